@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Compiling every module of every dependency takes minutes; those that are used compile on import.
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 
 # A run has many processes, and each would compile cotick anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -39,13 +41,13 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	$(INSTALL) --editable .
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(INSTALL) --editable '.[dev]'
 	touch $@ .venv/installed
 
 .venv/installed-bench .venv/installed-fuzz: .venv/installed-%: .venv/installed-dev
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	$(INSTALL) --editable '.[$*]'
 	touch $@
