@@ -1,11 +1,11 @@
 """From a scenario to a summary: in this process alone, or with hosts on a broker."""
 
 import contextlib
+import json
 import logging
 import secrets
 import sys
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, Literal
@@ -19,6 +19,7 @@ from cotick.coordinator.roster import Policy
 from cotick.errors import InputError, RunError
 from cotick.kernel.failure import ModelFailedError
 from cotick.launch.verdicts import ExpectationError, judge
+from cotick.runs.files import replace_file
 from cotick.runs.folder import Manifest, RunFolder, read_json
 from cotick.scenario import Scenario, load_scenario, plan_placement
 from cotick.scenario.fingerprint import differences, fingerprint
@@ -27,12 +28,15 @@ from cotick_protocol.names import name_fault
 
 if TYPE_CHECKING:
     from cotick.coordinator.service import Service
+    from cotick.launch.processes import Processes
     from cotick.monitor.page.door import Door
 
 log = logging.getLogger(__name__)
 
 _RESERVE_BYTES: Final = 256 * 1024  # given up when the disk is full, so that the summary can say so
 _LONGEST_SLEEP_S: Final = 0.1  # so that a stop is noticed
+# `cotick run` is told of a running broker, whereas a service may start before its own.
+_BROKER_PATIENCE_S: Final = 4.0
 
 
 @dataclass(frozen=True)
@@ -135,8 +139,7 @@ class Launcher:
         self.handing_over = False  # to its next start, for which the hosts wait
         self.door: Door | None = None  # for the live page, if that is wanted
         self.service: Service | None = None  # once it is on the bus
-        self.children: Callable[[], list[tuple[str, str, int]]] = list  # role, name and process id
-        self.service_facts: dict[str, Any] = {"hosts": []}
+        self.processes: Processes | None = None  # likewise
         self._began_at = began_at
 
     def run(self, out: Path | None, *, overwrite: bool = False) -> dict[str, Any]:
@@ -201,14 +204,62 @@ class Launcher:
 
     def _conduct(self) -> None:
         if self.plan or self.devices or self.where.broker or self.door:
-            from cotick.launch.distributed import conduct  # a run in one process needs no MQTT
-
-            conduct(self)
+            self._conduct_on_the_bus()
         else:
             self.course.place({})
             for _ in self.course.run():
                 self.course.flush()
                 time.sleep(min(_LONGEST_SLEEP_S, max(0.0, self.course.wake_at - time.monotonic())))
+
+    def _conduct_on_the_bus(self) -> None:
+        """This process is the coordinator, and may be the others' parent."""
+        import asyncio  # a run in one process needs none of these
+
+        from cotick.coordinator.service import Service
+        from cotick.launch.processes import Processes
+
+        course, where = self.course, self.where
+        with Processes(course.manifest, self.commands) as processes:
+            broker = where.broker or processes.start_broker(where.private_broker)
+            self._write_contact(broker)
+            service = Service(course, self.plan, where.policy, broker, self.timekeeper)
+            self.processes, self.service = processes, service
+            roster = service.machine.roster
+            service.supervise = lambda: processes.supervise(roster)
+            service.handing_over = lambda: self.handing_over
+            if where.start_hosts:
+                roster.restart = lambda name: processes.start_host(name, broker)
+            self._start_children(processes, broker)
+            is_running = where.start_hosts and where.broker
+            asyncio.run(service.run(_BROKER_PATIENCE_S if is_running else where.policy.join_timeout_s))
+
+    def _write_contact(self, broker: Broker) -> None:
+        contact = {
+            "url": broker.url,
+            "host": broker.host,
+            "port": broker.port,
+            "run": self.course.manifest.name,
+            "username": broker.username,
+            # The password of a broker that is not ours stays wherever its owner keeps it.
+            "password": None if self.where.broker else broker.password,
+        }
+        replace_file(self.course.folder.broker_file, json.dumps(contact, indent=2).encode(), mode=0o600)
+
+    def _start_children(self, processes: "Processes", broker: Broker) -> None:
+        course = self.course
+        if self.door:
+            course.view.watched = True  # so that the page misses nothing while it starts
+            processes.start_page(self.door, broker)
+            if not (course.manifest.pace or course.paused):
+                log.info("this run goes as fast as it can; to follow it, give it --pace 1 or --paused")
+        if self.where.start_hosts:
+            hosts = dict.fromkeys(self.plan.values())
+            if self.where.hosts is None and len(hosts) < len(self.plan):
+                log.info("%d entities share %d hosts; --hosts chooses otherwise", len(self.plan), len(hosts))
+            for name in hosts:
+                processes.start_host(name, broker)
+            for name in self.devices:
+                processes.start_gateway(name, broker)
 
     def _summary(self, folder: RunFolder) -> dict[str, Any]:
         course, error, now = self.course, self.error, time.monotonic()
@@ -225,11 +276,17 @@ class Launcher:
         if isinstance(error, ModelFailedError):
             summary["traceback"] = error.failure.traceback
         first_tag_at = course.first_tag_at or now
+        machine = self.service.machine if self.service else None
+        timekeeper = machine.timekeeper if machine else self.timekeeper  # a command may have called one in
         return {
             **summary,
             "setup_s": round(first_tag_at - self._began_at, 6),
             "wall_s": round((course.last_tag_at or now) - first_tag_at, 6),
-            **self.service_facts,
-            **(self.timekeeper.figures() if self.timekeeper else {}),
+            **(
+                {"hosts": machine.hosts(), "refused": dict(machine.desk.refused)}
+                if machine
+                else {"hosts": []}
+            ),
+            **(timekeeper.figures() if timekeeper else {}),
             **course.results(),
         }

@@ -91,7 +91,8 @@ class RunSource:
                 scrape.add_from_model(*reading)
         for reason, count in {"malformed": 0, "stale": 0, **machine.desk.refused}.items():
             scrape.add("refused_packets_total", count, reason=reason)
-        scrape.processes += self._launcher.children()
+        if processes := self._launcher.processes:
+            scrape.processes += processes.running()
 
     def _read_progress(self, scrape: Scrape) -> None:
         counts, simulated_s = self._course.conductor.counts, self._course.time
