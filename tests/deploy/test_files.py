@@ -329,6 +329,8 @@ def test_limits_and_a_folder_that_holds_the_scenario_are_refused(plant, out, mon
         deploy("compose", plant, "--out", plant.parent)
     with pytest.raises(InputError, match="--hosts N"):
         deploy("compose", f"{MODELS}/ring.py:Ring", "--set", "size=251", "--out", out)
+    with pytest.raises(InputError, match="too long for `kubectl apply`"):
+        deploy("kubernetes", f"{MODELS}/ring.py:Ring", "--set", "size=250", "--run", "r" * 60, "--out", out)
     monkeypatch.setattr(project, "MOST_BYTES", 100)
     with pytest.raises(InputError, match="too much for an image"):
         deploy("compose", plant, "--out", out)

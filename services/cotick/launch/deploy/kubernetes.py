@@ -3,6 +3,7 @@
 The broker, Prometheus and Grafana are sidecars of the coordinator, which is how they end with the run.
 """
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -35,7 +36,8 @@ FETCH_FILE: Final = "fetch/pod.yaml"  # below the others, so that `kubectl apply
 
 _DATA: Final = RESULTS.rpartition("/")[0]  # the volume's top may hold a lost+found
 _LABEL: Final = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
-_COMPONENT: Final = "app.kubernetes.io/component"
+# `kubectl apply` copies an object into one of its own annotations, which may have 256 KiB together.
+_MOST_CONFIG_BYTES: Final = 255 * 1024
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,11 @@ class Kubernetes:
     def _run(self, plan: Plan) -> Iterator[Manifest]:
         used = {name for service in plan.services.values() for name, _ in service.configs}
         if data := {name: _text(content) for name, content in plan.configs.items() if name in used}:
+            if len(json.dumps(data)) > _MOST_CONFIG_BYTES:
+                raise InputError(
+                    f"the configuration of {len(plan.services)} containers is too long for `kubectl apply`; "
+                    "pack the entities with --hosts N, or give a shorter --run"
+                )
             yield self._object(plan, "ConfigMap", "", data=data)
         # It gives each pod a name, SERVICE.RUN, for Prometheus.
         yield self._endpoint(plan, "", "", [Port(METRICS_PORT)], clusterIP="None")
@@ -172,7 +179,7 @@ def _labels(plan: Plan, component: str) -> dict[str, str]:
     labels = {
         "app.kubernetes.io/name": "cotick",
         "app.kubernetes.io/instance": plan.name,
-        _COMPONENT: component,
+        "app.kubernetes.io/component": component,
     }
     return without_blanks(labels)
 
