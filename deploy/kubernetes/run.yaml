@@ -232,7 +232,7 @@ data:
           "id": 1, "title": "State", "type": "stat",
           "gridPos": {"x": 0, "y": 0, "w": 4, "h": 4},
           "datasource": {"type": "prometheus", "uid": "prometheus"},
-          "fieldConfig": {"defaults": {"unit": "none", "color": {"mode": "fixed", "fixedColor": "text"}}, "overrides": []},
+          "fieldConfig": {"defaults": {"unit": "none", "color": {"mode": "fixed", "fixedColor": "text"}, "noValue": "not running"}, "overrides": []},
           "options": {"textMode": "name"},
           "targets": [
             {"refId": "A", "expr": "cotick_run_state{run=\"$run\"} == 1", "legendFormat": "{{state}}", "instant": true}
@@ -244,7 +244,7 @@ data:
           "datasource": {"type": "prometheus", "uid": "prometheus"},
           "fieldConfig": {"defaults": {"unit": "s", "color": {"mode": "fixed", "fixedColor": "text"}}, "overrides": []},
           "targets": [
-            {"refId": "A", "expr": "cotick_simulated_time_seconds{run=\"$run\"}", "legendFormat": "", "instant": true}
+            {"refId": "A", "expr": "cotick_simulated_time_seconds{run=\"$run\"}", "legendFormat": ""}
           ]
         },
         {
@@ -253,7 +253,7 @@ data:
           "datasource": {"type": "prometheus", "uid": "prometheus"},
           "fieldConfig": {"defaults": {"unit": "percentunit", "color": {"mode": "fixed", "fixedColor": "text"}, "noValue": "no end time"}, "overrides": []},
           "targets": [
-            {"refId": "A", "expr": "cotick_simulated_time_seconds{run=\"$run\"} / cotick_end_time_seconds{run=\"$run\"}", "legendFormat": "", "instant": true}
+            {"refId": "A", "expr": "cotick_simulated_time_seconds{run=\"$run\"} / cotick_end_time_seconds{run=\"$run\"}", "legendFormat": ""}
           ]
         },
         {
@@ -262,7 +262,7 @@ data:
           "datasource": {"type": "prometheus", "uid": "prometheus"},
           "fieldConfig": {"defaults": {"unit": "none", "thresholds": {"mode": "absolute", "steps": [{"color": "green", "value": null}, {"color": "red", "value": 1}]}, "noValue": "no broker"}, "overrides": []},
           "targets": [
-            {"refId": "A", "expr": "sum(cotick_hosts{run=\"$run\",state=~\"not joined|unreachable|dead\"})", "legendFormat": "", "instant": true}
+            {"refId": "A", "expr": "sum(cotick_hosts{run=\"$run\",state=~\"not joined|unreachable|dead\"})", "legendFormat": ""}
           ]
         },
         {
@@ -271,7 +271,7 @@ data:
           "datasource": {"type": "prometheus", "uid": "prometheus"},
           "fieldConfig": {"defaults": {"unit": "none", "color": {"mode": "fixed", "fixedColor": "text"}, "noValue": "no hosts"}, "overrides": []},
           "targets": [
-            {"refId": "A", "expr": "sum(cotick_host_restarts_total{run=\"$run\"})", "legendFormat": "", "instant": true}
+            {"refId": "A", "expr": "sum(cotick_host_restarts_total{run=\"$run\"})", "legendFormat": ""}
           ]
         },
         {
@@ -280,7 +280,7 @@ data:
           "datasource": {"type": "prometheus", "uid": "prometheus"},
           "fieldConfig": {"defaults": {"unit": "none", "thresholds": {"mode": "absolute", "steps": [{"color": "green", "value": null}, {"color": "red", "value": 1}]}}, "overrides": []},
           "targets": [
-            {"refId": "A", "expr": "cotick_messages_total{run=\"$run\",outcome=\"undeliverable\"}", "legendFormat": "", "instant": true}
+            {"refId": "A", "expr": "cotick_messages_total{run=\"$run\",outcome=\"undeliverable\"}", "legendFormat": ""}
           ]
         },
         {
@@ -392,7 +392,7 @@ data:
           "id": 18, "title": "Hosts", "type": "state-timeline",
           "gridPos": {"x": 0, "y": 36, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "prometheus"},
-          "fieldConfig": {"defaults": {"unit": "none", "color": {"mode": "thresholds"}, "mappings": [{"type": "value", "options": {"0": {"text": "down", "color": "red"}, "1": {"text": "up", "color": "green"}}}], "noValue": "no hosts"}, "overrides": []},
+          "fieldConfig": {"defaults": {"unit": "none", "color": {"mode": "fixed", "fixedColor": "gray"}, "mappings": [{"type": "value", "options": {"0": {"text": "down", "color": "red"}, "1": {"text": "up", "color": "green"}}}], "noValue": "no hosts"}, "overrides": []},
           "options": {"legend": {"showLegend": false}},
           "targets": [
             {"refId": "A", "expr": "cotick_host_up{run=\"$run\"}", "legendFormat": "{{host}}"}
@@ -413,7 +413,7 @@ data:
           "id": 20, "title": "Devices", "type": "state-timeline",
           "gridPos": {"x": 16, "y": 36, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "prometheus"},
-          "fieldConfig": {"defaults": {"unit": "none", "color": {"mode": "thresholds"}, "mappings": [{"type": "value", "options": {"0": {"text": "down", "color": "red"}, "1": {"text": "up", "color": "green"}}}], "noValue": "no devices"}, "overrides": []},
+          "fieldConfig": {"defaults": {"unit": "none", "color": {"mode": "fixed", "fixedColor": "gray"}, "mappings": [{"type": "value", "options": {"0": {"text": "down", "color": "red"}, "1": {"text": "up", "color": "green"}}}], "noValue": "no devices"}, "overrides": []},
           "options": {"legend": {"showLegend": false}},
           "targets": [
             {"refId": "A", "expr": "cotick_device_up{run=\"$run\"}", "legendFormat": "{{device}}"}

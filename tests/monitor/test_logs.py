@@ -46,7 +46,7 @@ def test_json_is_one_object_a_line_to_the_last(start, capsys):
     assert wet.pop("timestamp").endswith("+00:00")
     assert wet == {
         "level": "warning",
-        "service": "coordinator",
+        "role": "coordinator",
         "run": "trial",
         "logger": "works",
         "entity": "basin",

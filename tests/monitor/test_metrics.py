@@ -117,6 +117,14 @@ def test_a_counter_never_falls_and_a_gauge_may():
     assert (later["model_a_total"], later["model_b"]) == ([5], [2])
 
 
+def test_the_processor_time_of_a_restarted_host_starts_afresh():
+    history = History()
+    for used_s in (50, 1):
+        (scrape := Scrape(history)).add("process_cpu_seconds_total", used_s, role="entity", process="pump")
+        [(_, _, values), _] = scrape.finish()
+    assert list(values.values()) == [1]
+
+
 def test_names_off_the_bus_are_checked_and_limited():
     found = exported(
         History(), ("a 1\nup", "x", 1), *((f"m{i}", "x", 1) for i in range(MAX_MODEL_METRICS + 9))

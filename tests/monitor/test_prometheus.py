@@ -20,9 +20,8 @@ from tests.monitor.scraping import WORKS, address_of, get, samples
 from tests.system import require
 
 ALERTS, DASHBOARD = (files("cotick.monitor") / name for name in ("alerts.yaml", "dashboard.json"))
-QUERIES = [
-    target["expr"] for panel in json.loads(DASHBOARD.read_bytes())["panels"] for target in panel["targets"]
-]
+PANELS = json.loads(DASHBOARD.read_bytes())["panels"]
+QUERIES = [target["expr"] for panel in PANELS for target in panel["targets"]]
 
 # What each run does not have, so that a query of it may be empty.
 LACKS = {"alone": "device|host|refused_packets", "whole": "device", "apart": "nothing"}
@@ -37,6 +36,12 @@ def test_the_alert_rules_fire_when_they_should():
     cases = Path(__file__).with_name("alerts_test.yaml")
     promtool("test", "rules", cases)
     assert all(f"alertname: {rule['alert']}" in cases.read_text() for rule in alert_rules())
+
+
+def test_no_timeline_is_coloured_by_thresholds():
+    """Grafana would merge 0 and 1 into one green state, "< 80". That scheme is also its default."""
+    timelines = [panel["fieldConfig"]["defaults"] for panel in PANELS if panel["type"] == "state-timeline"]
+    assert {timeline["color"]["mode"] for timeline in timelines} == {"fixed"}
 
 
 def alert_rules():

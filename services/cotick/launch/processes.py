@@ -126,10 +126,10 @@ class Processes:
         )
 
     def running(self) -> list[tuple[str, str, int]]:
-        """Each one's role, name and process id. It may be called from another thread."""
+        """Each one's role, its name as it exports it, and its process id. Any thread may call this."""
         return [
             *(("entity", name, process.pid) for name, process in self._hosts.copy().items()),
-            *(("gateway", name, process.pid) for name, (process, _) in self._gateways.copy().items()),
+            *(("gateway", f"gateway {name}", one.pid) for name, (one, _) in self._gateways.copy().items()),
         ]
 
     def supervise(self, roster: Roster) -> None:

@@ -13,6 +13,7 @@ class Family(NamedTuple):
     help: str
     # Joins two values with the same labels, and those past the limit of series. None leaves them out.
     fold: Callable[[float, float], float] | None = None
+    may_reset: bool = False  # a counter that truly starts afresh, which Prometheus knows by its fall
 
 
 def counter(help: str) -> Family:
@@ -27,7 +28,7 @@ CATALOGUE: Final = {
     # Every service
     "build_info": gauge("Always 1; the labels give the service's role and cotick's version."),
     "broker_connected": gauge("1 while this process is logged in to the broker."),
-    "process_cpu_seconds_total": counter("Processor time used."),
+    "process_cpu_seconds_total": counter("Processor time used.")._replace(may_reset=True),
     "process_resident_memory_bytes": gauge("Resident memory.", add),
     "series_over_limit": gauge("Series of this scrape that were folded into (others), or left out."),
     # Time

@@ -23,7 +23,7 @@ class Situation:
 
     level: str = "warning"
     format: str = "plain"
-    service: str | None = None
+    role: str | None = None
     run: str | None = None
     time: Callable[[], float | None] = lambda: None
 
@@ -37,8 +37,8 @@ class _Origin(NamedTuple):
     time: float | None = None
 
 
-def start(service: str | None, run: str | None, level: str, format: str) -> None:
-    situation.service, situation.run, situation.level, situation.format = service, run, level, format
+def start(role: str | None, run: str | None, level: str, format: str) -> None:
+    situation.role, situation.run, situation.level, situation.format = role, run, level, format
     logging.basicConfig(level=level.upper(), handlers=[_StandardError()])
     logging.getLogger("cotick").setLevel(level.upper())
 
@@ -103,7 +103,7 @@ def _as_json(record: logging.LogRecord, origin: _Origin, traceback: str) -> str:
     line = {
         "timestamp": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
         "level": record.levelname.lower(),
-        "service": situation.service,
+        "role": situation.role,
         "run": situation.run,
         **origin._asdict(),
         "logger": record.name,

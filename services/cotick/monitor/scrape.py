@@ -1,8 +1,8 @@
 """One reading of a service's metrics, kept within bounds.
 
 Invariants: over the life of a process a metric has at most MAX_SERIES series, the first that it is
-given, and one for all the others. A counter never falls: when recovery takes a host through its past
-again, Prometheus would take the fall for a reset, and count everything twice.
+given, and one for all the others. A counter of the run never falls: when recovery takes a host through its
+past again, Prometheus would take the fall for a reset, and count everything twice.
 """
 
 import math
@@ -93,7 +93,7 @@ class Scrape:
         finished = []
         for name, values in self._values.items():
             family, known = self._history.families[name], self._history.series[name]
-            if family.kind == "counter":
+            if family.kind == "counter" and not family.may_reset:
                 known.update({series: max(known[series], value) for series, value in values.items()})
                 values = known
             finished.append((name, family, values))
