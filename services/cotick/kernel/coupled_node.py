@@ -11,11 +11,12 @@ from typing import Any
 from cotick.errors import ModelError
 from cotick.kernel import notices, structure, tree
 from cotick.kernel.network_node import NetworkNode
-from cotick.kernel.node import Node, inputs_of
-from cotick.kernel.stage import Bag, Batch, Stage
+from cotick.kernel.node import Node
+from cotick.kernel.stage import Batch, Stage
 from cotick.model.base import Model, check_ports_join, load_fields, overrides, save_fields
 from cotick.model.coupled import Coupled
 from cotick.model.network import Network
+from cotick.model.ports import Bag, inputs_of
 from cotick_protocol.frames import Change
 
 

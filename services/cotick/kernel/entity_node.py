@@ -15,15 +15,15 @@ from typing import Any
 from cotick.errors import ModelError, suggestion
 from cotick.kernel import mail, structure, tree
 from cotick.kernel.network_node import NetworkNode
-from cotick.kernel.node import Node, inputs_of, step_all
+from cotick.kernel.node import Node, step_all
 from cotick.kernel.routing import Legs, enter
-from cotick.kernel.stage import Bag, Batch, Stage
+from cotick.kernel.stage import Batch, Stage
 from cotick.kernel.steering import Steering
 from cotick.model.agent import Deliberating
 from cotick.model.base import Model, check_ports_join, overrides
 from cotick.model.checks import NotConservedError, first_difference, leaves
 from cotick.model.entity import Entity, Resolution
-from cotick.model.ports import NO_INPUTS, Input, Inputs, Output
+from cotick.model.ports import NO_INPUTS, Bag, Input, Inputs, Output, inputs_of
 from cotick.model.values import plain
 from cotick_protocol.frames import OrderKey, Sample
 from cotick_protocol.messages import Message, Switched

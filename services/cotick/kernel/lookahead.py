@@ -52,7 +52,7 @@ def _delays(root: NetworkNode) -> Iterator[int]:
 def _event_delays(node: Node) -> Iterator[int]:
     assert node.parent
     for name, port in node.model._ports.items():
-        for _, stop in flatten(node.parent.route_from(node, name)) if isinstance(port, Output) else ():
+        for stop in flatten(node.parent.route_from(node, name)) if isinstance(port, Output) else ():
             if not isinstance(stop, Hop):
                 if _host_of(stop) != node.host:
                     yield 0
@@ -69,7 +69,7 @@ def _host_of(stop: Stop) -> str:
 
 def _sole_host(route: Route, if_none: str) -> str:
     """The host that has all of a route's stops. If no host does, the coordinator is needed."""
-    hosts = {_host_of(stop) for _, stop in route} or {if_none}
+    hosts = {_host_of(stop) for stop in route} or {if_none}
     return hosts.pop() if len(hosts) == 1 else COORDINATOR
 
 

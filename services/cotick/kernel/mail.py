@@ -36,14 +36,19 @@ def revived(data: tuple[Any, ...]) -> Message:
 
 def send(batch: Batch, sender: Node, key: OrderKey, message: Message) -> None:
     number, origin, address, kind, content, send_time, valid_time, transit_time = message
-    carrier, receiver = _address(sender, address)
+    home = sender.home
+    neighbour = home.children.get(address) if sender.parent is home and home.alive else None
+    carrier, receiver = (home, neighbour.path) if neighbour else _address(sender, address)
     if number == UNNUMBERED:
-        number = batch.next_message_id(sender.lineage + sender.path)
+        number = batch.next_message_id(sender.id_series)
     # Again, since the sender may have replaced the content, or may keep it and change it.
     content = message_content(kind, content)
     fields = (number, origin, receiver, kind, content, send_time, valid_time, transit_time)
     message = tuple.__new__(Message, fields)
-    if carrier.has_channel and not carrier.local:
+    is_due = not transit_time and valid_time == send_time == batch.tag[0] / SECOND
+    if neighbour and is_due and home.delivers_by_hand:
+        neighbour.receive(batch, key, (), message)
+    elif carrier.has_channel and not carrier.local:
         batch.post(Parcel.CARRY, key, carrier, None, plain(message))
     else:
         carry(batch, carrier, key, message)
@@ -52,8 +57,6 @@ def send(batch: Batch, sender: Node, key: OrderKey, message: Message) -> None:
 def _address(sender: Node, receiver: str) -> tuple[NetworkNode, str]:
     """The lowest network that holds both ends, and the receiver's full path."""
     home = sender.home
-    if receiver in home.children and sender.parent is home and home.alive:
-        return home, home.prefix + receiver
     if receiver.startswith(ROOT):
         path = receiver[1:] or ROOT
     elif receiver == ".":

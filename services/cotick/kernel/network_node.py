@@ -15,13 +15,13 @@ from typing import Any
 from cotick.errors import ModelError
 from cotick.kernel import mail, notices, structure, tree
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
-from cotick.kernel.node import AtomicNode, Node, inputs_of
+from cotick.kernel.node import AtomicNode, Node
 from cotick.kernel.routing import Hop, Inbox, Legs, Post, Route, Travelling, flatten
-from cotick.kernel.stage import Bag, Batch, Stage
+from cotick.kernel.stage import Batch, Stage
 from cotick.model.base import Model, overrides
 from cotick.model.entity import Entity
 from cotick.model.network import BOUNDARY, Composite, End, Network
-from cotick.model.ports import Input, Output, Port
+from cotick.model.ports import Bag, Input, Output, Port, inputs_of
 from cotick.model.sealed import seal, show
 from cotick.model.values import plain
 from cotick_protocol.frames import OrderKey, Sample
@@ -98,6 +98,8 @@ class NetworkNode(Node, runs=Network):
             raise ModelError(f"min_transit_time is a time of zero or more, not {network.min_transit_time}")
         # Fixed from here on, because no other shard would learn of a change.
         self.least_transit_ns = to_nanoseconds(network.min_transit_time)
+        # Nothing stands between its members: no channel, no promise, and no entity's gate.
+        self.delivers_by_hand = self.places_members and not (self.has_channel or self.least_transit_ns)
 
     def attach(self, name: str, model: Model) -> Node:
         if self.entity:

@@ -8,20 +8,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from operator import itemgetter
 from random import Random
+from types import GeneratorType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from cotick.errors import ModelError
 from cotick.kernel import mail
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
 from cotick.kernel.routing import Inbox, Legs, Post, Route, Tap, flatten
-from cotick.kernel.stage import Bag, Batch, Parcel, Stage
+from cotick.kernel.stage import Batch, Parcel, Stage
 from cotick.model.agent import Agent
 from cotick.model.atomic import Atomic
 from cotick.model.base import Context, Model, check_constructed, save_fields
 from cotick.model.metrics import Note
-from cotick.model.ports import Event, Inputs, Output, Outputs, Port
+from cotick.model.ports import Bag, Event, Output, Outputs, Port, inputs_of
 from cotick.model.values import plain
 from cotick_protocol.frames import OrderKey, Sample
 from cotick_protocol.messages import Message
@@ -83,7 +83,7 @@ class Node(Context):
         """The path of the outermost entity that it is a part of, or else its own."""
         return self.entity.topic_path if self.entity else self.path
 
-    @cached_property
+    @property
     def lineage(self) -> str:
         """What it, or its entity, is and lies within. Message ids and random streams are counted by this.
 
@@ -96,6 +96,10 @@ class Node(Context):
                 kinds.append(type(node.model).__name__ + ("!" if node.placed else "/"))
             node = node.parent
         return "".join(reversed(kinds))
+
+    @cached_property
+    def id_series(self) -> str:
+        return self.lineage + self.path
 
     @property
     def broadcast_address(self) -> str:
@@ -245,18 +249,20 @@ class Node(Context):
         """Where an event goes that this node's model yields."""
         if port.model is not self.model or not isinstance(port, Output):
             raise ModelError(f"cannot emit on {port!r}: a model emits on its own outputs")
-        stops = self.stage.routes[port] = flatten(self.route_out(port.name))
+        self.stage.routes.lend(port, stops := flatten(self.route_out(port.name)))
         return stops
 
     def send_out(self, batch: Batch, emissions: Iterable[Any], order: int) -> None:
         time, microstep = batch.tag
         for emission in emissions:
             if type(emission) is Event:
-                port, value = emission
                 batch.events += 1
-                stops = self.stage.routes.get(port) if port.model is self.model else None
-                for index, stop in self.stops_of(port) if stops is None else stops:
-                    stop.accept(batch, (time, microstep, self.rank, order, index), value, port.value_type)
+                port = emission.port
+                if port.model is not self.model or (stops := port._route) is None:
+                    stops = self.stops_of(port)
+                for stop in stops:
+                    key = (time, microstep, self.rank, order, stop.index)
+                    stop.accept(batch, key, emission.value, port.value_type)
             elif type(emission) is Message:
                 mail.send(batch, self, (time, microstep, self.rank, order), emission)
             else:
@@ -306,7 +312,7 @@ class AtomicNode(Node, runs=Atomic):
         if self not in batch.bags:
             batch.bags[self] = []
         if outputs := self.model.output():
-            self.send_out(batch, _listed(outputs) if isinstance(outputs, tuple) else outputs, 0)
+            self.send_out(batch, outputs if type(outputs) is GeneratorType else _listed(outputs), 0)
 
     def step(self, batch: Batch, bag: Bag) -> None:
         tag = batch.tag
@@ -344,24 +350,8 @@ def _impurity(deed: str) -> ModelError:
 
 
 def _listed(outputs: Outputs) -> list[Any]:
-    """A lone event or message, returned and not yielded, is a tuple too; it must not be taken apart."""
+    """A lone event or message may be returned, and not yielded."""
     return [outputs] if isinstance(outputs, Event | Message) else list(outputs)
-
-
-def inputs_of(bag: Bag) -> Inputs:
-    """Sorts the bag, in place."""
-    if len(bag) == 1:
-        _, port, value = bag[0]
-        return Inputs({port: (value,)}) if type(port) is str else Inputs({}, (value,))
-    bag.sort(key=itemgetter(0))
-    events: dict[str, list[Any]] = {}
-    messages = []
-    for _, port, value in bag:
-        if isinstance(port, str):
-            events.setdefault(port, []).append(value)
-        else:
-            messages.append(value)
-    return Inputs({port: tuple(values) for port, values in events.items()}, tuple(messages))
 
 
 def step_all(batch: Batch, scope: EntityNode | None) -> None:

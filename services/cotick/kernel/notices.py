@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Final
 
 from cotick.errors import ModelError, suggestion
 from cotick.kernel.routing import Legs
-from cotick.kernel.stage import OUTSIDE, Bag, Batch
+from cotick.kernel.stage import OUTSIDE, Batch
 from cotick.model.base import overrides
 from cotick.model.network import BOUNDARY, Network
-from cotick.model.ports import Event
+from cotick.model.ports import Bag, Event
 from cotick_protocol.frames import OrderKey
 from cotick_protocol.messages import Switch, Switched
 from cotick_protocol.time import successor

@@ -109,8 +109,8 @@ def hand_in(batch: Batch, key: OrderKey, path: str, port: str, data: Any) -> Non
         if not (node and (port == notices.FROM_MEMBERS or isinstance(node.model._ports.get(port), Input))):
             return
         stops = routes[path, port] = flatten(node.route_in(port))
-    for index, stop in stops:
-        stop.accept(batch, (*key, index), data, None)
+    for stop in stops:
+        stop.accept(batch, (*key, stop.index), data, None)
 
 
 @dataclass(slots=True, eq=False)

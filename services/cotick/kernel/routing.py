@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 
 
 class Stop:
-    __slots__ = ()
+    __slots__ = ("index",)
+
+    index: int  # its place in its route
 
     def accept(self, batch: Batch, key: OrderKey, value: Any, given: ValueType | None) -> None:
         """`given` is the type that the value already has; None for plain data."""
@@ -36,7 +38,7 @@ class Stop:
 Legs: TypeAlias = Iterator["Stop | Legs"]
 
 
-Route: TypeAlias = tuple[tuple[int, Stop], ...]  # each stop with its index
+Route: TypeAlias = tuple[Stop, ...]
 
 
 def flatten(legs: Legs) -> Route:
@@ -47,15 +49,16 @@ def flatten(legs: Legs) -> Route:
             if not isinstance(leg, Stop):
                 unfinished.append(leg)
                 break
+            leg.index = len(stops)
             stops.append(leg)
         else:
             unfinished.pop()
-    return tuple(enumerate(stops))
+    return tuple(stops)
 
 
 def dispatch(batch: Batch, stops: Route, key: OrderKey, value: Any, given: ValueType | None) -> None:
-    for index, stop in stops:
-        stop.accept(batch, (*key, index), value, given)
+    for stop in stops:
+        stop.accept(batch, (*key, stop.index), value, given)
 
 
 def enter(batch: Batch, node: Node, port: str, key: OrderKey, value: Any, given: ValueType | None) -> None:

@@ -14,6 +14,7 @@ from cotick.kernel.failure import ModelFailedError
 from cotick.kernel.placement import COORDINATOR, Placement
 from cotick.model.metrics import Readings
 from cotick.model.network import Network
+from cotick.model.ports import Bag, Item, Port
 from cotick_protocol.codec import to_json
 from cotick_protocol.frames import Change, OrderKey, Record, Settings
 from cotick_protocol.time import BEFORE_START, Tag, to_seconds
@@ -24,10 +25,6 @@ if TYPE_CHECKING:
     from cotick.kernel.routing import Route, Travelling
 
 OUTSIDE: Final = "\0"  # the rank of outside input, which comes before any member's
-
-# Where an item is going: a port's name, or for a message the part of its path not yet walked.
-Item: TypeAlias = tuple[OrderKey, str | tuple[str, ...], Any]
-Bag: TypeAlias = list[Item]
 
 # A scenario's say in a network above the entities: called with its path, right after its `build`.
 Amendment: TypeAlias = Callable[[str, Network], None]
@@ -62,6 +59,22 @@ class Deferred(Protocol):
     def schedule(self, stage: Stage, tag: Tag) -> None: ...
 
 
+class Routes(dict[object, "Route"]):
+    """Those worked out since the structure last changed. An output port holds its own, to save a look-up."""
+
+    def __init__(self) -> None:
+        self._ports: list[Port[Any]] = []
+
+    def lend(self, port: Port[Any], route: Route) -> None:
+        port._route = route
+        self._ports.append(port)
+
+    def clear(self) -> None:
+        super().clear()
+        while self._ports:
+            self._ports.pop()._route = None
+
+
 class Stage:
     root: NetworkNode
 
@@ -76,7 +89,7 @@ class Stage:
         self.pure = False  # set while model code runs that must change nothing
         self.agenda: Agenda[Due] = Agenda()
         self.settling: Agenda[Node] = Agenda()  # who needs the end of which instant
-        self.routes: dict[object, Route] = {}  # emptied by any change of structure
+        self.routes = Routes()
         self.message_ids: dict[str, int] = {}  # the last one given, by sender
         self.streams: dict[str, int] = {}  # how many random streams each rank has had
         self.changes: list[Change] = []  # of the networks above the entities, not yet told to the hosts

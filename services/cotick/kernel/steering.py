@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from cotick.errors import ModelError, suggestion
 from cotick.model.entity import Entity
-from cotick.model.ports import Inputs
+from cotick.model.ports import Inputs, led_by
 from cotick.model.switching import Follow, Mode, Switching, resolutions_in
 from cotick_protocol.messages import Switch, Switched
 from cotick_protocol.time import BEFORE_START, to_nanoseconds
@@ -44,8 +44,7 @@ class Steering:
     def with_command(self, controller: Switching, inputs: Inputs) -> Inputs:
         """The inputs, and any `Switch` that is due. It comes first, so that anyone else's wins."""
         entity, model = self.entity, self.entity.model
-        notices = inputs[model.x_res]
-        for notice in notices:
+        for notice in inputs[model.x_res]:
             if isinstance(notice, Switched) and notice.entity == f"{entity.home.prefix}{controller.leader}":
                 self.wish = controller.on_leader(notice.new) or self.wish
         self.wish = controller.on_public(model.public) or self.wish
@@ -61,4 +60,4 @@ class Steering:
         self.wish = None
         if mode == model.mode:
             return inputs
-        return Inputs({**inputs._events, "x_res": (Switch(mode), *notices)}, inputs.messages)
+        return led_by("x_res", Switch(mode), inputs)

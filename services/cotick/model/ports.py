@@ -1,10 +1,12 @@
 """Typed ports, the events that leave through them, and the bag of what came in."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar, get_args
+from collections.abc import Iterable, Iterator
+from operator import itemgetter
+from typing import Any, Final, Generic, Self, TypeAlias, TypeVar, get_args
 
 from cotick.errors import ModelError
 from cotick.model.values import ValueType, value_type
+from cotick_protocol.frames import OrderKey
 from cotick_protocol.messages import Message
 
 T = TypeVar("T")
@@ -13,9 +15,12 @@ T = TypeVar("T")
 class Port(Generic[T]):
     """Declared on a class. Read from an instance, it is that model's own port."""
 
+    __slots__ = ("__orig_class__", "_route", "model", "name", "value_type")
+
     name: str
     value_type: ValueType
     model: Any  # None while it is the class's
+    _route: Any  # where the kernel has found that its events go, or None
 
     def __set_name__(self, owner: type, name: str) -> None:
         declared = get_args(getattr(self, "__orig_class__", None))
@@ -26,7 +31,7 @@ class Port(Generic[T]):
         if model is None:
             return self
         bound = object.__new__(self.__class__)
-        bound.name, bound.model, bound.value_type = self.name, model, self.value_type
+        bound.name, bound.model, bound.value_type, bound._route = self.name, model, self.value_type, None
         object.__setattr__(model, self.name, bound)
         return bound
 
@@ -37,7 +42,9 @@ class Port(Generic[T]):
                 value = self.value_type.conform(value)
             except ModelError as error:
                 raise ModelError(f"port {self.name!r}: {error}") from None
-        return tuple.__new__(Event, (self, value))
+        event = Event()
+        event.port, event.value = self, value
+        return event
 
     def __repr__(self) -> str:
         kind = self.__class__.__name__
@@ -47,44 +54,93 @@ class Port(Generic[T]):
 class Input(Port[T]):
     """A port that events come in on: `inflow = Input[float]()`."""
 
+    __slots__ = ()
+
 
 class Output(Port[T]):
     """A port that events leave on: `poured = Output[float]()`, then `yield self.poured(1.5)`."""
 
+    __slots__ = ()
 
-class Event(NamedTuple):
+
+class Event:
+    """What a port makes of a value. There is one for every output, so it has no constructor to pay for."""
+
+    __slots__ = ("port", "value")
+
     port: Port[Any]
     value: Any
 
+    def __repr__(self) -> str:
+        return f"{self.port.name}({self.value!r})"
+
 
 Outputs: TypeAlias = Iterable[Event | Message]
+
+# Its order key, where it is going, and a value. An event goes to a port's name, and a message to the part
+# of its path that is not yet walked.
+Item: TypeAlias = tuple[OrderKey, str | tuple[str, ...], Any]
+Bag: TypeAlias = list[Item]
+
+_order_key: Final = itemgetter(0)
 
 
 class Inputs:
     """Everything that reached a model at one tag, in an order that no placement changes."""
 
-    __slots__ = ("_events", "messages")
+    __slots__ = ("_bag", "_groups")
 
-    def __init__(self, events: Mapping[str, tuple[Any, ...]], messages: tuple[Message, ...] = ()) -> None:
-        self._events = events
-        self.messages = messages
+    _bag: Bag
+    _groups: dict[str | None, tuple[Any, ...]] | None  # by port, and the messages under None
 
     def __getitem__(self, port: Input[T]) -> tuple[T, ...]:
         """The values that came in on a port; empty if none did."""
-        return self._events.get(port.name, ())
+        if len(self._bag) == 1:
+            _, where, value = self._bag[0]
+            return (value,) if where == port.name else ()
+        return self._grouped().get(port.name, ())
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        if len(self._bag) == 1:
+            _, where, value = self._bag[0]
+            return () if type(where) is str else (value,)
+        return self._grouped().get(None, ())
 
     def __contains__(self, port: Input[Any]) -> bool:
-        return port.name in self._events
+        return bool(self[port])
 
     def __iter__(self) -> Iterator[str]:
         """The names of the ports that something came in on."""
-        return iter(self._events)
+        return (name for name in self._grouped() if name is not None)
 
     def __bool__(self) -> bool:
-        return bool(self._events or self.messages)
+        return bool(self._bag)
 
     def __repr__(self) -> str:
-        return f"Inputs({dict(self._events)!r}, messages={self.messages!r})"
+        return f"Inputs({ {name: self._grouped()[name] for name in self} }, messages={self.messages})"
+
+    def _grouped(self) -> dict[str | None, tuple[Any, ...]]:
+        if self._groups is None:
+            groups: dict[str | None, list[Any]] = {}
+            for _, where, value in self._bag:
+                groups.setdefault(where if type(where) is str else None, []).append(value)
+            self._groups = {name: tuple(values) for name, values in groups.items()}
+        return self._groups
 
 
-NO_INPUTS = Inputs({})
+def inputs_of(bag: Bag) -> Inputs:
+    """Sorts the bag, in place, and keeps it."""
+    if len(bag) > 1:
+        bag.sort(key=_order_key)
+    inputs = Inputs()
+    inputs._bag, inputs._groups = bag, None
+    return inputs
+
+
+def led_by(port: str, value: Any, inputs: Inputs) -> Inputs:
+    """The same inputs, with an event that comes before them all."""
+    return inputs_of([((), port, value), *inputs._bag])
+
+
+NO_INPUTS: Final = inputs_of([])

@@ -62,7 +62,7 @@ def seal(model: M) -> M:
         elif not isinstance(value, Port):
             setattr(live, name, value)
     model.__dict__ = {name: getattr(live, name) for name, field in kind._fields.items() if field.final}
-    vars(model).update((name, vars(live)[name]) for name in kind._derived & vars(live).keys())
+    vars(model).update((name, vars(live)[name]) for name in kind._derived if name in vars(live))
     model.__class__ = stand_in_class(kind)  # type: ignore[arg-type]
     return live
 

@@ -16,12 +16,12 @@ from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
 from cotick.kernel.node import Node, step_all
 from cotick.kernel.shard import Shard
-from cotick.kernel.stage import Bag, Batch
+from cotick.kernel.stage import Batch
 from cotick.model.base import Model
 from cotick.model.checks import Path, leaves
 from cotick.model.entity import Entity
 from cotick.model.network import Network
-from cotick.model.ports import Inputs
+from cotick.model.ports import NO_INPUTS, Bag, Inputs, led_by
 from cotick.study.recording import Subject, private
 from cotick.study.simulation import Simulation
 from cotick_protocol.frames import Settings
@@ -126,7 +126,7 @@ class Rig:
         model = self.node.model
         assert isinstance(model, Entity)
         try:
-            wanted = type(model).select(model, Inputs({"x_res": (Switch(mode),)}))
+            wanted = type(model).select(model, led_by("x_res", Switch(mode), NO_INPUTS))
             return wanted is not None and model._checked_mode(wanted) == mode
         except MODEL_EXCEPTIONS:
             return False
