@@ -37,7 +37,7 @@ class CoupledNode(NetworkNode, runs=Coupled):
     def make_network(self) -> Network:
         name = self.model.selected
         network = getattr(self.model, name)()
-        if not isinstance(network, Network) or network._context is not Model._context:
+        if not isinstance(network, Network) or network._is_taken:
             raise ModelError(f"network {name!r} must return a new Network, not {network!r:.80}")
         check_ports_join(self.model, network)
         self.model._network = network

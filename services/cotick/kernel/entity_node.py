@@ -281,7 +281,7 @@ class EntityNode(Node, runs=Entity):
 
     def _build(self, name: str) -> Node:
         model = getattr(self.model, name)()
-        if not isinstance(model, Model) or isinstance(model, Entity) or model._context is not Model._context:
+        if not isinstance(model, Model) or isinstance(model, Entity) or model._is_taken:
             raise ModelError(f"{name!r} must return a new Atomic, Network or Coupled, not {model!r:.80}")
         if self.model._public_type is not NoneType and not isinstance(model, Resolution):
             public = self.model._public_type.__name__

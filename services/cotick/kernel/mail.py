@@ -40,7 +40,7 @@ def send(batch: Batch, sender: Node, key: OrderKey, message: Message) -> None:
     neighbour = home.children.get(address) if sender.parent is home and home.alive else None
     carrier, receiver = (home, neighbour.path) if neighbour else _address(sender, address)
     if number == UNNUMBERED:
-        number = batch.next_message_id(sender.id_series)
+        number = batch.next_message_id(sender.id_series or sender.name_id_series())
     # Again, since the sender may have replaced the content, or may keep it and change it.
     content = message_content(kind, content)
     fields = (number, origin, receiver, kind, content, send_time, valid_time, transit_time)

@@ -7,7 +7,6 @@ Within one tag no node's transition can see another's, so their order does not m
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from random import Random
 from types import GeneratorType
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -58,6 +57,7 @@ class Node(Context):
         self.alive = True
         self.deadline: Tag | None = None
         self.stream: Random | None = None
+        self.id_series = ""  # what its messages are counted under, once it has sent one
         self.last_ns = stage.tag[0]
         self.path, self.rank = parent.identity_of(name) if parent else (mail.ROOT, "")
         self.depth: int = parent.depth + 1 if parent else 0
@@ -97,9 +97,9 @@ class Node(Context):
             node = node.parent
         return "".join(reversed(kinds))
 
-    @cached_property
-    def id_series(self) -> str:
-        return self.lineage + self.path
+    def name_id_series(self) -> str:
+        self.id_series = self.lineage + self.path
+        return self.id_series
 
     @property
     def broadcast_address(self) -> str:
@@ -154,13 +154,16 @@ class Node(Context):
             raise _impurity("set a deadline")
         if not duration >= 0:
             raise ModelError(f"cannot hold for {duration} s: time runs forward")
-        if self.deadline:
-            stage.agenda.cancel(self.deadline, self)
+        deadline = None
         if duration < LAST_SECOND and self.alive:
-            self.deadline = deadline = successor(stage.tag, round(duration * SECOND) if duration else 0)
+            deadline = successor(stage.tag, round(duration * SECOND) if duration else 0)
+        if self.deadline:
+            if self.deadline == deadline:
+                return
+            stage.agenda.cancel(self.deadline, self)
+        self.deadline = deadline
+        if deadline:
             stage.agenda.add(deadline, self)
-        else:
-            self.deadline = None
 
     def emit(self, outputs: Outputs) -> None:
         if emissions := _listed(outputs):

@@ -18,7 +18,6 @@ from cotick.kernel.placement import COORDINATOR, Placement
 from cotick.kernel.routing import Hop
 from cotick.kernel.stage import OUTSIDE, Amendment, Batch, Parcel, Stage
 from cotick.model.agent import Deliberating
-from cotick.model.base import Model
 from cotick.model.coupled import Coupled
 from cotick.model.network import Connection, Network
 from cotick_protocol.codec import pack, to_json, unpack
@@ -29,7 +28,7 @@ from cotick_protocol.time import BEFORE_START, Tag
 class Shard:
     def __init__(self, model: Network | Coupled, settings: Settings, amend: Amendment | None = None) -> None:
         """Builds the networks above the entities. Nothing starts yet, and everything is local."""
-        if model._context is not Model._context:
+        if model._is_taken:
             raise ModelError(f"this {type(model).__name__} has been run already; make a new one")
         self.stage = Stage(settings, amend)
         kind = CoupledNode if isinstance(model, Coupled) else NetworkNode

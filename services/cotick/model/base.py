@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from random import Random
 from typing import (
+    TYPE_CHECKING,
     Any,
     ClassVar,
     Final,
@@ -21,6 +22,7 @@ from typing import (
     get_origin,
     get_type_hints,
 )
+from weakref import WeakSet
 
 from cotick.errors import ModelError, suggestion
 from cotick.model import metrics
@@ -69,6 +71,10 @@ class Context:
 
     def in_transit(self, target: tuple[str, str]) -> list[Any]:
         return []
+
+
+_NOT_RUNNING: Final = Context()
+_laid_out: WeakSet[type] = WeakSet()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -189,8 +195,25 @@ class Model(_Declarative, hooks="start stop saved_state restore_state"):
     # True for a model with state that no checkpoint can hold, such as that of a native library.
     replay_only: ClassVar[bool] = False
 
-    _context = Context()
+    if TYPE_CHECKING:  # an annotation would make it a field
+        _context = Context()
     _derived: ClassVar[frozenset[str]] = frozenset()  # attributes that each process works out for itself
+
+    def __new__(cls, *_: Any, **__: Any) -> Self:
+        model = super().__new__(cls)
+        model._context = _NOT_RUNNING
+        if cls not in _laid_out:
+            # CPython keeps attributes compact, and reads them faster, if the first instance has had them all.
+            _laid_out.add(cls)
+            for name in cls._ports:
+                object.__setattr__(model, name, None)
+                object.__delattr__(model, name)
+        return model
+
+    @property
+    def _is_taken(self) -> bool:
+        """Whether it is, or has been, in a run."""
+        return self._context is not _NOT_RUNNING
 
     def start(self) -> None:
         """Runs once, before the first transition."""

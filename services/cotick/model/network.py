@@ -112,7 +112,7 @@ class Network(Composite, Deliberating, hooks="build carry on_switch measure oper
             raise ModelError(f"cannot add {name!r}: {model!r} is not an instance of a model")
         if name in self._members:
             raise ModelError(f"cannot add {name!r}: the name is taken")
-        if id(model) in self._names or model._context is not Model._context:
+        if id(model) in self._names or model._is_taken:
             raise ModelError(f"cannot add {name!r}: that instance is a member already; make a new one")
         if self._built and type(model) not in self.kinds:
             kind = type(model).__name__

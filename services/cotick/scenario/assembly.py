@@ -100,7 +100,7 @@ class Assembly:
 
     def _make(self, recipe: Recipe, names: Names) -> Model:
         if recipe.instance is not None:
-            if recipe.instance._context is not Model._context:
+            if recipe.instance._is_taken:
                 raise recipe.where.error("this model has been built for a run already; make a new one")
             self.overrides.adjust(recipe.instance, names)
             return recipe.instance

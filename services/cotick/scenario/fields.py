@@ -36,7 +36,7 @@ def params_of(recipe: Recipe, classes: Classes) -> dict[str, Any]:
 
 def twin_of(model: M, values: Mapping[str, Any]) -> M:
     """Another instance with some fields changed, checked as its constructor would check them."""
-    twin = object.__new__(type(model))
+    twin = Model.__new__(type(model))
     Model.__init__(twin, **_fields(model) | dict(values))
     return twin
 

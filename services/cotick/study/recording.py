@@ -12,8 +12,9 @@ from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.failure import ModelFailedError
 from cotick.kernel.foreign_node import ForeignNode
 from cotick.kernel.node import AtomicNode, Node
-from cotick.kernel.stage import Bag, Batch
+from cotick.kernel.stage import Batch
 from cotick.model.base import Model
+from cotick.model.ports import Bag
 from cotick.scenario import Scenario
 from cotick.study.conduct import Conduct, modes_of
 from cotick.study.findings import Fault, Report

@@ -71,7 +71,7 @@ class Rig:
         fields = {name: private(value) for name, value in self._subject.fields.items()}
         if self._mode:
             fields |= {"mode": self._mode, "switching": None}
-        model = object.__new__(self._subject.kind)
+        model = Model.__new__(self._subject.kind)
         try:
             Model.__init__(model, **fields)
         except MODEL_EXCEPTIONS as error:
