@@ -6,6 +6,7 @@ import msgpack
 import pydantic_core
 
 _BIG_INTEGER: Final = 1  # an extension type: two's complement, big-endian
+_FIRST_BUFFER_BYTES: Final = 512  # it grows as needed; msgpack's own 256 KiB cost more than a frame
 
 # What a frame of the right shape can cause further in, where its content is decoded and followed.
 UNUSABLE_CONTENT: Final = (
@@ -39,7 +40,7 @@ def _no_extension(code: int, data: bytes) -> NoReturn:
 
 
 def pack(value: Any) -> bytes:
-    packed: bytes = msgpack.packb(value, default=_extension)
+    packed: bytes = msgpack.Packer(default=_extension, buf_size=_FIRST_BUFFER_BYTES).pack(value)
     return packed
 
 

@@ -3,6 +3,7 @@
 The envelope's fields and the Dismissal frame are the same in every version of the protocol.
 """
 
+from collections.abc import Callable
 from enum import IntEnum
 from functools import cache
 from typing import Any, Final, NamedTuple, TypeVar
@@ -47,8 +48,10 @@ class Envelope(NamedTuple):
     body: bytes
 
 
+_ENVELOPE_TYPES: Final = tuple(Envelope.__annotations__.values())
+
 # These carry no model's values, and are read before their sender is known.
-_SIMPLE: Final = frozenset({Envelope, Presence, Beacon, Dismissal})
+_SIMPLE: Final = frozenset({Presence, Beacon, Dismissal})
 
 
 class OversizedError(CodecError):
@@ -62,7 +65,9 @@ def packets(
         raise OversizedError(
             f"a frame of {len(body) / 2**20:.0f} MiB is over the limit of {MAX_FRAME_BYTES >> 20} MiB"
         )
-    starts = range(0, len(body) or 1, CHUNK_BYTES)
+    if len(body) <= CHUNK_BYTES:
+        return [pack((VERSION, kind, run, sender, addressee, sequence, 0, 1, body))]
+    starts = range(0, len(body), CHUNK_BYTES)
     return [
         pack(
             (VERSION, kind, run, sender, addressee, sequence, part, len(starts), body[at : at + CHUNK_BYTES])
@@ -84,7 +89,10 @@ def share_of(bundle: bytes, incarnation: str) -> bytes:
 def open_envelope(packet: bytes) -> Envelope:
     if len(packet) > MAX_PACKET_BYTES:
         raise OversizedError(f"a packet of {len(packet)} bytes is over the limit of {MAX_PACKET_BYTES}")
-    envelope = decode(Envelope, packet)
+    fields = unpack(packet, simple=True)
+    if type(fields) is not tuple or tuple(map(type, fields)) != _ENVELOPE_TYPES:
+        raise CodecError(f"not an Envelope, which is an array of {', '.join(Envelope._fields)}")
+    envelope = Envelope._make(fields)
     if not 0 <= envelope.part < envelope.parts <= MAX_PARTS:
         raise CodecError(f"there is no part {envelope.part} of {envelope.parts}")
     if max(len(envelope.run), len(envelope.sender), len(envelope.addressee)) > MAX_TOKEN_LENGTH:
@@ -96,7 +104,7 @@ def decode(kind: type[Frame], body: bytes) -> Frame:
     simple = kind in _SIMPLE
     data = unpack(body, simple=simple)
     try:
-        frame: Frame = _adapter(kind).validate_python(data, strict=simple)  # type: ignore[arg-type]
+        frame: Frame = _validator(kind)(data, strict=simple)  # type: ignore[arg-type]
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         raise CodecError(f"not a {kind.__name__}: {first['msg']} at {first['loc']!r:.200}") from None
@@ -104,8 +112,8 @@ def decode(kind: type[Frame], body: bytes) -> Frame:
 
 
 @cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+def _validator(kind: type) -> Callable[..., Any]:
+    return TypeAdapter(kind).validator.validate_python
 
 
 class Assembler:

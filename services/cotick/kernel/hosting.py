@@ -6,7 +6,7 @@ for each, it gives the same reports.
 
 from collections.abc import Iterable
 from itertools import repeat
-from typing import Final
+from typing import Any, Final, TypeAlias
 
 from cotick.kernel import lookahead, outside
 from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
@@ -20,6 +20,8 @@ from cotick_protocol.time import Tag
 _CHEAP_PROMISE: Final = 32
 _AHEAD_BYTES: Final = 2**20  # in one report
 
+_Findings: TypeAlias = dict[str, Any]  # the fields of a Report that are particular to a phase
+
 
 class Follower:
     def __init__(self, shard: Shard) -> None:
@@ -31,51 +33,47 @@ class Follower:
         """Toward the grant's horizon it takes one tag for each item of `patience`, at most."""
         promised, self._promised = self._promised, None
         self._broken_promise = promised.tag if promised else self._broken_promise
-        shard, report, ahead = self.shard, Report(), list[Step]()
+        shard = self.shard
+        found: _Findings = {}
+        ahead: list[Step] = []
         try:
-            report = self._step(grant, promised) if grant.phase is Phase.STEP else self._obey(grant)
+            found = self._step(grant, promised) if grant.phase is Phase.STEP else self._obey(grant)
             if grant.horizon and grant.phase is not Phase.HAND_OVER:
                 self._run_ahead(grant, patience, ahead)
         except ModelFailedError as failed:
-            return report._replace(
-                failure=failed.failure, next_tag=failed.failure.tag, counts=shard.counts, ahead=tuple(ahead)
-            )
+            failure = failed.failure
+            return Report(failure.tag, counts=shard.counts, failure=failure, ahead=tuple(ahead), **found)
         tag = shard.stage.agenda.first()
-        return report._replace(
-            next_tag=tag,
-            promise=tag and self._promise(tag, grant.phase),
-            settle_at=shard.settle_at,
-            counts=shard.counts,
-            ahead=tuple(ahead),
-        )
+        promise = tag and self._promise(tag, grant.phase)
+        return Report(tag, promise, shard.settle_at, counts=shard.counts, ahead=tuple(ahead), **found)
 
-    def _step(self, grant: Grant, promised: Batch | None) -> Report:
+    def _step(self, grant: Grant, promised: Batch | None) -> _Findings:
         shard = self.shard
         assert grant.tag > shard.stage.tag, "a tag was granted that is past"
         batch = promised if promised and promised.tag == grant.tag else shard.promise(grant.tag)
         shard.receive(batch, grant.posts)
         looping = shard.looping(batch)
         shard.step(batch)
-        return Report(records=tuple(batch.records), looping=looping)
+        return {"records": tuple(batch.records), "looping": looping}
 
-    def _obey(self, grant: Grant) -> Report:
+    def _obey(self, grant: Grant) -> _Findings:
         shard = self.shard
         match grant.phase:
             case Phase.START:
                 shard.start()
             case Phase.SETTLE:
                 records = tuple(shard.settle(grant.tag, {}).records)
-                return Report(records=records, samples={path: self._sample(path) for path in grant.sample})
+                return {"records": records, "samples": {path: self._sample(path) for path in grant.sample}}
             case Phase.RESTRUCTURE:
                 shard.restructure(grant.tag, grant.changes)
             case Phase.HAND_OVER if grant.horizon:
                 handed_over, horizon = lookahead.hand_over(shard.stage, grant.horizon)
-                return Report(handed_over=handed_over, horizon=horizon)
+                return {"handed_over": handed_over, "horizon": horizon}
             case Phase.AHEAD:
                 lookahead.take_over(shard.stage, grant.posts)
             case Phase.FINISH:
-                return Report(final=tuple(shard.finish(grant.tag)))
-        return Report()
+                return {"final": tuple(shard.finish(grant.tag))}
+        return {}
 
     def _run_ahead(self, grant: Grant, patience: Iterable[object], ahead: list[Step]) -> None:
         assert grant.horizon
