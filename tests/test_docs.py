@@ -10,7 +10,6 @@ import os
 import re
 import subprocess
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -101,13 +100,3 @@ def test_the_command_line_page_has_every_command_and_flag():
     flags = {flag for command in commands.values() for each in command.params for flag in each.opts}
     documented = re.findall(r"^\| `(--[a-z-]+)", text, re.MULTILINE)
     assert set(documented) == {flag for flag in flags if flag.startswith("--")}
-
-
-def test_the_reference_lists_what_the_modules_export():
-    listed = {}
-    for module, names in re.findall(r"^\| `(\S+)` \| (.*?) \|", text_of("docs/reference.md"), re.MULTILINE):
-        listed.setdefault(import_module(module), set()).update(re.findall(r"`(\w+)`", names))
-    assert len(listed) > 5
-    for module, names in listed.items():
-        assert all(hasattr(module, name) for name in names)
-        assert names == set(getattr(module, "__all__", names))

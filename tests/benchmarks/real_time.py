@@ -22,7 +22,8 @@ from random import Random
 from cotick.bus.children import spawn, stop
 from cotick.bus.link import Link
 from cotick.bus.private import private_broker
-from cotick.gateway.dialects import Frame, find_dialect
+from cotick.gateway.dialects import Frame
+from cotick.gateway.dialects.registry import find_dialect
 from cotick.gateway.dialects.units import its_time_ms
 from cotick.library.v2x import RoadFrame, VehicleState
 from tests.commands import COTICK

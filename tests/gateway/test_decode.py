@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from cotick.cli import application
 from cotick.errors import InputError
-from cotick.gateway.dialects import find_dialect
+from cotick.gateway.dialects.registry import find_dialect
 from cotick.library.v2x import VehicleState
 from tests.commands import COTICK
 from tests.gateway.dialects.test_recorded_messages import DIALECTS, MESSAGES

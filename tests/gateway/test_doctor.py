@@ -18,7 +18,8 @@ from typer.testing import CliRunner
 from cotick.bus.children import spawn, stop
 from cotick.cli import application
 from cotick.errors import InputError
-from cotick.gateway.dialects import Frame, find_dialect
+from cotick.gateway.dialects import Frame
+from cotick.gateway.dialects.registry import find_dialect
 from cotick.gateway.doctor import Examination, Traffic
 from cotick.gateway.doctor.findings import Fault
 from cotick.library.v2x import VehicleState

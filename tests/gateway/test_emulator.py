@@ -19,7 +19,8 @@ from typer.testing import CliRunner
 from cotick.bus.children import spawn, stop
 from cotick.cli import application
 from cotick.errors import InputError, RunError
-from cotick.gateway.dialects import Frame, find_dialect
+from cotick.gateway.dialects import Frame
+from cotick.gateway.dialects.registry import find_dialect
 from cotick.gateway.emulation import emulated
 from cotick.gateway.emulator.air import on_air
 from cotick.gateway.emulator.script import Outage, Script, SignalPlan, SpeedChange, Stage, script_of

@@ -6,7 +6,8 @@ import socket
 import subprocess
 import sys
 
-from cotick.gateway.dialects import Frame, find_dialect
+from cotick.gateway.dialects import Frame
+from cotick.gateway.dialects.registry import find_dialect
 from cotick.library.v2x import VehicleState
 from tests.bus.peers import Peer, free_port, in_loop, unique, until
 from tests.commands import eventually, started, summary_of

@@ -115,7 +115,7 @@ class Subject:
 
 
 def dialect_from(name: str, options: Iterable[str] | None) -> "Dialect":
-    from cotick.gateway.dialects import find_dialect
+    from cotick.gateway.dialects.registry import find_dialect
     from cotick.scenario.classes import Classes
     from cotick.scenario.values import value_of
 

@@ -28,7 +28,8 @@ def decode(
     options: Options = None,
 ) -> None:
     """Print what cotick understands of one message, as a JSON object."""
-    from cotick.gateway.dialects import FrameError, describe, read_sample
+    from cotick.gateway.dialects import FrameError
+    from cotick.gateway.dialects.samples import describe, read_sample
 
     reader, name = dialect_from(dialect, options), "standard input" if file == "-" else file
     try:

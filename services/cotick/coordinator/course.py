@@ -12,19 +12,16 @@ from collections.abc import Callable, Iterable, Iterator
 from operator import sub
 from typing import Any, Final, NamedTuple, Protocol
 
-from cotick.coordinator.inputs import PastInput, Submission
+from cotick.coordinator.inputs import Intake, PastInput, Submission
 from cotick.coordinator.stride import Stride
 from cotick.coordinator.switches import SwitchCounts
 from cotick.coordinator.transcript import Steps, Transcript
 from cotick.coordinator.view.keeper import View
-from cotick.errors import ModelError, RunError
+from cotick.errors import RunError
 from cotick.kernel.checkpoint import Checkpointer
 from cotick.kernel.conductor import Conductor, Move, alone
-from cotick.kernel.failure import MODEL_EXCEPTIONS
-from cotick.kernel.outside import OutsideInput, OutsideMessage, check_receiver
 from cotick.kernel.placement import COORDINATOR
 from cotick.kernel.snapshot import UnsavableError
-from cotick.runs.files import Appender, framed
 from cotick.runs.folder import Manifest, RunFolder
 from cotick.runs.journal import Entry, Journal
 from cotick.runs.record import RecordWriter
@@ -80,7 +77,6 @@ class Course:
         self.on_steps: Callable[[Iterable[float]], None] | None = None  # told the wall time of each
         self.step_began_at: float | None = None  # while one is under way
         self.submissions: deque[Submission] = deque()
-        self.past_inputs: Iterator[PastInput] = iter(())  # another run's, to be given to this one
         self.timekeeper: Timekeeping | None = None
         self.wake_at = 0.0  # when it wants to go on, if it has yielded no orders
         self.paused = self.stopping = False
@@ -97,7 +93,6 @@ class Course:
         self._clock = clock
         self._checkpoint_every_s = checkpoint_every_s
         self._told: Tag | None = None
-        self._past_input: PastInput | None = None  # the next one
         self._unsaved: set[str] = set()
 
     def open(self, folder: RunFolder) -> None:
@@ -108,7 +103,7 @@ class Course:
         self._saved = self._journal.saved(COORDINATOR)
         record_length, inputs_length = self._saved.state[:2] if self._saved.state else (0, 0)
         self._record = RecordWriter(self.folder.record_file, record_length)
-        self._inputs = Appender(self.folder.inputs_file, inputs_length)
+        self._intake = Intake(self.conductor, self._journal, folder, inputs_length)
 
     def place(self, placement: dict[str, str]) -> None:
         if self.manifest.placement is None:
@@ -129,16 +124,16 @@ class Course:
         return self._transcript.recalled is not None
 
     def run(self) -> Steps:
-        conductor, transcript, clock = self.conductor, self._transcript, self._clock
+        conductor, transcript, intake, clock = self.conductor, self._transcript, self._intake, self._clock
         yield from self._begin()
         self.first_tag_at = now = clock()
         breathe_at, checkpoint_at = now + _BREATH_S, now + (self._checkpoint_every_s or float("inf"))
         # A host's checkpoint may be later than this one's, so the journal is gone through even for a stop.
         while transcript.recalled or not self.stopping:
-            if transcript.recalled or self.submissions:
+            if transcript.recalled or self.submissions or not intake.is_open:
                 self._take_input()
             move = conductor.plan()
-            if self._past_input and self._take_past_input(move):
+            if intake.owed and intake.give_owed(move):
                 continue
             if not transcript.recalled:
                 now = clock()
@@ -175,7 +170,8 @@ class Course:
     @property
     def _is_free(self) -> bool:
         """Whether nothing outside has a say between one tag and the next."""
-        return not (self.timekeeper or self.paused or self._past_input or self.last_tag)
+        intake = self._intake
+        return intake.is_open and not (intake.owed or self.timekeeper or self.paused or self.last_tag)
 
     def _allow_running_ahead(self) -> None:
         if not self.recalling and self.conductor.runs_ahead != self._is_free:
@@ -202,7 +198,6 @@ class Course:
         return now + _BREATH_S if held else None
 
     def _begin(self) -> Steps:
-        self._past_input = next(self.past_inputs, None)
         self._transcript.replay_since(self._saved.segment)
         if self._saved.state:
             saved = _OwnState(*self._saved.state)
@@ -248,49 +243,18 @@ class Course:
             self._told = self.conductor.tag
             self._journal.append(Entry.TOLD, (self._told,))
 
-    # Outside input
-
     def _take_input(self) -> None:
         while (recalled := self._transcript.recalled) and recalled[0] in _BETWEEN_MOVES:
             kind, entry = recalled
             if entry[0] != self.conductor.tag:
                 break
             if kind is Entry.INPUT:
-                self._submit(PastInput(*entry))
+                self._intake.submit(PastInput(*entry))
             elif kind is Entry.RUNS_AHEAD:
                 self.conductor.runs_ahead = entry[1]
             self._transcript.recall()
-        while self.submissions and not self.recalling:
-            outside, answer, at_ns = self.submissions.popleft()
-            try:
-                if isinstance(outside, OutsideMessage):
-                    check_receiver(self.shard.root, outside.receiver)
-                checked = self.shard.check(outside)
-            except MODEL_EXCEPTIONS as error:  # a declared type's own checks may raise anything
-                answer(str(error) if isinstance(error, ModelError) else f"{type(error).__name__}: {error}")
-            else:
-                self._admit(checked, at_ns)
-                answer(None)
-
-    def _take_past_input(self, move: Move | None) -> bool:
-        """It comes after the same tag as it did; or, in a run that has been changed, at the same time."""
-        past = self._past_input
-        assert past
-        if past.after > self.conductor.tag and move and move.tag[0] <= past.after[0]:
-            return False
-        self._admit(past.outside(), max(past.at_ns, past.after[0]))
-        self._past_input = next(self.past_inputs, None)
-        return True
-
-    def _admit(self, checked: OutsideInput, at_ns: int) -> None:
-        past = PastInput.of(checked, self.conductor.tag, at_ns)
-        self._journal.append(Entry.INPUT, past)
-        self._submit(past)
-
-    def _submit(self, past: PastInput) -> None:
-        self._inputs.write(framed(past))
-        self._inputs.flush()
-        self.conductor.submit(past.outside(), past.at_ns)
+        if not self.recalling:
+            self._intake.take(self.submissions)
 
     # Recovery
 
@@ -322,7 +286,7 @@ class Course:
         try:
             states[COORDINATOR] = _OwnState(
                 self._record.length,
-                self._inputs.length,
+                self._intake.file.length,
                 self.conductor.tag,
                 dict(self._transcript.positions),
                 {
@@ -370,10 +334,10 @@ class Course:
 
     def sync(self) -> None:
         self._record.sync()
-        self._inputs.sync()
+        self._intake.file.sync()
 
     def close(self) -> None:
         self.closed = True
-        for file in (self._record, self._inputs, self._journal, self.view):
+        for file in (self._record, self._intake.file, self._journal, self.view):
             file.close()
         self.shard.abandon()

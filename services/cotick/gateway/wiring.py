@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from cotick.bus.address import Broker
 from cotick.errors import InputError
-from cotick.gateway.dialects import Dialect, find_dialect
+from cotick.gateway.dialects import Dialect
+from cotick.gateway.dialects.registry import find_dialect
 from cotick.gateway.emulator.script import script_of
 from cotick.scenario.devices import EMULATOR, Device, Endpoint, endpoint
 from cotick.scenario.items import Table

@@ -22,12 +22,16 @@ from cotick.scenario.values import as_typed
 class Result:
     """A completed run. `summary` is what `cotick run --json` prints; the attributes are its main parts."""
 
+    summary: dict[str, Any]
+    digest: str
+    end_time: float
+    state: dict[str, dict[str, Any]]
+    properties: dict[str, Any]
+
     def __init__(self, summary: dict[str, Any], scratch: tempfile.TemporaryDirectory[str] | None) -> None:
         self.summary = summary
-        self.digest: str = summary["digest"]
-        self.end_time: float = summary["end_time"]
-        self.state: dict[str, dict[str, Any]] = summary["state"]
-        self.properties: dict[str, Any] = summary["properties"]
+        self.digest, self.end_time = summary["digest"], summary["end_time"]
+        self.state, self.properties = summary["state"], summary["properties"]
         self._scratch = scratch
 
     def __del__(self) -> None:

@@ -22,7 +22,7 @@ from cotick.launch.verdicts import ExpectationError, judge
 from cotick.runs.files import replace_file
 from cotick.runs.folder import Manifest, RunFolder, read_json
 from cotick.scenario import Scenario, load_scenario, plan_placement
-from cotick.scenario.fingerprint import differences, fingerprint
+from cotick.scenario.fingerprint import RELEASE, differences, fingerprint
 from cotick_protocol.frames import Settings
 from cotick_protocol.names import name_fault
 
@@ -92,7 +92,7 @@ def unchanged_scenario(stored: Manifest, reference: str | None) -> Scenario:
 
 def check_same_run(stored: Manifest, wanted: Manifest) -> None:
     settings = ("name", "overrides", "until_ns", *Settings._fields)
-    changes = [differences(stored.fingerprint, wanted.fingerprint)] + [
+    changes = [differences(stored.fingerprint | RELEASE, wanted.fingerprint)] + [
         f"{name} was {getattr(stored, name)!r}, and is {getattr(wanted, name)!r}"
         for name in settings
         if getattr(stored, name) != getattr(wanted, name)
@@ -153,9 +153,24 @@ class Launcher:
         with folder.locked():
             if not folder.unfinished():
                 raise InputError(f"the run in {folder.path} is complete; there is nothing to resume")
-            folder.summary_file.unlink(missing_ok=True)
             self.course.manifest.broker = self.where.broker_url
+            if changed := differences(self.course.manifest.fingerprint, RELEASE, partial=True):
+                self._start_over(folder, changed)
+            folder.summary_file.unlink(missing_ok=True)
             return self._see_through(folder)
+
+    def _start_over(self, folder: RunFolder, reason: str) -> None:
+        """A checkpoint holds the kernel's own objects, so only the release that took it can go on from it."""
+        if self.devices:
+            raise InputError(
+                f"{reason}, so the run would start over, and its devices would hear everything again; "
+                f"`cotick replay {folder.path}` runs it without them"
+            )
+        log.warning("%s, so the run starts over, with the outside input that it has had", reason)
+        folder.rewind()
+        self.course.manifest.fingerprint |= RELEASE
+        self.course.manifest.id = secrets.token_hex(8)
+        folder.write_manifest(self.course.manifest)
 
     def recall(self, folder: RunFolder) -> dict[str, Any]:
         """The summary of a run that has completed already."""

@@ -6,16 +6,15 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
-from cotick.coordinator.inputs import PastInput
+from cotick.coordinator.inputs import PastInput, stored_inputs
 from cotick.coordinator.roster import Policy
 from cotick.errors import InputError
 from cotick.kernel.outside import OutsideNote
 from cotick.launch.launcher import Launcher, Where, new_manifest
 from cotick.runs.compare import goes_on_from
-from cotick.runs.files import read_entries
 from cotick.runs.folder import RunFolder
 from cotick.scenario import load_scenario
-from cotick.scenario.fingerprint import differences
+from cotick.scenario.fingerprint import RELEASE, differences
 
 log = logging.getLogger(__name__)
 
@@ -42,9 +41,10 @@ class Replayer(Launcher):
         if changed := differences(stored.fingerprint, manifest.fingerprint):
             log.warning("this is not the code that was run: %s", changed)
         super().__init__(scenario, manifest, where, began_at)
-        inputs = (PastInput(*entry) for entry, _ in read_entries(source.inputs_file))
+        inputs = stored_inputs(source.inputs_file)
+        is_changed = overrides or stored.fingerprint | RELEASE != manifest.fingerprint
         # A changed run would have sent its devices other frames; what they said is still its stimulus.
-        self.course.past_inputs = filterfalse(_is_frame_sent, inputs) if overrides or changed else inputs
+        self._inputs = filterfalse(_is_frame_sent, inputs) if is_changed else inputs
         # Past the end of a run with devices there is no stimulus, whatever ended it.
         cut_short = ("interrupted", "failed") if scenario.devices else ("interrupted",)
         if ending.get("status") in cut_short and until_ns is None:
@@ -59,6 +59,10 @@ class Replayer(Launcher):
         if self._ending is not None and not self.course.stopping:
             self._compare(self._ending, summary)
         return summary
+
+    def _see_through(self, folder: RunFolder) -> dict[str, Any]:
+        folder.owe_inputs(self._inputs)
+        return super()._see_through(folder)
 
     def _compare(self, ending: dict[str, Any], summary: dict[str, Any]) -> None:
         source = self._source

@@ -1,21 +1,11 @@
-"""The run folder, format 1.
-
-run.json       what was run, and how
-record.jsonl   the record
-view.jsonl     the layout and the scenes, for the report
-inputs.bin     the outside input that came while it ran
-summary.json   how it ended; absent while it runs, or if it was killed
-report.html    if `cotick report` has been run
-broker.json    while it runs: how the control commands reach it; owner-only
-recovery/      until it completes: checkpoint and journal
-"""
+"""The run folder. docs/reference.md lists its files."""
 
 import contextlib
 import fcntl
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -24,7 +14,7 @@ from typing import Any, Final, Self
 from pydantic import BaseModel, ValidationError
 
 from cotick.errors import InputError
-from cotick.runs.files import replace_file
+from cotick.runs.files import framed, read_entries, replace_file
 from cotick_protocol.frames import Settings
 from cotick_protocol.time import LagPolicy
 
@@ -68,6 +58,7 @@ class RunFolder:
         self.report_file = path / "report.html"
         self.broker_file = path / "broker.json"
         self.recovery = path / "recovery"
+        self.earlier_inputs_file = self.recovery / "inputs.bin"
 
     @classmethod
     def fresh(cls, name: str) -> Self:
@@ -153,6 +144,22 @@ class RunFolder:
     def discard_recovery(self) -> None:
         if self.recovery.exists():
             shutil.rmtree(self.recovery)
+
+    def owe_inputs(self, entries: Iterable[Any]) -> None:
+        """The run will be given these before any other outside input."""
+        with _writable(self.path):
+            self.recovery.mkdir(exist_ok=True)
+            replace_file(self.earlier_inputs_file, b"".join(map(framed, entries)))
+
+    def rewind(self) -> None:
+        """Takes the run back to its start, with the input that it has had. It is safe to repeat."""
+        had, owed = (
+            [entry for entry, _ in read_entries(file)]
+            for file in (self.inputs_file, self.earlier_inputs_file)
+        )
+        self.owe_inputs(had + owed[len(had) :])
+        for file in set(self.recovery.iterdir()) - {self.earlier_inputs_file}:
+            file.unlink()
 
     def write_manifest(self, manifest: Manifest) -> None:
         with _writable(self.path):

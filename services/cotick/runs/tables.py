@@ -36,6 +36,8 @@ class StoredRun:
     The fields of a dataclass or dict have columns of their own: `public.litres`, `content.at`.
     """
 
+    summary: dict[str, Any] | None  # None while it runs, or if it was killed
+
     events = _OfKind("event")
     messages = _OfKind("message")
     undeliverable = _OfKind("undeliverable")
@@ -47,7 +49,7 @@ class StoredRun:
 
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
-        self.summary = folder.read_summary()  # None while it runs, or if it was killed
+        self.summary = folder.read_summary()
 
     def table(
         self, kind: str, *, source: str | None = None, start: float = 0.0, end: float = float("inf")

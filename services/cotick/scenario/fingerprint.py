@@ -2,14 +2,17 @@
 
 import hashlib
 from collections.abc import Mapping
+from typing import Final
 
 import cotick
 from cotick.scenario.scenario import Scenario
 
+RELEASE: Final = {"cotick": cotick.__version__}  # a part of every fingerprint
+
 
 def fingerprint(scenario: Scenario) -> dict[str, str]:
     """A hash of each file, by a name that does not depend on where the project lies."""
-    hashes = {"cotick": cotick.__version__}
+    hashes = dict(RELEASE)
     for file in scenario.files:
         name = file.name if file.name not in hashes else f"{file.parent.name}/{file.name}"
         # A checkout on Windows is the same code.

@@ -7,8 +7,9 @@ from math import inf, nan
 
 import pytest
 
-from cotick.gateway.dialects import Frame, FrameError, find_dialect
+from cotick.gateway.dialects import Frame, FrameError
 from cotick.gateway.dialects.asn1 import from_uper, to_uper
+from cotick.gateway.dialects.registry import find_dialect
 from cotick.library.v2x import (
     Cause,
     Hazard,

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from cotick.gateway.dialects import FrameError, find_dialect, read_sample
+from cotick.gateway.dialects import FrameError
+from cotick.gateway.dialects.registry import find_dialect
+from cotick.gateway.dialects.samples import read_sample
 from cotick.library.v2x import Hazard, Participant, Participants, RoadFrame, VehicleState
 
 MESSAGES = Path(__file__).resolve().parents[4] / "shared" / "v2x" / "messages"

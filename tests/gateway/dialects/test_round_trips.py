@@ -8,7 +8,9 @@ from dataclasses import replace
 import pytest
 from paho.mqtt.client import topic_matches_sub
 
-from cotick.gateway.dialects import Frame, FrameError, describe, find_dialect
+from cotick.gateway.dialects import Frame, FrameError
+from cotick.gateway.dialects.registry import find_dialect
+from cotick.gateway.dialects.samples import describe
 from cotick.library.v2x import Broadcast, Hazard, VehicleState
 from cotick.model.values import plain, value_type
 from tests.gateway.dialects.values import MAKERS, UTC, hazard, intersection, participants, signals, vehicle

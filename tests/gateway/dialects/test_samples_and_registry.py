@@ -4,7 +4,9 @@ import sys
 import pytest
 
 from cotick import InputError
-from cotick.gateway.dialects import Frame, FrameError, describe, dialect_names, find_dialect, read_sample
+from cotick.gateway.dialects import Frame, FrameError
+from cotick.gateway.dialects.registry import dialect_names, find_dialect
+from cotick.gateway.dialects.samples import describe, read_sample
 from cotick.library.v2x import VehicleState
 
 MESSAGE = b"\x00\x14\xab\x0d\x0a\x20"

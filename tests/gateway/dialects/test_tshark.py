@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from cotick.gateway.dialects import find_dialect
+from cotick.gateway.dialects.registry import find_dialect
 from cotick.library.v2x import Hazard, IntersectionMap, Lane, SignalState, SignalStates, VehicleState
 from tests.gateway.dialects.values import UTC, hazard, intersection, signals, vehicle
 from tests.system import require

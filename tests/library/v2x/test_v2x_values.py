@@ -72,7 +72,7 @@ def test_a_missing_extra_names_its_install_command(monkeypatch):
 
 def test_the_extra_is_not_loaded_before_it_is_needed():
     code = (
-        "import sys; from cotick.gateway.dialects import *;"
+        "import sys; from cotick.gateway.dialects.registry import *;"
         "[find_dialect(name)().subscriptions() for name in dialect_names()];"
         "print([name for name in sys.modules if name.startswith(('pycrate', 'pyproj'))])"
     )

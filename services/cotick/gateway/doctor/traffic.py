@@ -11,7 +11,9 @@ from typing import Any, Final
 from cotick.bus.connection import topic_matches
 from cotick.errors import InputError
 from cotick.gateway.bridge import MAX_FRAME_BYTES
-from cotick.gateway.dialects import Dialect, Frame, FrameError, describe, dialect_names, find_dialect
+from cotick.gateway.dialects import Dialect, Frame, FrameError
+from cotick.gateway.dialects.registry import dialect_names, find_dialect
+from cotick.gateway.dialects.samples import describe
 from cotick.gateway.doctor.findings import Examination, Fault
 
 _MOST_SOURCES: Final = 200
