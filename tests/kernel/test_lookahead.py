@@ -116,6 +116,7 @@ def test_the_lookahead_is_the_least_delay_between_processes(model, seconds):
     shard = Shard(model(), Settings())
     shard.distribute("", {path: f"host{i % 2}" for i, path in enumerate(shard.entities())})
     assert to_seconds(lookahead.lookahead_ns(shard.root)) == seconds
+    assert bool(lookahead.obstacle(shard.root)) == bool(shard.root.least_transit_ns and not seconds)
 
 
 @pytest.mark.parametrize("seconds", [-1, float("inf"), float("nan")])

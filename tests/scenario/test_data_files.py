@@ -6,6 +6,7 @@ import pytest
 
 import cotick
 from cotick.scenario import load_scenario
+from tests import commands
 
 MODEL = """
 from cotick import Atomic, DataFile
@@ -51,3 +52,11 @@ def test_a_missing_one_is_refused_with_its_line(project):
     (project / "data/index.txt").rename(project / "data/indexes.txt")
     with pytest.raises(cotick.InputError, match=r"s\.yaml:2: there is no file .* 'indexes\.txt'"):
         load_scenario(str(project / "s.yaml"))
+
+
+def test_one_that_an_override_names_must_not_change_before_a_resume(project, tmp_path):
+    (project / "data/other.txt").write_text("page.txt")
+    cotick.run(project / "s.yaml", overrides=["index=data/other.txt"], out=(out := tmp_path / "out"))
+    (out / "summary.json").unlink()
+    (project / "data/other.txt").write_text("page.txt page.txt")
+    assert "other.txt has changed" in commands.cotick("resume", out, status=2).stderr

@@ -118,6 +118,7 @@ def test_device_frames_and_a_run_that_did_not_complete(tmp_path):
         ({"always": "tank.litres = 3"}, "compare with =="),
         ({"never": "message(type='a')"}, "compare with ==, not ="),
         ({"never": "message(tpye == 'a')"}, "did you mean 'type'"),
+        ({"never": "event(port == 'pored')"}, "did you mean 'poured'"),
         ({"never": "mesage()"}, "did you mean 'message'"),
         ({"at_end": "event()"}, "use `eventually`"),
         ({"always": "__import__('os')"}, "no function"),

@@ -54,7 +54,9 @@ def trips(folder: o.Folder) -> None:
         raise InputError(f"the run in {folder} kept no record (--record none), and so no trips")
     columns = [field.name for field in fields(Trip)]
     values = (record["value"] for record in read_records(stored.record_file) if record.get("port") == "trips")
-    rows = (value for value in values if isinstance(value, dict) and list(value) == columns)
+    rows = [value for value in values if isinstance(value, dict) and list(value) == columns]
+    if not rows:
+        print(f"no trip has ended in {folder}; is it the run of a city?", file=sys.stderr)
     with (
         contextlib.suppress(BrokenPipeError),
         open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as out,

@@ -18,6 +18,7 @@ from cotick.coordinator.switches import SwitchCounts
 from cotick.coordinator.transcript import Steps, Transcript
 from cotick.coordinator.view.keeper import View
 from cotick.errors import RunError
+from cotick.kernel import lookahead
 from cotick.kernel.checkpoint import Checkpointer
 from cotick.kernel.conductor import Conductor, Move, alone
 from cotick.kernel.placement import COORDINATOR
@@ -215,6 +216,8 @@ class Course:
             for at_ns, outside in self._script:
                 self.conductor.submit(outside, at_ns)
             yield from self._transcript.journalled(self.conductor.start(self.setup))
+        if len(self.conductor.hosts) > 1 and (way := lookahead.obstacle(self.shard.root)):
+            log.info("hosts cannot run ahead side by side, since there is no delay on %s", way)
         self._script, self._saved = [], self._saved._replace(state=None)
         self.view.begin(self.folder.view_file)
 

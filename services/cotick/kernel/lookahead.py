@@ -25,18 +25,24 @@ _HANDED_OVER_BYTES: Final = 4 * 2**20  # at a time, so that the frames stay with
 
 def lookahead_ns(root: NetworkNode) -> int:
     least = root.least_transit_ns
-    for delay in _delays(root) if least else ():
+    for delay, _ in _delays(root) if least else ():
         if not (least := min(least, delay)):
             break
     return least
 
 
-def _delays(root: NetworkNode) -> Iterator[int]:
-    """The least delay of each way in which a model can affect another process."""
+def obstacle(root: NetworkNode) -> str | None:
+    """If the top network promises a transit time and there is no lookahead, a way that has no delay."""
+    ways = (way for delay, way in _delays(root) if not delay)
+    return next(ways, None) if root.least_transit_ns else None
+
+
+def _delays(root: NetworkNode) -> Iterator[tuple[int, str]]:
+    """Each way in which a model can affect another process: its least delay, and its name."""
     parties: dict[Node, set[str]] = {}
     for node in reversed(list(root.walk(into_placed=False))):
         if isinstance(node, ForeignNode):  # its host keeps nothing in flight
-            yield 0
+            yield 0, f"the host of {node.path}, which is in another language"
         if node.placed:
             parties[node] = {node.host}
             yield from _event_delays(node)
@@ -46,20 +52,20 @@ def _delays(root: NetworkNode) -> Iterator[int]:
             if node.operates or node.has_channel:
                 parties[node].add(COORDINATOR)
             if len(parties[node]) > 1:
-                yield node.least_transit_ns
+                yield node.least_transit_ns, f"a message within {node.path}"
 
 
-def _event_delays(node: Node) -> Iterator[int]:
+def _event_delays(node: Node) -> Iterator[tuple[int, str]]:
     assert node.parent
     for name, port in node.model._ports.items():
         for stop in flatten(node.parent.route_from(node, name)) if isinstance(port, Output) else ():
             if not isinstance(stop, Hop):
                 if _host_of(stop) != node.host:
-                    yield 0
+                    yield 0, f"{node.path}.{name}"
                 continue
             receiver = _sole_host(stop.network.stops_at(stop.connection.target), node.host)
             if receiver != node.host or stop.connection.translate:
-                yield 0 if receiver == COORDINATOR else stop.connection.delay_ns
+                yield 0 if receiver == COORDINATOR else stop.connection.delay_ns, f"{node.path}.{name}"
 
 
 def _host_of(stop: Stop) -> str:

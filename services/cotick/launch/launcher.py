@@ -90,9 +90,10 @@ def unchanged_scenario(stored: Manifest, reference: str | None) -> Scenario:
     return scenario
 
 
-def check_same_run(stored: Manifest, wanted: Manifest) -> None:
+def check_same_run(stored: Manifest, wanted: Manifest, *, partial: bool = True) -> None:
+    """`partial`: the model has not been built, so some of its data files may be unknown yet."""
     settings = ("name", "overrides", "until_ns", *Settings._fields)
-    changes = [differences(stored.fingerprint | RELEASE, wanted.fingerprint)] + [
+    changes = [differences(stored.fingerprint | RELEASE, wanted.fingerprint, partial=partial)] + [
         f"{name} was {getattr(stored, name)!r}, and is {getattr(wanted, name)!r}"
         for name in settings
         if getattr(stored, name) != getattr(wanted, name)
@@ -112,6 +113,7 @@ class Launcher:
             )
         with contextlib.redirect_stdout(sys.stderr), seldom_collecting():
             self.course = Course(scenario, manifest, time.monotonic, where.policy.checkpoint_every_s)
+        self.fingerprint = fingerprint(scenario)
         self.plan = manifest.placement or {}
         if manifest.placement is None:
             ours = [path for path in self.course.shard.entities() if path not in scenario.commands]
@@ -146,6 +148,7 @@ class Launcher:
         folder = RunFolder(out) if out else RunFolder.fresh(self.course.manifest.name)
         with folder.locked():
             folder.make_room(overwrite=overwrite)
+            self.course.manifest.fingerprint = self.fingerprint
             folder.write_manifest(self.course.manifest)
             return self._see_through(folder)
 
@@ -153,8 +156,10 @@ class Launcher:
         with folder.locked():
             if not folder.unfinished():
                 raise InputError(f"the run in {folder.path} is complete; there is nothing to resume")
-            self.course.manifest.broker = self.where.broker_url
-            if changed := differences(self.course.manifest.fingerprint, RELEASE, partial=True):
+            stored = self.course.manifest
+            check_same_run(stored, stored.model_copy(update={"fingerprint": self.fingerprint}), partial=False)
+            stored.broker = self.where.broker_url
+            if changed := differences(stored.fingerprint, RELEASE, partial=True):
                 self._start_over(folder, changed)
             folder.summary_file.unlink(missing_ok=True)
             return self._see_through(folder)

@@ -38,11 +38,11 @@ class Replayer(Launcher):
         manifest = new_manifest(scenario, where, stored.name, until_ns, pace=0.0, **stored.settings._asdict())
         if until_ns is None:
             manifest.until_ns = stored.until_ns
-        if changed := differences(stored.fingerprint, manifest.fingerprint):
-            log.warning("this is not the code that was run: %s", changed)
         super().__init__(scenario, manifest, where, began_at)
+        if changed := differences(stored.fingerprint, self.fingerprint):
+            log.warning("this is not the code that was run: %s", changed)
         inputs = stored_inputs(source.inputs_file)
-        is_changed = overrides or stored.fingerprint | RELEASE != manifest.fingerprint
+        is_changed = overrides or stored.fingerprint | RELEASE != self.fingerprint
         # A changed run would have sent its devices other frames; what they said is still its stimulus.
         self._inputs = filterfalse(_is_frame_sent, inputs) if is_changed else inputs
         # Past the end of a run with devices there is no stimulus, whatever ended it.

@@ -87,6 +87,7 @@ class Condition:
         self.names: dict[Names, None] = {}  # what it reads of the run
         self.kinds: set[str] = set()  # the records that it asks for
         self.modes: list[tuple[Names, str]] = []  # each `mode` that it compares with a text, and that text
+        self.ports: list[str] = []  # the texts that it compares an event's port with
         self.witnesses: dict[str, Any] = {}  # what it read when it was last asked
         if len(self.text) > MAX_CHARACTERS:
             raise where.error(f"a condition has at most {MAX_CHARACTERS} characters")
@@ -125,7 +126,9 @@ class Condition:
                 *_COMPARISONS
             }:
                 sides = [left, *others]
-                self._note_modes(sides)
+                self._note_texts(
+                    sides, of_events=kind == "event" and isinstance(signs[0], ast.Eq | ast.NotEq)
+                )
                 pairs = zip(signs, sides, others, strict=False)
                 return _joined(
                     [self._applying(_COMPARISONS[type(s)], both, kind) for s, *both in pairs], False
@@ -162,13 +165,15 @@ class Condition:
 
         return read
 
-    def _note_modes(self, sides: list[ast.expr]) -> None:
+    def _note_texts(self, sides: list[ast.expr], *, of_events: bool) -> None:
         texts = [
             side.value for side in sides if isinstance(side, ast.Constant) and isinstance(side.value, str)
         ]
         for side in sides:
             if isinstance(side, ast.Attribute) and side.attr == "mode":
                 self.modes += [(self._names_in(side), text) for text in texts]
+            elif of_events and isinstance(side, ast.Name) and side.id == "port":
+                self.ports += texts
 
     def _call(self, name: str, arguments: list[ast.expr], kind: str) -> _Term:
         if name in _FUNCTIONS and arguments:

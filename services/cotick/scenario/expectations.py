@@ -9,6 +9,7 @@ from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.model.base import overrides
 from cotick.model.network import Network
+from cotick.model.ports import Output
 from cotick.scenario.conditions import OCCURRENCES, Condition, Names
 from cotick.scenario.items import Item
 
@@ -66,6 +67,23 @@ def check_names(condition: Condition, root: Node, *, at_end: bool) -> None:
         if isinstance(node, EntityNode) and rest == ("mode",):
             with condition.where.blamed():
                 node.model._checked_mode(mode.split("+"))
+    if condition.ports and (outputs := _recorded_outputs(root)) is not None:
+        for port in condition.ports:
+            if port not in outputs:
+                raise condition.where.error(f"no entity has an output {port!r}; {suggestion(port, outputs)}")
+
+
+def _recorded_outputs(root: Node) -> list[str] | None:
+    """None if members may yet come, with ports of their own."""
+    nodes = list(root.walk(into_placed=False))
+    if any(isinstance(node, NetworkNode) and not node.placed and _may_grow(node) for node in nodes):
+        return None
+    ports = (port for node in nodes if node.placed for port in node.model._ports.items())
+    return list({name: None for name, port in ports if isinstance(port, Output)})
+
+
+def _may_grow(node: NetworkNode) -> bool:
+    return bool(node.network.kinds) or len(node.network_names) > 1
 
 
 def _holder(names: Names, root: Node) -> tuple[Node, Names]:
@@ -78,8 +96,7 @@ def _holder(names: Names, root: Node) -> tuple[Node, Names]:
 def _fault_in(names: Names, root: Node, condition: Condition, at_end: bool) -> str | None:
     node, rest = _holder(names, root)
     if isinstance(node, NetworkNode):
-        may_grow = node.network.kinds or len(node.network_names) > 1
-        if rest and ((may_grow and rest[1:]) or overrides(node.network, Network, "measure")):
+        if rest and ((_may_grow(node) and rest[1:]) or overrides(node.network, Network, "measure")):
             return None
         known = [*node.children, *(field for kind in condition.kinds for field in OCCURRENCES[kind])]
     elif isinstance(node, EntityNode):

@@ -54,9 +54,7 @@ class Scenario:
         # A device that does not follow simulated time needs simulated time to follow the clock.
         paced = any(not device.lockstep for device in self.devices.values())
         self.real_time: dict[str, Any] = {"pace": float(paced)} | blueprint.real_time
-        # Every file that defines it: YAML, CSV, data, model files and what those import from beside them.
-        data = blueprint.data_files | blueprint.classes.data_files
-        self.files: tuple[Path, ...] = (*data, *blueprint.classes.all_files())
+        self._model_files = blueprint.classes.all_files()
         self.name = _run_name(name)
         self.reference = reference
         self.overrides = tuple(override.text for override in parsed)
@@ -68,6 +66,14 @@ class Scenario:
         self.groups: dict[str, list[str]] = {}
         for placed in blueprint.placed:
             self.groups.setdefault(placed.host, []).append(placed.path)
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Every file that defines it: YAML, CSV, data, model files and what those import from beside them.
+
+        That an override names a data file shows only in `build`, where it meets its field.
+        """
+        return (*self._blueprint.data_files | self._blueprint.classes.data_files, *self._model_files)
 
     def with_overrides_off_the_bus(self, overrides: Sequence[str]) -> "Scenario":
         """The same scenario with other overrides, which may name only code that it has already."""

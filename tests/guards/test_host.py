@@ -11,21 +11,9 @@ from cotick_protocol.codec import pack
 from cotick_protocol.envelope import CHUNK_BYTES, Kind, decode, open_envelope
 from cotick_protocol.frames import Grant, Phase, Presence, Report, Settings, Setup
 from tests.guards.bad import MALFORMED, OVERSIZED, envelope, noise
-from tests.guards.bench import PLAN, TOPICS, Bench, chained, undisturbed
+from tests.guards.bench import PLAN, TOPICS, chained, undisturbed
 
 DOWN = TOPICS.to_host("mill")
-
-
-@pytest.fixture(scope="module")
-def digest(tmp_path_factory):
-    return undisturbed(tmp_path_factory.mktemp("undisturbed"))[0]
-
-
-@pytest.fixture
-def bench(tmp_path):
-    with Bench(tmp_path) as bench:
-        bench.steps(10)
-        yield bench
 
 
 @pytest.fixture
