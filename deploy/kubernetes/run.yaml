@@ -118,7 +118,7 @@ data:
     password_file /run/login/password
     acl_file /etc/cotick/mosquitto.acl
     set_tcp_nodelay true
-    max_queued_messages 0
+    max_queued_messages 100000
     max_packet_size 279568
     persistence false
     connection_messages false

@@ -36,7 +36,7 @@ def secure(folder):
     port = free_port()
     (folder / "conf").write_text(
         f"listener {port} 127.0.0.1\ncafile ca\ncertfile server\nkeyfile server\nrequire_certificate true\n"
-        "allow_anonymous true\nuser root\nmax_queued_messages 0\nconnection_messages false\n"
+        "allow_anonymous true\nuser root\nconnection_messages false\n"
     )
     with spawn([require("mosquitto"), "-c", "conf"], cwd=folder, stderr=subprocess.PIPE) as process:
         try:

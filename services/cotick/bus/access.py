@@ -18,6 +18,9 @@ from cotick_protocol.topics import INPUT_LEAVES, VERSION
 # For `max_packet_size`, which counts MQTT's own header and the topic, at up to four bytes a character.
 BROKER_PACKET_BYTES: Final = MAX_PACKET_BYTES + 4 * MAX_TOPIC_LENGTH + 16
 
+# For `max_queued_messages`. Its 0 should mean no limit, but several releases of Mosquitto take it literally.
+BROKER_QUEUE_PACKETS: Final = 100_000
+
 # MQTT has no wildcard for "any number of levels, then this one", so each depth takes a line.
 PATH_DEPTH: Final = 6
 
@@ -76,7 +79,6 @@ def _rules(permit: Permit, run: str) -> Iterator[str]:
             yield from (f"read {base}/control", f"write {base}/status", f"write {base}/reply/+")
             yield from (f"read {base}/look", f"write {base}/view/#")
             yield from _on_entities("read", base, INPUT_LEAVES)
-            # At any depth: some builds of Mosquitto hang up on a client whose packet they refuse.
             yield from (f"write {base}/{below}" for below in ("entity/#", *_OUTPUT_LEAVES))
         case Role.HOST:
             yield from (f"write {hosts}/{permit.name}/up", f"read {hosts}/{permit.name}/down")

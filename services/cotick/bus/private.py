@@ -20,6 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from cotick.bus.access import BROKER_QUEUE_PACKETS
 from cotick.bus.address import Broker
 from cotick.bus.children import spawn, stop
 from cotick.errors import BusError, InputError, suggestion
@@ -42,7 +43,7 @@ password_file {password_file}
 user root
 persistence false
 set_tcp_nodelay true
-max_queued_messages 0
+max_queued_messages {queue}
 connection_messages false
 log_dest stderr
 """
@@ -125,7 +126,9 @@ def _configure_mosquitto(broker: Broker, folder: Path) -> Path:
     password_file.touch(mode=0o600)
     password_file.write_text(password_line(broker.username, broker.password))
     config.write_text(
-        _MOSQUITTO_CONFIG.format(host=broker.host, port=broker.port, password_file=password_file)
+        _MOSQUITTO_CONFIG.format(
+            host=broker.host, port=broker.port, password_file=password_file, queue=BROKER_QUEUE_PACKETS
+        )
     )
     return config
 

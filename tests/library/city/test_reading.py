@@ -1,12 +1,16 @@
 """What real SUMO files hold, each feature on a network of its own."""
 
 import gzip
+import json
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
 
 from cotick import InputError
 from cotick.library.city.plan import plan_of
+from cotick.library.city.reading.vehicle_types import CLASSES
 from tests.library.city import towns
 from tests.library.city.towns import avenue, network, plan, program, write
 
@@ -200,3 +204,24 @@ def test_no_border_runs_through_a_signal_or_a_short_edge(tmp_path):
     assert plan(tmp_path, net, districts=2).owners == [0, 0, 1]
     with pytest.raises(InputError, match="1 to 2 districts, not 3"):
         plan(tmp_path, net, districts=3)
+
+
+ASK_SUMO = """
+import json, sys, libsumo
+libsumo.start(["sumo", "-c", sys.argv[1], "--no-warnings"])
+types = libsumo.vehicletype
+asks = types.getLength, types.getMinGap, types.getMaxSpeed, types.getSpeedDeviation
+print(json.dumps({name: [ask(name) for ask in asks] for name in sys.argv[2:]}))
+"""
+
+
+def test_the_defaults_of_each_vehicle_class_are_sumos_own(tmp_path):
+    types = "".join(f'<vType id="{name}" vClass="{name}"/>' for name in CLASSES)
+    asked = [sys.executable, "-c", ASK_SUMO, write(tmp_path, avenue(), additional=types), *CLASSES]
+    sumos = json.loads(subprocess.check_output(asked).splitlines()[-1])
+    for name in ("bicycle", "scooter", "pedestrian", "wheelchair"):  # ours is the lower desiredMaxSpeed
+        assert sumos[name][2] >= CLASSES[name].top_speed_mps - 0.05
+        sumos[name][2] = CLASSES[name].top_speed_mps
+    assert {name: pytest.approx(values, rel=0.005) for name, values in sumos.items()} == {
+        name: list(defaults) for name, defaults in CLASSES.items()
+    }

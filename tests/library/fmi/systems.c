@@ -26,6 +26,7 @@ typedef struct {
 
 typedef struct {
     State s;
+    double forgotten_before; /* the importer has promised to set no earlier state */
     int system, mode, unread, event_mode, early_return;
     const fmi2CallbackFunctions *callbacks;
     fmi3LogMessageCallback log;
@@ -103,8 +104,9 @@ static int step_tank(Instance *m, double end, int *early) {
     return OK;
 }
 
-static int step(Instance *m, double from, double size, int *event, int *early) {
+static int step(Instance *m, double from, double size, int no_way_back, int *event, int *early) {
     State *s = &m->s;
+    if (no_way_back) m->forgotten_before = from;
     NEED(m->mode == STEP && !s->ended && size > 0 && fabs(from - s->time) < 1e-8);
     m->unread = 0;
     if (m->system == TANK || m->system == LONELY_TANK) return step_tank(m, from + size, early);
@@ -187,6 +189,7 @@ static int put_text(Instance *m, unsigned reference, const void *text, size_t le
     fmi##v##Status fmi##v##Get##State_(void *instance, void **state) {                                   \
         *state = memcpy(malloc(sizeof(State)), instance, sizeof(State)); return OK; }                    \
     fmi##v##Status fmi##v##Set##State_(void *instance, void *state) {                                    \
+        { SELF; NEED(((State *)state)->time > m->forgotten_before - 1e-8); }                             \
         SELF; m->s = *(State *)state; m->mode = STEP; return OK; }                                       \
     fmi##v##Status fmi##v##Free##State_(void *instance, void **state) { free(*state); return OK; }       \
     fmi##v##Status fmi##v##Serialized##State_##Size(void *instance, void *state, size_t *size) {         \
@@ -212,7 +215,7 @@ fmi2Status fmi2SetupExperiment(void *instance, int has_tolerance, double toleran
 fmi2Status fmi2EnterInitializationMode(void *instance) { SELF; NEED(m->mode == NEW); m->mode = INITIALISING; return OK; }
 fmi2Status fmi2DoStep(void *instance, double from, double size, int no_way_back) {
     SELF;
-    int event, early, status = step(m, from, size, &event, &early);
+    int event, early, status = step(m, from, size, no_way_back, &event, &early);
     return m->s.ended ? DISCARD : status;
 }
 fmi2Status fmi2GetBooleanStatus(void *instance, const fmi2StatusKind kind, int *value) { SELF; *value = m->s.ended; return OK; }
@@ -243,7 +246,7 @@ fmi3Status fmi3UpdateDiscreteStates(void *instance, bool *again, bool *ended, bo
 }
 fmi3Status fmi3DoStep(void *instance, double from, double size, bool no_way_back, bool *has_event, bool *ended, bool *is_early, double *reached) {
     SELF;
-    int event = 0, early = 0, status = step(m, from, size, &event, &early);
+    int event = 0, early = 0, status = step(m, from, size, no_way_back, &event, &early);
     *has_event = event, *ended = m->s.ended, *is_early = early, *reached = m->s.time;
     return status;
 }

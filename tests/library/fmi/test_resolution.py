@@ -2,6 +2,8 @@ import pytest
 
 import cotick
 from cotick import InputError
+from cotick.library.fmi.description import describe
+from cotick.library.fmi.instance import Instance
 from cotick.scenario import load_scenario
 from cotick.study.verify import verify
 
@@ -34,6 +36,17 @@ def test_looking_changes_nothing(build, write):
     build("tank")
     scenario = write(BASIN.replace("step_s: 2,", "step_s: 2, parameters: {leak: 0.1},"))
     assert cotick.run(scenario).state == cotick.run(scenario, record=False).state
+
+
+def test_a_trial_of_several_steps_can_be_undone(version, build):
+    instance = Instance(describe(build("tank", version)), "basin", with_events=False)
+    instance.start(0.0, {}, None)
+    with instance.trial():
+        instance.step(1.0)
+        instance.step(2.0)
+    instance.step(0.5)
+    assert instance.time_s == 0.5
+    instance.close()
 
 
 def test_it_follows_a_state_that_another_resolution_owns(build, write):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from typing import Final
 
-from cotick.bus.access import BROKER_PACKET_BYTES
+from cotick.bus.access import BROKER_PACKET_BYTES, BROKER_QUEUE_PACKETS
 from cotick.launch.deploy.output import Files, escaped, to_yaml
 from cotick.launch.deploy.service import (
     BROKER,
@@ -80,7 +80,7 @@ def mosquitto_configs() -> Files:
         "password_file": PASSWORD_FILE,
         "acl_file": ACCESS_LIST.path,
         "set_tcp_nodelay": "true",
-        "max_queued_messages": 0,
+        "max_queued_messages": BROKER_QUEUE_PACKETS,
         "max_packet_size": BROKER_PACKET_BYTES,
         "persistence": "false",
         "connection_messages": "false",  # each health check would be two lines

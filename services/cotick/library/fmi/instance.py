@@ -159,9 +159,14 @@ class Instance:
             flat = [item for variable in group for item in variable.flat(values[variable])]
             self._call(getattr(self._fmu, f"set{kind}"), [variable.reference for variable in group], flat)
 
+    def _do_step(self, goal_s: float) -> Any:
+        # FMPy would promise that no earlier state is ever set again, which a trial of several steps does.
+        may_forget = not self._is_trial
+        return self._call(self._fmu.doStep, self.time_s, goal_s - self.time_s, may_forget)
+
     def _step_fmi2(self, goal_s: float) -> None:
         try:
-            self._call(self._fmu.doStep, self.time_s, goal_s - self.time_s)
+            self._do_step(goal_s)
             self.time_s = goal_s
         except _DiscardedError:
             fmi2 = import_fmpy().fmi2
@@ -172,9 +177,7 @@ class Instance:
                 raise
 
     def _step_fmi3(self, goal_s: float) -> None:
-        has_event, self.has_ended, is_early, reached_s = self._call(
-            self._fmu.doStep, self.time_s, goal_s - self.time_s
-        )
+        has_event, self.has_ended, is_early, reached_s = self._do_step(goal_s)
         self.time_s = max(self.time_s, reached_s) if is_early and reached_s < goal_s - SAME_TIME_S else goal_s
         is_due = self.next_event_s <= self.time_s + SAME_TIME_S
         if self._uses_event_mode and (has_event or is_due) and not self.has_ended:

@@ -40,7 +40,7 @@ CLASSES: Final = {
     "rail": ClassDefaults(135, 5, 44.4, 0),
     "rail_electric": ClassDefaults(200, 5, 61.1, 0),
     "rail_fast": ClassDefaults(200, 5, 91.7, 0),
-    "ship": ClassDefaults(17, 2.5, 4.1),
+    "ship": ClassDefaults(17, 2.5, 4.12),
     "container": ClassDefaults(6.096, speed_deviation=0),
     "aircraft": ClassDefaults(72.7, speed_deviation=0),
     "drone": ClassDefaults(0.5, speed_deviation=0),
