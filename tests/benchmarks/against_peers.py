@@ -43,6 +43,7 @@ def rows(mosaik_python):
     helics, mosaik = partial(peer, "helics_ring.py"), partial(peer, "mosaik_ring.py", python=mosaik_python)
     for groups, steps, aim in ((2, 3000, 0.8), (8, 1000, 0.6), (32, 300, 0.6)):
         peers = [(helics("value", groups, 1, steps), aim), (mosaik(groups, 1, steps // 3), 1.3)]
+        peers.append((peer("paho_relay.py", groups, steps), None))
         yield f"Ring of {groups} processes", "steps", partial(workloads.ring, groups, 1, steps), peers
     peers = [
         (helics("endpoint", 2, 500, 60, note="endpoints"), 6),
@@ -53,7 +54,7 @@ def rows(mosaik_python):
     for kind, aim in (("LI", 10), ("HI", 3), ("HO", 3)):
         peers = [(peer("sequential.py", kind, 100, 100), aim)]
         yield f"DEVStone {kind}", "transitions", partial(workloads.devstone, kind, 100, 100), peers
-    peers = [(peer("sequential.py", "PHOLD", 10_000, 10), 1)]
+    peers = [(peer("sequential.py", "PHOLD", 10_000, 10), 1), (peer("bare_heap.py", 10_000, 10), None)]
     yield "PHOLD, 10,000 nodes", "hops", partial(workloads.phold, 10_000, 10), peers
     busy = partial(workloads.phold, 1000, 30, transit=1, work=5000)
     yield "PHOLD with lookahead, 2 hosts", "hops", partial(busy, hosts=2), [(in_one_process(busy), 1.5)]

@@ -3,12 +3,10 @@
 import json
 import os
 import subprocess
-import sys
 import tempfile
-from pathlib import Path
 from typing import NamedTuple
 
-MODELS = Path(__file__).parent.parent / "models"
+from tests.commands import COTICK, MODELS
 
 
 class Timing(NamedTuple):
@@ -28,17 +26,7 @@ def run(model, until, hosts, record, **fields):
     where = ["--hosts", str(hosts), "--private-broker", "mosquitto"] if hosts else ["--in-process"]
     flags = [*where, f"--until={until}", f"--record={record}", *(f"--set={k}={v}" for k, v in fields.items())]
     with tempfile.TemporaryDirectory() as scratch:
-        command = [
-            sys.executable,
-            "-m",
-            "cotick",
-            "run",
-            f"{MODELS}/{model}",
-            *flags,
-            "--json",
-            "--out",
-            scratch,
-        ]
+        command = [*COTICK, "run", MODELS / model, *flags, "--json", "--log-level=warning", "--out", scratch]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             printed = process.stdout.read()
             _, status, usage = os.wait4(process.pid, 0)
