@@ -1,7 +1,10 @@
-"""Errors, sorted by who must act."""
+"""Errors, sorted by who must act, and what their texts are made of."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Final
+
+_LISTED: Final = 12
 
 
 class CotickError(Exception):
@@ -32,4 +35,14 @@ def suggestion(wrong: str, valid: Iterable[str]) -> str:
         return f"did you mean {by_lower_case[nearest[0]]!r}?"
     if not names:
         return "there are none"
-    return "choose from " + ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
+    return f"choose from {listing(names)}"
+
+
+def listing(names: Iterable[str]) -> str:
+    names = list(names)
+    return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED} more" if len(names) > _LISTED else "")
+
+
+def printable(text: str) -> str:
+    """A stranger's words must not begin a line of the log, or steer a terminal."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)

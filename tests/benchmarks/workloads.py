@@ -26,7 +26,7 @@ def run(model, until, hosts, record, **fields):
     where = ["--hosts", str(hosts), "--private-broker", "mosquitto"] if hosts else ["--in-process"]
     flags = [*where, f"--until={until}", f"--record={record}", *(f"--set={k}={v}" for k, v in fields.items())]
     with tempfile.TemporaryDirectory() as scratch:
-        command = [*COTICK, "run", MODELS / model, *flags, "--json", "--log-level=warning", "--out", scratch]
+        command = [*COTICK, "run", MODELS / model, *flags, "--json", "--log-level=error", "--out", scratch]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             printed = process.stdout.read()
             _, status, usage = os.wait4(process.pid, 0)

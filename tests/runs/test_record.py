@@ -41,10 +41,10 @@ def test_a_record_that_is_taken_up_again_forgets_what_follows_its_checkpoint(tmp
 
 
 def test_a_line_cut_short_is_not_in_the_record_and_a_damaged_one_is_named(tmp_path):
-    path = tmp_path / "record"
-    path.write_bytes(b'{"time":1}\n{"ti')
-    assert list(read_records(path)) == [{"time": 1}]
-    path.write_bytes(b'{"time":1}\n{"ti\n')
+    path, line = tmp_path / "record", b'{"time":1,"kind":"event","source":"a"}\n'
+    path.write_bytes(line + b'{"ti')
+    assert list(read_records(path)) == [{"time": 1, "kind": "event", "source": "a"}]
+    path.write_bytes(line + b'{"ti\n')
     with pytest.raises(InputError, match="record:2"):
         list(read_records(path))
 

@@ -1,5 +1,6 @@
 """Where a broker is, and how to log in to it. No repr, URL or error made here holds the login."""
 
+import ipaddress
 import re
 import ssl
 from dataclasses import dataclass, field
@@ -63,8 +64,7 @@ class Broker:
     @property
     def url(self) -> str:
         """The address alone, safe to print."""
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"{'mqtts' if self.tls else 'mqtt'}://{host}:{self.port}"
+        return f"{'mqtts' if self.tls else 'mqtt'}://{bracketed(self.host)}:{self.port}"
 
     def ssl_context(self) -> ssl.SSLContext | None:
         """A context that verifies the broker's certificate and name, or None without TLS."""
@@ -141,3 +141,15 @@ def _read_password(file: Path) -> str:
     if not password:
         raise InputError(f"the password file {file} is empty")
     return password
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def bracketed(host: str) -> str:
+    """As it stands before a port."""
+    return f"[{host}]" if ":" in host else host

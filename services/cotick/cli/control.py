@@ -73,7 +73,7 @@ def step(
     by: Annotated[str, o.option("--by", "How far; at least to the next instant.", "TIME")] = "0",
 ) -> None:
     """Let a run go on to its next instant, and hold it there."""
-    seconds = o.nanoseconds("--by", by) / 1e9
+    seconds = o.seconds("--by", by)
     print(f"stepping from {_ask(target, login, command='step', seconds=seconds)['time']:.12g} s")
 
 

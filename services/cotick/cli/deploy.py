@@ -8,13 +8,14 @@ import sys
 from dataclasses import dataclass, fields
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Final
+from typing import TYPE_CHECKING, Annotated, Final
 from urllib.parse import urlsplit
 
 import typer
 
 from cotick.cli import options as o
 from cotick.cli.groups import Experiment, Recovery, spelled_out
+from cotick.cli.options import flag
 from cotick.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,10 +32,6 @@ class DeviceService(StrEnum):
     LOAD_BALANCER = "LoadBalancer"
 
 
-def _flag(name: str, help: str, metavar: str | None = None) -> Any:
-    return typer.Option(name, help=help, metavar=metavar)
-
-
 Deployment = Annotated[Path, typer.Argument(metavar="DIR", help="What `cotick deploy kubernetes` wrote.")]
 
 
@@ -46,29 +43,29 @@ class Patient(Recovery):
 @dataclass(frozen=True)
 class Layout:
     scenario: o.Scenario
-    out: Annotated[Path, _flag("--out", "The folder to write the deployment to.", "DIR")]
-    force: Annotated[bool, _flag("--force", "Replace an earlier deployment there; results are kept.")] = False
+    out: Annotated[Path, flag("--out", "The folder to write the deployment to.", "DIR")]
+    force: Annotated[bool, flag("--force", "Replace an earlier deployment there; results are kept.")] = False
     hosts: Annotated[str | None, o.option("--hosts", "Pack the entities into N containers.", "N|each")] = None
     name: o.RunName = None
-    cpus: Annotated[float, _flag("--cpus", "The most processors for each of cotick's containers.", "X")] = 1
-    memory: Annotated[str, _flag("--memory", "The most memory for each of them.", "SIZE")] = "1GiB"
-    broker: Annotated[str | None, _flag("--broker", "A running broker, in place of ours.", "URL")] = None
-    username: Annotated[str | None, _flag("--username", "Every service's login there.", "NAME")] = None
-    ca_file: Annotated[str | None, _flag("--ca-file", "For mqtts://: the authority to trust.", "FILE")] = None
+    cpus: Annotated[float, flag("--cpus", "The most processors for each of cotick's containers.", "X")] = 1
+    memory: Annotated[str, flag("--memory", "The most memory for each of them.", "SIZE")] = "1GiB"
+    broker: Annotated[str | None, flag("--broker", "A running broker, in place of ours.", "URL")] = None
+    username: Annotated[str | None, flag("--username", "Every service's login there.", "NAME")] = None
+    ca_file: Annotated[str | None, flag("--ca-file", "For mqtts://: the authority to trust.", "FILE")] = None
     prometheus: Annotated[
         str | None,
-        _flag("--prometheus", "A running Prometheus in place of ours, or no monitoring.", "URL|none"),
+        flag("--prometheus", "A running Prometheus in place of ours, or no monitoring.", "URL|none"),
     ] = None
 
 
 @dataclass(frozen=True)
 class Image:
-    image: Annotated[str | None, _flag("--image", "The image's name; by default cotick-RUN.", "NAME")] = None
-    base: Annotated[str | None, _flag("--base-image", "What it is built on; it needs Python.", "NAME")] = None
-    extras: Annotated[list[str] | None, _flag("--extra", "An extra of cotick to add to it.", "NAME")] = None
-    packages: Annotated[list[str] | None, _flag("--package", "A Debian package to add.", "NAME")] = None
-    included: Annotated[list[Path] | None, _flag("--include", "A file or folder to add.", "PATH")] = None
-    excluded: Annotated[list[str] | None, _flag("--exclude", "Files or folders to leave out.", "GLOB")] = None
+    image: Annotated[str | None, flag("--image", "The image's name; by default cotick-RUN.", "NAME")] = None
+    base: Annotated[str | None, flag("--base-image", "What it is built on; it needs Python.", "NAME")] = None
+    extras: Annotated[list[str] | None, flag("--extra", "An extra of cotick to add to it.", "NAME")] = None
+    packages: Annotated[list[str] | None, flag("--package", "A Debian package to add.", "NAME")] = None
+    included: Annotated[list[Path] | None, flag("--include", "A file or folder to add.", "PATH")] = None
+    excluded: Annotated[list[str] | None, flag("--exclude", "Files or folders to leave out.", "GLOB")] = None
 
 
 def compose(
@@ -77,7 +74,7 @@ def compose(
     recovery: Patient,
     image: Image,
     publish_on: Annotated[
-        str, _flag("--publish-on", "The machine's address for Grafana and Prometheus.", "IP")
+        str, flag("--publish-on", "The machine's address for Grafana and Prometheus.", "IP")
     ] = "127.0.0.1",
 ) -> None:
     """Write a Compose file, and all that it needs, for one machine."""
@@ -92,12 +89,12 @@ def kubernetes(
     experiment: Experiment,
     recovery: Patient,
     image: Image,
-    namespace: Annotated[str | None, _flag("--namespace", "By default, kubectl's.", "NAME")] = None,
-    pull_secret: Annotated[str | None, _flag("--pull-secret", "For the image's registry.", "NAME")] = None,
-    storage_class: Annotated[str | None, _flag("--storage-class", "For the results.", "NAME")] = None,
-    storage: Annotated[str, _flag("--storage", "The room for the results.", "SIZE")] = "5GiB",
+    namespace: Annotated[str | None, flag("--namespace", "By default, kubectl's.", "NAME")] = None,
+    pull_secret: Annotated[str | None, flag("--pull-secret", "For the image's registry.", "NAME")] = None,
+    storage_class: Annotated[str | None, flag("--storage-class", "For the results.", "NAME")] = None,
+    storage: Annotated[str, flag("--storage", "The room for the results.", "SIZE")] = "5GiB",
     device_service: Annotated[
-        DeviceService, _flag("--device-service", "How devices reach a gateway's ports.")
+        DeviceService, flag("--device-service", "How devices reach a gateway's ports.")
     ] = DeviceService.NODE_PORT,
 ) -> None:
     """Write Kubernetes manifests, and the recipe for their image."""
@@ -108,14 +105,8 @@ def kubernetes(
     )
     plan, recipe = _write(cluster, layout, experiment, recovery, image)
     context, out = layout.out / recipe.context, shlex.quote(str(layout.out))
-    build = [
-        "docker",
-        "build",
-        "-t",
-        plan.image,
-        "-f",
-        *map(os.path.normpath, (context / recipe.dockerfile, context)),
-    ]
+    places = map(os.path.normpath, (context / recipe.dockerfile, context))
+    build = ["docker", "build", "-t", plan.image, "-f", *places]
     delivery = (
         f"docker push {plan.image}"
         if "/" in plan.image
@@ -137,7 +128,7 @@ def secret(deployment: Deployment) -> None:
 
 def fetch(
     deployment: Deployment,
-    out: Annotated[Path, _flag("--out", "A new or empty folder.", "DIR")] = Path("results"),
+    out: Annotated[Path, flag("--out", "A new or empty folder.", "DIR")] = Path("results"),
 ) -> None:
     """Copy the run folder from the cluster, after its pods have ended."""
     from cotick.launch.deploy import cluster

@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cotick.cli.options import flag
 from cotick.errors import InputError, suggestion
 
 if TYPE_CHECKING:
@@ -15,11 +16,6 @@ if TYPE_CHECKING:
     from cotick.gateway.wiring import Reach
     from cotick.scenario.devices import Device, Endpoint
     from cotick.scenario.items import Table
-
-
-def flag(name: str, help: str, metavar: str | None = None) -> Any:
-    """It has no variable: those of a run hold the bus's login, which is not for a device's broker."""
-    return typer.Option(name, help=help, metavar=metavar)
 
 
 DIALECT = flag("--dialect", "json, vanetza, etsi-uper, j2735, cn-rsu, or another package's.", "NAME")

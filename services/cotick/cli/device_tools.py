@@ -14,10 +14,11 @@ from typing import Annotated, Any, Final
 import typer
 
 from cotick.cli import options as o
-from cotick.cli.device_flags import DIALECT, Options, Subject, dialect_from, flag, table_from
+from cotick.cli.device_flags import DIALECT, Options, Subject, dialect_from, table_from
 from cotick.cli.devices import Air
 from cotick.cli.groups import spelled_out
-from cotick.errors import InputError
+from cotick.cli.options import flag
+from cotick.errors import InputError, printable
 
 _MAX_SAMPLE_BYTES: Final = 2**20  # the largest frame that a gateway takes, as hex at its most spacious
 
@@ -63,7 +64,7 @@ def doctor(
 
     def show(found: Finding) -> None:
         if not as_json:
-            print(_printable(f"{found.verdict:<6} {found.check:<11} {found.text}"), flush=True)
+            print(printable(f"{found.verdict:<6} {found.check:<11} {found.text}"), flush=True)
 
     traffic = Traffic(
         dialect, device.station_id if device else None, for_s, must_speak=not device or bool(device.targets)
@@ -74,7 +75,7 @@ def doctor(
         print(json.dumps({"fault": examination.fault, "findings": findings, "sources": traffic.sources()}))
     else:
         for source in traffic.sources():
-            print("", *map(_printable, _lines_on(source)), sep="\n")
+            print("", *map(printable, _lines_on(source)), sep="\n")
     raise typer.Exit(1 if examination.fault else 0)
 
 
@@ -91,11 +92,6 @@ def _lines_on(source: dict[str, Any]) -> Iterator[str]:
     else:
         yield f"  last frame: {source['sample']}"
         yield f"  dialects that read it: {', '.join(source['read_by']) or 'none, with their default options'}"
-
-
-def _printable(line: str) -> str:
-    """A topic is somebody else's text, and must not steer the terminal."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)
 
 
 def emulate(

@@ -3,32 +3,24 @@
 import contextlib
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from cotick.cli.options import flag
 from cotick.errors import InputError
-
-
-def _option(flag: str, help: str, metavar: str | None = None) -> Any:
-    """With no COTICK_* variable: a deployment's COTICK_RUN and COTICK_SET mean something else."""
-    return typer.Option(flag, help=help, metavar=metavar)
 
 
 def dynamo(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A DYNAMO listing.")],
-    csv: Annotated[bool, _option("--csv", "Print CSV, at full precision.")] = False,
-    run: Annotated[str | None, _option("--run", "Only the run of this name.", "NAME")] = None,
-    variables: Annotated[str | None, _option("--vars", "These, not the PRINT or PLOT cards'.", "A,B")] = None,
-    every_step: Annotated[bool, _option("--every-step", "Each DT, not each PRTPER or PLTPER.")] = False,
-    settings: Annotated[
-        list[str] | None, _option("--set", "Change a constant or table.", "NAME=VALUE")
-    ] = None,
-    plot: Annotated[
-        Path | None, _option("--plot", "Draw the PLOT cards: .png, .svg or .pdf.", "FILE")
-    ] = None,
-    strict: Annotated[bool, _option("--strict", "Enforce the textbook's rules.")] = False,
-    encoding: Annotated[str, _option("--encoding", "The listing's, such as gbk.", "NAME")] = "utf-8",
+    csv: Annotated[bool, flag("--csv", "Print CSV, at full precision.")] = False,
+    run: Annotated[str | None, flag("--run", "Only the run of this name.", "NAME")] = None,
+    variables: Annotated[str | None, flag("--vars", "These, not the PRINT or PLOT cards'.", "A,B")] = None,
+    every_step: Annotated[bool, flag("--every-step", "Each DT, not each PRTPER or PLTPER.")] = False,
+    settings: Annotated[list[str] | None, flag("--set", "Change a constant or table.", "NAME=VALUE")] = None,
+    plot: Annotated[Path | None, flag("--plot", "Draw the PLOT cards: .png, .svg or .pdf.", "FILE")] = None,
+    strict: Annotated[bool, flag("--strict", "Enforce the textbook's rules.")] = False,
+    encoding: Annotated[str, flag("--encoding", "The listing's, such as gbk.", "NAME")] = "utf-8",
 ) -> None:
     """Run a DYNAMO listing, and print its table."""
     from cotick.library.dynamo.listing import Listing

@@ -54,7 +54,7 @@ class Experiment:
             max_microsteps=self.max_microsteps,
             pace=self.pace,
             on_lag=self.on_lag and self.on_lag.value,
-            max_lag_s=None if self.max_lag is None else o.nanoseconds("--max-lag", self.max_lag) / 1e9,
+            max_lag_s=None if self.max_lag is None else o.seconds("--max-lag", self.max_lag),
         )
 
 

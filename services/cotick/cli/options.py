@@ -42,12 +42,18 @@ class LogLevel(StrEnum):
     DEBUG = "debug"
     INFO = "info"
     WARNING = "warning"
+    ERROR = "error"
     CRITICAL = "critical"
 
 
 class LogFormat(StrEnum):
     PLAIN = "plain"
     JSON = "json"
+
+
+def flag(name: str, help: str, metavar: str | None = None) -> Any:
+    """An option with no variable, for a command to which a run's COTICK_SET or login would not apply."""
+    return typer.Option(name, help=help, metavar=metavar)
 
 
 def option(flag: str, help: str, metavar: str | None = None) -> Any:
@@ -140,8 +146,12 @@ def nanoseconds(flag: str, text: str) -> int:
         raise InputError(f"{flag}: {error}") from None
 
 
+def seconds(flag: str, text: str) -> float:
+    return nanoseconds(flag, text) / 1e9
+
+
 def limit_s(flag: str, text: str) -> float | None:
-    return nanoseconds(flag, text) / 1e9 or None
+    return seconds(flag, text) or None
 
 
 def host_count(text: str | None) -> int | Literal["each"] | None:

@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Final
 
+from cotick.errors import printable
 from cotick.launch.verdicts import described
 from cotick.runs.folder import RunFolder
 from cotick.runs.record import read_lines
@@ -72,13 +73,7 @@ def _highlights(record: Path) -> tuple[list[Any], dict[str, list[Any]], Counter[
 def _section(title: str, lines: list[str], total: int = 0) -> None:
     if lines:
         more = [f"... and {total - len(lines)} more"] if total > len(lines) else []
-        print(title, *(_printable(line) for line in lines + more), sep="\n  ", end="\n\n")
-
-
-def _printable(line: str) -> str:
-    """Text from a model or from the bus must not steer the terminal."""
-    cut = line if len(line) <= _WIDTH else line[: _WIDTH - 3] + "..."
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in cut)
+        print(title, *(printable(_shortened(line, _WIDTH)) for line in lines + more), sep="\n  ", end="\n\n")
 
 
 def _switch(record: dict[str, Any]) -> str:
@@ -131,5 +126,8 @@ def _state(fields: dict[str, Any]) -> str:
 def _brief(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
-    text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= 60 else text[:57] + "..."
+    return _shortened(json.dumps(value, ensure_ascii=False), 60)
+
+
+def _shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."

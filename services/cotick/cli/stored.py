@@ -40,7 +40,6 @@ def trace(
     from cotick.runs.folder import RunFolder
     from cotick.runs.record import read_lines, write_csv
     from cotick.runs.selection import Selection
-    from cotick_protocol.time import to_seconds
 
     stored = RunFolder(folder)
     if not stored.read_manifest().record:
@@ -48,8 +47,8 @@ def trace(
     selection = Selection(
         ",".join(kinds or ()).replace(",", " ").split(),
         sources or (),
-        0.0 if start == "0" else to_seconds(o.nanoseconds("--from", start)),
-        math.inf if end is None else to_seconds(o.nanoseconds("--to", end)),
+        o.seconds("--from", start),
+        math.inf if end is None else o.seconds("--to", end),
     )
     with contextlib.suppress(BrokenPipeError):
         if format is Format.CSV:

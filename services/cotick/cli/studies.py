@@ -13,7 +13,7 @@ from typing import Annotated, Any, Final
 import typer
 
 from cotick.cli import options as o
-from cotick.errors import InputError, RunError
+from cotick.errors import InputError, RunError, printable
 
 _SHOWN_FAILURES: Final = 10
 
@@ -86,7 +86,7 @@ def verify(
             raise InputError(f"cannot write {html}: {error.strerror}") from None
     if report.faults:
         sys.stdout.flush()
-        print(f"error: {report.faults[0].check}: {_printable(str(report.faults[0]))}", file=sys.stderr)
+        print(f"error: {report.faults[0].check}: {printable(str(report.faults[0]))}", file=sys.stderr)
         raise typer.Exit(1)
 
 
@@ -138,7 +138,7 @@ def sweep(
         print(f"\nResults  {outcome.folder / 'table.csv'}")
     if outcome.failures:
         sys.stdout.flush()
-        raise RunError(_printable(outcome.failures[0]))
+        raise RunError(printable(outcome.failures[0]))
 
 
 def rules(folder: o.Folder) -> None:
@@ -177,7 +177,7 @@ def _print_json(data: Any) -> None:
 
 
 def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = [headings, *([_printable(cell) for cell in row] for row in rows)]
+    table = [headings, *([printable(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row in table:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
@@ -185,10 +185,4 @@ def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None
 
 def _print_lines(title: str, lines: Sequence[str]) -> None:
     if lines:
-        print(f"\n{title}".rstrip(), *map(_printable, lines), sep="\n  ")
-
-
-def _printable(text: str) -> str:
-    from cotick.coordinator.desk import printable
-
-    return printable(text)
+        print(f"\n{title}".rstrip(), *map(printable, lines), sep="\n  ")

@@ -6,9 +6,12 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, Final
 
+from cotick.bus.allowance import Allowance
 from cotick.coordinator.course import Course
 from cotick.coordinator.inputs import Submission
+from cotick.errors import printable
 from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage
+from cotick.scenario.blueprint import member_path
 from cotick_protocol.codec import CodecError, to_json
 from cotick_protocol.envelope import OversizedError
 from cotick_protocol.frames import Record
@@ -34,11 +37,6 @@ MAX_WAITING_INPUTS: Final = 2000
 MAX_WAITING_BYTES: Final = 4 * 2**20
 _LONGEST_ERROR: Final = 2000  # in a reply, which may quote the request
 _EXPLAINED_REFUSALS: Final = 5  # of each kind; a flood must not become a flood of log lines
-
-
-def printable(text: str) -> str:
-    """A stranger's words must not begin a line of the log, or steer a terminal."""
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
 
 
 class Refusals(Counter[str]):
@@ -68,12 +66,10 @@ class Desk:
         self._course = course
         self._topics = topics
         self._publish = publish
-        self._clock = clock
         self._status = status
         self._on_look = on_look
         self._set_pace = set_pace
-        self._allowance = float(MAX_INPUTS_PER_S)
-        self._allowed_at = clock()
+        self._allowance = Allowance(MAX_INPUTS_PER_S, clock)
         self._waiting_bytes = 0
 
     def receive(self, topic: str, payload: bytes) -> None:
@@ -98,15 +94,8 @@ class Desk:
             self.refused.note_unreadable(topic, error)
 
     def _within_limits(self, size: int) -> bool:
-        now = self._clock()
-        self._allowance = min(MAX_INPUTS_PER_S, self._allowance + (now - self._allowed_at) * MAX_INPUTS_PER_S)
-        self._allowed_at = now
-        if self._allowance < 1 or len(self._course.submissions) >= MAX_WAITING_INPUTS:
-            return False
-        if self._waiting_bytes + size > MAX_WAITING_BYTES:
-            return False
-        self._allowance -= 1
-        return True
+        has_room = len(self._course.submissions) < MAX_WAITING_INPUTS
+        return has_room and self._waiting_bytes + size <= MAX_WAITING_BYTES and self._allowance.spend(1)
 
     def _obey(self, command: Command, topic: str, size: int) -> None:
         error = None
@@ -118,7 +107,7 @@ class Desk:
                 self.refused.note("too fast", topic)
                 error = "too much input is waiting; try again"
             case "switch" if command.entity:
-                path = command.entity.replace(".", "/").removeprefix("/") or "/"
+                path = member_path(command.entity)
                 self._submit(OutsideEvent(path, None, Switch(command.mode)), topic, size, command.id)
                 return
             case "status":

@@ -10,15 +10,15 @@ from itertools import islice
 from typing import Any, Final
 
 from cotick.coordinator.course import Course
-from cotick.coordinator.desk import Desk, printable
+from cotick.coordinator.desk import Desk
 from cotick.coordinator.probe import StallProbe
 from cotick.coordinator.real_time.gateways import Gateways
 from cotick.coordinator.real_time.timekeeper import Timekeeper
-from cotick.coordinator.roster import Policy, RefusedError, Roster, listing
+from cotick.coordinator.roster import Policy, RefusedError, Roster
 from cotick.coordinator.seat import Seat
 from cotick.coordinator.transcript import Answer, Steps
 from cotick.coordinator.view.looks import Looks
-from cotick.errors import BusError, RunError
+from cotick.errors import BusError, RunError, listing, printable
 from cotick_protocol.codec import UNUSABLE_CONTENT, CodecError, pack, to_json
 from cotick_protocol.envelope import MAX_BUNDLE_BYTES, Envelope, Kind, decode, open_envelope, packets
 from cotick_protocol.frames import Beacon, Dismissal, Presence
@@ -68,7 +68,7 @@ class Coordinator:
         self._answers: dict[str, Answer] = {}
         self._dismissal: Dismissal | None = None
         self._turned_away: dict[str, None] = {}
-        self._timekeeper = timekeeper
+        self.timekeeper = timekeeper
         self._gateways = timekeeper and Gateways(timekeeper, incarnation, self._send_to_gateway)
         course.on_records = self.desk.announce
         if timekeeper and plan:
@@ -146,15 +146,11 @@ class Coordinator:
             if not (bundled and seat.incarnation in shares):
                 self.send(seat.name, request)
 
-    @property
-    def timekeeper(self) -> Timekeeper | None:
-        return self._timekeeper
-
     def _set_pace(self, pace: float) -> None:
-        if pace and not self._timekeeper:
-            self._timekeeper = Timekeeper(self.course, None, {}, self.clock, None)
-        if self._timekeeper:
-            self._timekeeper.ask_for_pace(pace)
+        if pace and not self.timekeeper:
+            self.timekeeper = Timekeeper(self.course, None, {}, self.clock, None)
+        if self.timekeeper:
+            self.timekeeper.ask_for_pace(pace)
 
     def tick(self, *, connected: bool) -> None:
         now = self.clock()
@@ -163,8 +159,8 @@ class Coordinator:
             return
         if not connected or now - self._ticked_at > _DEAF_AFTER_S:
             self.roster.forgive_silence()
-        if self._timekeeper:
-            self._timekeeper.tick()
+        if self.timekeeper:
+            self.timekeeper.tick()
         self._ticked_at = now
         self._watch_broker(now, connected)
         self.roster.tick()
@@ -333,7 +329,7 @@ class Coordinator:
             for seat in seats
             if seat.order is not None
         ]
-        for name, (reason, for_s) in self._timekeeper.obstacles().items() if self._timekeeper else ():
+        for name, (reason, for_s) in self.timekeeper.obstacles().items() if self.timekeeper else ():
             waiting.append({"host": f"device {name}", "reason": reason, "for_s": round(for_s, 3)})
         if not self._steps:
             waiting = [
@@ -357,14 +353,14 @@ class Coordinator:
                 "time": course.time,
                 "microstep": max(0, course.conductor.tag[1]),
                 "until": None if until_ns is None else to_seconds(until_ns),
-                "pace": self._timekeeper.pace if self._timekeeper else 0.0,
+                "pace": self.timekeeper.pace if self.timekeeper else 0.0,
                 "waiting_for": self.waiting_for(),
                 "hosts": [
                     {**self._describe(seat, _LISTED), "state": self.roster.condition(seat)} for seat in seats
                 ],
                 "modes": dict(islice(course.modes.items(), _LISTED)),
                 "refused": dict(self.desk.refused),
-                **(self._timekeeper.figures() if self._timekeeper else {}),
+                **(self.timekeeper.figures() if self.timekeeper else {}),
             }
         )
 

@@ -5,13 +5,13 @@ claims its seat after its will, or when the silence has outlasted the host timeo
 """
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final, Literal
 
 from cotick.coordinator.course import Course
 from cotick.coordinator.seat import Line, Seat
-from cotick.errors import RunError, suggestion
+from cotick.errors import RunError, listing, suggestion
 from cotick.scenario.fingerprint import differences
 from cotick_protocol.frames import Presence
 
@@ -21,7 +21,6 @@ UNREACHABLE_AFTER_S: Final = 3.0
 _MAX_DEATHS_IN_A_ROW: Final = 3
 _FIRST_REMINDER_S: Final = 3.0
 _REMINDER_S: Final = 15.0
-_NAMED: Final = 10
 
 
 @dataclass(frozen=True)
@@ -226,8 +225,3 @@ class Roster:
         if seat.order is None:
             return "idle"
         return "catching up" if seat.catching_up else "busy"
-
-
-def listing(names: Iterable[str]) -> str:
-    names = list(names)
-    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, Final
 
+from cotick.bus.allowance import Allowance
 from cotick.errors import ModelError
 from cotick.gateway.dialects import Dialect, Frame, FrameError
 from cotick.gateway.nmea import sentences
@@ -25,26 +26,6 @@ MAX_FRAME_BYTES: Final = 64 * 1024
 MAX_BYTES_PER_S: Final = 4 * 2**20
 _EXPLAINED_CAUSES: Final = 20
 _CLOCK_READINGS: Final = 40
-
-
-class _Allowance:
-    """So much a second, of which one second's worth can be saved up."""
-
-    def __init__(self, rate: int, clock: Callable[[], float]) -> None:
-        self._rate = rate
-        self._clock = clock
-        self.refill()
-
-    def refill(self) -> None:
-        self._left, self._counted_at = float(self._rate), self._clock()
-
-    def spend(self, amount: int) -> bool:
-        now = self._clock()
-        self._left = min(self._rate, self._left + (now - self._counted_at) * self._rate)
-        self._counted_at = now
-        if allowed := self._left >= amount:
-            self._left -= amount
-        return allowed
 
 
 class Bridge:
@@ -66,8 +47,8 @@ class Bridge:
         self._offsets: deque[float] = deque(maxlen=_CLOCK_READINGS)
         self._speaks_v2x = all(issubclass(kind, Broadcast) for kind in dialect.writes)
         self._frames: list[DeviceFrame] = []
-        self._frame_allowance = _Allowance(device.max_rate, clock)
-        self._byte_allowance = _Allowance(MAX_BYTES_PER_S, clock)
+        self._frame_allowance = Allowance(device.max_rate, clock)
+        self._byte_allowance = Allowance(MAX_BYTES_PER_S, clock)
         self._bad = self._dropped = 0
         self._causes: list[str] = []
         self._causes_told = 0

@@ -14,7 +14,7 @@ from heapq import heappop, heappush
 from operator import attrgetter
 from typing import Final, NamedTuple, TypeAlias, TypeVar
 
-from cotick.errors import RunError
+from cotick.errors import RunError, listing
 from cotick.kernel import lookahead
 from cotick.kernel.failure import ModelFailedError
 from cotick.kernel.outside import OutsideInput
@@ -28,7 +28,6 @@ _Asking: TypeAlias = Generator[dict[str, Grant], dict[str, Report], _Result]
 Exchange: TypeAlias = _Asking[None]
 _Reports: TypeAlias = _Asking[dict[str, Report]]
 
-_NAMED_IN_LOOP: Final = 12
 _NO_HORIZON: Final[Tag] = (2**63 - 1, 0)
 _INSTANTS_WORTH_A_WINDOW: Final = 3  # a window costs two round trips at least
 _STINTS_IN_A_WINDOW: Final = 8  # what the slowest host should need, since commands wait for the end
@@ -302,11 +301,9 @@ class Conductor:
             self.on_records(records)
 
     def _endless_instant(self) -> RunError:
-        names = sorted(self._looping)
-        more = f" and {len(names) - _NAMED_IN_LOOP} more" if len(names) > _NAMED_IN_LOOP else ""
         return RunError(
             f"time stands still at {to_seconds(self.tag[0]):.12g} s after {self.tag[1] + 1} microsteps; "
-            f"in the loop are {', '.join(names[:_NAMED_IN_LOOP])}{more}. "
+            f"in the loop are {listing(sorted(self._looping))}. "
             "Give one of them a delay, or raise --max-microsteps"
         )
 

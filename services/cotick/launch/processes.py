@@ -95,17 +95,8 @@ class Processes:
     def _service(self, service: str, name: str) -> list[str]:
         overrides = [f"--set={override}" for override in self._manifest.overrides]
         # -P: a model file in the working folder must not stand in for a module.
-        return [
-            sys.executable,
-            "-P",
-            "-m",
-            "cotick",
-            service,
-            *overrides,
-            "--",
-            self._manifest.scenario,
-            name,
-        ]
+        cotick = sys.executable, "-P", "-m", "cotick"
+        return [*cotick, service, *overrides, "--", self._manifest.scenario, name]
 
     def _start(
         self, command: Sequence[str], broker: Broker, own: dict[str, str], cwd: Path | None = None

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from cotick.errors import RunError, suggestion
+from cotick.kernel.mail import segments
 from cotick.runs.record import read_lines
 from cotick.scenario.conditions import UNKNOWN, Condition, Mode, Names, part_at
 from cotick.scenario.expectations import Expectation
@@ -48,7 +49,7 @@ class World:
     def take(self, records: Iterable[dict[str, Any]]) -> None:
         self.present = defaultdict(list)
         for record in records:
-            self.time, source = record["time"], _names_of(record["source"])
+            self.time, source = record["time"], segments(record["source"])
             self.present[record["kind"]].append(record)
             match record["kind"]:
                 case "state":
@@ -65,9 +66,9 @@ class World:
         self.time, self.present = summary["end_time"], {}
         self._values[()] |= summary["properties"]
         for path, fields in summary["state"].items():
-            self._values[_names_of(path)] |= fields
+            self._values[segments(path)] |= fields
             if "mode" in fields and "public" in fields:
-                self._show(_names_of(path), fields)
+                self._show(segments(path), fields)
 
     def _show(self, source: Names, state: dict[str, Any]) -> None:
         public = state["public"]
@@ -188,10 +189,6 @@ def judge(expectations: Sequence[Expectation], record: Path, summary: dict[str, 
         world.end(summary)
     verdicts = ((one.expectation.name, *one.conclude(world, completed=completed)) for one in judges)
     return [dict(zip(("name", "held", "time", "detail"), verdict, strict=True)) for verdict in verdicts]
-
-
-def _names_of(path: str) -> Names:
-    return tuple(filter(None, path.split("/")))
 
 
 def _witnesses(condition: Condition) -> str:

@@ -303,6 +303,12 @@ def _field_annotations(kind: type[Model]) -> dict[str, Any]:
     return hints
 
 
+def marked(kind: type, mark: str) -> dict[str, Any]:
+    """What a decorator has noted on a class's methods, bases first. An override need not be marked again."""
+    methods = (item for base in reversed(kind.__mro__) for item in vars(base).items())
+    return {name: getattr(method, mark) for name, method in methods if hasattr(method, mark)}
+
+
 def overrides(model: Model, base: type[Model], *methods: str) -> bool:
     return any(getattr(type(model), method) is not getattr(base, method) for method in methods)
 

@@ -12,6 +12,7 @@ from functools import cache
 from typing import Any, Final, NamedTuple, TypeAlias, TypeVar
 
 from cotick.errors import ModelError
+from cotick.model.base import marked
 from cotick.model.values import SCALARS, Variant, plain
 
 Path: TypeAlias = tuple[str, ...]
@@ -30,8 +31,7 @@ def invariant(method: _Method) -> _Method:
 
 @cache
 def invariants_of(kind: type) -> tuple[str, ...]:
-    attributes = (item for base in reversed(kind.__mro__) for item in vars(base).items())
-    return tuple(dict.fromkeys(name for name, value in attributes if hasattr(value, "is_invariant")))
+    return tuple(marked(kind, "is_invariant"))
 
 
 @dataclasses.dataclass(frozen=True)

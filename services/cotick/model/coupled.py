@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self, TypeVar
 
 from cotick.errors import ModelError, suggestion
+from cotick.model.base import marked
 from cotick.model.network import Composite, Network
 from cotick.model.ports import Inputs
 from cotick_protocol.messages import Switch
@@ -33,9 +34,7 @@ class Coupled(Composite, hooks="select"):
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
-        attributes = (item for base in reversed(cls.__mro__) for item in vars(base).items())
-        marked = [name for name, value in attributes if hasattr(value, "builds_network")]
-        cls._networks = tuple(dict.fromkeys(marked))  # an override need not be marked again
+        cls._networks = tuple(marked(cls, "builds_network"))
 
     @classmethod
     def _checked_network(cls, name: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, TypeVar, get_args, get_origin, overlo
 
 from cotick.errors import ModelError, suggestion
 from cotick.model.agent import Deliberating
-from cotick.model.base import Model
+from cotick.model.base import Model, marked
 from cotick.model.checks import EVERY_FIELD, Tolerances
 from cotick.model.ports import Input, Inputs, Output
 from cotick.model.switching import Switching, resolutions_in
@@ -85,12 +85,7 @@ class Entity(Deliberating, Generic[Public], hooks="select connect_resolutions"):
         for base in vars(cls).get("__orig_bases__", ()):
             if isinstance(origin := get_origin(base), type) and issubclass(origin, Entity):
                 cls._declare_public(get_args(base)[0])
-        cls._resolutions = {
-            name: method.resolution_owns
-            for base in reversed(cls.__mro__)
-            for name, method in vars(base).items()
-            if hasattr(method, "resolution_owns")
-        }
+        cls._resolutions = marked(cls, "resolution_owns")
         claimable = [*cls._public_fields(), *cls._ports, "messages"]
         for name, claims in cls._resolutions.items():
             for claim in claims.difference(claimable):

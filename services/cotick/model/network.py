@@ -43,11 +43,6 @@ class Composite(Model):
     def members_of(self, kind: type[M]) -> list[M]:
         return [member for member in self.members.values() if isinstance(member, kind)]
 
-    def member_at(self, path: str) -> Any:
-        """The member that a full path, such as a message's sender, names or lies within; else None."""
-        prefix = f"{self._context.path}/".lstrip("/")
-        return self.members.get(path[len(prefix) :].partition("/")[0]) if path.startswith(prefix) else None
-
 
 class Network(Composite, Deliberating, hooks="build carry on_switch measure operate"):
     """Any kinds of model, to any depth, and what lies between them."""

@@ -9,6 +9,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any, Final
 
+from cotick.bus.address import bracketed
 from cotick.errors import InputError
 from cotick.monitor.exposition import Exposition
 
@@ -33,7 +34,7 @@ class Endpoint(socketserver.ThreadingTCPServer):
                 f"cannot serve metrics on {host!r}, port {port}: {getattr(error, 'strerror', error)}; "
                 "check --metrics-host and --metrics-port"
             ) from None
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.server_address[1]}"
+        self.url = f"http://{bracketed(host)}:{self.server_address[1]}"
         threading.Thread(target=self.serve_forever, name="cotick-metrics", daemon=True).start()
 
     def handle_error(self, request: Any, client_address: Any) -> None:

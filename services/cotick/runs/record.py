@@ -51,12 +51,22 @@ def read_lines(path: Path) -> Iterator[bytes]:
             yield from (line for line in file if line.endswith(b"\n"))
 
 
-def read_records(path: Path) -> Iterator[dict[str, Any]]:
+def read_checked(path: Path) -> Iterator[tuple[bytes, dict[str, Any]]]:
+    """Each line of a record or a view, and its entry, which is sure to have a time, a kind and a source."""
     for number, line in enumerate(read_lines(path), 1):
         try:
-            yield json.loads(line)
-        except ValueError:
-            raise InputError(f"{path}:{number}: this line of the record is damaged") from None
+            entry = json.loads(line.decode())
+        except (ValueError, RecursionError):
+            entry = None
+        match entry:
+            case {"time": int() | float(), "kind": str(), "source": str()}:
+                yield line, entry
+            case _:
+                raise InputError(f"{path}:{number}: this line of the record is damaged")
+
+
+def read_records(path: Path) -> Iterator[dict[str, Any]]:
+    return (entry for _, entry in read_checked(path))
 
 
 def write_csv(records: Iterable[dict[str, Any]], out: TextIO) -> None:

@@ -1,30 +1,15 @@
 """A part of the record: by kind, source and time."""
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Final
 
 from cotick.errors import InputError, suggestion
-from cotick.runs.record import read_lines
+from cotick.runs.record import read_checked
 
 KINDS: Final = ("event", "message", "undeliverable", "resolution", "state", "property", "structure", "device")
 
 _REMEMBERED_SOURCES: Final = 10_000
-
-
-def read_checked(path: Path) -> Iterator[tuple[bytes, dict[str, Any]]]:
-    """Each line of a record or a view, and its entry, which is sure to have a time, a kind and a source."""
-    for number, line in enumerate(read_lines(path), 1):
-        try:
-            entry = json.loads(line.decode())
-        except (ValueError, RecursionError):
-            entry = None
-        match entry:
-            case {"time": int() | float(), "kind": str(), "source": str()}:
-                yield line, entry
-            case _:
-                raise InputError(f"{path}:{number}: this line of the record is damaged")
 
 
 class Selection:

@@ -10,6 +10,7 @@ from typing import Any
 from cotick.errors import InputError, ModelError, suggestion
 from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
+from cotick.kernel.mail import segments
 from cotick.kernel.node import Node
 from cotick.kernel.shard import Shard
 from cotick.model.base import Model
@@ -57,9 +58,9 @@ class Assembly:
 
     def _grow(self, model: Network | Coupled, names: Names) -> Shard:
         try:
-            return Shard(model, self.settings, lambda path, net: self._amend((*names, *_names(path)), net))
+            return Shard(model, self.settings, lambda path, net: self._amend((*names, *segments(path)), net))
         except ModelFailedError as failed:
-            cause, within = failed.__cause__, (*names, *_names(failed.failure.model))
+            cause, within = failed.__cause__, (*names, *segments(failed.failure.model))
             if isinstance(cause, InputError):
                 raise cause from None
             if not isinstance(cause, ModelError):
@@ -71,10 +72,10 @@ class Assembly:
     def _try_other_networks(self, root: Node) -> None:
         """Builds on the side the networks that may be selected later, if the scenario has a say in them."""
         for node in root.walk():
-            if isinstance(node, CoupledNode) and not node.entity and self._is_awaited(_names(node.path)):
+            if isinstance(node, CoupledNode) and not node.entity and self._is_awaited(segments(node.path)):
                 for other in node.network_names:
                     if other != node.model.selected:
-                        self._grow(twin_of(node.model, {"selected": other}), _names(node.path))
+                        self._grow(twin_of(node.model, {"selected": other}), segments(node.path))
 
     def _is_awaited(self, names: Names) -> bool:
         if not names and (self.blueprint.entities or self.blueprint.wires):
@@ -111,10 +112,6 @@ class Assembly:
         except MODEL_EXCEPTIONS as error:
             raise blame("/".join(names) or "/", BEFORE_START, error)  # noqa: B904
         return model.as_entity() if recipe.as_entity and isinstance(model, Coupled) else model
-
-
-def _names(path: str) -> Names:
-    return tuple(filter(None, path.split("/")))
 
 
 def _connect(network: Network, wire: Wire) -> None:

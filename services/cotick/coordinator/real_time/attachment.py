@@ -4,9 +4,8 @@ import logging
 import math
 from typing import Any, Final, NamedTuple, Protocol
 
-from cotick.coordinator.desk import printable
 from cotick.coordinator.real_time.receipts import Receipts, voice_of
-from cotick.errors import RunError
+from cotick.errors import RunError, printable
 from cotick.kernel.failure import MODEL_EXCEPTIONS
 from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideNote
 from cotick.model.values import Variant, value_type

@@ -54,7 +54,7 @@ class Timekeeper:
         self._course = course
         self._utc_offset = time.time() - clock()
         self.pace = pacing.pace if pacing else 0.0  # as last asked for
-        self._pacer = self._last_pacer = Pacer(pacing, clock) if pacing else None
+        self.pacer = self._last_pacer = Pacer(pacing, clock) if pacing else None
         self._relief: Relief | None = None
         self._receipts = Receipts(
             {device.station_id for device in devices.values() if device.station_id is not None}
@@ -86,7 +86,7 @@ class Timekeeper:
 
     def stamp(self) -> int:
         """The simulated time of input that arrives now."""
-        return self._pacer.stamp() if self._pacer and not self._course.paused else 0
+        return self.pacer.stamp() if self.pacer and not self._course.paused else 0
 
     def has_room(self) -> bool:
         return len(self._course.submissions) + len(self._sent) < _MAX_WAITING
@@ -108,7 +108,7 @@ class Timekeeper:
             self._course.submissions += self._sent
             self._sent = []
             return self.clock()
-        self._course.view.hurried = bool(self._pacer and not self._pacer.behind)
+        self._course.view.hurried = bool(self.pacer and not self.pacer.behind)
         if wake_at is not None:
             self._course.view.store_if_due()
         return wake_at
@@ -122,7 +122,7 @@ class Timekeeper:
             return now  # what the devices said while they waited comes first
         if course.paused != self._paused:
             self._pause_or_go_on(next_ns)
-        if self.pace != (self._pacer.pacing.pace if self._pacer else 0):
+        if self.pace != (self.pacer.pacing.pace if self.pacer else 0):
             self._change_pace(next_ns)
         if self._paused and (next_ns is None or not course.stride.permits(next_ns, course.conductor.tag[0])):
             return now + _POLL_S
@@ -133,13 +133,13 @@ class Timekeeper:
         goal_ns = next_ns if step_ns is None else step_ns
         if goal_ns is None:
             return now + _POLL_S if self.attachments else None
-        if self._pacer and not self._paused and (due := self._pacer.due(goal_ns)) > now:
+        if self.pacer and not self._paused and (due := self.pacer.due(goal_ns)) > now:
             return due
         if step_ns is not None:
             return self._step_devices(step_ns, now)
         if not moving and now < self._told_at + _LAST_WORD_S:
             return self._told_at + _LAST_WORD_S
-        if self._pacer and moving and not self._paused and self._pacer.begin_step(goal_ns) and self._relief:
+        if self.pacer and moving and not self._paused and self.pacer.begin_step(goal_ns) and self._relief:
             self._relief.consider(now, self.time())
         return None
 
@@ -171,18 +171,18 @@ class Timekeeper:
     def _begin(self) -> None:
         course, time_ns = self._course, self._course.conductor.tag[0]
         self._begun = True
-        if self._pacer or self.attachments:  # otherwise it has been called in to a run that is under way
+        if self.pacer or self.attachments:  # otherwise it has been called in to a run that is under way
             course.first_tag_at = self.clock()
-        if self._pacer:
-            self._pacer.set_going(time_ns)
-            if self._pacer.pacing.on_lag == "aggregate":
+        if self.pacer:
+            self.pacer.set_going(time_ns)
+            if self.pacer.pacing.on_lag == "aggregate":
                 nodes = (
                     node for node in course.shard.root.walk() if node.path in course.modes and not node.entity
                 )
                 # The mode of an entity with a twin says whether its device is there.
                 spared = {one.device.twin.path for one in self.attachments.values() if one.device.twin}
                 resolutions = {node.path: node.resolutions() for node in nodes if node.path not in spared}
-                self._relief = Relief(self._pacer, resolutions, lambda: course.modes, self.cost, self._switch)
+                self._relief = Relief(self.pacer, resolutions, lambda: course.modes, self.cost, self._switch)
         for attachment in self.attachments.values():
             attachment.begin(time_ns)
 
@@ -193,10 +193,10 @@ class Timekeeper:
         self._paused = self._course.paused
         for attachment in self.attachments.values():
             attachment.pause(self._paused)
-        if self._pacer and self._paused:
-            self._pacer.halt(next_ns)
-        elif self._pacer:
-            self._pacer.go_on(self._course.conductor.tag[0])
+        if self.pacer and self._paused:
+            self.pacer.halt(next_ns)
+        elif self.pacer:
+            self.pacer.go_on(self._course.conductor.tag[0])
 
     def ask_for_pace(self, pace: float) -> None:
         """It takes effect before the next move."""
@@ -205,9 +205,9 @@ class Timekeeper:
             self._course.timekeeper = self
 
     def _change_pace(self, next_ns: int | None) -> None:
-        if self._pacer:
-            self._pacer.halt(next_ns)
-        self._pacer = None
+        if self.pacer:
+            self.pacer.halt(next_ns)
+        self.pacer = None
         if self.pace:
             manifest = self._course.manifest
             pacer = self._last_pacer or Pacer(
@@ -216,7 +216,7 @@ class Timekeeper:
             pacer.change_pace(self.pace)
             if not self._paused:
                 pacer.go_on(self._course.conductor.tag[0])
-            self._pacer = self._last_pacer = pacer
+            self.pacer = self._last_pacer = pacer
         elif not self.attachments:
             self._course.timekeeper = None  # which lets the hosts run ahead again
 
@@ -270,17 +270,13 @@ class Timekeeper:
     def _order(self, attachment: Attachment, time_ns: int | None, **content: Any) -> None:
         if attachment.gateway:
             now, attachment.sent_ns = self.clock(), time_ns or attachment.sent_ns
-            due = self._pacer.due(time_ns) if self._pacer and time_ns is not None else now
+            due = self.pacer.due(time_ns) if self.pacer and time_ns is not None else now
             order = DeviceOrder(now + self._utc_offset, due + self._utc_offset, **content)
             self.send(attachment.device.name, attachment.gateway, order)
 
     @property
     def has_hosts(self) -> bool:
         return bool(self._course.conductor.hosts)
-
-    @property
-    def pacer(self) -> Pacer | None:
-        return self._pacer
 
     def figures(self) -> dict[str, Any]:
         figures: dict[str, Any] = {}

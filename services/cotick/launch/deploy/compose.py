@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final
 
+from cotick.bus.address import bracketed
 from cotick.errors import InputError
 from cotick.launch.deploy import setup
 from cotick.launch.deploy.image import Recipe
@@ -51,7 +52,7 @@ class Compose:
 
     def metrics_targets(self, plan: Plan) -> dict[str, str]:
         published = {
-            name: f"{_bracketed(port.address)}:{port.number}" for name, port in self._metrics(plan).items()
+            name: f"{bracketed(port.address)}:{port.number}" for name, port in self._metrics(plan).items()
         }
         return published or {name: f"{name}:{METRICS_PORT}" for name in plan.scraped}
 
@@ -162,9 +163,5 @@ def _health_check(service: Service) -> dict[str, Any] | None:
 
 
 def _published(port: Port, inside: int) -> str:
-    address = f"{_bracketed(port.address)}:" if port.address else ""
+    address = f"{bracketed(port.address)}:" if port.address else ""
     return f"{address}{port.number}:{inside}/{port.protocol}"
-
-
-def _bracketed(address: str) -> str:
-    return f"[{address}]" if ":" in address else address

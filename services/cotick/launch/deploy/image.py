@@ -74,12 +74,8 @@ def _additions(project: Project) -> str:
         return ""
     lines = ["", "# The models and their data.", f"COPY --chown={USER_ID}:{USER_ID} {HOME.name} {HOME}"]
     if project.has_requirements:
-        install = [
-            "sh",
-            "-c",
-            'cd "$0" && pip install --no-cache-dir -r requirements.txt',
-            str(project.folder),
-        ]
+        script = 'cd "$0" && pip install --no-cache-dir -r requirements.txt'
+        install = ["sh", "-c", script, str(project.folder)]
         lines += ["USER 0", f"RUN {json.dumps(install)}", f"USER {USER_ID}:{USER_ID}"]
     return "\n".join(lines) + "\n"
 

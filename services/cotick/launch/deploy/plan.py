@@ -9,7 +9,7 @@ from typing import Final, Literal, Protocol
 from urllib.parse import urlsplit
 
 from cotick.bus.access import Permit, Role, access_list
-from cotick.bus.address import Broker
+from cotick.bus.address import Broker, is_loopback
 from cotick.errors import InputError
 from cotick.launch.deploy import support
 from cotick.launch.deploy.image import check_image_name
@@ -30,7 +30,6 @@ from cotick.launch.deploy.service import (
     legal_name,
 )
 from cotick.launch.launcher import Launcher
-from cotick.monitor.page.door import is_loopback
 from cotick.scenario.devices import EMULATOR, Device, Endpoint
 
 log = logging.getLogger(__name__)
@@ -119,13 +118,7 @@ class Plan:
             command=[*(_WITH_PASSWORD if member.has_login else ()), *command],
             folder=str(self._project.folder),
             environment={**member.environment, "COTICK_NAME": host},
-            final_statuses=(
-                1,
-                2,
-                126,
-                127,
-                130,
-            ),  # also a program that is missing, and a run that was stopped
+            final_statuses=(1, 2, 126, 127, 130),  # also a program that is missing, and a stopped run
         )
 
     def _add_gateway(self, wanted_name: str, devices: Sequence[Device]) -> None:

@@ -8,19 +8,13 @@ import socket
 from typing import Final, NamedTuple, Self
 from urllib.parse import urlencode
 
+from cotick.bus.address import bracketed, is_loopback
 from cotick.errors import InputError
 
 log = logging.getLogger(__name__)
 
 TOKEN_VARIABLE: Final = "COTICK_UI_TOKEN"
 _SHORTEST_TOKEN: Final = 16
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 class Door(NamedTuple):
@@ -57,4 +51,4 @@ class Door(NamedTuple):
             host = socket.gethostname()
         own = os.environ.get(TOKEN_VARIABLE, "").strip()
         query = f"?token=${TOKEN_VARIABLE}" if own else f"?{urlencode({'token': self.token})}"
-        return f"http://{f'[{host}]' if ':' in host else host}:{port}/{query if self.token else ''}"
+        return f"http://{bracketed(host)}:{port}/{query if self.token else ''}"

@@ -8,7 +8,7 @@ from cotick.monitor.page.document import document
 from cotick.monitor.page.history import History
 from cotick.runs.files import replace_file
 from cotick.runs.folder import RunFolder
-from cotick.runs.selection import read_checked
+from cotick.runs.record import read_checked
 from cotick_protocol.time import to_seconds
 
 _FINAL_STATE_BYTES: Final = 512 * 1024

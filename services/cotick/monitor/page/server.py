@@ -13,8 +13,9 @@ from typing import Final
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from cotick.bus.address import is_loopback
 from cotick.monitor.page.document import document, security_policy
-from cotick.monitor.page.door import Door, is_loopback
+from cotick.monitor.page.door import Door
 from cotick.monitor.page.follower import Follower
 from cotick_protocol.codec import CodecError
 from cotick_protocol.outside import MAX_INPUT_BYTES, Command, read_form
