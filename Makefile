@@ -12,7 +12,7 @@ demo: .venv/installed
 	$(BIN)/cotick run vehicle-road
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 3 --dist worksteal
+	$(BIN)/pytest -q -n 4 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

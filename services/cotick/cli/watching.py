@@ -63,12 +63,15 @@ class Watcher:
 @contextlib.contextmanager
 def _stopping_on_signals(launcher: Launcher) -> Iterator[None]:
     """The first signal lets a step, or the start of a process, end. A second, or a long wait, does not."""
-    impatience = threading.Timer(_STOP_GRACE_S, os.kill, (os.getpid(), signal.SIGINT))
+    pid = os.getpid()
+    impatience = threading.Timer(_STOP_GRACE_S, os.kill, (pid, signal.SIGINT))
     impatience.daemon = True
     course, signals_seen = launcher.course, 0
 
     def on_signal(number: int, frame: FrameType | None) -> None:
         nonlocal signals_seen
+        if os.getpid() != pid:
+            return  # a child that has been forked, and is not yet out of the terminal's reach
         signals_seen += 1
         if number == signal.SIGTERM and launcher.where.restartable and not course.stopping:
             launcher.handing_over = True

@@ -49,17 +49,17 @@ def describe(values: Sequence[Any]) -> dict[str, Any]:
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    data = _printable(plain(value))
+    data = _as_json(plain(value))
     return data if isinstance(data, dict) else {"value": data}
 
 
-def _printable(data: Any) -> Any:
+def _as_json(data: Any) -> Any:
     """JSON has no bytes, no NaN and no keys but text; msgpack has."""
     match data:
         case dict():
-            return {str(_printable(key)): _printable(item) for key, item in data.items()}
+            return {str(_as_json(key)): _as_json(item) for key, item in data.items()}
         case tuple():
-            return [_printable(item) for item in data]
+            return [_as_json(item) for item in data]
         case bytes():
             return data.hex()
         case float() if not isfinite(data):
