@@ -87,6 +87,8 @@ def main() -> None:
     try:
         with seldom_collecting():
             _run_command()
+    except KeyboardInterrupt:  # that came as the command was ending, when typer no longer catches it
+        sys.exit(130)
     except CotickError as error:
         failure = getattr(error, "failure", None)
         logs.last_word(str(error), failure.traceback if failure else "")
