@@ -36,6 +36,7 @@ class EntityNode(Node, runs=Entity):
 
     def __init__(self, stage: Stage, parent: Node | None, name: str, model: Model) -> None:
         super().__init__(stage, parent, name, model)
+        stage.has_entities = True
         self.active: dict[str, Node] = {}  # coarse to fine
         self.waiting: dict[Node, Bag] = {}  # its parts that take part in this tag
         self.links: dict[tuple[Node, str], list[tuple[Node, str]]] = {}

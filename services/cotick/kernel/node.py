@@ -156,7 +156,9 @@ class Node(Context):
             raise ModelError(f"cannot hold for {duration} s: time runs forward")
         deadline = None
         if duration < LAST_SECOND and self.alive:
-            deadline = successor(stage.tag, round(duration * SECOND) if duration else 0)
+            time, microstep = stage.tag  # `successor`, spelled out, since this is the commonest call of all
+            is_later = duration and (delay_ns := round(duration * SECOND))
+            deadline = (time + delay_ns, 0) if is_later else (time, microstep + 1)
         if self.deadline:
             if self.deadline == deadline:
                 return
@@ -364,7 +366,7 @@ def step_all(batch: Batch, scope: EntityNode | None) -> None:
         for node, bag in scope.waiting.items():
             bags.setdefault(node, []).extend(bag)
         scope.waiting = {}
-    for node in bags:
+    for node in bags if batch.stage.has_entities else ():
         if node.entity is not scope:
             _leave_to_their_entities(bags, scope)
             break

@@ -82,7 +82,10 @@ class Inbox(Stop):
                 value = wanted.load(plain(value))
             except ModelError as error:
                 raise blame(self.node.path, batch.tag, ModelError(f"port {self.port!r}: {error}")) from None
-        batch.bags.setdefault(self.node, []).append((key, self.port, value))
+        if (bag := batch.bags.get(self.node)) is None:
+            batch.bags[self.node] = [(key, self.port, value)]
+        else:
+            bag.append((key, self.port, value))
 
 
 @dataclass(slots=True)

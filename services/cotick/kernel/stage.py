@@ -87,6 +87,7 @@ class Stage:
         self.placement = Placement({})
         self.tag = BEFORE_START
         self.pure = False  # set while model code runs that must change nothing
+        self.has_entities = False  # until then, no node needs sorting into the entity that steps it
         self.agenda: Agenda[Due] = Agenda()
         self.settling: Agenda[Node] = Agenda()  # who needs the end of which instant
         self.routes = Routes()
