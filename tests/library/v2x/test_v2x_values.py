@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from cotick import InputError
+from cotick.library.extras import import_extra
 from cotick.library.v2x import Broadcast, RoadFrame, SignalGroup, SignalStates, VehicleState
-from cotick.library.v2x.extra import import_extra
 from cotick.model.values import value_type
 from tests.gateway.dialects.values import MAKERS
 

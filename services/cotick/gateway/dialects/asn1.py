@@ -6,7 +6,7 @@ from typing import Any, Final
 
 from cotick.gateway.dialects.base import FrameError
 from cotick.gateway.dialects.units import Scale
-from cotick.library.v2x.extra import import_extra
+from cotick.library.extras import import_extra
 
 Tree = dict[str, Any]
 

@@ -10,6 +10,7 @@ from cotick.errors import suggestion
 from cotick.library.dynamo.program import Curves, Program
 from cotick.library.dynamo.simulation import Simulation
 from cotick.library.dynamo.terms import TIME, Key
+from cotick.library.extras import require_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -62,10 +63,7 @@ def check_possible(path: Path, panels: int) -> None:
     if not 0 < panels <= MAX_PANELS:
         too_many = f"--plot draws up to {MAX_PANELS} panels, not {panels}; choose a run with --run"
         raise InputError(too_many if panels else "there is no PLOT card; choose the curves with --vars")
-    try:
-        import matplotlib  # noqa: F401
-    except ModuleNotFoundError:
-        raise InputError("matplotlib is not installed; run: pip install 'cotick[plot]'") from None
+    require_extra("matplotlib")
 
 
 def draw(panels: Sequence[Panel], path: Path) -> None:

@@ -4,20 +4,12 @@ import io
 import math
 import zipfile
 from functools import lru_cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from cotick import InputError
+from cotick.library.extras import import_extra
 from cotick.library.fmi.archive import DESCRIPTION, Archive
 from cotick.library.fmi.variables import Variable
-
-
-def import_fmpy(module: str = "fmpy") -> Any:
-    try:
-        return import_module(module)
-    except ModuleNotFoundError as error:
-        raise InputError(f"{error.name} is not installed; run: pip install 'cotick[fmi]'") from error
 
 
 def describe(path: Path) -> "Description":
@@ -35,7 +27,7 @@ class Description:
         self.archive = archive
         self.name = archive.path.name
         files, xml = archive.contents()
-        fmpy = import_fmpy()
+        fmpy = import_extra("fmpy")
         try:
             # Many FMUs that run well break the schema somewhere, so it is not held against them.
             model = fmpy.read_model_description(_zipped(xml), validate=False)

@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any, Final
 
 from cotick import ModelError
-from cotick.library.fmi.description import Description, import_fmpy
+from cotick.library.extras import import_extra
+from cotick.library.fmi.description import Description
 from cotick.library.fmi.variables import Variable
 from cotick.native import caller
 
@@ -136,7 +137,7 @@ class Instance:
         description = self._description
         wants_all = description.is_from_pythonfmu or log.isEnabledFor(logging.DEBUG)
         self._files.forget_others_modules()
-        fmpy = import_fmpy()
+        fmpy = import_extra("fmpy")
         with contextlib.chdir(Path.cwd()):  # FMPy stays in the library's folder if that fails to load
             self._fmu = self._call(
                 fmpy.fmi3.FMU3Slave if description.is_fmi3 else fmpy.fmi2.FMU2Slave,
@@ -169,7 +170,7 @@ class Instance:
             self._do_step(goal_s)
             self.time_s = goal_s
         except _DiscardedError:
-            fmi2 = import_fmpy().fmi2
+            fmi2 = import_extra("fmpy").fmi2
             with contextlib.suppress(_DiscardedError):  # which is how it says that it has no such status
                 self.has_ended = self._call(self._fmu.getBooleanStatus, fmi2.fmi2Terminated)
                 self.time_s = self._call(self._fmu.getRealStatus, fmi2.fmi2LastSuccessfulTime)
@@ -233,15 +234,15 @@ def _hear_fmi3(environment: Any, status: int, category: bytes | None, message: b
 @cache
 def _fmi2_logger() -> Any:
     """One for all instances, because FMPy's proxy, which fills in `%s` and the like, knows only one."""
-    return import_fmpy().fmi2.fmi2CallbackLoggerTYPE(
+    return import_extra("fmpy").fmi2.fmi2CallbackLoggerTYPE(
         lambda environment, name, *said: _hear_fmi3(environment, *said)
     )
 
 
 def _fmi2_callbacks() -> Any:
-    fmi2 = import_fmpy().fmi2
+    fmi2 = import_extra("fmpy").fmi2
     defaults = fmi2.defaultCallbacks
     callbacks = fmi2.fmi2CallbackFunctions(_fmi2_logger(), defaults.allocateMemory, defaults.freeMemory)
     with contextlib.suppress(OSError):  # FMPy has no proxy for this processor; texts stay unfilled
-        import_fmpy("fmpy.logging").addLoggerProxy(ctypes.byref(callbacks))
+        import_extra("fmpy.logging").addLoggerProxy(ctypes.byref(callbacks))
     return callbacks

@@ -9,7 +9,7 @@ from functools import cache
 from math import atan2, cos, degrees, hypot, isfinite, radians, sin
 from typing import Any, NamedTuple
 
-from cotick.library.v2x.extra import import_extra
+from cotick.library.extras import import_extra
 
 
 class RoadPose(NamedTuple):

@@ -14,9 +14,9 @@ import msgpack
 
 from cotick import RunError
 from cotick.library.city.engine import Census, Handover, Picture, Place, Step
-from cotick.library.city.extra import require_extra
 from cotick.library.city.lessons import Lesson
 from cotick.library.city.plan import Share
+from cotick.library.extras import require_extra
 
 
 class SumoProcess:

@@ -11,7 +11,7 @@ from xml.sax.saxutils import quoteattr
 
 from cotick import InputError
 from cotick.errors import suggestion
-from cotick.library.city.extra import import_extra
+from cotick.library.extras import import_extra
 
 T = TypeVar("T")
 

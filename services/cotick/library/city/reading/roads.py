@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, Final
 
 from cotick import InputError, ModelError
-from cotick.library.city.extra import import_extra
 from cotick.library.city.reading.elements import Element
+from cotick.library.extras import import_extra
 from cotick.scene import Point
 
 ANY_LANE: Final = "ignoring"  # the vehicle class that no permission binds
