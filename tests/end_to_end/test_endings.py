@@ -30,6 +30,7 @@ def test_an_exception_in_a_model(placement, override, error, line, tmp_path):
     flags = (placement, "--set", override, "--until", 9, "--out", tmp_path, "--json")
     done = cotick("run", f"{PLANT}:Workshop", *flags, status=1)
     assert f"error: {error}" in done.stderr and line in done.stderr
+    assert done.stderr.count("error: ") == 1
     assert done.stderr.count('File "') == done.stderr.count(f'File "{PLANT}"') == 1
     summary = json.loads(done.stdout)
     assert summary["status"] == "failed" and error in summary["error"] and line in summary["traceback"]

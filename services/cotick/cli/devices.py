@@ -9,7 +9,8 @@ import typer
 
 from cotick.cli import options as o
 from cotick.cli.groups import Login, Monitoring
-from cotick.errors import InputError, RunError, suggestion
+from cotick.cli.running import end_with_failed_run
+from cotick.errors import InputError, suggestion
 
 DeviceNames = Annotated[
     list[str] | None,
@@ -51,4 +52,4 @@ def gateway(
             serve(chosen, address, topics, air or Path(own_air), patience_s, monitor.watch_gateways)
         )
     if status == "failed":
-        raise RunError(f"the run has failed: {reason}")
+        end_with_failed_run(reason)

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import time
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -12,6 +12,7 @@ from cotick.cli import options as o
 from cotick.cli import page
 from cotick.cli.groups import Destination, Display, Experiment, Login, Monitoring, Recovery
 from cotick.errors import InputError, RunError
+from cotick.monitor import logs
 
 if TYPE_CHECKING:
     from cotick.cli.watching import Watcher
@@ -147,7 +148,13 @@ def entity(
     if status == "refused":
         raise InputError(f"host {name} was refused: {reason}")
     if status == "failed":
-        raise RunError(f"the run has failed: {reason}")
+        end_with_failed_run(reason)
+
+
+def end_with_failed_run(reason: str) -> NoReturn:
+    if logs.is_supervised():  # the coordinator gives the reason, on the same stream
+        raise typer.Exit(1)
+    raise RunError(f"the run has failed: {reason}")
 
 
 def resume(

@@ -47,13 +47,22 @@ def child_environment() -> dict[str, str]:
     return {"COTICK_LOG_LEVEL": situation.level, "COTICK_LOG_FORMAT": situation.format, _SUPERVISED: "1"}
 
 
+def is_supervised() -> bool:
+    return bool(os.environ.get(_SUPERVISED))
+
+
 def last_word(error: str, traceback: str) -> None:
     """Why the process ends. No level hides it."""
     if situation.format == "json":
         record = logging.LogRecord("cotick", logging.ERROR, "", 0, error, None, None)
-        print(_as_json(record, _origin(), traceback), file=sys.stderr)
+        _write(_as_json(record, _origin(), traceback))
     else:
-        print(f"{traceback}error: {error}", file=sys.stderr)
+        _write(f"{traceback}error: {error}")
+
+
+def _write(line: str) -> None:
+    # One write, so that the lines of processes that share the stream do not mix.
+    sys.stderr.write(f"{line}\n")
 
 
 class _StandardError(logging.Handler):
@@ -63,9 +72,8 @@ class _StandardError(logging.Handler):
         try:
             if _is_wanted(record, origin := _origin()):
                 traceback = logging.Formatter().formatException(record.exc_info) if record.exc_info else ""
-                write = _as_json if situation.format == "json" else _as_text
-                # One write, so that the lines of processes that share the stream do not mix.
-                sys.stderr.write(f"{write(record, origin, traceback)}\n")
+                formatted = _as_json if situation.format == "json" else _as_text
+                _write(formatted(record, origin, traceback))
         except Exception:  # a mistake in a log line must not end a run
             self.handleError(record)
 
@@ -74,7 +82,7 @@ def _is_wanted(record: logging.LogRecord, origin: _Origin) -> bool:
     if origin.model:
         return True
     if record.name.partition(".")[0] == "cotick":
-        return not os.environ.get(_SUPERVISED)
+        return not is_supervised()
     return record.levelno >= logging.WARNING  # other libraries' small talk is left out
 
 
