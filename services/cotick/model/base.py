@@ -25,7 +25,7 @@ from typing import (
 from weakref import WeakSet
 
 from cotick.errors import ModelError, suggestion
-from cotick.model import metrics
+from cotick.model import metrics, misspellings
 from cotick.model.ports import Input, Outputs, Port
 from cotick.model.values import SCALARS, ValueType, message_content, plain, value_type
 from cotick_protocol.messages import Message
@@ -123,6 +123,7 @@ class _Declarative:
             cls._fields |= {name: field for name, field in base._fields.items() if name in vars(base)}
         cls._declare_fields()
         cls._check_declarations()
+        misspellings.warn_of_methods(cls, cls._hooks)
 
     @classmethod
     def _declare_fields(cls) -> None:
@@ -330,6 +331,8 @@ def check_ports_join(outer: Model, inner: Model) -> None:
             raise ModelError(
                 f"{ports[1]!r} of {type(inner).__name__} cannot join {ports[0]!r} of {type(outer).__name__}"
             )
+    if not inner._ports.keys() <= outer._ports.keys():
+        misspellings.warn_of_ports(type(outer), outer._ports, type(inner), inner._ports)
 
 
 def save_fields(model: Model) -> dict[str, Any]:

@@ -1,0 +1,45 @@
+"""Warnings of names that nothing would ever use, because they are nearly those that would be.
+
+They are no errors: a model may have a helper of any name, and a port that joins nothing.
+"""
+
+import inspect
+import logging
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Any, Final, TypeAlias
+
+from cotick.model.ports import Port
+
+log = logging.getLogger(__name__)
+
+_LIKE_A_HOOK: Final = 0.85  # `ouput` is, and `restart` is not
+_LIKE_A_PORT: Final = 0.8  # `levle` is like `level`, and `in2` is not like `in1`
+
+_Ports: TypeAlias = Mapping[str, Port[Any]]
+_compared: set[tuple[object, ...]] = set()
+
+
+def warn_of_methods(kind: type, hooks: Iterable[str]) -> None:
+    unwritten = [hook for hook in hooks if hook not in vars(kind)]
+    for name, method in vars(kind).items():
+        # A decorator's mark, or a base class's method of that name, shows that it is meant.
+        if name.startswith("_") or not inspect.isfunction(method) or vars(method):
+            continue
+        if not any(hasattr(base, name) for base in kind.__bases__):
+            for hook in get_close_matches(name, unwritten, n=1, cutoff=_LIKE_A_HOOK):
+                log.warning("cotick never calls %s.%s; did you mean %r?", kind.__name__, name, hook)
+
+
+def warn_of_ports(outer: type, outer_ports: _Ports, inner: type, inner_ports: _Ports) -> None:
+    """Once for all the instances. The ports come apart from the class, since a file may declare them."""
+    if (pair := (outer, *outer_ports, inner, *inner_ports)) in _compared:
+        return
+    _compared.add(pair)
+    unjoined = {name: port for name, port in outer_ports.items() if name not in inner_ports}
+    for name in sorted(inner_ports.keys() - outer_ports.keys()):
+        same_way = [other for other, port in unjoined.items() if type(port) is type(inner_ports[name])]
+        for meant in get_close_matches(name, same_way, n=1, cutoff=_LIKE_A_PORT):
+            log.warning(
+                "%s.%s joins no port of %s; did you mean %r?", inner.__name__, name, outer.__name__, meant
+            )
