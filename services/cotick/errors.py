@@ -43,6 +43,10 @@ def listing(names: Iterable[str]) -> str:
     return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED} more" if len(names) > _LISTED else "")
 
 
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count} {noun if count == 1 else plural or noun + 's'}"
+
+
 def printable(text: str) -> str:
     """A stranger's words must not begin a line of the log, or steer a terminal."""
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)

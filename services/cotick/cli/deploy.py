@@ -182,9 +182,7 @@ def _write(
     recipe = recipe_for(project, layout.out, image.base, extras, image.packages or ())
     configs = {f"config/{name}": content for name, content in plan.configs.items()}
     write(platform.files(plan, recipe) | configs | recipe.files, layout.out, overwrite=layout.force)
-    print(
-        f"wrote {layout.out}: {len(plan.services)} services, with {len(project.files)} of your files. Next:"
-    )
+    print(f"wrote {layout.out}, with {len(project.files)} of your files. Next:")
     return plan, recipe
 
 

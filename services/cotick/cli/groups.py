@@ -53,7 +53,7 @@ class Experiment:
             record=self.record is o.Recording.ALL,
             max_microsteps=self.max_microsteps,
             pace=self.pace,
-            on_lag=self.on_lag and self.on_lag.value,
+            on_lag=self.on_lag,
             max_lag_s=None if self.max_lag is None else o.seconds("--max-lag", self.max_lag),
         )
 

@@ -10,6 +10,7 @@ import typer
 
 from cotick.errors import InputError
 from cotick.monitor import logs
+from cotick_protocol.time import LagPolicy, to_seconds
 
 if TYPE_CHECKING:
     from cotick_protocol.topics import Topics
@@ -23,13 +24,6 @@ class Recording(StrEnum):
 class OnFailure(StrEnum):
     RESTART = "restart"
     ABORT = "abort"
-
-
-class Lagging(StrEnum):
-    CATCH_UP = "catch-up"
-    SLIP = "slip"
-    ABORT = "abort"
-    AGGREGATE = "aggregate"
 
 
 class BrokerKind(StrEnum):
@@ -114,7 +108,7 @@ Patience = Annotated[
     str, option("--patience", "How long the broker or coordinator may be absent; 0: for ever.", "TIME")
 ]
 Pace = Annotated[float | None, option("--pace", "Simulated seconds to a second; 0: as fast as it goes.", "X")]
-OnLag = Annotated[Lagging | None, option("--on-lag", "What a paced run does when it falls behind.")]
+OnLag = Annotated[LagPolicy | None, option("--on-lag", "What a paced run does when it falls behind.")]
 MaxLag = Annotated[
     str | None, option("--max-lag", "How late a step may be before that; by default 100ms.", "TIME")
 ]
@@ -147,7 +141,7 @@ def nanoseconds(flag: str, text: str) -> int:
 
 
 def seconds(flag: str, text: str) -> float:
-    return nanoseconds(flag, text) / 1e9
+    return to_seconds(nanoseconds(flag, text))
 
 
 def limit_s(flag: str, text: str) -> float | None:

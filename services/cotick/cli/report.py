@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Final
 
-from cotick.errors import printable
+from cotick.errors import counted, printable
 from cotick.launch.verdicts import described
 from cotick.runs.folder import RunFolder
 from cotick.runs.record import read_lines
@@ -41,10 +41,10 @@ def print_report(summary: dict[str, Any], folder: RunFolder) -> None:
         _section(f"Real time (pace {real_time['pace']:g}, {real_time['on_lag']})", _lateness(real_time))
     _section("Devices", [line for one in summary.get("devices", {}).items() for line in _device(*one)])
     hosts = len(summary["hosts"])
-    where = f"on {hosts} host{'s' * (hosts > 1)}" if hosts else "in one process"
+    where = f"on {counted(hosts, 'host')}" if hosts else "in one process"
     print(
         f"{summary['status'].capitalize()} at {summary['end_time']:.12g} s: "
-        f"{summary['transitions']} transitions {where}, "
+        f"{counted(summary['transitions'], 'transition')} {where}, "
         f"in {summary['wall_s']:.2f} s after {summary['setup_s']:.2f} s of set-up."
     )
     print(f"Digest   {summary['digest']}")

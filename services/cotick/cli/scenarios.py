@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from cotick.cli import options as o
-from cotick.errors import InputError, suggestion
+from cotick.errors import InputError, counted, suggestion
+from cotick_protocol.time import to_seconds
 
 
 def examples() -> None:
@@ -55,7 +56,6 @@ def check(scenario: o.Scenario, overrides: o.Overrides = None) -> None:
         loaded = load_scenario(scenario, overrides or ())
         shard, script = loaded.build(loaded.settings)
     check_devices(loaded.devices.values())
-    end = (
-        "until nothing is left to do" if loaded.until_ns is None else f"until {loaded.until_ns / 1e9:.12g} s"
-    )
-    print(f"{scenario} is valid: {len(shard.entities())} entities, {len(script)} scripted inputs, {end}")
+    entities = counted(len(shard.entities()), "entity", "entities")
+    end = "nothing is left to do" if loaded.until_ns is None else f"{to_seconds(loaded.until_ns):.12g} s"
+    print(f"{scenario} is valid: {entities}, {counted(len(script), 'scripted input')}, until {end}")

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Final
 
+from cotick.errors import counted
 from cotick.study.estimates import Estimate
 from cotick.study.findings import EntityReport, ModeReport, Report, Stray
 from cotick.study.plans import Row
@@ -109,9 +110,8 @@ def _within(estimate: Estimate | None, sign: str = "") -> str:
 
 
 def verdict(report: Report) -> str:
-    count, faults = len(report.entities), len(report.faults)
-    entities = "1 entity" if count == 1 else f"{count} entities"
+    entities = counted(len(report.entities), "entity", "entities")
     scope = f"{entities} of {report.scenario}, over {report.end_time:.12g} s"
-    if faults:
-        return f"Failed: {faults} fault{'s' * (faults > 1)} in {scope}."
+    if report.faults:
+        return f"Failed: {counted(len(report.faults), 'fault')} in {scope}."
     return f"Passed: {scope}." + " See the warnings." * bool(report.warnings)
