@@ -42,7 +42,9 @@ def hives(outer, mark, inner, ports):
     return Apiary()
 
 
-@pytest.mark.parametrize("kinds", [(Entity, resolution, Atomic), (Coupled, network, Network)])
+@pytest.mark.parametrize(
+    "kinds", [(Entity, resolution, Atomic), (Entity, resolution, Network), (Coupled, network, Network)]
+)
 def test_a_port_that_nearly_joins_is_named_once(kinds, caplog):
     cotick.run(hives(*kinds, {"nektar": Input[float]()}), until=1)
     assert caplog.messages == ["Pot.nektar joins no port of Hive; did you mean 'nectar'?"]

@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 _LIKE_A_HOOK: Final = 0.85  # `ouput` is, and `restart` is not
 _LIKE_A_PORT: Final = 0.8  # `levle` is like `level`, and `in2` is not like `in1`
+_BUILT_IN: Final = frozenset({"x_res", "y_res", "x_nres", "y_nres"})  # alike, and none is the user's
 
 _Ports: TypeAlias = Mapping[str, Port[Any]]
 _compared: set[tuple[object, ...]] = set()
@@ -37,7 +38,7 @@ def warn_of_ports(outer: type, outer_ports: _Ports, inner: type, inner_ports: _P
         return
     _compared.add(pair)
     unjoined = {name: port for name, port in outer_ports.items() if name not in inner_ports}
-    for name in sorted(inner_ports.keys() - outer_ports.keys()):
+    for name in sorted(inner_ports.keys() - outer_ports.keys() - _BUILT_IN):
         same_way = [other for other, port in unjoined.items() if type(port) is type(inner_ports[name])]
         for meant in get_close_matches(name, same_way, n=1, cutoff=_LIKE_A_PORT):
             log.warning(
