@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from cotick.model.network import Network
     from cotick.model.ports import Input, Inputs, Output, Outputs
     from cotick.model.switching import Follow, Switching, Threshold
-    from cotick.model.values import Variant, message_type
     from cotick.runs.tables import load
     from cotick.scenario.file_model import FileModel
+    from cotick.values import Variant, message_type
     from cotick_protocol.messages import Message, Switch, Switched
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Agent",
@@ -69,7 +69,7 @@ _HOMES = {
     "cotick.model.network": "Network",
     "cotick.model.ports": "Input Inputs Output Outputs",
     "cotick.model.switching": "Follow Switching Threshold",
-    "cotick.model.values": "Variant message_type",
+    "cotick.values": "Variant message_type",
     "cotick.runs.tables": "load",
     "cotick.scenario.file_model": "FileModel",
     "cotick_protocol.messages": "Message Switch Switched",

@@ -5,17 +5,17 @@ from collections.abc import Iterable
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from cotick.errors import ModelError, suggestion
-from cotick.kernel.conductor import alone
 from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage, find
-from cotick.kernel.shard import Shard
+from cotick.kernel.partition import Partition
+from cotick.kernel.time_manager import alone
 from cotick.model.atomic import Atomic
 from cotick.model.base import Model
 from cotick.model.network import Network
 from cotick.model.ports import Input, Inputs, Output, Port
 from cotick.model.switching import resolutions_in
-from cotick.model.values import message_content
 from cotick.scenario import parse_duration
 from cotick.study.simulation import Simulation
+from cotick.values import message_content
 from cotick_protocol.frames import Settings
 from cotick_protocol.messages import Message, Switch
 from cotick_protocol.time import to_seconds
@@ -70,17 +70,17 @@ class Bench(Generic[M]):
         top.add(_LISTENER, listener)
         for key in self._outputs:
             top.connect(getattr(model, key), getattr(listener, f"from_{key}"))
-        shard = Shard(top, Settings(seed=seed, record=False))
-        self._node, self._listener = find(shard.root, name), find(shard.root, _LISTENER).model
-        self._simulation = Simulation(shard)
-        alone(self._simulation.conductor.start())
+        partition = Partition(top, Settings(seed=seed, record=False))
+        self._node, self._listener = find(partition.root, name), find(partition.root, _LISTENER).model
+        self._simulation = Simulation(partition)
+        alone(self._simulation.time_manager.start())
         self.advance(0)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._simulation.shard.abandon()
+        self._simulation.partition.abandon()
 
     # Acting
 
@@ -103,8 +103,8 @@ class Bench(Generic[M]):
         self._submit(OutsideEvent(self._node.path, None, Switch(resolutions_in(mode))))
 
     def _submit(self, *given: OutsideInput) -> None:
-        for checked in [self._simulation.shard.check(one) for one in given]:
-            self._simulation.conductor.submit(checked)
+        for checked in [self._simulation.partition.check(one) for one in given]:
+            self._simulation.time_manager.submit(checked)
         self.advance(0)
 
     # Looking
@@ -115,7 +115,7 @@ class Bench(Generic[M]):
 
     @property
     def model(self) -> M:
-        """The running model. The instance that was given is only a stand-in for it by now."""
+        """The running model. The instance that was given is only a proxy for it by now."""
         return self._node.model  # type: ignore[return-value]
 
     @property

@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from cotick.launch.launcher import Launcher, Where, new_manifest
+from cotick.launch.launcher import Hosting, Launcher, new_manifest
 from cotick.monitor.endpoint import Endpoint
 from cotick.monitor.exposition import Exposition
 from cotick.monitor.run_metrics import RunSource
@@ -23,9 +23,9 @@ from tests.commands import MODELS, eventually
 from tests.monitor.scraping import get
 
 CASES = {
-    "2 nodes, one process": (2, Where(in_process=True)),
-    "2 nodes, 2 hosts": (2, Where(hosts=2)),
-    "8 nodes, 8 hosts": (8, Where(hosts=8)),
+    "2 nodes, one process": (2, Hosting(in_process=True)),
+    "2 nodes, 2 hosts": (2, Hosting(hosts=2)),
+    "8 nodes, 8 hosts": (8, Hosting(hosts=8)),
 }
 KINDS = ("bare", "timed", "scraped")
 WINDOW_S = 0.08
@@ -38,26 +38,26 @@ class Window(NamedTuple):
     rate: float
 
 
-def alternate(course, url, rounds):
+def alternate(controller, url, rounds):
     """For each round, the length and step rate of each kind of window. The ring takes a step a second."""
-    timing = course.on_steps
+    timing = controller.on_steps
 
     def window(kind):
-        course.on_steps = None if kind == "bare" else timing
-        began_at, steps_before = time.monotonic(), course.time
+        controller.on_steps = None if kind == "bare" else timing
+        began_at, steps_before = time.monotonic(), controller.time
         if kind == "scraped":
             assert "cotick_step_duration_seconds_count" in get(f"{url}/metrics")[1]
         time.sleep(max(0.0, began_at + WINDOW_S - time.monotonic()))
         length_s = time.monotonic() - began_at
-        return Window(length_s, (course.time - steps_before) / length_s)
+        return Window(length_s, (controller.time - steps_before) / length_s)
 
     try:
-        eventually(lambda: course.time > 500)
+        eventually(lambda: controller.time > 500)
         return [
             {kind: window(kind) for kind in order} for order in islice(cycle(permutations(KINDS)), rounds)
         ]
     finally:
-        course.stopping = True
+        controller.stopping = True
 
 
 def measure(groups, where, rounds):
@@ -71,7 +71,7 @@ def measure(groups, where, rounds):
         tempfile.TemporaryDirectory() as folder,
         ThreadPoolExecutor() as pool,
     ):
-        windows = pool.submit(alternate, launcher.course, endpoint.url, rounds)
+        windows = pool.submit(alternate, launcher.controller, endpoint.url, rounds)
         launcher.run(Path(folder))
         endpoint.shutdown()
         return windows.result()

@@ -19,9 +19,9 @@ from unittest.mock import patch
 from urllib.request import urlopen
 
 import cotick
-from cotick.coordinator.view.keeper import View
-from cotick.launch.launcher import Launcher, Where, new_manifest
-from cotick.monitor.page.door import Door
+from cotick.coordinator.view.cache import View
+from cotick.launch.launcher import Hosting, Launcher, new_manifest
+from cotick.monitor.page.listener import HttpListener
 from cotick.scenario import load_scenario
 from tests.commands import MODELS, eventually
 
@@ -37,13 +37,13 @@ def page_process():
 
 
 class Windows:
-    def __init__(self, course, address):
-        self.course, self.address, self.cursor = course, address, ""
+    def __init__(self, controller, address):
+        self.controller, self.address, self.cursor = controller, address, ""
 
     def nobody_watches(self):
         os.kill(pid := page_process(), signal.SIGSTOP)
         with (
-            patch.object(self.course.view, "watched", False),
+            patch.object(self.controller.view, "watched", False),
             patch("cotick.coordinator.view.looks.Looks.tick"),
         ):
             time.sleep(WINDOW_S)
@@ -65,23 +65,25 @@ class Windows:
         """The ring takes a step a second."""
         kinds, rates = [self.nobody_watches, self.a_browser_keeps_up, self.a_browser_hangs], []
         try:
-            eventually(lambda: self.course.time > 3000)
+            eventually(lambda: self.controller.time > 3000)
             for _ in range(rounds):
                 rates.append({})
                 for window in (kinds := kinds[1:] + kinds[:1]):
-                    began_at, steps = time.monotonic(), self.course.time
+                    began_at, steps = time.monotonic(), self.controller.time
                     window()
-                    rates[-1][window.__name__] = (self.course.time - steps) / (time.monotonic() - began_at)
+                    rates[-1][window.__name__] = (self.controller.time - steps) / (
+                        time.monotonic() - began_at
+                    )
             return rates
         finally:
-            self.course.stopping = True
+            self.controller.stopping = True
 
 
 def ring(rounds):
-    scenario, where = load_scenario(f"{MODELS}/ring.py:Ring", ()), Where(hosts=2)
+    scenario, where = load_scenario(f"{MODELS}/ring.py:Ring", ()), Hosting(hosts=2)
     launcher = Launcher(scenario, new_manifest(scenario, where), where, time.monotonic())
-    launcher.door = Door.open("127.0.0.1", 0)
-    windows = Windows(launcher.course, launcher.door.listener.getsockname())
+    launcher.listener = HttpListener.open("127.0.0.1", 0)
+    windows = Windows(launcher.controller, launcher.listener.socket.getsockname())
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
         measuring = pool.submit(windows.step_rates, rounds)
         launcher.run(Path(folder))

@@ -25,8 +25,8 @@ def undisturbed(tmp_path):
 def digest_at_the_end(bench):
     while bench.queue:
         bench.step()
-    assert bench.course.completed
-    return bench.course.results()["digest"]
+    assert bench.controller.completed
+    return bench.controller.results()["digest"]
 
 
 def join(bench, name, incarnation):
@@ -35,27 +35,27 @@ def join(bench, name, incarnation):
 
 
 def test_late_packets_do_not_bring_a_killed_host_back(bench, undisturbed):
-    roster, killed, restarted = bench.coordinator.roster, bench.hosts["mill"], []
-    roster.restart = restarted.append
-    while not (bench.queue[0][0] == killed.topic and roster.seats["mill"].order):
+    membership, killed, restarted = bench.coordinator.membership, bench.hosts["mill"], []
+    membership.restart = restarted.append
+    while not (bench.queue[0][0] == killed.topic and membership.handles["mill"].order):
         bench.step()
-    roster.exited("mill", "was killed")
+    membership.exited("mill", "was killed")
     for packet in (bench.queue.popleft(), killed.heartbeat(), killed.farewell()):
         bench.coordinator.receive(*packet)
-        assert roster.condition(roster.seats["mill"]) == "dead"
+        assert membership.condition(membership.handles["mill"]) == "dead"
     assert (bench.refused["stale"], bench.refused["refused host"]) == (1, 1)
     join(bench, "mill", "successor")
     assert digest_at_the_end(bench) == undisturbed
     assert restarted == ["mill"]
 
 
-def test_a_process_that_a_restart_has_ended_cannot_take_the_seat_it_waited_for(bench, undisturbed):
-    roster, waiting = bench.coordinator.roster, bench.new_host("mill", "waiting")
-    roster.restart = lambda name: None
+def test_a_process_that_a_restart_has_ended_cannot_take_the_handle_it_waited_for(bench, undisturbed):
+    membership, waiting = bench.coordinator.membership, bench.new_host("mill", "waiting")
+    membership.restart = lambda name: None
     bench.coordinator.receive(*waiting.heartbeat())
-    roster.exited("mill", "was killed")
+    membership.exited("mill", "was killed")
     bench.coordinator.receive(*waiting.heartbeat())
-    assert roster.condition(roster.seats["mill"]) == "dead"
+    assert membership.condition(membership.handles["mill"]) == "dead"
     join(bench, "mill", "successor")
     assert digest_at_the_end(bench) == undisturbed
 
@@ -94,7 +94,7 @@ def test_another_history_of_the_same_length_is_out_of_step(bench):
     def after(order, time):
         return pack(Order(position_after(as_history(order, 0)), Grant(Phase.SETTLE, (time, 0))))
 
-    start = pack(Order(0, Grant(Phase.START, (0, -1), setup=bench.course.setup)))
+    start = pack(Order(0, Grant(Phase.START, (0, -1), setup=bench.controller.setup)))
     lost, kept = after(start, 1), after(start, 2)
     assert answer(1, start, lost) == Kind.REPORT
     assert answer(2, after(kept, 3)) == Kind.OUT_OF_STEP
@@ -102,8 +102,8 @@ def test_another_history_of_the_same_length_is_out_of_step(bench):
 
 
 def test_a_host_that_comes_back_differently_ends_the_run(bench):
-    hosts = bench.course.conductor.hosts
-    while not bench.coordinator.roster.seats["mill"].order:
+    hosts = bench.controller.time_manager.hosts
+    while not bench.coordinator.membership.handles["mill"].order:
         bench.step()
     hosts["mill"] = hosts["mill"]._replace(next_tag=(1, 2))
     bench.coordinator.receive(*bench.hosts["mill"].farewell())
@@ -115,7 +115,7 @@ def test_a_host_that_comes_back_differently_ends_the_run(bench):
 
 
 def test_the_process_that_shows_a_death_too_many_is_told_that_the_run_has_failed(bench):
-    while not bench.coordinator.roster.seats["mill"].order:
+    while not bench.coordinator.membership.handles["mill"].order:
         bench.step()
     with pytest.raises(RunError, match="has died 3 times"):
         for successor in ("second", "third", "fourth"):

@@ -7,10 +7,10 @@ import time
 import pytest
 
 import cotick
-from cotick.coordinator.course import Course
 from cotick.coordinator.machine import Coordinator
-from cotick.coordinator.roster import Policy
-from cotick.launch.launcher import Where, new_manifest
+from cotick.coordinator.membership import Policy
+from cotick.coordinator.run_controller import RunController
+from cotick.launch.launcher import Hosting, new_manifest
 from cotick.runs.folder import RunFolder
 from cotick.runs.record import read_records
 from cotick.scenario import scenario_of
@@ -25,13 +25,13 @@ class Rig:
 
     def __init__(self, model, folder, until_s=20, **settings):
         scenario = scenario_of(model, ())
-        manifest = new_manifest(scenario, Where(in_process=True), "run", until_s * 10**9, **settings)
+        manifest = new_manifest(scenario, Hosting(in_process=True), "run", until_s * 10**9, **settings)
         self.now, self.tick_s, self.said = 100.0, 0.0, []
-        self.course = Course(scenario, manifest, self.clock, None)
-        self.course.open(RunFolder(folder))
-        self.course.paused = True
+        self.controller = RunController(scenario, manifest, self.clock, None)
+        self.controller.open(RunFolder(folder))
+        self.controller.paused = True
         self.machine = Coordinator(
-            self.course, {}, Policy(), incarnation="c" * 16, publish=self.hear, clock=self.clock
+            self.controller, {}, Policy(), incarnation="c" * 16, publish=self.hear, clock=self.clock
         )
         self.turn()
 
@@ -46,7 +46,7 @@ class Rig:
         self.now += after_s
         for _ in range(3):
             self.machine.tick(connected=True)
-        return self.course.time
+        return self.controller.time
 
     def command(self, command, **fields):
         self.machine.receive("cotick/v1/run/control", json.dumps({"command": command, **fields}).encode())
@@ -68,7 +68,7 @@ def rig(tmp_path):
     rigs = []
     yield lambda model, **settings: rigs.append(Rig(model, tmp_path, **settings)) or rigs[-1]
     for each in rigs:
-        each.course.close()
+        each.controller.close()
 
 
 def of_kind(entries, kind):
@@ -91,7 +91,7 @@ def test_the_pace_can_be_set_changed_and_lifted(rig):
     assert [run.command("pace", pace=0.5), run.turn(1.5), run.turn(0.2)] == [2, 2, 3]
     assert json.loads(run.machine.status())["pace"] == 0.5
     assert [run.command("pause"), run.command("pace", pace=0), run.turn(50)] == [3, 3, 3]
-    assert run.course.timekeeper is None
+    assert run.controller.pacer is None
     assert [run.command("pace", pace=0.5), run.command("continue"), run.turn(2)] == [3, 3, 4]
     assert run.command("pace", pace=0) == 20
 
@@ -100,7 +100,7 @@ def test_the_pace_can_be_set_changed_and_lifted(rig):
 def test_a_pace_that_is_none_is_refused(rig, fields):
     run = rig(Farm())
     run.command("pace", **fields)
-    assert (run.machine.desk.refused.total(), json.loads(run.machine.status())["pace"]) == (1, 0)
+    assert (run.machine.control_api.refused.total(), json.loads(run.machine.status())["pace"]) == (1, 0)
 
 
 def test_a_late_watcher_is_given_the_present_and_then_only_what_is_new(rig):
@@ -135,7 +135,7 @@ def test_a_late_watcher_is_given_the_present_and_then_only_what_is_new(rig):
 
 def test_the_layout_follows_a_run_that_keeps_no_record(rig):
     run = rig(Farm(grows_at=2), record=False)
-    assert of_kind(read_records(run.course.folder.view_file), "layout")  # while it runs
+    assert of_kind(read_records(run.controller.folder.view_file), "layout")  # while it runs
     run.command("step", seconds=3)
     assert of_kind(run.look()[2], "layout")[0]["members"][-1]["path"] == "late"
 
@@ -161,7 +161,7 @@ def test_looks_get_only_their_share_of_the_time_and_a_watcher_that_has_gone_is_f
     answers = sum(run.look()[0] is not None for _ in range(3000))
     assert 0.02 * answers / (run.now - began_at) == pytest.approx(0.03, abs=0.002)
     run.turn(60)
-    assert not run.course.view.watched
+    assert not run.controller.view.watched
     assert run.look()[0]
 
 
@@ -189,7 +189,7 @@ def test_looking_and_stepping_leave_the_digest_alone(rig):
     while run.command("step") < 8:
         assert run.look()[2]
     run.command("continue")
-    assert run.course.results()["digest"] == cotick.run(Farm(grows_at=3.0, switches=1), until=8).digest
+    assert run.controller.results()["digest"] == cotick.run(Farm(grows_at=3.0, switches=1), until=8).digest
 
 
 @pytest.mark.parametrize(

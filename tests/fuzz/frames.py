@@ -95,12 +95,12 @@ def try_one(folder, data):
         for _ in range(10):
             bench.steps(min(1, len(bench.queue)))
         bench.coordinator.status()
-    bench.course.close()
+    bench.controller.close()
 
 
 def close_runs():
     while _waiting:
-        _waiting.popitem()[1].course.close()
+        _waiting.popitem()[1].controller.close()
 
 
 def run_until(folder, moment):

@@ -61,7 +61,7 @@ def load(folder, data):
     overrides = [override.replace(b"\0", b"").decode(errors="surrogateescape")] if override else []
     with fenced_in(home):
         scenario = load_scenario(str(home / "fuzzed.yaml"), overrides)
-        plan_placement(scenario.build(scenario.settings).shard.entities(), scenario.groups, None)
+        plan_placement(scenario.build(scenario.settings).partition.entities(), scenario.groups, None)
 
 
 def try_one(folder, data):

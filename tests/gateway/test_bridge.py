@@ -12,8 +12,8 @@ from cotick.gateway.dialects import Frame
 from cotick.gateway.nmea import sentences
 from cotick.gateway.wiring import check_devices, dialect_of
 from cotick.library.v2x import VehicleState
-from cotick.model.values import plain
 from cotick.scenario import load_scenario
+from cotick.values import plain
 from cotick_protocol.codec import pack
 from cotick_protocol.devices import DeviceOrder
 from tests.real_time.lab import RIG, write_scenario

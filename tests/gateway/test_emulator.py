@@ -27,8 +27,8 @@ from cotick.gateway.emulator.script import Outage, Script, SignalPlan, SpeedChan
 from cotick.gateway.emulator.unit import Unit, play
 from cotick.gateway.wiring import Reach, check_devices, dialect_of
 from cotick.library.v2x import RoadFrame, VehicleState
-from cotick.model.values import plain
 from cotick.scenario import load_scenario
+from cotick.values import plain
 from tests.bus.peers import in_loop, until
 from tests.commands import COTICK, PATIENCE_S, eventually, started, summary_of
 

@@ -3,11 +3,11 @@
 from collections import deque
 from pathlib import Path
 
-from cotick.coordinator.course import Course
 from cotick.coordinator.machine import Coordinator
-from cotick.coordinator.roster import Policy
-from cotick.entity.machine import Host
-from cotick.launch.launcher import Where, new_manifest
+from cotick.coordinator.membership import Policy
+from cotick.coordinator.run_controller import RunController
+from cotick.host.machine import Host
+from cotick.launch.launcher import Hosting, new_manifest
 from cotick.runs.folder import RunFolder
 from cotick.scenario import load_scenario
 from cotick.scenario.fingerprint import fingerprint
@@ -27,15 +27,20 @@ class Bench:
         self.queue = deque()
         self.published = []
         self.scenario = scenario or load_scenario(str(DEPOT))
-        manifest = new_manifest(self.scenario, Where(), TOPICS.run)
+        manifest = new_manifest(self.scenario, Hosting(), TOPICS.run)
         manifest.id, manifest.placement = f"{label}-run", PLAN
-        self.course = Course(self.scenario, manifest, self.clock, None)
+        self.controller = RunController(self.scenario, manifest, self.clock, None)
         folder.mkdir(exist_ok=True)
-        self.course.open(RunFolder(folder))
+        self.controller.open(RunFolder(folder))
         self.coordinator = Coordinator(
-            self.course, PLAN, Policy(), incarnation=f"{label}-lead", publish=self.publish, clock=self.clock
+            self.controller,
+            PLAN,
+            Policy(),
+            incarnation=f"{label}-lead",
+            publish=self.publish,
+            clock=self.clock,
         )
-        self.refused = self.coordinator.desk.refused
+        self.refused = self.coordinator.control_api.refused
         self.hosts = {name: self.new_host(name, f"{label}-{name}") for name in ("mill", "store")}
         for host in self.hosts.values():
             self.publish(*host.heartbeat())
@@ -45,7 +50,7 @@ class Bench:
         return self
 
     def __exit__(self, *_):
-        self.course.close()
+        self.controller.close()
 
     def clock(self):
         return self.now
@@ -54,7 +59,7 @@ class Bench:
         scenario = scenario or self.scenario
 
         def build(setup):
-            return scenario.with_overrides_off_the_bus(setup.overrides).build(setup.settings).shard
+            return scenario.with_overrides_off_the_bus(setup.overrides).build(setup.settings).partition
 
         presence = Presence(1, (name,), fingerprint(scenario))
         return Host(
@@ -96,8 +101,8 @@ class Bench:
             assert self.queue or self.coordinator.over, "the run hangs"
             if self.queue:
                 self.step()
-        assert self.course.completed
-        return self.course.results()["digest"]
+        assert self.controller.completed
+        return self.controller.results()["digest"]
 
 
 def chained(*grants):

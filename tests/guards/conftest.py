@@ -13,5 +13,5 @@ def bench(tmp_path):
     """A run that is under way."""
     with Bench(tmp_path) as bench:
         bench.steps(10)
-        assert bench.course.first_tag_at is not None
+        assert bench.controller.first_tag_at is not None
         yield bench

@@ -8,7 +8,7 @@ import tracemalloc
 
 import pytest
 
-from cotick.coordinator.desk import MAX_INPUTS_PER_S, MAX_WAITING_BYTES, MAX_WAITING_INPUTS
+from cotick.coordinator.control_api import MAX_INPUTS_PER_S, MAX_WAITING_BYTES, MAX_WAITING_INPUTS
 from cotick.errors import RunError
 from cotick.scenario import load_scenario
 from cotick_protocol.codec import pack, to_json
@@ -35,7 +35,7 @@ HEARD = [
 
 
 def letters(bench):
-    return bench.course.results()["state"]["yard/clerk"]["letters"]
+    return bench.controller.results()["state"]["yard/clerk"]["letters"]
 
 
 def last_dismissal(bench):
@@ -138,7 +138,7 @@ def test_a_host_whose_report_stays_malformed_fails_the_run_by_name(bench):
 def test_a_host_whose_replies_are_not_even_frames_is_named_and_waited_for(bench, digest, caplog):
     spoil_reports(bench, lambda _: b"{}", seconds=20)
     assert "by mill, which is alive but gives no answer that can be used" in caplog.text
-    bench.coordinator.roster.seats["mill"].resend(now=True)
+    bench.coordinator.membership.handles["mill"].resend(now=True)
     assert bench.digest() == digest
 
 
@@ -216,7 +216,7 @@ def test_the_queue_of_input_while_a_host_is_busy(bench, payload, room):
     assert bench.refused == {"too fast": 3}
     bench.coordinator.receive(TOPICS.control, b'{"command": "status"}')
     assert json.loads(bench.published[-1][1])["refused"] == {"too fast": 3}
-    while bench.course.submissions:
+    while bench.controller.submissions:
         bench.step()
     bench.coordinator.receive(INBOX, payload)
     bench.digest()

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from cotick.bus import access, connection
-from cotick.coordinator import desk
-from cotick.coordinator.real_time import attachment, timekeeper
+from cotick.coordinator import control_api
+from cotick.coordinator.real_time import device_link, pacer
 from cotick.gateway import bridge, nmea
 from cotick.scenario import document, spreadsheet
 from cotick_protocol import envelope, outside
@@ -19,9 +19,9 @@ LIMITS = {
     "A link's queue, each way": connection.QUEUE_LIMIT_BYTES,
     "An outside input": outside.MAX_INPUT_BYTES,
     "Nesting of an outside input": outside.MAX_INPUT_DEPTH,
-    "Rate of outside input": desk.MAX_INPUTS_PER_S,
-    "Outside inputs that wait for a step to end": desk.MAX_WAITING_INPUTS,
-    "Their size together": desk.MAX_WAITING_BYTES,
+    "Rate of outside input": control_api.MAX_INPUTS_PER_S,
+    "Outside inputs that wait for a step to end": control_api.MAX_WAITING_INPUTS,
+    "Their size together": control_api.MAX_WAITING_BYTES,
     "A scenario file": document.MAX_YAML_BYTES,
     "Nesting of a scenario file": document.MAX_NESTING,
     "A scenario file with its YAML aliases expanded": document.MAX_VALUES,
@@ -29,8 +29,8 @@ LIMITS = {
     "An entity's path in an access list": access.PATH_DEPTH,
     "A device's frame": bridge.MAX_FRAME_BYTES,
     "Nesting of a device's value": outside.MAX_INPUT_DEPTH,
-    "Devices' frames and values that wait for a step to end": timekeeper._MAX_WAITING,
-    "A rig's frames in one step of lockstep": attachment._MAX_HELD,
+    "Devices' frames and values that wait for a step to end": pacer._MAX_WAITING,
+    "A rig's frames in one step of lockstep": device_link._MAX_HELD,
     "NMEA that a receiver has not read": nmea._MAX_UNREAD_BYTES,
 }
 

@@ -1,6 +1,6 @@
-"""The real Conductor and Shards on any placement, with function calls where the broker would be.
+"""The real TimeManager and Shards on any placement, with function calls where the broker would be.
 
-Every shard has a model of its own and every frame goes through the codec, so nothing is shared.
+Every partition has a model of its own and every frame goes through the codec, so nothing is shared.
 """
 
 import json
@@ -12,10 +12,10 @@ import pytest
 from pydantic import TypeAdapter
 
 from cotick import Network, RunError, Switch
-from cotick.kernel.conductor import Conductor
-from cotick.kernel.hosting import Follower
+from cotick.kernel.executor import Executor
 from cotick.kernel.outside import OutsideEvent
-from cotick.kernel.shard import Shard
+from cotick.kernel.partition import Partition
+from cotick.kernel.time_manager import TimeManager
 from cotick_protocol.codec import pack, unpack
 from cotick_protocol.frames import Counts, Grant, Report, Settings, Setup
 from cotick_protocol.time import to_nanoseconds
@@ -47,26 +47,26 @@ class Outcome:
 def simulate(make, until=None, *, hosts=None, inputs=(), **settings):
     """Runs `make()`. `hosts` is None for one process, EACH, or a list of hosts to deal the entities to."""
     settings = Settings(**settings)
-    shard, lines = Shard(make(), settings), []
-    conductor = Conductor(
-        shard,
+    partition, lines = Partition(make(), settings), []
+    time_manager = TimeManager(
+        partition,
         None if until is None else to_nanoseconds(until),
         lambda records: lines.extend(record.line for record in records),
     )
-    entities = shard.entities()
+    entities = partition.entities()
     names = [f"host{i}" for i in (range(len(entities)) if hosts == EACH else hosts or ())]
     placement = {path: names[i % len(names)] for i, path in enumerate(entities) if names}
-    followers, grants, phases, dice = {}, Counter(), Counter(), Random(settings.seed)
+    executors, grants, phases, dice = {}, Counter(), Counter(), Random(settings.seed)
 
     def answer(host, sent):
         grant = GRANT.validate_python(unpack(pack(sent)))
         if grant.setup:
-            followers[host] = Follower(Shard(make(), grant.setup.settings))
-            followers[host].shard.distribute(host, grant.setup.placement)
+            executors[host] = Executor(Partition(make(), grant.setup.settings))
+            executors[host].partition.distribute(host, grant.setup.placement)
         grants[host] += 1
         phases[grant.phase] += 1
         patience = range(dice.choice((0, 1, 3, 1000, 1000)))
-        return REPORT.validate_python(unpack(pack(followers[host].answer(grant, patience))))
+        return REPORT.validate_python(unpack(pack(executors[host].answer(grant, patience))))
 
     def drive(exchange):
         reports = None
@@ -79,20 +79,20 @@ def simulate(make, until=None, *, hosts=None, inputs=(), **settings):
             return
 
     for at, given in inputs:
-        conductor.submit(shard.check(given), to_nanoseconds(at))
-    drive(conductor.start(Setup(settings, (), placement) if placement else None))
-    while move := conductor.plan():
-        drive(conductor.make(move))
+        time_manager.submit(partition.check(given), to_nanoseconds(at))
+    drive(time_manager.start(Setup(settings, (), placement) if placement else None))
+    while move := time_manager.plan():
+        drive(time_manager.make(move))
     hosted = {}
-    for node in shard.root.walk(into_placed=False):
+    for node in partition.root.walk(into_placed=False):
         if node.placed:
             hosted.setdefault(node.host, []).append(node.path)
-    drive(conductor.finish(completed=True))
+    drive(time_manager.finish(completed=True))
     return Outcome(
         lines,
-        [(state.rank, state.fields) for state in conductor.final if state.in_digest],
-        conductor.counts,
-        {state.summary_path: json.loads(state.fields) for state in conductor.final if state.summary_path},
+        [(state.rank, state.fields) for state in time_manager.final if state.in_digest],
+        time_manager.counts,
+        {state.summary_path: json.loads(state.fields) for state in time_manager.final if state.summary_path},
         hosted,
         grants,
         phases,

@@ -1,4 +1,4 @@
-"""A shard that is thrown away and restored between instants goes on as if nothing had happened."""
+"""A partition that is thrown away and restored between instants goes on as if nothing had happened."""
 
 import shutil
 from collections import Counter
@@ -10,11 +10,11 @@ import pytest
 from cotick import Atomic, Network, Output, RunError
 from cotick import run as run_here
 from cotick.kernel.checkpoint import Checkpointer
-from cotick.kernel.conductor import Conductor
-from cotick.kernel.hosting import Follower
+from cotick.kernel.executor import Executor
 from cotick.kernel.outside import OutsideMessage
-from cotick.kernel.shard import Shard
-from cotick.kernel.snapshot import UnsavableError
+from cotick.kernel.partition import Partition
+from cotick.kernel.time_manager import TimeManager
+from cotick.values.snapshot import UnsavableError
 from cotick_protocol.codec import pack, unpack
 from cotick_protocol.envelope import decode
 from cotick_protocol.frames import Grant, Phase, Report, Settings, Setup
@@ -26,37 +26,39 @@ from tests.models.tank import Tank, Tap
 
 
 class Interrupted:
-    """A run whose every shard is replaced by its own checkpoint before each instant."""
+    """A run whose every partition is replaced by its own checkpoint before each instant."""
 
     def __init__(self, make, until, hosts=0, inputs=()):
         self.lines, self.classes = [], Counter()
         self._make, self._hosts = make, {}
-        shard = Shard(make(), Settings())
-        self.conductor = conductor = Conductor(shard, to_nanoseconds(until), self._keep)
-        placement = {path: f"host{i % hosts}" for i, path in enumerate(shard.entities()) if hosts}
+        partition = Partition(make(), Settings())
+        self.time_manager = time_manager = TimeManager(partition, to_nanoseconds(until), self._keep)
+        placement = {path: f"host{i % hosts}" for i, path in enumerate(partition.entities()) if hosts}
         for host in dict.fromkeys(placement.values()):
-            self._hosts[host] = Follower(Shard(make(), Settings()))
-            self._hosts[host].shard.distribute(host, placement)
+            self._hosts[host] = Executor(Partition(make(), Settings()))
+            self._hosts[host].partition.distribute(host, placement)
         for at, given in inputs:
-            conductor.submit(shard.check(given), to_nanoseconds(at))
-        self._drive(conductor.start(Setup(Settings(), (), placement) if hosts else None))
-        while move := conductor.plan():
-            if move.tag[0] > conductor.tag[0]:
-                conductor.shard = self._reborn(conductor.shard)
-                self._hosts = {host: Follower(self._reborn(old.shard)) for host, old in self._hosts.items()}
+            time_manager.submit(partition.check(given), to_nanoseconds(at))
+        self._drive(time_manager.start(Setup(Settings(), (), placement) if hosts else None))
+        while move := time_manager.plan():
+            if move.tag[0] > time_manager.tag[0]:
+                time_manager.partition = self._reborn(time_manager.partition)
+                self._hosts = {
+                    host: Executor(self._reborn(old.partition)) for host, old in self._hosts.items()
+                }
                 for host, follower in self._hosts.items():
-                    report = follower.answer(Grant(Phase.RESTORE, conductor.tag))
-                    assert report.next_tag == conductor.hosts[host].next_tag
-            self._drive(conductor.make(move))
-        self._drive(conductor.finish(completed=True))
+                    report = follower.answer(Grant(Phase.RESTORE, time_manager.tag))
+                    assert report.next_tag == time_manager.hosts[host].next_tag
+            self._drive(time_manager.make(move))
+        self._drive(time_manager.finish(completed=True))
 
     def _keep(self, records):
         self.lines += [record.line for record in records]
 
-    def _reborn(self, shard):
-        checkpoint = Checkpointer(shard).save()
+    def _reborn(self, partition):
+        checkpoint = Checkpointer(partition).save()
         self.classes.update(name for *_, name in unpack(checkpoint)[0])
-        successor = Shard(self._make(), Settings())
+        successor = Partition(self._make(), Settings())
         Checkpointer(successor).restore(checkpoint)
         return successor
 
@@ -75,8 +77,8 @@ class Interrupted:
 def unchanged(make, until, hosts=0, inputs=()):
     oracle, run = simulate(make, until, inputs=inputs), Interrupted(make, until, hosts, inputs)
     assert run.lines == oracle.lines
-    assert [(state.rank, state.fields) for state in run.conductor.final if state.in_digest] == oracle.final
-    assert run.conductor.counts == oracle.counts
+    assert [(state.rank, state.fields) for state in run.time_manager.final if state.in_digest] == oracle.final
+    assert run.time_manager.counts == oracle.counts
     return oracle, run.classes
 
 
@@ -95,7 +97,7 @@ def test_random_runs_are_restored_at_every_instant(hosts):
         classes += saved
         kinds.update(oracle.trace(None, "kind"))
     assert {"resolution", "structure", "message", "property"} <= kinds
-    assert {"Divides", "InFlight", "Travelling", "Submitted", "CoupledNode", "Fine"} <= classes.keys()
+    assert {"Divides", "InFlight", "EventInFlight", "Submitted", "CoupledNode", "Fine"} <= classes.keys()
 
 
 class Plant(Network):
@@ -236,15 +238,15 @@ def test_what_cannot_be_saved_says_who_and_why(kind, reason):
 
 
 def test_a_model_that_cannot_be_saved_hinders_only_its_own_host():
-    def shard_of(host):
-        shard = Shard(pair(Native), Settings())
-        shard.distribute(host, {"inner/one": "native", "inner/two": "other"})
-        shard.start()
-        return shard
+    def partition_of(host):
+        partition = Partition(pair(Native), Settings())
+        partition.distribute(host, {"inner/one": "native", "inner/two": "other"})
+        partition.start()
+        return partition
 
-    assert Checkpointer(shard_of("other")).save() and Checkpointer(shard_of("")).save()
+    assert Checkpointer(partition_of("other")).save() and Checkpointer(partition_of("")).save()
     with pytest.raises(UnsavableError):
-        Checkpointer(shard_of("native")).save()
+        Checkpointer(partition_of("native")).save()
 
 
 class Unwilling(Wrapper):
@@ -264,11 +266,11 @@ def test_an_exception_in_saving_or_restoring_names_the_model(kind, error):
 
 
 def test_a_checkpoint_cannot_make_an_object_of_any_other_class():
-    shard = Shard(pair(Ticker), Settings())
-    names, *rest = unpack(Checkpointer(shard).save())
+    partition = Partition(pair(Ticker), Settings())
+    names, *rest = unpack(Checkpointer(partition).save())
     forged = [(__name__, Path(__file__).name, "Engine")] * len(names)
     with pytest.raises(UnsavableError, match=r"Engine of test_checkpoint\.py, which is not here"):
-        Checkpointer(shard).restore(pack((forged, *rest)))
+        Checkpointer(partition).restore(pack((forged, *rest)))
 
 
 STOPPER = """

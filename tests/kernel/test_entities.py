@@ -117,14 +117,14 @@ def test_a_second_switch_waits_for_the_next_microstep():
 
 
 def test_a_notice_reaches_the_other_entities_that_listen_at_the_next_microstep():
-    class Follower(Tank):
+    class Executor(Tank):
         def select(self, inputs):
             return next((notice.new for notice in inputs[self.x_res] if notice.entity == "leader"), None)
 
-    class Deaf(Follower):
+    class Deaf(Executor):
         listens = False
 
-    outcome = everywhere(net(leader=Tank, follower=Follower, deaf=Deaf), inputs=[switch(1, "leader", "row")])
+    outcome = everywhere(net(leader=Tank, follower=Executor, deaf=Deaf), inputs=[switch(1, "leader", "row")])
     assert outcome.trace("resolution", "source", "time", "microstep") == [
         ("leader", 1, 0),
         ("follower", 1, 1),

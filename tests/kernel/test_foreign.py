@@ -1,14 +1,14 @@
-"""A model in another language, as the coordinator's shard meets it: raw output in, posts out."""
+"""A model in another language, as the coordinator's partition meets it: raw output in, posts out."""
 
 import json
 
 import pytest
 
 from cotick import Agent, RunError
-from cotick.kernel.conductor import Conductor, alone
+from cotick.kernel.partition import Partition
 from cotick.kernel.placement import COORDINATOR
-from cotick.kernel.shard import Shard
-from cotick.kernel.stage import Parcel
+from cotick.kernel.state import Parcel
+from cotick.kernel.time_manager import TimeManager, alone
 from cotick.model.foreign import foreign_class
 from cotick_protocol.codec import pack, unpack
 from cotick_protocol.frames import Report, Settings, Setup
@@ -21,12 +21,12 @@ Pair = net("a.out b.into", a=Box, b=Box, native=Agent)
 def first_step(emissions, path="a"):
     """What each host is sent, and what is recorded, when the host of `a` promises this for 1 s."""
     records = []
-    conductor = Conductor(Shard(Pair(), Settings()), None, records.extend)
-    starting = conductor.start(Setup(Settings(), (), {name: name for name in ("a", "b", "native")}))
+    time_manager = TimeManager(Partition(Pair(), Settings()), None, records.extend)
+    starting = time_manager.start(Setup(Settings(), (), {name: name for name in ("a", "b", "native")}))
     promise = {COORDINATOR: pack([[Parcel.OUTPUT, [], path, None, emissions]])}
     with pytest.raises(StopIteration):
         starting.send(dict.fromkeys(next(starting), Report()) | {"a": Report((10**9, 0), promise)})
-    step = conductor.make(conductor.plan())
+    step = time_manager.make(time_manager.plan())
     grants = next(step)
     with pytest.raises(StopIteration):
         step.send(dict.fromkeys(grants, Report()))
@@ -81,4 +81,4 @@ def test_a_python_model_cannot_be_spoken_for():
 
 def test_no_python_process_can_host_it():
     with pytest.raises(RunError, match="another language"):
-        alone(Conductor(Shard(Pair(), Settings()), None, print).start())
+        alone(TimeManager(Partition(Pair(), Settings()), None, print).start())

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from cotick import Atomic, Network, RunError
 from cotick.kernel import lookahead
-from cotick.kernel.conductor import Conductor
-from cotick.kernel.hosting import Follower
-from cotick.kernel.shard import Shard
+from cotick.kernel.executor import Executor
+from cotick.kernel.partition import Partition
+from cotick.kernel.time_manager import TimeManager
 from cotick_protocol.frames import Phase, Settings
 from cotick_protocol.time import to_seconds
 from tests.kernel.harness import EACH, assert_same, net, simulate
@@ -69,23 +69,23 @@ class Slow(Network):
 
 
 def test_a_slow_host_does_not_keep_commands_waiting_for_the_whole_lookahead(monkeypatch):
-    answer, make, stints = Follower.answer, Conductor.make, [0]
+    answer, make, time_slices = Executor.answer, TimeManager.make, [0]
 
     def answering(follower, grant, _):
-        is_slow = follower.shard.stage.host == "host1"
-        stints[-1] += is_slow
+        is_slow = follower.partition.state.host == "host1"
+        time_slices[-1] += is_slow
         return answer(follower, grant, range(1 if is_slow else 1000))
 
-    def making(conductor, move):
-        stints.append(0)
-        return make(conductor, move)
+    def making(time_manager, move):
+        time_slices.append(0)
+        return make(time_manager, move)
 
     model = net(base=Slow, a=lambda: Clock(every=0.02), b=lambda: Clock(every=0.03))
     oracle = simulate(model, 8)
-    monkeypatch.setattr(Follower, "answer", answering)
-    monkeypatch.setattr(Conductor, "make", making)
+    monkeypatch.setattr(Executor, "answer", answering)
+    monkeypatch.setattr(TimeManager, "make", making)
     assert_same(simulate(model, 8, hosts=EACH), oracle)
-    first, *later = [count for count in stints if count > 2]
+    first, *later = [count for count in time_slices if count > 2]
     assert max(later) < 20 < 60 < first
 
 
@@ -113,10 +113,10 @@ PAIR = {"a": Clock, "b": Probe}
     ],
 )
 def test_the_lookahead_is_the_least_delay_between_processes(model, seconds):
-    shard = Shard(model(), Settings())
-    shard.distribute("", {path: f"host{i % 2}" for i, path in enumerate(shard.entities())})
-    assert to_seconds(lookahead.lookahead_ns(shard.root)) == seconds
-    assert bool(lookahead.obstacle(shard.root)) == bool(shard.root.least_transit_ns and not seconds)
+    partition = Partition(model(), Settings())
+    partition.distribute("", {path: f"host{i % 2}" for i, path in enumerate(partition.entities())})
+    assert to_seconds(lookahead.lookahead_ns(partition.root)) == seconds
+    assert bool(lookahead.obstacle(partition.root)) == bool(partition.root.least_transit_ns and not seconds)
 
 
 @pytest.mark.parametrize("seconds", [-1, float("inf"), float("nan")])
@@ -140,19 +140,19 @@ class Doomed(Atomic):
 def test_a_failure_ahead_of_the_clock_is_that_of_one_process_and_so_is_the_record(base, seed, monkeypatch):
     def record_of(hosts):
         lines = []
-        monkeypatch.setattr(Conductor, "_commit", noting(lines))
+        monkeypatch.setattr(TimeManager, "_commit", noting(lines))
         with pytest.raises(RunError, match=r"doomed failed at 7\.55 s.*worn out"):
             simulate(model, 20, hosts=hosts, seed=seed)
         return lines
 
     def noting(lines):
-        def commit(conductor, records, reports):
-            conductor.on_records = lines.extend
-            real_commit(conductor, records, reports)
+        def commit(time_manager, records, reports):
+            time_manager.on_records = lines.extend
+            real_commit(time_manager, records, reports)
 
         return commit
 
-    real_commit = Conductor._commit
+    real_commit = TimeManager._commit
     a, b = (lambda: Clock(every=0.1)), (lambda: Clock(every=0.3))
     model = net(base=base, a=a, b=b, doomed=Doomed, later=lambda: Doomed(at=7.6))
     assert record_of([0, 1]) == record_of(EACH) == record_of(None)

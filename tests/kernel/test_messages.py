@@ -66,13 +66,13 @@ def test_a_broadcast_reaches_all_of_a_network_but_the_sender(address, receivers)
 
 
 def test_a_network_takes_its_own_messages_when_the_instant_ends():
-    class Desk(Network):
+    class ControlApi(Network):
         period = None
 
         def operate(self, inputs):
             yield self.send("a", "receipt", [message.sender for message in inputs.messages])
 
-    outcome = everywhere(net(base=Desk, a=sends(0.5, "."), b=sends(0.5, "/")))
+    outcome = everywhere(net(base=ControlApi, a=sends(0.5, "."), b=sends(0.5, "/")))
     assert mail(outcome, "a") == [(0.5, "/", "a", ["a", "b"])]
 
 

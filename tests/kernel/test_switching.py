@@ -18,9 +18,9 @@ from cotick import (
     resolution,
 )
 from cotick.kernel.checkpoint import Checkpointer
-from cotick.kernel.conductor import alone
 from cotick.kernel.outside import OutsideEvent
-from cotick.kernel.shard import Shard
+from cotick.kernel.partition import Partition
+from cotick.kernel.time_manager import alone
 from cotick.model.checks import first_difference, leaves
 from cotick.study.simulation import Simulation
 from cotick_protocol.frames import Settings
@@ -198,11 +198,11 @@ def test_a_wrong_controller_is_refused_before_the_run(written, reason, tmp_path)
 
 def test_a_waiting_wish_outlives_a_checkpoint():
     (top := Network()).add("tank", Tank(public=Water(12), switching=level(least_dwell_s=4)))
-    first, second = (Simulation(Shard(model, Settings())) for model in (top, Network()))
-    first.conductor.submit(pour(1, -10.0)[1], SECOND)
-    alone(first.conductor.start())
+    first, second = (Simulation(Partition(model, Settings())) for model in (top, Network()))
+    first.time_manager.submit(pour(1, -10.0)[1], SECOND)
+    alone(first.time_manager.start())
     first.run_to(2 * SECOND)
-    Checkpointer(second.shard).restore(Checkpointer(first.shard).save())
-    second.conductor.tag = first.conductor.tag
+    Checkpointer(second.partition).restore(Checkpointer(first.partition).save())
+    second.time_manager.tag = first.time_manager.tag
     second.run_to(9 * SECOND)
     assert [record.key[0] for record in second.records if record.kind == "resolution"] == [4 * SECOND]

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from cotick import Network
-from cotick.kernel.conductor import Conductor, alone
-from cotick.kernel.shard import Shard
+from cotick.kernel.partition import Partition
+from cotick.kernel.time_manager import TimeManager, alone
 from cotick_protocol.frames import Settings
 from cotick_protocol.time import SECOND
 from tests.kernel.harness import everywhere, simulate
@@ -59,10 +59,10 @@ class Crowd(Network):
 
 
 def lines_run_in_ten_seconds(model):
-    conductor = Conductor(Shard(model, Settings()), 11 * SECOND, lambda records: None)
-    alone(conductor.start())
-    while conductor.tag < (SECOND, 0):
-        alone(conductor.make(conductor.plan()))
+    time_manager = TimeManager(Partition(model, Settings()), 11 * SECOND, lambda records: None)
+    alone(time_manager.start())
+    while time_manager.tag < (SECOND, 0):
+        alone(time_manager.make(time_manager.plan()))
     lines = 0
 
     def count(frame, event, argument):
@@ -73,8 +73,8 @@ def lines_run_in_ten_seconds(model):
     tracer = sys.gettrace()
     sys.settrace(count)
     try:
-        while move := conductor.plan():
-            alone(conductor.make(move))
+        while move := time_manager.plan():
+            alone(time_manager.make(move))
     finally:
         sys.settrace(tracer)
     return lines

@@ -10,8 +10,8 @@ import pytest
 
 import cotick
 from cotick import Atomic, Network
-from cotick.coordinator.roster import Policy
-from cotick.launch.launcher import Launcher, Where, new_manifest
+from cotick.coordinator.membership import Policy
+from cotick.launch.launcher import Hosting, Launcher, new_manifest
 from cotick.model import metrics
 from cotick.monitor.catalogue import CATALOGUE
 from cotick.monitor.exposition import Exposition
@@ -26,7 +26,7 @@ from tests.guards.bench import Bench
 from tests.monitor.scraping import WORKS, samples
 from tests.monitor.works import Basin, Pump
 
-ALONE = Where(in_process=True)
+ALONE = Hosting(in_process=True)
 SECOND = 10**9
 
 
@@ -75,7 +75,7 @@ def test_a_models_metrics_are_no_part_of_the_digest(monkeypatch):
 def test_a_resumed_run_counts_nothing_twice(tmp_path, checkpoint_every_s):
     where = replace(ALONE, policy=Policy(checkpoint_every_s=checkpoint_every_s))
     first, _ = watched(load_scenario(str(WORKS)), 10, where)
-    first.course.on_steps = lambda _: setattr(first.course, "stopping", first.course.time >= 6)
+    first.controller.on_steps = lambda _: setattr(first.controller, "stopping", first.controller.time >= 6)
     assert first.run(tmp_path)["status"] == "interrupted"
     folder = RunFolder(tmp_path)
     second, scrape = watched(load_scenario(str(WORKS)), 10, where, folder.read_manifest())
@@ -88,19 +88,19 @@ def test_a_resumed_run_counts_nothing_twice(tmp_path, checkpoint_every_s):
 def test_what_a_host_counts_on_its_way_back_is_not_taken(tmp_path):
     with Bench(tmp_path) as bench:
         bench.steps(30)
-        seat = bench.coordinator.roster.seats["mill"]
-        counting = seat.presence._replace(metrics=(("sacks_total", "mill", 1.0),))
+        handle = bench.coordinator.membership.handles["mill"]
+        counting = handle.presence._replace(metrics=(("sacks_total", "mill", 1.0),))
         bench.publish(*bench.hosts["mill"].farewell())
         bench.hosts["mill"] = bench.new_host("mill", "successor")
         bench.publish(*bench.hosts["mill"].heartbeat())
-        while not seat.catching_up:
+        while not handle.catching_up:
             bench.step()
-        seat.hear(counting)
-        assert seat.presence.metrics == ()
-        while seat.catching_up:
+        handle.hear(counting)
+        assert handle.presence.metrics == ()
+        while handle.catching_up:
             bench.step()
-        seat.hear(counting)
-        assert seat.presence == counting
+        handle.hear(counting)
+        assert handle.presence == counting
 
 
 def exported(history, *readings):

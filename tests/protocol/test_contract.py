@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator, ValidationError
 
-from cotick.kernel.hosting import Follower
-from cotick.kernel.stage import Parcel
+from cotick.kernel.executor import Executor
+from cotick.kernel.state import Parcel
 from cotick.scenario import load_scenario
 from cotick_protocol import devices, frames, outside
 from cotick_protocol.codec import unpack
@@ -67,11 +67,13 @@ def test_a_golden_packet_decodes_to_its_values_and_fits_its_schema(name):
 
 def test_a_real_host_gives_the_golden_reports():
     start, step = (decode(frames.Order, golden_body(f"orders-{name}")).grant for name in ("start", "step"))
-    shard = load_scenario(str(MODELS / "tank.yaml"), start.setup.overrides).build(start.setup.settings).shard
-    shard.distribute("tap", start.setup.placement)
-    follower = Follower(shard)
-    assert follower.answer(start) == decode(frames.Report, golden_body("report-start"))
-    assert follower.answer(step) == decode(frames.Report, golden_body("report-step"))
+    partition = (
+        load_scenario(str(MODELS / "tank.yaml"), start.setup.overrides).build(start.setup.settings).partition
+    )
+    partition.distribute("tap", start.setup.placement)
+    executor = Executor(partition)
+    assert executor.answer(start) == decode(frames.Report, golden_body("report-start"))
+    assert executor.answer(step) == decode(frames.Report, golden_body("report-step"))
 
 
 @pytest.mark.parametrize(

@@ -7,18 +7,18 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from cotick.coordinator.course import Course
 from cotick.coordinator.machine import Coordinator
-from cotick.coordinator.real_time.pacer import Pacing
-from cotick.coordinator.real_time.timekeeper import Timekeeper
-from cotick.coordinator.roster import Policy
-from cotick.entity.machine import Host
+from cotick.coordinator.membership import Policy
+from cotick.coordinator.real_time.paced_clock import Pacing
+from cotick.coordinator.real_time.pacer import Pacer
+from cotick.coordinator.run_controller import RunController
 from cotick.errors import RunError
 from cotick.gateway.bridge import Bridge
 from cotick.gateway.dialects import Frame
 from cotick.gateway.uplink import Uplink
 from cotick.gateway.wiring import dialect_of
-from cotick.launch.launcher import Where, new_manifest
+from cotick.host.machine import Host
+from cotick.launch.launcher import Hosting, new_manifest
 from cotick.launch.replay import Replayer
 from cotick.runs.folder import RunFolder
 from cotick.runs.record import read_records
@@ -93,7 +93,7 @@ class Lab(Timeline):
         self.listeners = []
         self.incarnation = map("process{}".format, count()).__next__
         self.scenario = load_scenario(str(write_scenario(folder, **sections)), ())
-        self.manifest = new_manifest(self.scenario, Where(in_process=not hosts))
+        self.manifest = new_manifest(self.scenario, Hosting(in_process=not hosts))
         self.topics = Topics(self.manifest.name)
         self.folder = RunFolder(folder / "out")
         self.folder.path.mkdir()
@@ -113,21 +113,23 @@ class Lab(Timeline):
     def start_coordinator(self):
         """A successor takes up the folder as the last one left it."""
         if self.coordinator:
-            self.course.close()
+            self.controller.close()
         manifest = self.folder.read_manifest()
-        self.course = course = Course(self.scenario, manifest, self.clock, self._policy.checkpoint_every_s)
-        course.open(self.folder)
-        course.shard.step = partial(self._costly, course.shard.step)
+        self.controller = controller = RunController(
+            self.scenario, manifest, self.clock, self._policy.checkpoint_every_s
+        )
+        controller.open(self.folder)
+        controller.partition.step = partial(self._costly, controller.partition.step)
         pacing = Pacing(manifest.pace, manifest.on_lag, manifest.max_lag_s) if manifest.pace else None
-        self.timekeeper = Timekeeper(course, pacing, self.scenario.devices, self.clock, 10)
+        self.pacer = Pacer(controller, pacing, self.scenario.devices, self.clock, 10)
         self.coordinator = Coordinator(
-            course,
+            controller,
             self._plan,
             self._policy,
             incarnation=self.incarnation(),
             publish=self.publish,
             clock=self.clock,
-            timekeeper=self.timekeeper,
+            pacer=self.pacer,
         )
 
     def start_host(self):
@@ -136,7 +138,7 @@ class Lab(Timeline):
         self.host = Host(
             "host",
             Presence(0, ("host",), self.manifest.fingerprint),
-            lambda setup: self.scenario.build(setup.settings).shard,
+            lambda setup: self.scenario.build(setup.settings).partition,
             topics=self.topics,
             incarnation=self.incarnation(),
             publish=self.publish,
@@ -195,12 +197,12 @@ class Lab(Timeline):
         try:
             self.run()
             assert self.coordinator.over, self.coordinator.status()
-            summary = {"status": "completed" if self.course.completed else "interrupted"}
+            summary = {"status": "completed" if self.controller.completed else "interrupted"}
         except RunError as error:
             summary = {"status": "failed", "error": str(error)}
-        self.course.sync()
-        self.course.close()
-        summary |= self.timekeeper.figures() | self.course.results()
+        self.controller.sync()
+        self.controller.close()
+        summary |= self.pacer.figures() | self.controller.results()
         self.folder.write_summary(summary)
         return summary
 

@@ -33,7 +33,7 @@ def test_time_0_waits_for_the_first_frame_and_that_is_set_up(tmp_path, caplog):
     assert (waiting["host"], waiting["reason"]) == ("device rig", "no frame has come from it")
     assert "time is waiting for device rig" in caplog.text and not rig.sent
     summary = lab.finish()
-    assert bags(summary) == [[0, [100]]] and lab.course.first_tag_at == approx(5, abs=0.01)
+    assert bags(summary) == [[0, [100]]] and lab.controller.first_tag_at == approx(5, abs=0.01)
     assert summary["real_time"]["pace"] == 1 and summary["real_time"]["overruns"] == 0
 
 
@@ -51,7 +51,7 @@ def test_the_wait_ends_with_its_cause(fault, reason, tmp_path):
     lab.after(1, fault, rig)
     error = lab.finish()["error"]
     assert "gave up waiting after 10 s for device rig" in error and reason in error
-    assert lab.course.first_tag_at is None
+    assert lab.controller.first_tag_at is None
 
 
 def test_a_device_that_is_not_required_is_neither_awaited_nor_missed(tmp_path):

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from cotick.entity.machine import Host
+from cotick.host.machine import Host
 from cotick.scenario import load_scenario
 from cotick_protocol.envelope import open_envelope
 from cotick_protocol.frames import Presence
@@ -22,7 +22,7 @@ def test_the_published_vectors_are_those_of_the_release():
 
 def test_a_host_answers_byte_for_byte_on_the_same_topics():
     def build(setup):
-        return load_scenario(str(MODELS / "tank.yaml"), setup.overrides).build(setup.settings).shard
+        return load_scenario(str(MODELS / "tank.yaml"), setup.overrides).build(setup.settings).partition
 
     def packet(name):
         return bytes.fromhex(PACKETS[name])

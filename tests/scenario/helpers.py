@@ -3,8 +3,8 @@ import textwrap
 import pytest
 
 from cotick.errors import InputError
-from cotick.kernel.conductor import Conductor, alone
 from cotick.kernel.outside import find
+from cotick.kernel.time_manager import TimeManager, alone
 from cotick.scenario import load_scenario
 from cotick_protocol.time import SECOND
 
@@ -22,18 +22,18 @@ def build(reference, *overrides):
 
 
 def model_at(built, path="/"):
-    return find(built.shard.root, path).model
+    return find(built.partition.root, path).model
 
 
 def run(reference, *overrides):
     scenario = load_scenario(str(reference), overrides)
     built = scenario.build(scenario.settings)
-    conductor = Conductor(built.shard, scenario.until_ns or 10 * SECOND, lambda records: None)
+    time_manager = TimeManager(built.partition, scenario.until_ns or 10 * SECOND, lambda records: None)
     for at_ns, given in built.script:
-        conductor.submit(given, at_ns)
-    alone(conductor.start())
-    while move := conductor.plan():
-        alone(conductor.make(move))
+        time_manager.submit(given, at_ns)
+    alone(time_manager.start())
+    while move := time_manager.plan():
+        alone(time_manager.make(move))
     return built
 
 

@@ -9,7 +9,7 @@ from tests.scenario.helpers import build, model_at, refusal, run, write
 
 
 def litres(built):
-    return built.shard.root.children["tank"].sample().public["litres"]
+    return built.partition.root.children["tank"].sample().public["litres"]
 
 
 @pytest.mark.parametrize(
@@ -168,7 +168,7 @@ def test_an_example_is_found_by_name_but_never_in_place_of_a_copy(folder, monkey
 def test_a_bare_class_is_put_in_a_network(folder):
     for reference in ("tank.py:Tank", "tests.models.tank:Tank"):
         built = build(reference, "cells=2", "tank.mode=row")
-        assert built.shard.entities() == ["tank"]
+        assert built.partition.entities() == ["tank"]
         assert (model_at(built, "tank").cells, model_at(built, "tank").mode) == (2, ("row",))
     assert load_scenario("tank.py:Tank").reference == f"{folder / 'tank.py'}:Tank"
 
@@ -228,7 +228,7 @@ def test_a_coupled_model_can_be_one_entity(scenario):
         """),
         "whole.tank.cells=2",
     )
-    assert built.shard.entities() == ["site/yard/box", "site/yard/tank", "site/yard/tap0", "whole"]
+    assert built.partition.entities() == ["site/yard/box", "site/yard/tank", "site/yard/tap0", "whole"]
     assert model_at(built, "site/yard/tank").mode == ("row",)
     assert len(model_at(built, "whole/tank").active["row"].members) == 2
 

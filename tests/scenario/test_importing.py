@@ -105,4 +105,4 @@ def test_a_file_that_failed_can_be_mended(folder):
     write(folder, "m.py", "1 / 0")
     refusal("m.py:Tap")
     write(folder, "m.py", "from tank import Tap")
-    assert build("m.py:Tap").shard.entities() == ["tap"]
+    assert build("m.py:Tap").partition.entities() == ["tap"]

@@ -39,7 +39,7 @@ def placed(scenario):
 
 def test_the_file_names_groups(placed):
     loaded = load_scenario(placed("1: [site.yard.box, whole]", "two: site/yard/tank"))
-    entities = loaded.build(loaded.settings).shard.entities()
+    entities = loaded.build(loaded.settings).partition.entities()
     assert list(plan_placement(entities, loaded.groups, None).values()) == ["1", "two", "site.yard.tap0", "1"]
 
 

@@ -10,7 +10,7 @@ PAGE = (Path(__file__).parents[2] / "docs/scenario-file.md").read_text(encoding=
 def test_the_example_does_what_the_page_says(folder):
     for name, text in re.findall(r'^```\w+ title="(.+?)"\n(.*?)^```', PAGE, re.S | re.M):
         write(folder, name, text)
-    sample = run("tank.yaml").shard.root.children["tank"].sample()
+    sample = run("tank.yaml").partition.root.children["tank"].sample()
     assert (sample.mode, sample.public) == (("fine",), {"litres": 75.0})
     write(folder, "tank.yaml", (folder / "tank.yaml").read_text().replace("poured", "pored"))
     assert f"\n{refusal('tank.yaml')}\n" in PAGE

@@ -4,8 +4,8 @@ import pytest
 
 from cotick.errors import InputError
 from cotick.model.base import save_fields
-from cotick.model.values import plain
 from cotick.scenario import load_scenario
+from cotick.values import plain
 from cotick_protocol.codec import to_json
 from cotick_protocol.frames import Settings
 from tests.scenario.helpers import build, model_at, refusal, write

@@ -95,8 +95,8 @@ def test_it_takes_tolerances(scenario):
 
 
 def test_a_checkpoint_brings_it_back(scenario):
-    saved, fresh = Checkpointer(run(scenario(POND)).shard).save(), build(scenario(POND))
-    Checkpointer(fresh.shard).restore(saved)
+    saved, fresh = Checkpointer(run(scenario(POND)).partition).save(), build(scenario(POND))
+    Checkpointer(fresh.partition).restore(saved)
     assert model_at(fresh, "pond").public.litres == 211
 
 

@@ -13,9 +13,9 @@ from pathlib import Path
 from random import Random
 from unittest.mock import patch
 
-from cotick.coordinator.inputs import PastInput
+from cotick.coordinator.input_log import PastInput
 from cotick.kernel.outside import OutsideEvent
-from cotick.launch.launcher import Launcher, Where, new_manifest
+from cotick.launch.launcher import Hosting, Launcher, new_manifest
 from cotick.launch.replay import Replayer
 from cotick.runs.files import read_entries
 from cotick.runs.folder import RunFolder
@@ -57,13 +57,13 @@ def _try(seed, scratch):
     def manifest(where):
         return new_manifest(scenario, where, "run", to_nanoseconds(until_s), seed=seed)
 
-    world = World(seed, scenario, manifest(Where()), scratch / "disturbed")
+    world = World(seed, scenario, manifest(Hosting()), scratch / "disturbed")
     world.run()
     inputs = [PastInput(*entry) for entry, _ in read_entries(world.folder.inputs_file)]
     if inputs:
         oracle = Replayer(world.folder, None, (), None, 0.0)
     else:
-        oracle = Launcher(scenario, manifest(Where(in_process=True)), Where(in_process=True), 0.0)
+        oracle = Launcher(scenario, manifest(Hosting(in_process=True)), Hosting(in_process=True), 0.0)
     expected = oracle.run(scratch / "calm")
     assert expected["status"] == "completed", expected["error"]
     for key, found in world.results.items():

@@ -1,7 +1,7 @@
 import pytest
 
-from cotick.coordinator.course import Course
-from cotick.coordinator.seat import Seat
+from cotick.coordinator.host_handle import HostHandle
+from cotick.coordinator.run_controller import RunController
 from cotick.kernel import checkpoint
 from cotick.runs.files import framed
 from cotick.runs.journal import Journal
@@ -38,10 +38,14 @@ def append_to_the_buffer(journal, kind, content):
 
 
 BUGS = {
-    "a lost request is not sent again": (Seat, "resend", lambda seat, now=False: None),
-    "any report is taken for the awaited one": (Seat, "expects", lambda seat, envelope: bool(seat._request)),
+    "a lost request is not sent again": (HostHandle, "resend", lambda handle, now=False: None),
+    "any report is taken for the awaited one": (
+        HostHandle,
+        "expects",
+        lambda handle, envelope: bool(handle._request),
+    ),
     "a checkpoint forgets the random streams": (checkpoint, "_SPENT", checkpoint._SPENT | {"stream"}),
-    "a checkpoint does not wait for the record": (Course, "sync", Course.flush),
+    "a checkpoint does not wait for the record": (RunController, "sync", RunController.flush),
     "input is acknowledged before it is written": (Journal, "append", append_to_the_buffer),
 }
 

@@ -12,18 +12,18 @@ from itertools import accumulate, count
 from random import Random
 from unittest.mock import patch
 
-from cotick.coordinator.course import Course
+from cotick.coordinator.journalling import JournalledTransport
 from cotick.coordinator.machine import Coordinator
-from cotick.coordinator.roster import Policy
-from cotick.coordinator.transcript import Transcript
-from cotick.entity.machine import Host
+from cotick.coordinator.membership import Policy
+from cotick.coordinator.run_controller import RunController
 from cotick.errors import RunError
+from cotick.host.machine import Host
 from cotick.kernel.checkpoint import Checkpointer
-from cotick.kernel.hosting import Follower
+from cotick.kernel.executor import Executor
 from cotick.kernel.placement import COORDINATOR
-from cotick.kernel.snapshot import UnsavableError
 from cotick.runs.folder import RunFolder
 from cotick.scenario import plan_placement
+from cotick.values.snapshot import UnsavableError
 from cotick_protocol import envelope
 from cotick_protocol.codec import to_json
 from cotick_protocol.frames import Dismissal, Phase, Presence
@@ -52,7 +52,7 @@ class World:
         self._disk = Disk(folder, dice, self.tally)
         self._incarnations = map("process{}".format, count())
         self._plan = plan_placement(
-            scenario.build(manifest.settings).shard.entities(), {}, dice.randint(1, 4)
+            scenario.build(manifest.settings).partition.entities(), {}, dice.randint(1, 4)
         )
         self._names = list(dict.fromkeys(self._plan.values()))
         self._containers = dice.random() < 0.6
@@ -85,11 +85,11 @@ class World:
 
     @contextlib.contextmanager
     def _surroundings(self):
-        save, restore, recall = Checkpointer.save, Checkpointer.restore, Transcript.recall
-        answer = Follower.answer
+        save, restore, replay_next = Checkpointer.save, Checkpointer.restore, JournalledTransport.replay_next
+        answer = Executor.answer
 
         def saving(checkpointer):
-            if self._dice.random() < self._unsavable[checkpointer._shard.stage.host]:
+            if self._dice.random() < self._unsavable[checkpointer._partition.state.host]:
                 self.tally["refused checkpoints"] += 1
                 raise UnsavableError("the dice say so")
             try:
@@ -99,37 +99,39 @@ class World:
 
         def restoring(checkpointer, checkpoint):
             restore(checkpointer, checkpoint)
-            self.tally["restored hosts" if checkpointer._shard.stage.host else "restored coordinators"] += 1
+            self.tally[
+                "restored hosts" if checkpointer._partition.state.host else "restored coordinators"
+            ] += 1
 
-        def recalling(transcript):
+        def replaying(transport):
             if self._dice.random() < 0.003:
                 self.tally["signals during recovery"] += 1
-                self._coordinator.course.stopping = True
-            return recall(transcript)
+                self._coordinator.controller.stopping = True
+            return replay_next(transport)
 
-        def answering(follower, grant, patience):
-            report = answer(follower, grant, patience)
+        def answering(executor, grant, patience):
+            report = answer(executor, grant, patience)
             self.tally["tags within the lookahead" if grant.phase is Phase.AHEAD else "tags alone"] += len(
                 report.ahead
             )
             return report
 
         with (
-            patch.object(Transcript, "recall", recalling),
+            patch.object(JournalledTransport, "replay_next", replaying),
             self._disk.watching(),
             patch.multiple(Checkpointer, save=saving, restore=restoring),
             patch.object(envelope, "CHUNK_BYTES", self._chunk_bytes),
-            patch("cotick.coordinator.seat.CHUNK_BYTES", self._chunk_bytes),
-            patch("cotick.coordinator.course._CHECKPOINT_SHARE", 100),
-            patch("cotick.entity.machine._TAGS_LIVED_PER_TAG_AHEAD", 1),
-            patch("cotick.kernel.conductor._STINTS_IN_A_WINDOW", 1),
-            patch.object(Follower, "answer", answering),
+            patch("cotick.coordinator.host_handle.CHUNK_BYTES", self._chunk_bytes),
+            patch("cotick.coordinator.run_controller._CHECKPOINT_SHARE", 100),
+            patch("cotick.host.machine._TAGS_LIVED_PER_TAG_AHEAD", 1),
+            patch("cotick.kernel.time_manager._TIME_SLICES_IN_A_WINDOW", 1),
+            patch.object(Executor, "answer", answering),
         ):
             try:
                 yield
             finally:
                 if self._coordinator:
-                    self._coordinator.course.close()
+                    self._coordinator.controller.close()
 
     def _act(self):
         try:
@@ -151,7 +153,7 @@ class World:
             self._act()
         except Crash:
             self._bury_coordinator()
-        tag = self._coordinator and self._coordinator.course.conductor.tag
+        tag = self._coordinator and self._coordinator.controller.time_manager.tag
         if tag != self._progress[0]:
             self._progress = (tag, self._timeline.now)
         assert self._timeline.now < self._progress[1] + HUNG_AFTER_S, f"hung: {self._coordinator.status()}"
@@ -160,10 +162,12 @@ class World:
 
     def _start_coordinator(self):
         clock = self._timeline.clock
-        course = Course(self._scenario, self.folder.read_manifest(), clock, self._policy.checkpoint_every_s)
-        course.open(self.folder)
+        controller = RunController(
+            self._scenario, self.folder.read_manifest(), clock, self._policy.checkpoint_every_s
+        )
+        controller.open(self.folder)
         self._coordinator = coordinator = Coordinator(
-            course,
+            controller,
             self._plan,
             self._policy,
             incarnation=next(self._incarnations),
@@ -171,7 +175,7 @@ class World:
             clock=clock,
         )
         if not self._containers:
-            coordinator.roster.restart = self._restart_child
+            coordinator.membership.restart = self._restart_child
             for name in self._names:
                 self._restart_child(name)
         self._tick(coordinator, 0, connected=False)
@@ -202,12 +206,12 @@ class World:
             self._coordinator.receive(topic, payload)
 
     def _wind_up(self):
-        course = self._coordinator.course
-        self._coordinator.dismiss_hosts(Dismissal("completed" if course.completed else "interrupted"))
-        course.sync()
-        course.close()
-        if course.completed:
-            self.results, self._coordinator = course.results(), None
+        controller = self._coordinator.controller
+        self._coordinator.dismiss_hosts(Dismissal("completed" if controller.completed else "interrupted"))
+        controller.sync()
+        controller.close()
+        if controller.completed:
+            self.results, self._coordinator = controller.results(), None
         else:
             self.tally["resumes after a stop"] += 1
             self._replace_coordinator()
@@ -215,7 +219,7 @@ class World:
     def _bury_coordinator(self):
         power_lost = self._dice.random() < 0.5
         self.tally["power losses" if power_lost else "killed coordinators"] += 1
-        self._coordinator.course.close()
+        self._coordinator.controller.close()
         self._disk.thaw(power_lost=power_lost)
         if power_lost:
             self.acknowledged.clear()
@@ -231,7 +235,7 @@ class World:
 
     def _start_host(self, name):
         def build(setup):
-            return self._scenario.build(setup.settings).shard
+            return self._scenario.build(setup.settings).partition
 
         presence = Presence(0, (name,), self._manifest.fingerprint, takes_bundles=self._dice.random() < 0.9)
         self._hosts[name] = host = Host(
@@ -275,7 +279,7 @@ class World:
         if host.dismissal:
             self._host_exits(name)
         elif opened.kind == envelope.Kind.ORDERS and not from_the_dead:
-            due = self._mishaps and self._mishaps[-1][0] <= self._coordinator.course.time
+            due = self._mishaps and self._mishaps[-1][0] <= self._coordinator.controller.time
             if due and self._dice.random() < 0.3:
                 self._timeline.after(self._dice.uniform(0, 0.02), self._mishaps.pop()[1])
 
@@ -288,7 +292,7 @@ class World:
         if self._containers:
             self._timeline.after(self._dice.uniform(0, 2), self._start_host, name)
         elif self._coordinator:
-            self._coordinator.roster.exited(name, "was killed")
+            self._coordinator.membership.exited(name, "was killed")
 
     # Mishaps
 
@@ -318,9 +322,9 @@ class World:
 
     def _pause(self):
         def set_to(paused):
-            course.paused = paused
+            controller.paused = paused
 
-        if course := self._coordinator and self._coordinator.course:
+        if controller := self._coordinator and self._coordinator.controller:
             self.tally["pauses"] += 1
             set_to(True)
             self._timeline.after(self._dice.uniform(0, 0.5), set_to, False)
@@ -329,7 +333,7 @@ class World:
         if not self._coordinator:
             return
         dice = self._dice
-        nodes = list(self._coordinator.course.shard.root.walk(into_placed=False))
+        nodes = list(self._coordinator.controller.partition.root.walk(into_placed=False))
         entities = [node for node in nodes if node.notice_ports[0] == "x_res"]
         node = dice.choice(dice.choice((nodes, entities or nodes)))
         if node in entities:

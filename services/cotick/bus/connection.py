@@ -61,7 +61,7 @@ class Counts:
     dropped: int = 0
 
 
-class Connection:
+class MqttConnection:
     """`establish` and `finish` block. Everything between them returns at once, in any thread."""
 
     watched: socket.socket

@@ -1,10 +1,10 @@
 """The lockstep link: a connection to the broker that mends itself, and that a long step cannot silence.
 
 - The event loop reads, calls `on_packet` and writes, with no hand-over between threads on the way.
-- A keeper thread does what must go on while a model blocks the loop: it connects, reconnects, pings,
+- A keepalive thread does what must go on while a model blocks the loop. It connects, reconnects, pings,
   publishes heartbeats, and moves bytes in the loop's stead.
 - `on_connect` and `on_packet` run on the loop, in order, under no lock; `on_connect` comes before any
-  packet of its connection. Neither runs after a failure or `close`. `heartbeat` runs on the keeper.
+  packet of its connection. Neither runs after a failure or `close`. `heartbeat` runs on the keepalive thread.
 - Delivery is at most once. Whoever needs more numbers its packets and sends them again.
 """
 
@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NoReturn
 
 from cotick.bus.address import Broker
-from cotick.bus.connection import Connection, Counts, Packet
+from cotick.bus.connection import Counts, MqttConnection, Packet
 from cotick.errors import BusError
 
 log = logging.getLogger(__name__)
@@ -59,11 +59,11 @@ class Link:
         self._heartbeat_s = heartbeat_s
         self._keepalive_s = keepalive_s
         self._counts = Counts()
-        # Written by the keeper.
-        self._connection: Connection | None = None
+        # Written by the keepalive thread.
+        self._connection: MqttConnection | None = None
         self._obstacle = "no answer"
         # Written by the loop. While it is blocked, `_attached` can lag behind `_connection`.
-        self._attached: Connection | None = None
+        self._attached: MqttConnection | None = None
         self._awaiting_room = False
         self._delivering = True
         self._error: Exception | None = None
@@ -71,7 +71,7 @@ class Link:
         self._failed = asyncio.Event()
         self._finished = asyncio.Event()
         self._closing = threading.Event()
-        self._wake_keeper = threading.Event()
+        self._wake_thread = threading.Event()
 
     @property
     def connected(self) -> bool:
@@ -115,7 +115,7 @@ class Link:
         """Send at QoS 0, at once if the socket has room. Dropped while the link is down."""
         connection = self._connection
         if connection is not None and connection.send(topic, payload) and not self._awaiting_room:
-            self._wake_keeper.set()  # the caller may be about to block the loop
+            self._wake_thread.set()  # the caller may be about to block the loop
             if connection is self._attached:
                 self._awaiting_room = True
                 self._loop.add_writer(connection.watched, self._flush, connection)
@@ -134,8 +134,10 @@ class Link:
         self._delivering = False
         self._unwatch()
         self._closing.set()
-        self._wake_keeper.set()
-        if self.connected:  # otherwise the keeper may be held up in a connect, and has nothing to send
+        self._wake_thread.set()
+        if (
+            self.connected
+        ):  # otherwise the keepalive thread may be held up in a connect, and has nothing to send
             await self._finished.wait()
 
     # On the event loop.
@@ -144,7 +146,7 @@ class Link:
         if not (self.connected or self._closing.is_set()):
             log.warning("waiting for the broker at %s: %s", self._broker.url, self._obstacle)
 
-    def _attach(self, connection: Connection) -> None:
+    def _attach(self, connection: MqttConnection) -> None:
         if self._closing.is_set():
             return
         self._attached = connection
@@ -157,7 +159,7 @@ class Link:
             self._fail(error)
         self._receive(connection)
 
-    def _detach(self, connection: Connection) -> None:
+    def _detach(self, connection: MqttConnection) -> None:
         self._receive(connection)
         self._unwatch()
         connection.watched.close()
@@ -169,7 +171,7 @@ class Link:
             self._loop.remove_writer(self._attached.watched)
         self._attached, self._awaiting_room = None, False
 
-    def _receive(self, connection: Connection) -> None:
+    def _receive(self, connection: MqttConnection) -> None:
         if connection is not self._attached:
             return
         try:
@@ -182,7 +184,7 @@ class Link:
         except Exception as error:
             self._fail(error)
 
-    def _flush(self, connection: Connection) -> None:
+    def _flush(self, connection: MqttConnection) -> None:
         try:
             if not connection.flush():
                 self._loop.remove_writer(connection.watched)
@@ -196,7 +198,7 @@ class Link:
         self._failed.set()
         self._settled.set()
 
-    # On the keeper thread.
+    # On the keepalive thread.
 
     def _keep(self, context: ssl.SSLContext | None) -> None:
         try:
@@ -214,10 +216,10 @@ class Link:
         finally:
             self._post(self._finished.set)
 
-    def _connect(self, context: ssl.SSLContext | None) -> Connection | None:
+    def _connect(self, context: ssl.SSLContext | None) -> MqttConnection | None:
         retry_s = _FIRST_RETRY_S
         while not self._over():
-            connection = Connection(self._broker, self._client_id, self._counts, self._wake_keeper.set)
+            connection = MqttConnection(self._broker, self._client_id, self._counts, self._wake_thread.set)
             try:
                 connection.establish(context, self._subscriptions, self._will, self._keepalive_s)
             except OSError as error:
@@ -228,7 +230,7 @@ class Link:
                 return connection
         return None
 
-    def _tend(self, connection: Connection) -> None:
+    def _tend(self, connection: MqttConnection) -> None:
         next_beat = time.monotonic() + self._heartbeat_s
         while connection.alive and not self._over():
             if time.monotonic() >= next_beat:
@@ -238,8 +240,8 @@ class Link:
             if arrived := connection.keep_alive():
                 self._post(self._receive, connection)
             tick_s = _BUSY_TICK_S if connection.flush() or arrived else _IDLE_TICK_S
-            self._wake_keeper.wait(min(tick_s, next_beat - time.monotonic()))
-            self._wake_keeper.clear()
+            self._wake_thread.wait(min(tick_s, next_beat - time.monotonic()))
+            self._wake_thread.clear()
 
     def _over(self) -> bool:
         return self._closing.is_set() or self._loop.is_closed()

@@ -147,7 +147,7 @@ def _write(
     from cotick.launch.deploy.plan import Choices, Plan
     from cotick.launch.deploy.project import Project
     from cotick.launch.deploy.service import Limits
-    from cotick.launch.launcher import Launcher, Where
+    from cotick.launch.launcher import Hosting, Launcher
     from cotick.scenario import load_scenario
 
     o.start_logging(o.LogLevel.INFO)
@@ -169,7 +169,7 @@ def _write(
         else None,
         prometheus=_prometheus(layout.prometheus),
     )
-    where = Where(
+    where = Hosting(
         hosts=o.host_count(layout.hosts), start_hosts=False, broker=choices.broker, policy=recovery.policy()
     )
     with contextlib.redirect_stdout(sys.stderr):

@@ -12,8 +12,8 @@ from cotick.monitor import logs
 
 if TYPE_CHECKING:
     from cotick.bus.address import Broker
-    from cotick.coordinator.roster import Policy
-    from cotick.launch.launcher import Where
+    from cotick.coordinator.membership import Policy
+    from cotick.launch.launcher import Hosting
     from cotick.monitor.monitor import Monitor
     from cotick.runs.folder import Manifest
     from cotick.scenario import Scenario
@@ -37,7 +37,7 @@ class Experiment:
         if self.rules:  # from here on they are overrides like any other
             vars(self).update(overrides=o.with_rules(self.rules, self.overrides), rules=None)
 
-    def manifest(self, scenario: "Scenario", where: "Where", name: str | None) -> "Manifest":
+    def manifest(self, scenario: "Scenario", where: "Hosting", name: str | None) -> "Manifest":
         from cotick.launch.launcher import new_manifest
 
         if self.max_microsteps is not None and self.max_microsteps < 1:
@@ -115,7 +115,7 @@ class Recovery:
     checkpoint_every: o.CheckpointEvery = "30s"
 
     def policy(self) -> "Policy":
-        from cotick.coordinator.roster import Policy
+        from cotick.coordinator.membership import Policy
 
         return Policy(
             self.on_failure.value,

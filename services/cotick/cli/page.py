@@ -11,7 +11,7 @@ from cotick.cli.control import Target, contact
 from cotick.cli.groups import Login
 
 if TYPE_CHECKING:
-    from cotick.monitor.page.door import Door
+    pass
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,10 @@ class Address:
     ] = "127.0.0.1"
     ui_port: Annotated[int, o.option("--ui-port", "The page's port; by default a free one.", "PORT")] = 0
 
-    def open(self) -> "Door":
-        from cotick.monitor.page.door import Door
+    def open(self) -> "HttpListener":
+        from cotick.monitor.page.listener import HttpListener
 
-        return Door.open(self.ui_host, self.ui_port)
+        return HttpListener.open(self.ui_host, self.ui_port)
 
 
 Ui = Annotated[bool, o.option("--ui", "Serve a live page of the run.")]
@@ -35,13 +35,13 @@ def ui(target: Target, address: Address, login: Login, log_level: o.Logging = o.
     """Serve the live page of a run that is going on, here or elsewhere, until Ctrl-C."""
     import asyncio
 
-    from cotick.monitor.page.follower import Follower
     from cotick.monitor.page.server import Server
+    from cotick.monitor.page.watcher import Watcher
 
     o.start_logging(log_level)
-    follower, door = Follower(*contact(target, login)), address.open()
-    door.announce()
-    asyncio.run(Server(follower, door).serve_until_told(patience_s=None))
+    watcher, listener = Watcher(*contact(target, login)), address.open()
+    listener.announce()
+    asyncio.run(Server(watcher, listener).serve_until_told(patience_s=None))
 
 
 def report(

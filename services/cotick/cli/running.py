@@ -53,14 +53,14 @@ def run(
 ) -> None:
     """Run a scenario: a broker, a coordinator and a process for each entity."""
     watcher = _watcher(display)
-    from cotick.launch.launcher import Launcher, Where
+    from cotick.launch.launcher import Hosting, Launcher
     from cotick.scenario import load_scenario
 
     if in_process and hosts:
         raise InputError("--in-process and --hosts contradict each other; give one")
     if paused and in_process and not (ui or broker):
         raise InputError("nobody could tell this --paused run to go on; add --ui, or drop --in-process")
-    where = Where(
+    where = Hosting(
         in_process=in_process,
         hosts=o.host_count(hosts),
         broker=login.at(broker) if broker else None,
@@ -72,7 +72,7 @@ def run(
     if ui and sys.stderr.isatty() and experiment.pace is None and not (manifest.pace or loaded.devices):
         manifest.pace = 1.0  # or it would be over before the person at the terminal has opened the page
     launcher = Launcher(loaded, manifest, where, watcher.began_at)
-    launcher.course.paused, launcher.door = paused, address.open() if ui else None
+    launcher.controller.paused, launcher.listener = paused, address.open() if ui else None
     watcher.watch(launcher, lambda: launcher.run(destination.out, overwrite=destination.force))
 
 
@@ -91,11 +91,11 @@ def coordinator(
 ) -> None:
     """Run the coordinator alone. Given the --out of an unfinished run, it goes on with that."""
     watcher = _watcher(display)
-    from cotick.launch.launcher import Launcher, Where, check_same_run
+    from cotick.launch.launcher import Hosting, Launcher, check_same_run
     from cotick.runs.folder import RunFolder
     from cotick.scenario import load_scenario
 
-    where = Where(
+    where = Hosting(
         hosts=o.host_count(hosts),
         start_hosts=False,
         restartable=restartable,
@@ -130,7 +130,7 @@ def entity(
     """Host entities for a coordinator, which may start before or after."""
     import asyncio
 
-    from cotick.entity.service import serve
+    from cotick.host.service import serve
     from cotick.scenario import load_scenario
     from cotick_protocol.names import host_name_fault
 
@@ -169,12 +169,12 @@ def resume(
 ) -> None:
     """Finish a run that was stopped or killed, with new hosts on this machine."""
     watcher = _watcher(display)
-    from cotick.launch.launcher import Launcher, Where, unchanged_scenario
+    from cotick.launch.launcher import Hosting, Launcher, unchanged_scenario
     from cotick.runs.folder import RunFolder
 
     stored = RunFolder(folder)
     manifest = stored.read_manifest()
-    where = Where(
+    where = Hosting(
         broker=login.at(broker) if broker else None,
         private_broker=private_broker.value,
         policy=recovery.policy(),

@@ -54,8 +54,8 @@ def check(scenario: o.Scenario, overrides: o.Overrides = None) -> None:
 
     with contextlib.redirect_stdout(sys.stderr):
         loaded = load_scenario(scenario, overrides or ())
-        shard, script = loaded.build(loaded.settings)
+        partition, script = loaded.build(loaded.settings)
     check_devices(loaded.devices.values())
-    entities = counted(len(shard.entities()), "entity", "entities")
+    entities = counted(len(partition.entities()), "entity", "entities")
     end = "nothing is left to do" if loaded.until_ns is None else f"{to_seconds(loaded.until_ns):.12g} s"
     print(f"{scenario} is valid: {entities}, {counted(len(script), 'scripted input')}, until {end}")

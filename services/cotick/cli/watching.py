@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from cotick.cli.report import print_report
-from cotick.coordinator.course import Course
+from cotick.coordinator.run_controller import RunController
 from cotick.launch.launcher import Launcher
 from cotick.monitor import logs
 from cotick.monitor.monitor import Monitor
@@ -43,7 +43,7 @@ class Watcher:
 
     def watch(self, launcher: Launcher, go: Callable[[], dict[str, Any]]) -> None:
         self._monitor.watch_run(launcher)
-        with _stopping_on_signals(launcher), _progress_bar(launcher.course):
+        with _stopping_on_signals(launcher), _progress_bar(launcher.controller):
             summary = go()
         with (
             contextlib.suppress(BrokenPipeError),
@@ -53,7 +53,7 @@ class Watcher:
             if self._as_json:
                 stdout.write(summary_text(summary))
             else:
-                print_report(summary, launcher.course.folder)
+                print_report(summary, launcher.controller.folder)
         if isinstance(launcher.error, Exception):
             raise launcher.error
         if summary["status"] == "interrupted":
@@ -66,17 +66,17 @@ def _stopping_on_signals(launcher: Launcher) -> Iterator[None]:
     pid = os.getpid()
     impatience = threading.Timer(_STOP_GRACE_S, os.kill, (pid, signal.SIGINT))
     impatience.daemon = True
-    course, signals_seen = launcher.course, 0
+    controller, signals_seen = launcher.controller, 0
 
     def on_signal(number: int, frame: FrameType | None) -> None:
         nonlocal signals_seen
         if os.getpid() != pid:
             return  # a child that has been forked, and is not yet out of the terminal's reach
         signals_seen += 1
-        if number == signal.SIGTERM and launcher.where.restartable and not course.stopping:
+        if number == signal.SIGTERM and launcher.where.restartable and not controller.stopping:
             launcher.handing_over = True
-        course.stopping = True
-        if course.closed:
+        controller.stopping = True
+        if controller.closed:
             return  # the summary is being written
         if signals_seen > 1:
             raise KeyboardInterrupt
@@ -92,12 +92,12 @@ def _stopping_on_signals(launcher: Launcher) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _progress_bar(course: Course) -> Iterator[None]:
+def _progress_bar(controller: RunController) -> Iterator[None]:
     """Drawn by a thread that only reads the clock, so that a step pays nothing for it."""
     if logs.situation.format == "json" or not logging.getLogger("cotick").isEnabledFor(logging.INFO):
         yield
         return
-    until_ns = course.manifest.until_ns
+    until_ns = controller.manifest.until_ns
     end = "" if until_ns is None else f" of {to_seconds(until_ns):g} s"
     progress = Progress(
         TextColumn("{task.description}", markup=False),
@@ -108,12 +108,12 @@ def _progress_bar(course: Course) -> Iterator[None]:
         auto_refresh=False,
         redirect_stdout=False,
     )
-    task = progress.add_task(course.manifest.name, total=until_ns and to_seconds(until_ns))
+    task = progress.add_task(controller.manifest.name, total=until_ns and to_seconds(until_ns))
     done = threading.Event()
 
     def draw() -> None:
         while not done.wait(_REDRAW_S):
-            progress.update(task, completed=course.time, refresh=True)
+            progress.update(task, completed=controller.time, refresh=True)
 
     drawer = threading.Thread(target=draw, name="cotick-progress", daemon=True)
     with progress:
@@ -123,6 +123,6 @@ def _progress_bar(course: Course) -> Iterator[None]:
         finally:
             done.set()
             drawer.join()
-            progress.update(task, completed=course.time)
-            if course.first_tag_at is None:
+            progress.update(task, completed=controller.time)
+            if controller.first_tag_at is None:
                 progress.remove_task(task)

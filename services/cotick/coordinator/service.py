@@ -9,10 +9,10 @@ from typing import Final
 
 from cotick.bus.address import Broker
 from cotick.bus.link import Link
-from cotick.coordinator.course import Course
 from cotick.coordinator.machine import Coordinator
-from cotick.coordinator.real_time.timekeeper import Timekeeper
-from cotick.coordinator.roster import Policy
+from cotick.coordinator.membership import Policy
+from cotick.coordinator.real_time.pacer import Pacer
+from cotick.coordinator.run_controller import RunController
 from cotick_protocol.frames import Dismissal
 
 _TICK_S: Final = 0.05
@@ -23,23 +23,23 @@ _FAREWELL_PATIENCE_S: Final = 1.5
 class Service:
     def __init__(
         self,
-        course: Course,
+        controller: RunController,
         plan: Mapping[str, str],
         policy: Policy,
         broker: Broker,
-        timekeeper: Timekeeper | None = None,
+        pacer: Pacer | None = None,
     ) -> None:
         self.supervise: Callable[[], None] = lambda: None  # a launcher's look at its processes, on each tick
         self.handing_over: Callable[[], bool] = lambda: False  # if so, an interruption dismisses nobody
         self.machine = machine = Coordinator(
-            course,
+            controller,
             plan,
             policy,
             incarnation=secrets.token_hex(8),
             publish=lambda topic, payload: self._link.publish(topic, payload),
             clock=time.monotonic,
-            listen_first_s=_RIVAL_PATIENCE_S if course.manifest.broker else 0.0,
-            timekeeper=timekeeper,
+            listen_first_s=_RIVAL_PATIENCE_S if controller.manifest.broker else 0.0,
+            pacer=pacer,
         )
         self._link: Link = Link(
             broker,
@@ -64,7 +64,7 @@ class Service:
         ending = Dismissal("interrupted")
         try:
             await self._drive()
-            if self.machine.course.completed:
+            if self.machine.controller.completed:
                 ending = Dismissal("completed")
         except Exception as error:
             ending = Dismissal("failed", str(error)[:2000])
@@ -108,7 +108,7 @@ class Service:
     def _count_what_the_link_set_aside(self) -> None:
         for reason, count in (("retained", self._link.retained), ("dropped", self._link.dropped)):
             if count:
-                self.machine.desk.refused[reason] = count
+                self.machine.control_api.refused[reason] = count
 
     async def _sleep_until(self, moment: float) -> None:
         self._sleeping_until = moment

@@ -15,8 +15,8 @@ from cotick.errors import ModelError
 from cotick.gateway.dialects import Dialect, Frame, FrameError
 from cotick.gateway.nmea import sentences
 from cotick.library.v2x import Broadcast, VehicleState
-from cotick.model.values import plain, value_type
 from cotick.scenario.devices import Device
+from cotick.values import plain, value_type
 from cotick_protocol.codec import pack, to_json
 from cotick_protocol.devices import DeviceFrame, DeviceOrder, DeviceReport
 from cotick_protocol.outside import check_data

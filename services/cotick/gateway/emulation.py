@@ -16,8 +16,8 @@ from cotick.errors import RunError
 from cotick.gateway.dialects import Dialect
 from cotick.gateway.emulator.script import script_of
 from cotick.gateway.wiring import Reach
-from cotick.model.values import plain
 from cotick.scenario.devices import Device, Endpoint
+from cotick.values import plain
 
 _STOP_GRACE_S: Final = 1.0
 

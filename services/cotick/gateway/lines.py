@@ -20,7 +20,7 @@ _RETRY_S: Final = 1.0
 _RECEIVE_BUFFER_BYTES: Final = 4 * 2**20  # a neighbourhood's frames come in one burst
 
 
-class Line(Protocol):
+class DeviceChannel(Protocol):
     @property
     def connected(self) -> bool | None:
         """None until the first attempt has ended."""
@@ -33,7 +33,7 @@ class Line(Protocol):
     def transmit(self, frame: Frame) -> bool: ...
 
 
-def line_to(reach: Reach, subscriptions: Sequence[str], on_frame: Callable[[Frame], None]) -> Line:
+def line_to(reach: Reach, subscriptions: Sequence[str], on_frame: Callable[[Frame], None]) -> DeviceChannel:
     if reach.broker:
         return BrokerLine(reach.broker, subscriptions, on_frame)
     return DatagramLine(reach.send_to, reach.listen, on_frame)

@@ -12,7 +12,7 @@ from cotick.errors import ModelError
 from cotick.kernel import notices, structure, tree
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
-from cotick.kernel.stage import Batch, Stage
+from cotick.kernel.state import PartitionState, PendingStep
 from cotick.model.base import Model, check_ports_join, load_fields, overrides, save_fields
 from cotick.model.coupled import Coupled
 from cotick.model.network import Network
@@ -23,8 +23,8 @@ from cotick_protocol.frames import Change
 class CoupledNode(NetworkNode, runs=Coupled):
     model: Coupled
 
-    def __init__(self, stage: Stage, parent: Node | None, name: str, model: Model) -> None:
-        super().__init__(stage, parent, name, model)
+    def __init__(self, state: PartitionState, parent: Node | None, name: str, model: Model) -> None:
+        super().__init__(state, parent, name, model)
         self.network_names = self.model._networks
         self.places_members = self.places_members and not (parent and self.model._wrapped)
         self.wanted = self.model.selected
@@ -67,13 +67,13 @@ class CoupledNode(NetworkNode, runs=Coupled):
         held, self.held_notices = self.held_notices, []
         notices.pass_inward(self, held)
 
-    def settle(self, batch: Batch) -> None:
-        super().settle(batch)
+    def settle(self, pending: PendingStep) -> None:
+        super().settle(pending)
         if self.wanted != self.model.selected:
             self.model.selected = self.wanted
             change = Change(self.path, "select", {"network": self.wanted, "fields": save_fields(self.model)})
             self.exchange_network(change)
-            structure.announce(batch, self, [change])
+            structure.announce(pending, self, [change])
             self._release_notices()
 
     def exchange_network(self, change: Change) -> None:
@@ -87,14 +87,14 @@ class CoupledNode(NetworkNode, runs=Coupled):
         kept = {name: node for name, node in before.items() if type(node.model) is type(members.get(name))}
         for name, node in before.items():
             if name not in kept:
-                tree.fell(node)
+                tree.tear_down(node)
         for name, model in list(members.items()):
             if name in kept:
-                self.network._seat(name, kept[name].stand_in or kept[name].model)
+                self.network._seat(name, kept[name].proxy or kept[name].model)
                 self.seat(kept[name])
             else:
                 structure.join(self, name, model)
         self.network._forwards |= {name: heir for name, heir in old._forwards.items() if name not in members}
-        self.stage.routes.clear()
+        self.state.routes.clear()
         if self.local:
             super().start()

@@ -16,15 +16,15 @@ from cotick.errors import ModelError, suggestion
 from cotick.kernel import mail, structure, tree
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node, step_all
-from cotick.kernel.routing import Legs, enter
-from cotick.kernel.stage import Batch, Stage
-from cotick.kernel.steering import Steering
+from cotick.kernel.routing import RouteParts, enter
+from cotick.kernel.state import PartitionState, PendingStep
+from cotick.kernel.switch_controller import SwitchController
 from cotick.model.agent import Deliberating
 from cotick.model.base import Model, check_ports_join, overrides
 from cotick.model.checks import NotConservedError, first_difference, leaves
 from cotick.model.entity import Entity, Resolution
 from cotick.model.ports import NO_INPUTS, Bag, Input, Inputs, Output, inputs_of
-from cotick.model.values import plain
+from cotick.values import plain
 from cotick_protocol.frames import OrderKey, Sample
 from cotick_protocol.messages import Message, Switched
 from cotick_protocol.time import Tag, successor
@@ -34,17 +34,17 @@ class EntityNode(Node, runs=Entity):
     model: Entity[Any]
     notice_ports = ("x_res", "y_res")
 
-    def __init__(self, stage: Stage, parent: Node | None, name: str, model: Model) -> None:
-        super().__init__(stage, parent, name, model)
-        stage.has_entities = True
+    def __init__(self, state: PartitionState, parent: Node | None, name: str, model: Model) -> None:
+        super().__init__(state, parent, name, model)
+        state.has_entities = True
         self.active: dict[str, Node] = {}  # coarse to fine
         self.waiting: dict[Node, Bag] = {}  # its parts that take part in this tag
         self.links: dict[tuple[Node, str], list[tuple[Node, str]]] = {}
         self.left: dict[Node, list[str]] = {}  # the last to leave, and the ports left to their outboxes
         self.switched_at: Tag | None = None
         self.select_at: Tag | None = None  # a `select` that had to wait for the next microstep
-        self.steering = Steering(self) if self.model.switching else None
-        self.selects = overrides(model, Entity, "select") or bool(self.steering)
+        self.controller = SwitchController(self) if self.model.switching else None
+        self.selects = overrides(model, Entity, "select") or bool(self.controller)
         self.deliberates = overrides(model, Deliberating, "perceive", "generate", "act")
 
     @property
@@ -85,8 +85,8 @@ class EntityNode(Node, runs=Entity):
         return fields
 
     def build(self) -> None:
-        if self.steering and self.model.switching:
-            self.steering.meet_leader(self.model.switching)
+        if self.controller and self.model.switching:
+            self.controller.meet_leader(self.model.switching)
 
     # One tag
 
@@ -95,34 +95,34 @@ class EntityNode(Node, runs=Entity):
         self._activate(self.model._checked_mode(self.model.mode))
         if self.deliberates and self.model.period is not None:
             self.hold(self.model.period)
-        if self.steering:
-            self.select_again(successor(self.stage.tag))
+        if self.controller:
+            self.select_again(successor(self.state.tag))
         self._ask_for_state_record()
 
-    def step(self, batch: Batch, bag: Bag) -> None:
+    def step(self, pending: PendingStep, bag: Bag) -> None:
         inputs = inputs_of(bag) if bag else NO_INPUTS
         before = self.model.public
-        if bag or self.select_at == batch.tag:
-            self._follow_selection(batch, inputs)
-        self._pass_in(batch, bag)
-        self._finish_parts(batch)
-        if self.deliberates and (bag or self.deadline == batch.tag):
-            self._deliberate(batch, inputs)
+        if bag or self.select_at == pending.tag:
+            self._follow_selection(pending, inputs)
+        self._pass_in(pending, bag)
+        self._finish_parts(pending)
+        if self.deliberates and (bag or self.deadline == pending.tag):
+            self._deliberate(pending, inputs)
         if self.selects and self.model.public != before:
-            if self.switched_at == batch.tag:
-                self.select_again(successor(batch.tag))
+            if self.switched_at == pending.tag:
+                self.select_again(successor(pending.tag))
             else:
-                self._follow_selection(batch, NO_INPUTS)
-        self.last_ns = batch.tag[0]
+                self._follow_selection(pending, NO_INPUTS)
+        self.last_ns = pending.tag[0]
         self._ask_for_state_record()
 
-    def _finish_parts(self, batch: Batch) -> None:
-        step_all(batch, self)
+    def _finish_parts(self, pending: PendingStep) -> None:
+        step_all(pending, self)
         before, self.model.public = self.model.public, self._published()
         self._readopt(before, authors=True)
 
-    def _deliberate(self, batch: Batch, inputs: Inputs) -> None:
-        if self.deadline == batch.tag and self.model.period is not None:
+    def _deliberate(self, pending: PendingStep, inputs: Inputs) -> None:
+        if self.deadline == pending.tag and self.model.period is not None:
             self.hold(self.model.period)
         before = self.model.public
         self.model._cycle(inputs)
@@ -147,7 +147,7 @@ class EntityNode(Node, runs=Entity):
         public = self.model.public
         if self.model._public_type is NoneType or not self.active:
             return public
-        was_pure, self.stage.pure = self.stage.pure, True
+        was_pure, self.state.pure = self.state.pure, True
         try:
             if len(self.active) == 1:
                 return self._offer(next(iter(self.active)))
@@ -157,7 +157,7 @@ class EntityNode(Node, runs=Entity):
                 public, **{field: getattr(offers[name], field) for field, name in authors.items()}
             )
         finally:
-            self.stage.pure = was_pure
+            self.state.pure = was_pure
 
     def _offer(self, resolution: str) -> Any:
         offered = self.model._active[resolution].publish(self.model.public)
@@ -191,20 +191,20 @@ class EntityNode(Node, runs=Entity):
                     node._readopt(before, authors=False)
         else:
             adopt(self.model.public)
-        part.last_ns = self.stage.tag[0]
+        part.last_ns = self.state.tag[0]
 
     def _ask_for_state_record(self) -> None:
-        settings = self.stage.settings
+        settings = self.state.settings
         if settings.record and self.entity is None:
-            periods = -(-self.stage.tag[0] // settings.state_period_ns)
-            self.stage.settling.add((periods * settings.state_period_ns, 0), self)
+            periods = -(-self.state.tag[0] // settings.state_period_ns)
+            self.state.settling.add((periods * settings.state_period_ns, 0), self)
 
-    def settle(self, batch: Batch) -> None:
+    def settle(self, pending: PendingStep) -> None:
         state = self.sample()._asdict()
         holders = [*self.model._active.values(), self.model]  # in the order in which rules are tried
         if rules := [rule for one in holders if isinstance(one, Deliberating) for rule in one.rules]:
             state["rules"] = plain(rules)
-        batch.record((*batch.tag, self.rank), "state", self.path, self.path, state)
+        pending.record((*pending.tag, self.rank), "state", self.path, self.path, state)
 
     # The switch
 
@@ -216,30 +216,32 @@ class EntityNode(Node, runs=Entity):
     def select_again(self, tag: Tag) -> None:
         if self.select_at != tag:
             self.select_at = tag
-            self.stage.agenda.add(tag, _Reselect(self))
+            self.state.event_list.add(tag, _Reselect(self))
 
-    def _follow_selection(self, batch: Batch, inputs: Inputs) -> None:
-        if self.steering and self.model.switching:
-            inputs = self.steering.with_command(self.model.switching, inputs)
+    def _follow_selection(self, pending: PendingStep, inputs: Inputs) -> None:
+        if self.controller and self.model.switching:
+            inputs = self.controller.with_command(self.model.switching, inputs)
         wanted = self.model.select(inputs)
         old = self._present_mode()
         if wanted is not None and (new := self.model._checked_mode(wanted)) != old:
-            self.switch(batch, new)
+            self.switch(pending, new)
 
-    def switch(self, batch: Batch, new: tuple[str, ...]) -> None:
+    def switch(self, pending: PendingStep, new: tuple[str, ...]) -> None:
         old = self.model.mode
-        self._finish_parts(batch)
-        self._empty_mailboxes(batch, [part for name, part in self.active.items() if name not in new])
-        self.switched_at = batch.tag
+        self._finish_parts(pending)
+        self._empty_mailboxes(pending, [part for name, part in self.active.items() if name not in new])
+        self.switched_at = pending.tag
         self.left = {
             part: [port for port in self.model._ports if self._may_emit(name, port)]
             for name, part in self.active.items()
             if name not in new
         }
         for part in self.left:
-            tree.fell(part)
+            tree.tear_down(part)
         self._activate(new)
-        batch.record((*batch.tag, self.rank), "resolution", self.path, self.path, {"old": old, "new": new})
+        pending.record(
+            (*pending.tag, self.rank), "resolution", self.path, self.path, {"old": old, "new": new}
+        )
         self.emit([self.model.y_res(Switched(self.path, old, new))])
         self._conserve(old, new)
 
@@ -256,17 +258,17 @@ class EntityNode(Node, runs=Entity):
         if lost := first_difference(leaves(before), leaves(self._published()), self.model.tolerances):
             raise NotConservedError(old, new, lost)
 
-    def _empty_mailboxes(self, batch: Batch, leaving: list[Node]) -> None:
+    def _empty_mailboxes(self, pending: PendingStep, leaving: list[Node]) -> None:
         """A network reads its messages when the instant settles, which one that leaves will not see."""
         unread = [
             node for part in leaving for node in part.walk() if isinstance(node, NetworkNode) and node.mailbox
         ]
         for network in reversed(unread):
             if network.alive and network.entity:
-                network.operate(batch)
+                network.operate(pending)
                 if network.entity is not self:
-                    batch.wake(network.entity)
-                self._finish_parts(batch)
+                    pending.wake(network.entity)
+                self._finish_parts(pending)
 
     def _activate(self, mode: tuple[str, ...]) -> None:
         self.model.mode = mode
@@ -278,7 +280,7 @@ class EntityNode(Node, runs=Entity):
                 self._adopt(part, running=False)
                 tree.start(part)
         self._link()
-        self.stage.routes.clear()
+        self.state.routes.clear()
 
     def _build(self, name: str) -> Node:
         model = getattr(self.model, name)()
@@ -288,8 +290,8 @@ class EntityNode(Node, runs=Entity):
             public = self.model._public_type.__name__
             raise ModelError(f"{type(model).__name__} must also be a Resolution[{public}]")
         check_ports_join(self.model, model)
-        part = tree.sprout(self, name, model)
-        tree.grow(part)
+        part = tree.create(self, name, model)
+        tree.build(part)
         return part
 
     def _link(self) -> None:
@@ -313,7 +315,7 @@ class EntityNode(Node, runs=Entity):
         having = [name for name, part in self.active.items() if port in part.model._ports]
         return resolution in (self._owners(port) or having[-1:])
 
-    def route_from(self, child: Node, port: str) -> Legs:
+    def route_from(self, child: Node, port: str) -> RouteParts:
         for part, target in self.links.get((child, port), ()):
             yield part.route_in(target)
         if port in self.model._ports:
@@ -321,26 +323,28 @@ class EntityNode(Node, runs=Entity):
             if self._may_emit(child.name, port) if stayed else port in self.left.get(child, ()):
                 yield self.route_out(port)
 
-    def receive(self, batch: Batch, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
+    def receive(self, pending: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
         if self.local:
-            batch.put(self, (key, rest, message))
+            pending.put(self, (key, rest, message))
         else:
-            self.post_message(batch, key, rest, message)
+            self.post_message(pending, key, rest, message)
 
-    def _pass_in(self, batch: Batch, bag: Bag) -> None:
+    def _pass_in(self, pending: PendingStep, bag: Bag) -> None:
         for key, port, value in bag:
             if isinstance(port, str):
                 given = self.model._ports[port].value_type
                 for name in self._owners(port) or self.active:
                     if port in self.active[name].model._ports:
-                        enter(batch, self.active[name], port, key, value, given)
+                        enter(pending, self.active[name], port, key, value, given)
             else:
-                self._pass_message(batch, key, port, value)
+                self._pass_message(pending, key, port, value)
 
-    def _pass_message(self, batch: Batch, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
+    def _pass_message(
+        self, pending: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message
+    ) -> None:
         if rest == mail.EVERYONE:
             for part in self.active.values():
-                part.receive(batch, key, rest, message)
+                part.receive(pending, key, rest, message)
             return
         parts = list(reversed(self.active.values()))
         takers = [part for part in parts if rest and part.knows(rest[0])]
@@ -348,11 +352,11 @@ class EntityNode(Node, runs=Entity):
             claimants = [self.active[name] for name in reversed(self._owners("messages"))]
             takers = [part for part in claimants + parts if part.can_take(rest)]
         if takers:
-            takers[0].receive(batch, key, rest, message)
+            takers[0].receive(pending, key, rest, message)
         elif not rest and (self.selects or self.deliberates):
-            mail.note_delivery(batch, key, self, message)
+            mail.note_delivery(pending, key, self, message)
         else:
-            mail.note_undeliverable(batch, key, self, message)
+            mail.note_undeliverable(pending, key, self, message)
 
 
 @dataclasses.dataclass(eq=False)
@@ -363,6 +367,6 @@ class _Reselect:
     def path(self) -> str:
         return self.entity.path
 
-    def fire(self, batch: Batch) -> None:
+    def fire(self, pending: PendingStep) -> None:
         if self.entity.alive:
-            batch.wake(self.entity)
+            pending.wake(self.entity)

@@ -11,7 +11,9 @@ from cotick_protocol.time import Tag, to_seconds
 # `sys.exit` in a model is its failure too; only the user's Ctrl-C is not.
 MODEL_EXCEPTIONS: Final = (Exception, SystemExit)
 
-_FRAMEWORK: Final = tuple(str(Path(__file__).parents[1] / name) for name in ("kernel", "model", "study"))
+_FRAMEWORK: Final = tuple(
+    str(Path(__file__).parents[1] / name) for name in ("kernel", "model", "study", "values")
+)
 
 
 class ModelFailedError(RunError):

@@ -9,7 +9,7 @@ from typing import Any, Final
 from cotick.errors import ModelError, suggestion
 from cotick.kernel import mail
 from cotick.kernel.node import Node
-from cotick.kernel.stage import Batch
+from cotick.kernel.state import PendingStep
 from cotick.model.base import Model
 from cotick.model.foreign import Foreign
 from cotick.model.ports import Event, Output
@@ -27,21 +27,21 @@ class ForeignNode(Node, runs=Foreign):
     def start(self) -> None:
         raise ModelError("it is written in another language, so only its own program can host it")
 
-    def receive(self, batch: Batch, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
+    def receive(self, pending: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
         if rest == mail.EVERYONE:
             if self.path == message.sender:
                 return
             rest, message = (), message._replace(receiver=self.path)
         if rest:
-            mail.note_undeliverable(batch, key, self, message)
+            mail.note_undeliverable(pending, key, self, message)
         else:
-            mail.note_delivery(batch, key, self, message)
-            self.post_message(batch, key, rest, message)
+            mail.note_delivery(pending, key, self, message)
+            self.post_message(pending, key, rest, message)
 
-    def send_promised(self, batch: Batch, emissions: Any) -> None:
+    def send_promised(self, pending: PendingStep, emissions: Any) -> None:
         if not isinstance(emissions, tuple):
             raise ModelError(f"its emissions must be an array, not {emissions!r:.80}")
-        self.send_out(batch, map(self._emission, emissions), 0)
+        self.send_out(pending, map(self._emission, emissions), 0)
 
     def _emission(self, data: Any) -> Event | Message:
         if isinstance(data, dict):

@@ -13,10 +13,10 @@ from cotick.kernel.foreign_node import ForeignNode
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.kernel.placement import COORDINATOR
-from cotick.kernel.routing import Hop, Inbox, Post, Route, Stop, Travelling, flatten
-from cotick.kernel.stage import Parcel, Stage
+from cotick.kernel.routing import DelayedLink, EventInFlight, Inbox, Post, Route, RouteTarget, flatten
+from cotick.kernel.state import Parcel, PartitionState
 from cotick.model.ports import Output
-from cotick.model.values import plain
+from cotick.values import plain
 from cotick_protocol.codec import pack, unpack
 from cotick_protocol.time import Tag
 
@@ -59,7 +59,7 @@ def _event_delays(node: Node) -> Iterator[tuple[int, str]]:
     assert node.parent
     for name, port in node.model._ports.items():
         for stop in flatten(node.parent.route_from(node, name)) if isinstance(port, Output) else ():
-            if not isinstance(stop, Hop):
+            if not isinstance(stop, DelayedLink):
                 if _host_of(stop) != node.host:
                     yield 0, f"{node.path}.{name}"
                 continue
@@ -68,9 +68,9 @@ def _event_delays(node: Node) -> Iterator[tuple[int, str]]:
                 yield 0 if receiver == COORDINATOR else stop.connection.delay_ns, f"{node.path}.{name}"
 
 
-def _host_of(stop: Stop) -> str:
-    assert isinstance(stop, Hop | Inbox | Post)
-    return stop.network.host if isinstance(stop, Hop) else stop.node.host
+def _host_of(stop: RouteTarget) -> str:
+    assert isinstance(stop, DelayedLink | Inbox | Post)
+    return stop.network.host if isinstance(stop, DelayedLink) else stop.node.host
 
 
 def _sole_host(route: Route, if_none: str) -> str:
@@ -79,20 +79,20 @@ def _sole_host(route: Route, if_none: str) -> str:
     return hosts.pop() if len(hosts) == 1 else COORDINATOR
 
 
-def hand_over(stage: Stage, horizon: Tag) -> tuple[dict[str, bytes], Tag]:
+def hand_over(state: PartitionState, horizon: Tag) -> tuple[dict[str, bytes], Tag]:
     """Gives up what is in flight to other hosts, and due before the horizon.
 
     Returns it by host, and the horizon that still holds: one that passes no entry which had to stay.
     """
     parcels: dict[str, list[tuple[Any, ...]]] = {}
     size = 0
-    for tag in stage.agenda.tags_before(horizon):
-        for entry in list(stage.agenda.buckets[tag]):
-            host = _destination(stage, entry)
+    for tag in state.event_list.tags_before(horizon):
+        for entry in list(state.event_list.buckets[tag]):
+            host = _destination(state, entry)
             if host == COORDINATOR:
                 horizon = tag
-            elif host != stage.host:
-                stage.agenda.cancel(tag, entry)
+            elif host != state.host:
+                state.event_list.cancel(tag, entry)
                 parcels.setdefault(host, []).append(parcel := _given_up(entry, tag))
                 size += len(pack(parcel))
         if horizon == tag or size > _HANDED_OVER_BYTES:
@@ -101,12 +101,12 @@ def hand_over(stage: Stage, horizon: Tag) -> tuple[dict[str, bytes], Tag]:
     return {host: pack(post) for host, post in parcels.items()}, horizon
 
 
-def _destination(stage: Stage, entry: object) -> str:
-    if isinstance(entry, Travelling) and entry.network.places_members:
-        return _sole_host(entry.network.stops_at(entry.target), stage.host)
+def _destination(state: PartitionState, entry: object) -> str:
+    if isinstance(entry, EventInFlight) and entry.network.places_members:
+        return _sole_host(entry.network.stops_at(entry.target), state.host)
     if not isinstance(entry, mail.InFlight):
-        return stage.host
-    node: Node | None = stage.root
+        return state.host
+    node: Node | None = state.root
     for name in mail.segments(entry.message.receiver):
         if isinstance(node, NetworkNode) and not node.placed:
             node = node.member(name)
@@ -116,17 +116,17 @@ def _destination(stage: Stage, entry: object) -> str:
 def _given_up(entry: object, due: Tag) -> tuple[Any, ...]:
     if isinstance(entry, mail.InFlight):
         return Parcel.IN_FLIGHT, entry.key, mail.ROOT, due, plain(entry.message)
-    assert isinstance(entry, Travelling)
-    del entry.network.travelling[entry]
+    assert isinstance(entry, EventInFlight)
+    del entry.network.in_flight[entry]
     return Parcel.TRAVELLING, entry.key, entry.network.path, (due, entry.target), entry.data
 
 
-def take_over(stage: Stage, posts: Iterable[bytes]) -> None:
+def take_over(state: PartitionState, posts: Iterable[bytes]) -> None:
     for post in posts:
         for parcel, key, path, detail, value in unpack(post):
             if parcel == Parcel.IN_FLIGHT:
-                mail.InFlight(key, mail.revived(value)).schedule(stage, detail)
+                mail.InFlight(key, mail.revived(value)).schedule(state, detail)
             else:
-                network, (due, target) = outside.find(stage.root, path), detail
+                network, (due, target) = outside.find(state.root, path), detail
                 assert isinstance(network, NetworkNode)
-                Travelling(network, target, key, value).schedule(stage, due)
+                EventInFlight(network, target, key, value).schedule(state, due)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Final
 
 from cotick.errors import ModelError
-from cotick.kernel.stage import Batch, Parcel, Stage
+from cotick.kernel.state import Parcel, PartitionState, PendingStep
 from cotick.model.base import UNNUMBERED
-from cotick.model.values import message_content, plain
+from cotick.values import message_content, plain
 from cotick_protocol.frames import OrderKey
 from cotick_protocol.messages import Message
 from cotick_protocol.time import LAST_SECOND, SECOND, Tag, to_nanoseconds, to_seconds
@@ -34,24 +34,24 @@ def revived(data: tuple[Any, ...]) -> Message:
     return Message._make((*data[:4], message_content(data[3], data[4]), *data[5:]))
 
 
-def send(batch: Batch, sender: Node, key: OrderKey, message: Message) -> None:
+def send(pending: PendingStep, sender: Node, key: OrderKey, message: Message) -> None:
     number, origin, address, kind, content, send_time, valid_time, transit_time = message
     home = sender.home
     neighbour = home.children.get(address) if sender.parent is home and home.alive else None
     carrier, receiver = (home, neighbour.path) if neighbour else _address(sender, address)
     if number == UNNUMBERED:
-        number = batch.next_message_id(sender.id_series or sender.name_id_series())
+        number = pending.next_message_id(sender.id_series or sender.name_id_series())
     # Again, since the sender may have replaced the content, or may keep it and change it.
     content = message_content(kind, content)
     fields = (number, origin, receiver, kind, content, send_time, valid_time, transit_time)
     message = tuple.__new__(Message, fields)
-    is_due = not transit_time and valid_time == send_time == batch.tag[0] / SECOND
+    is_due = not transit_time and valid_time == send_time == pending.tag[0] / SECOND
     if neighbour and is_due and home.delivers_by_hand:
-        neighbour.receive(batch, key, (), message)
+        neighbour.receive(pending, key, (), message)
     elif carrier.has_channel and not carrier.local:
-        batch.post(Parcel.CARRY, key, carrier, None, plain(message))
+        pending.post(Parcel.CARRY, key, carrier, None, plain(message))
     else:
-        carry(batch, carrier, key, message)
+        carry(pending, carrier, key, message)
 
 
 def _address(sender: Node, receiver: str) -> tuple[NetworkNode, str]:
@@ -76,22 +76,22 @@ def _holder(network: NetworkNode, path: str) -> NetworkNode:
     return network
 
 
-def carry(batch: Batch, carrier: NetworkNode, key: OrderKey, message: Message) -> None:
+def carry(pending: PendingStep, carrier: NetworkNode, key: OrderKey, message: Message) -> None:
     if message.receiver.endswith("*") and message.receiver == carrier.prefix + "*":
         for index, member in enumerate(carrier.children.values()):
             if member.path != message.sender:
                 copy = revived(message._replace(receiver=member.broadcast_address))
-                carry(batch, carrier, (*key, index), copy)
+                carry(pending, carrier, (*key, index), copy)
         return
     if not carrier.has_channel:
-        launch(batch, key, message, carrier.least_transit_ns)
+        launch(pending, key, message, carrier.least_transit_ns)
         return
     copies = carrier.through_channel(message)
-    batch.dropped += not copies
+    pending.dropped += not copies
     for index, copy in enumerate(copies):
         # A copy that is addressed beyond this network is bound by the promise of the one that holds it, too.
         least_ns = max(carrier.least_transit_ns, _holder(carrier, copy.receiver).least_transit_ns)
-        launch(batch, (*key, index), revived(copy), least_ns)
+        launch(pending, (*key, index), revived(copy), least_ns)
 
 
 def check_times(transit_time: float, valid_time: float) -> None:
@@ -102,10 +102,10 @@ def check_times(transit_time: float, valid_time: float) -> None:
         )
 
 
-def launch(batch: Batch, key: OrderKey, message: Message, least_ns: int = 0) -> None:
+def launch(pending: PendingStep, key: OrderKey, message: Message, least_ns: int = 0) -> None:
     send_time, valid_time, transit_time = message[5:]
     check_times(transit_time, valid_time)
-    due = now = batch.tag[0]
+    due = now = pending.tag[0]
     if transit_time:
         due += to_nanoseconds(transit_time)
     # Seconds are too coarse to name a late instant, so "now" is never converted back.
@@ -119,14 +119,14 @@ def launch(batch: Batch, key: OrderKey, message: Message, least_ns: int = 0) -> 
             f"less than its network's min_transit_time of {to_seconds(least_ns)} s"
         )
     if due == now:
-        batch.stage.root.receive(batch, key, segments(message.receiver), message)
+        pending.state.root.receive(pending, key, segments(message.receiver), message)
     else:
-        batch.defer((due, 0), InFlight(key, message))
+        pending.defer((due, 0), InFlight(key, message))
 
 
 @dataclass(slots=True, eq=False)
 class InFlight:
-    """It waits in the shard that launched it, and belongs to no model there."""
+    """It waits in the partition that launched it, and belongs to no model there."""
 
     key: OrderKey
     message: Message
@@ -135,25 +135,25 @@ class InFlight:
     def path(self) -> str:
         return self.message.sender
 
-    def schedule(self, stage: Stage, tag: Tag) -> None:
-        stage.agenda.add(tag, self)
+    def schedule(self, state: PartitionState, tag: Tag) -> None:
+        state.event_list.add(tag, self)
 
-    def fire(self, batch: Batch) -> None:
-        batch.stage.root.receive(batch, self.key, segments(self.message.receiver), self.message)
-
-
-def note_delivery(batch: Batch, key: OrderKey, taker: Node, message: Message) -> None:
-    batch.delivered += 1
-    if batch.stage.settings.record:
-        _record(batch, key, "message", taker, message)
+    def fire(self, pending: PendingStep) -> None:
+        pending.state.root.receive(pending, self.key, segments(self.message.receiver), self.message)
 
 
-def note_undeliverable(batch: Batch, key: OrderKey, last: Node, message: Message) -> None:
-    batch.undeliverable += 1
-    if batch.stage.settings.record:
-        _record(batch, key, "undeliverable", last, message)
+def note_delivery(pending: PendingStep, key: OrderKey, taker: Node, message: Message) -> None:
+    pending.delivered += 1
+    if pending.state.settings.record:
+        _record(pending, key, "message", taker, message)
 
 
-def _record(batch: Batch, key: OrderKey, kind: str, node: Node, message: Message) -> None:
+def note_undeliverable(pending: PendingStep, key: OrderKey, last: Node, message: Message) -> None:
+    pending.undeliverable += 1
+    if pending.state.settings.record:
+        _record(pending, key, "undeliverable", last, message)
+
+
+def _record(pending: PendingStep, key: OrderKey, kind: str, node: Node, message: Message) -> None:
     fields = {**message._asdict(), "content": plain(message.content)}
-    batch.record(key, kind, message.sender, node.topic_path, fields)
+    pending.record(key, kind, message.sender, node.topic_path, fields)

@@ -1,8 +1,8 @@
 """A network while it runs: routes, the channel, notices, samples and changes of structure.
 
-Invariants: a network above the entities is in every shard, with the same members and connections,
+Invariants: a network above the entities is in every partition, with the same members and connections,
 but its own code (`carry`, `translate`, `on_switch`, `measure`, `operate`) runs in one alone. Its
-structure changes only when an instant settles, and reaches the other shards as `Change`s.
+structure changes only when an instant settles, and reaches the other partitions as `Change`s.
 """
 
 from __future__ import annotations
@@ -16,14 +16,14 @@ from cotick.errors import ModelError
 from cotick.kernel import mail, notices, structure, tree
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
 from cotick.kernel.node import AtomicNode, Node
-from cotick.kernel.routing import Hop, Inbox, Legs, Post, Route, Travelling, flatten
-from cotick.kernel.stage import Batch, Stage
+from cotick.kernel.routing import DelayedLink, EventInFlight, Inbox, Post, Route, RouteParts, flatten
+from cotick.kernel.state import PartitionState, PendingStep
 from cotick.model.base import Model, overrides
 from cotick.model.entity import Entity
 from cotick.model.network import BOUNDARY, Composite, End, Network
 from cotick.model.ports import Bag, Input, Output, Port, inputs_of
-from cotick.model.sealed import seal, show
-from cotick.model.values import plain
+from cotick.model.proxy import seal, show
+from cotick.values import plain
 from cotick_protocol.frames import OrderKey, Sample
 from cotick_protocol.messages import Message
 from cotick_protocol.time import LAST_SECOND, Tag, to_nanoseconds
@@ -34,13 +34,13 @@ class NetworkNode(Node, runs=Network):
     notice_ports = ("x_nres", "y_nres")
     network_names: tuple[str, ...] = ()  # those that a `Switch` may select
 
-    def __init__(self, stage: Stage, parent: Node | None, name: str, model: Model) -> None:
-        super().__init__(stage, parent, name, model)
+    def __init__(self, state: PartitionState, parent: Node | None, name: str, model: Model) -> None:
+        super().__init__(state, parent, name, model)
         self.home = self
         self.prefix = f"{self.path}/" if parent else ""
         self.children: dict[str, Node] = {}
         self.listeners: dict[str, Node] = {}
-        self.travelling: dict[Travelling, Tag] = {}
+        self.in_flight: dict[EventInFlight, Tag] = {}
         self.mailbox: Bag = []
         self.next_sample: Tag | None = None
         self.in_channel: Message | None = None
@@ -49,7 +49,7 @@ class NetworkNode(Node, runs=Network):
 
     @property
     def in_service(self) -> bool:
-        """A resolution that has left still sees its outboxes off. A removed network is in no shard."""
+        """A resolution that has left still sees its outboxes off. A removed network is in no partition."""
         return self.alive or self.entity is not None
 
     def identity_of(self, child: str) -> tuple[str, str]:
@@ -84,29 +84,29 @@ class NetworkNode(Node, runs=Network):
         network._context = self
         self.has_channel = overrides(network, Network, "carry")
         self.operates = overrides(network, Network, "operate", "perceive", "generate", "act")
-        # Every shard builds this network, but only one draws from it later; so building has its own stream.
+        # Every partition builds this network, but only one draws from it later. So building has a stream..
         stream = self.stream
         if not self.entity:
             self.stream = self.new_stream("build")
         network.build()
         if not self.entity:
             self.stream = stream
-            if self.stage.amend:
-                self.stage.amend(self.path, network)
+            if self.state.amend:
+                self.state.amend(self.path, network)
         network._built = True
         if not 0 <= network.min_transit_time < LAST_SECOND:
             raise ModelError(f"min_transit_time is a time of zero or more, not {network.min_transit_time}")
-        # Fixed from here on, because no other shard would learn of a change.
+        # Fixed from here on, because no other partition would learn of a change.
         self.least_transit_ns = to_nanoseconds(network.min_transit_time)
         # Nothing stands between its members: no channel, no promise, and no entity's gate.
         self.delivers_by_hand = self.places_members and not (self.has_channel or self.least_transit_ns)
 
     def attach(self, name: str, model: Model) -> Node:
         if self.entity:
-            node = tree.sprout(self, name, model)
+            node = tree.create(self, name, model)
         else:
-            node = tree.sprout(self, name, seal(model))
-            node.stand_in, model._context = model, node
+            node = tree.create(self, name, seal(model))
+            node.proxy, model._context = model, node
             if isinstance(node.model, Entity):
                 show(model, mode=node.model.mode, public=node.model.public)
             elif isinstance(node.model, Composite):
@@ -126,13 +126,13 @@ class NetworkNode(Node, runs=Network):
 
     def start(self) -> None:
         self.network.start()
-        self.ask_for_sample(self.stage.tag[0])
+        self.ask_for_sample(self.state.tag[0])
 
     def retire(self) -> None:
         super().retire()
         self.ask_for_sample(None)
-        for event, tag in self.travelling.items():
-            self.stage.agenda.cancel(tag, event)
+        for event, tag in self.in_flight.items():
+            self.state.event_list.cancel(tag, event)
 
     # Events
 
@@ -140,7 +140,7 @@ class NetworkNode(Node, runs=Network):
         member, port = end
         return (self.children[member].model if member else self.network)._ports[port]
 
-    def route_in(self, port: str) -> Legs:
+    def route_in(self, port: str) -> RouteParts:
         if not self.alive:
             return
         if not self.local and (self.placed or port in ("x_nres", notices.FROM_MEMBERS)):
@@ -150,20 +150,20 @@ class NetworkNode(Node, runs=Network):
             yield Inbox(self, port, Composite.x_nres.value_type)
         yield self._follow((BOUNDARY, port))
 
-    def route_from(self, child: Node, port: str) -> Legs:
+    def route_from(self, child: Node, port: str) -> RouteParts:
         if child.alive or (self.in_service and not self.alive):
             yield self._follow((child.name, port))
         if port == child.notice_ports[1]:
             yield notices.spread(self, child, port)
 
-    def _follow(self, source: End) -> Legs:
+    def _follow(self, source: End) -> RouteParts:
         for connection in self.network._connections.get(source, ()):
             if connection.delay_ns or connection.translate:
-                yield Hop(self, connection)
+                yield DelayedLink(self, connection)
             else:
                 yield self._reach(connection.target)
 
-    def _reach(self, target: End) -> Legs:
+    def _reach(self, target: End) -> RouteParts:
         name, port = target
         if name == BOUNDARY:
             if isinstance(self.model._ports.get(port), Output):
@@ -172,8 +172,8 @@ class NetworkNode(Node, runs=Network):
             yield member.route_in(port)
 
     def stops_at(self, target: End) -> Route:
-        if (stops := self.stage.routes.get((self, target))) is None:
-            stops = self.stage.routes[self, target] = flatten(self._reach(target))
+        if (stops := self.state.routes.get((self, target))) is None:
+            stops = self.state.routes[self, target] = flatten(self._reach(target))
         return stops
 
     def stops_of(self, port: Port[Any]) -> Route:
@@ -188,29 +188,29 @@ class NetworkNode(Node, runs=Network):
     def in_transit(self, target: End) -> list[Any]:
         if not self.entity:
             raise ModelError("only a network inside an entity can see the events in transit")
-        events = sorted(self.travelling, key=lambda event: (self.travelling[event], event.key))
+        events = sorted(self.in_flight, key=lambda event: (self.in_flight[event], event.key))
         return [event.data for event in events if event.target == target]
 
     # Messages
 
-    def receive(self, batch: Batch, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
+    def receive(self, pending: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
         if self.placed and not self.local:
-            self.post_message(batch, key, rest, message)
+            self.post_message(pending, key, rest, message)
         elif rest and (member := self.children.get(rest[0]) or self.member(rest[0])):
             # A basic model that is a removed member's heir stands for that member's parts too.
             whole = member.name != rest[0] and isinstance(member, AtomicNode) and rest[1:] != mail.EVERYONE
-            member.receive(batch, key, () if whole else rest[1:], message)
+            member.receive(pending, key, () if whole else rest[1:], message)
         elif rest == mail.EVERYONE:
             for member in self.children.values():
                 if member.path != message.sender:
-                    member.receive(batch, key, rest, message)
+                    member.receive(pending, key, rest, message)
         elif not self.can_take(rest):
-            mail.note_undeliverable(batch, key, self, message)
+            mail.note_undeliverable(pending, key, self, message)
         elif not self.local:
-            self.post_message(batch, key, rest, message)
+            self.post_message(pending, key, rest, message)
         else:
-            mail.note_delivery(batch, key, self, message)
-            batch.put(self, (key, rest, message))
+            mail.note_delivery(pending, key, self, message)
+            pending.put(self, (key, rest, message))
 
     def can_take(self, rest: tuple[str, ...]) -> bool:
         return self.operates and (not rest or self.entity is not None)
@@ -224,7 +224,7 @@ class NetworkNode(Node, runs=Network):
                 raise ModelError(f"`carry` yields messages, not {copies!r:.80}")
             return copies
         except MODEL_EXCEPTIONS as error:
-            raise blame(self.path, self.stage.tag, error)  # noqa: B904
+            raise blame(self.path, self.state.tag, error)  # noqa: B904
         finally:
             self.in_channel = None
 
@@ -239,7 +239,7 @@ class NetworkNode(Node, runs=Network):
 
     # Notices
 
-    def step(self, batch: Batch, bag: Bag) -> None:
+    def step(self, pending: PendingStep, bag: Bag) -> None:
         bag.sort(key=itemgetter(0))
         for item in bag:
             if item[1] == notices.FROM_MEMBERS:
@@ -277,17 +277,17 @@ class NetworkNode(Node, runs=Network):
         return self.reported or Sample(self.mode(), plain(self.network.properties))
 
     def ask_to_settle(self) -> None:
-        self.stage.settling.add((self.stage.tag[0], 0), self)
+        self.state.settling.add((self.state.tag[0], 0), self)
 
     def ask_for_sample(self, earliest_ns: int | None) -> None:
         """Samples fall on multiples of the period, for the networks that have a use for them."""
         if self.next_sample:
-            self.stage.settling.cancel(self.next_sample, self)
+            self.state.settling.cancel(self.next_sample, self)
         self.next_sample = None
         if earliest_ns is not None and self.network.period is not None and self._uses_samples():
             period_ns = to_nanoseconds(self.network.period)
             self.next_sample = (-(-earliest_ns // period_ns) * period_ns, 0)
-            self.stage.settling.add(self.next_sample, self)
+            self.state.settling.add(self.next_sample, self)
 
     def _uses_samples(self) -> bool:
         if self.operates or overrides(self.network, Network, "measure"):
@@ -298,43 +298,43 @@ class NetworkNode(Node, runs=Network):
         )
         return looks and not self.entity and any(child.notice_ports[0] for child in self.children.values())
 
-    def settle(self, batch: Batch) -> None:
+    def settle(self, pending: PendingStep) -> None:
         if not self.entity:
-            self._refresh_stand_ins()
-        periodic = self.next_sample == (batch.tag[0], 0)
+            self._refresh_proxies()
+        periodic = self.next_sample == (pending.tag[0], 0)
         if periodic:
-            self._measure(batch)
+            self._measure(pending)
         if self.operates and (periodic or self.mailbox):
-            self.operate(batch)
+            self.operate(pending)
         if periodic:
-            self.ask_for_sample(batch.tag[0] + 1)
-        self.last_ns = batch.tag[0]
+            self.ask_for_sample(pending.tag[0] + 1)
+        self.last_ns = pending.tag[0]
 
-    def operate(self, batch: Batch) -> None:
+    def operate(self, pending: PendingStep) -> None:
         inputs, self.mailbox = inputs_of(self.mailbox), []
         edits = structure.editing(self, lambda: self.emit(self.network.operate(inputs) or ()))
-        structure.announce(batch, self, structure.apply(self, edits))
+        structure.announce(pending, self, structure.apply(self, edits))
 
-    def _refresh_stand_ins(self) -> None:
+    def _refresh_proxies(self) -> None:
         for child in self.children.values():
             try:
-                if child.stand_in and (sample := child.sample()):
+                if child.proxy and (sample := child.sample()):
                     if isinstance(child.model, Entity):
                         public = child.model._field_type("public").load(sample.public)
-                        show(child.stand_in, mode=sample.mode, public=public)
+                        show(child.proxy, mode=sample.mode, public=public)
                     else:
-                        show(child.stand_in, mode=sample.mode, public=sample.public, properties=sample.public)
+                        show(child.proxy, mode=sample.mode, public=sample.public, properties=sample.public)
             except MODEL_EXCEPTIONS as error:
-                raise blame(child.path, self.stage.tag, error)  # noqa: B904
+                raise blame(child.path, self.state.tag, error)  # noqa: B904
 
-    def _measure(self, batch: Batch) -> None:
+    def _measure(self, pending: PendingStep) -> None:
         if not overrides(self.network, Network, "measure"):
             return
         measured = plain(self.network.measure())
         if not isinstance(measured, Mapping):
             raise ModelError(f"`measure` returns the properties by name, not {measured!r:.80}")
         self.network.properties = dict(measured)
-        if self.stage.settings.record:
+        if self.state.settings.record:
             for index, (name, value) in enumerate(measured.items()):
-                key = (*batch.tag, self.rank, 0, index)
-                batch.record(key, "property", self.path, self.path, {"name": name, "value": value})
+                key = (*pending.tag, self.rank, 0, index)
+                pending.record(key, "property", self.path, self.path, {"name": name, "value": value})

@@ -1,6 +1,6 @@
 """A model's place in a run, and the node of the basic model.
 
-Invariants: a node that is not alive is in no route and on no agenda, except to empty its outbox.
+Invariants: a node that is not alive is in no route and on no event list, except to empty its outbox.
 Within one tag no node's transition can see another's, so their order does not matter.
 """
 
@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from cotick.errors import ModelError
 from cotick.kernel import mail
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
-from cotick.kernel.routing import Inbox, Legs, Post, Route, Tap, flatten
-from cotick.kernel.stage import Batch, Parcel, Stage
+from cotick.kernel.routing import Inbox, Post, Recorder, Route, RouteParts, flatten
+from cotick.kernel.state import Parcel, PartitionState, PendingStep
 from cotick.model.agent import Agent
 from cotick.model.atomic import Atomic
 from cotick.model.base import Context, Model, check_constructed, save_fields
 from cotick.model.metrics import Note
 from cotick.model.ports import Bag, Event, Output, Outputs, Port, inputs_of
-from cotick.model.values import plain
+from cotick.values import plain
 from cotick_protocol.frames import OrderKey, Sample
 from cotick_protocol.messages import Message
 from cotick_protocol.time import LAST_SECOND, SECOND, Tag, successor, to_seconds
@@ -40,7 +40,7 @@ class Node(Context):
 
     # Most nodes never change these, and a run may have a hundred thousand nodes.
     outbox: Outbox | None = None
-    stand_in: Model | None = None  # what a network above the entities holds instead of the model
+    proxy: Model | None = None  # what a network above the entities holds instead of the model
     reported: Sample | None = None  # the last sample from its host, if that is another process
     notice_ports = ("", "")  # where notices come in and go out
     placed = False  # it goes to a host as a whole
@@ -48,9 +48,9 @@ class Node(Context):
     def __init_subclass__(cls, runs: type[Model]) -> None:
         Node.kinds[runs] = cls
 
-    def __init__(self, stage: Stage, parent: Node | None, name: str, model: Model) -> None:
+    def __init__(self, state: PartitionState, parent: Node | None, name: str, model: Model) -> None:
         check_constructed(model)
-        self.stage = stage
+        self.state = state
         self.parent = parent
         self.name = name
         self.model = model
@@ -58,10 +58,10 @@ class Node(Context):
         self.deadline: Tag | None = None
         self.stream: Random | None = None
         self.id_series = ""  # what its messages are counted under, once it has sent one
-        self.last_ns = stage.tag[0]
+        self.last_ns = state.tag[0]
         self.path, self.rank = parent.identity_of(name) if parent else (mail.ROOT, "")
         self.depth: int = parent.depth + 1 if parent else 0
-        self.host: str = parent.host if parent else stage.host
+        self.host: str = parent.host if parent else state.host
         self.entity: EntityNode | None = parent.entity_of_children() if parent else None
         if parent:
             self.home = parent.home
@@ -71,7 +71,7 @@ class Node(Context):
 
     @property
     def local(self) -> bool:
-        return self.host == self.stage.host
+        return self.host == self.state.host
 
     @property
     def listens(self) -> bool:
@@ -130,49 +130,49 @@ class Node(Context):
     # What its model is lent
 
     def now(self) -> float:
-        return self.stage.tag[0] / SECOND
+        return self.state.tag[0] / SECOND
 
     def elapsed(self) -> float:
-        return to_seconds(self.stage.tag[0] - self.last_ns)
+        return to_seconds(self.state.tag[0] - self.last_ns)
 
     def random(self) -> Random:
-        if self.stage.pure:
+        if self.state.pure:
             raise _impurity("draw from `random`")
         if self.stream is None:
             series = self.lineage + self.rank
-            count = self.stage.streams[series] = self.stage.streams.get(series, 0) + 1
+            count = self.state.streams[series] = self.state.streams.get(series, 0) + 1
             self.stream = self.new_stream(count)
         return self.stream
 
     def new_stream(self, *key: object) -> Random:
         # Text seeds are hashed with SHA-512, the same in every process and on every platform.
-        return Random(repr((self.stage.settings.seed, self.rank, *key)))
+        return Random(repr((self.state.settings.seed, self.rank, *key)))
 
     def hold(self, duration: float) -> None:
-        stage = self.stage
-        if stage.pure:
+        state = self.state
+        if state.pure:
             raise _impurity("set a deadline")
         if not duration >= 0:
             raise ModelError(f"cannot hold for {duration} s: time runs forward")
         deadline = None
         if duration < LAST_SECOND and self.alive:
-            time, microstep = stage.tag  # `successor`, spelled out, since this is the commonest call of all
+            time, microstep = state.tag  # `successor`, spelled out, since this is the commonest call of all
             is_later = duration and (delay_ns := round(duration * SECOND))
             deadline = (time + delay_ns, 0) if is_later else (time, microstep + 1)
         if self.deadline:
             if self.deadline == deadline:
                 return
-            stage.agenda.cancel(self.deadline, self)
+            state.event_list.cancel(self.deadline, self)
         self.deadline = deadline
         if deadline:
-            stage.agenda.add(deadline, self)
+            state.event_list.add(deadline, self)
 
     def emit(self, outputs: Outputs) -> None:
         if emissions := _listed(outputs):
-            tag = successor(self.stage.tag)
+            tag = successor(self.state.tag)
             if self.outbox is None or self.outbox.tag != tag:
                 self.outbox = Outbox(self, tag)
-                self.stage.agenda.add(tag, self.outbox)
+                self.state.event_list.add(tag, self.outbox)
             self.outbox.emissions += emissions
 
     def owns(self, field: str) -> bool:
@@ -184,10 +184,10 @@ class Node(Context):
         return self.entity.model.rules if self.entity else ()
 
     def note_metric(self, note: Note, name: str, value: float) -> None:
-        if self.stage.pure:
+        if self.state.pure:
             raise _impurity("change a metric")
         if self.local:
-            note(self.stage.metrics, name, self.topic_path, value)
+            note(self.state.metrics, name, self.topic_path, value)
 
     # Its life
 
@@ -203,16 +203,16 @@ class Node(Context):
     def retire(self) -> None:
         self.alive = False
         if self.deadline:
-            self.stage.agenda.cancel(self.deadline, self)
+            self.state.event_list.cancel(self.deadline, self)
             self.deadline = None
 
-    def fire(self, batch: Batch) -> None:
-        batch.wake(self)
+    def fire(self, pending: PendingStep) -> None:
+        pending.wake(self)
 
-    def step(self, batch: Batch, bag: Bag) -> None:
+    def step(self, pending: PendingStep, bag: Bag) -> None:
         raise NotImplementedError
 
-    def settle(self, batch: Batch) -> None:
+    def settle(self, pending: PendingStep) -> None:
         raise NotImplementedError
 
     def mode(self) -> tuple[str, ...]:
@@ -236,52 +236,54 @@ class Node(Context):
 
     # Events and messages
 
-    def route_in(self, port: str) -> Legs:
+    def route_in(self, port: str) -> RouteParts:
         if self.alive:
             yield Inbox(self, port, self.model._ports[port].value_type) if self.local else Post(self, port)
 
-    def route_out(self, port: str) -> Legs:
-        wanted = self.stage.settings.record or (self.path, port) in self.stage.watched
+    def route_out(self, port: str) -> RouteParts:
+        wanted = self.state.settings.record or (self.path, port) in self.state.watched
         if wanted and self.entity is None and self.home is not self and port != "y_res":
-            yield Tap(self.path, port)
+            yield Recorder(self.path, port)
         if self.parent:
             yield self.parent.route_from(self, port)
 
-    def route_from(self, child: Node, port: str) -> Legs:
+    def route_from(self, child: Node, port: str) -> RouteParts:
         raise NotImplementedError
 
     def stops_of(self, port: Port[Any]) -> Route:
         """Where an event goes that this node's model yields."""
         if port.model is not self.model or not isinstance(port, Output):
             raise ModelError(f"cannot emit on {port!r}: a model emits on its own outputs")
-        self.stage.routes.lend(port, stops := flatten(self.route_out(port.name)))
+        self.state.routes.lend(port, stops := flatten(self.route_out(port.name)))
         return stops
 
-    def send_out(self, batch: Batch, emissions: Iterable[Any], order: int) -> None:
-        time, microstep = batch.tag
+    def send_out(self, pending: PendingStep, emissions: Iterable[Any], order: int) -> None:
+        time, microstep = pending.tag
         for emission in emissions:
             if type(emission) is Event:
-                batch.events += 1
+                pending.events += 1
                 port = emission.port
                 if port.model is not self.model or (stops := port._route) is None:
                     stops = self.stops_of(port)
                 for stop in stops:
                     key = (time, microstep, self.rank, order, stop.index)
-                    stop.accept(batch, key, emission.value, port.value_type)
+                    stop.accept(pending, key, emission.value, port.value_type)
             elif type(emission) is Message:
-                mail.send(batch, self, (time, microstep, self.rank, order), emission)
+                mail.send(pending, self, (time, microstep, self.rank, order), emission)
             else:
                 raise ModelError(
                     f"{emission!r:.80} was yielded; yield `self.port(value)` or `self.send(...)`"
                 )
             order += 1
 
-    def receive(self, batch: Batch, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
+    def receive(self, pending: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
         """Takes a message that is due. `rest` is what lies between this node and the receiver."""
         raise NotImplementedError
 
-    def post_message(self, batch: Batch, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
-        batch.post(Parcel.MESSAGE, key, self, rest, plain(message))
+    def post_message(
+        self, pending: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message
+    ) -> None:
+        pending.post(Parcel.MESSAGE, key, self, rest, plain(message))
 
     def can_take(self, rest: tuple[str, ...]) -> bool:
         return True
@@ -296,9 +298,9 @@ class Outbox:
         self.tag = tag
         self.emissions: list[Any] = []
 
-    def fire(self, batch: Batch) -> None:
+    def fire(self, pending: PendingStep) -> None:
         # Counting up to zero puts these before whatever `output` gives at the same tag.
-        self.node.send_out(batch, self.emissions, -len(self.emissions))
+        self.node.send_out(pending, self.emissions, -len(self.emissions))
 
 
 class AtomicNode(Node, runs=Atomic):
@@ -313,14 +315,14 @@ class AtomicNode(Node, runs=Atomic):
             self.hold(self.model.period)
         self.model.start()
 
-    def fire(self, batch: Batch) -> None:
-        if self not in batch.bags:
-            batch.bags[self] = []
+    def fire(self, pending: PendingStep) -> None:
+        if self not in pending.bags:
+            pending.bags[self] = []
         if outputs := self.model.output():
-            self.send_out(batch, outputs if type(outputs) is GeneratorType else _listed(outputs), 0)
+            self.send_out(pending, outputs if type(outputs) is GeneratorType else _listed(outputs), 0)
 
-    def step(self, batch: Batch, bag: Bag) -> None:
-        tag = batch.tag
+    def step(self, pending: PendingStep, bag: Bag) -> None:
+        tag = pending.tag
         if self.deadline == tag:
             self.deadline = None
             if bag:
@@ -330,21 +332,21 @@ class AtomicNode(Node, runs=Atomic):
         else:
             self.model.external((tag[0] - self.last_ns) / SECOND, inputs_of(bag))
         self.last_ns = tag[0]
-        self.stage.transitions += 1
+        self.state.transitions += 1
 
-    def receive(self, batch: Batch, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
-        if self.host != self.stage.host:
-            self.post_message(batch, key, rest, message)
+    def receive(self, pending: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
+        if self.host != self.state.host:
+            self.post_message(pending, key, rest, message)
             return
         if rest == mail.EVERYONE:
             if self.path == message.sender:
                 return
             message = mail.revived(message._replace(receiver=self.path))
         elif rest and not self.entity:  # only inside an entity can a model stand for parts aggregated away
-            mail.note_undeliverable(batch, key, self, message)
+            mail.note_undeliverable(pending, key, self, message)
             return
-        mail.note_delivery(batch, key, self, message)
-        batch.put(self, (key, rest, message))
+        mail.note_delivery(pending, key, self, message)
+        pending.put(self, (key, rest, message))
 
 
 def _impurity(deed: str) -> ModelError:
@@ -359,22 +361,22 @@ def _listed(outputs: Outputs) -> list[Any]:
     return [outputs] if isinstance(outputs, Event | Message) else list(outputs)
 
 
-def step_all(batch: Batch, scope: EntityNode | None) -> None:
+def step_all(pending: PendingStep, scope: EntityNode | None) -> None:
     """Steps the nodes directly within an entity, or within none. An entity steps its own parts."""
-    bags, batch.bags = batch.bags, {}
+    bags, pending.bags = pending.bags, {}
     if scope and scope.waiting:
         for node, bag in scope.waiting.items():
             bags.setdefault(node, []).extend(bag)
         scope.waiting = {}
-    for node in bags if batch.stage.has_entities else ():
+    for node in bags if pending.state.has_entities else ():
         if node.entity is not scope:
             _leave_to_their_entities(bags, scope)
             break
     for node, bag in bags.items():
         try:
-            node.step(batch, bag)
+            node.step(pending, bag)
         except MODEL_EXCEPTIONS as error:
-            raise blame(node.path, batch.tag, error)  # noqa: B904
+            raise blame(node.path, pending.tag, error)  # noqa: B904
 
 
 def _leave_to_their_entities(bags: dict[Node, Bag], scope: EntityNode | None) -> None:

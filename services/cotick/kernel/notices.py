@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Final
 
 from cotick.errors import ModelError, suggestion
-from cotick.kernel.routing import Legs
-from cotick.kernel.stage import OUTSIDE, Batch
+from cotick.kernel.routing import RouteParts
+from cotick.kernel.state import OUTSIDE, PendingStep
 from cotick.model.base import overrides
 from cotick.model.network import BOUNDARY, Network
 from cotick.model.ports import Bag, Event
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 FROM_MEMBERS: Final = "*"  # the port on which a network hears its own members' notices
 
 
-def spread(node: NetworkNode, member: Node, port: str) -> Legs:
+def spread(node: NetworkNode, member: Node, port: str) -> RouteParts:
     """Whoever is also connected to the member's port hears the notice through that connection alone."""
     connected = {connection.target for connection in node.network._connections.get((member.name, port), ())}
     for name, listener in node.listeners.items():
@@ -48,7 +48,7 @@ def pass_inward(node: NetworkNode, arrivals: Bag) -> None:
             shares = {member: Switch(mode) for member, mode in modes.items()}
         events += [getattr(member.model, member.notice_ports[0])(share) for member, share in shares.items()]
     if events:
-        node.stage.agenda.add(successor(node.stage.tag), _HandedDown(node, events))
+        node.state.event_list.add(successor(node.state.tag), _HandedDown(node, events))
 
 
 @dataclass(eq=False)
@@ -62,8 +62,8 @@ class _HandedDown:
     def path(self) -> str:
         return self.node.path
 
-    def fire(self, batch: Batch) -> None:
-        self.node.send_out(batch, self.events, 0)
+    def fire(self, pending: PendingStep) -> None:
+        self.node.send_out(pending, self.events, 0)
 
     @staticmethod
     def made(sender: Node | None, key: OrderKey) -> bool:

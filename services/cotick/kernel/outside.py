@@ -10,9 +10,9 @@ from cotick.kernel import mail, notices
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.kernel.routing import flatten
-from cotick.kernel.stage import OUTSIDE, Batch, Parcel
+from cotick.kernel.state import OUTSIDE, Parcel, PendingStep
 from cotick.model.ports import Input
-from cotick.model.values import message_content, plain
+from cotick.values import message_content, plain
 from cotick_protocol.frames import OrderKey
 from cotick_protocol.messages import Message, Switch
 from cotick_protocol.names import name_fault
@@ -96,43 +96,43 @@ def checked(root: Node, outside: OutsideInput) -> OutsideInput:
     return OutsideEvent(node.path, port, plain(value))
 
 
-def hand_in(batch: Batch, key: OrderKey, path: str, port: str, data: Any) -> None:
+def hand_in(pending: PendingStep, key: OrderKey, path: str, port: str, data: Any) -> None:
     """Gives plain data to an input port, wherever its model runs. The model may have left the run."""
-    routes = batch.stage.routes
+    routes = pending.state.routes
     if (stops := routes.get((path, port))) is None:
-        node: Node | None = batch.stage.root
+        node: Node | None = pending.state.root
         for name in mail.segments(path):
             if node and node.placed and not node.local:
-                batch.posts.setdefault(node.host, []).append((Parcel.EVENT, key, path, port, data))
+                pending.posts.setdefault(node.host, []).append((Parcel.EVENT, key, path, port, data))
                 return
             node = node.member(name) if isinstance(node, NetworkNode) else None
         if not (node and (port == notices.FROM_MEMBERS or isinstance(node.model._ports.get(port), Input))):
             return
         stops = routes[path, port] = flatten(node.route_in(port))
     for stop in stops:
-        stop.accept(batch, (*key, stop.index), data, None)
+        stop.accept(pending, (*key, stop.index), data, None)
 
 
 @dataclass(slots=True, eq=False)
 class Submitted:
-    """Outside input on the coordinator's agenda."""
+    """Outside input on the coordinator's event list."""
 
     key: OrderKey
     outside: OutsideInput
     path = mail.ROOT
 
-    def fire(self, batch: Batch) -> None:
+    def fire(self, pending: PendingStep) -> None:
         outside = self.outside
         if isinstance(outside, OutsideNote):
-            batch.record(self.key, outside.kind, outside.source, outside.source, outside.fields)
+            pending.record(self.key, outside.kind, outside.source, outside.source, outside.fields)
             return
         if isinstance(outside, OutsideEvent):
             assert outside.port
-            hand_in(batch, self.key, outside.path, outside.port, outside.value)
+            hand_in(pending, self.key, outside.path, outside.port, outside.value)
             return
-        now = to_seconds(batch.tag[0])
+        now = to_seconds(pending.tag[0])
         message = Message(
-            batch.next_message_id(OUTSIDE) if outside.id is None else outside.id,
+            pending.next_message_id(OUTSIDE) if outside.id is None else outside.id,
             outside.sender,
             outside.receiver,
             outside.type,
@@ -141,4 +141,4 @@ class Submitted:
             now if outside.valid_time is None else outside.valid_time,
             outside.transit_time,
         )
-        mail.launch(batch, self.key, mail.revived(message))
+        mail.launch(pending, self.key, mail.revived(message))

@@ -1,4 +1,4 @@
-"""Which host runs which entity. Every shard keeps a copy, and they all decide alike."""
+"""Which host runs which entity. Every partition keeps a copy, and they all decide alike."""
 
 from collections import Counter
 from collections.abc import Mapping

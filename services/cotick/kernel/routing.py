@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from cotick.errors import ModelError
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
-from cotick.kernel.stage import Batch, Parcel, Stage
-from cotick.model.network import Connection, End
-from cotick.model.values import SCALARS, ValueType, plain
+from cotick.kernel.state import Parcel, PartitionState, PendingStep
+from cotick.model.network import Coupling, End
+from cotick.values import SCALARS, ValueType, plain
 from cotick_protocol.frames import OrderKey
 from cotick_protocol.time import Tag, successor
 
@@ -24,29 +24,29 @@ if TYPE_CHECKING:
     from cotick.kernel.node import Node
 
 
-class Stop:
+class RouteTarget:
     __slots__ = ("index",)
 
     index: int  # its place in its route
 
-    def accept(self, batch: Batch, key: OrderKey, value: Any, given: ValueType | None) -> None:
+    def accept(self, pending: PendingStep, key: OrderKey, value: Any, given: ValueType | None) -> None:
         """`given` is the type that the value already has; None for plain data."""
         raise NotImplementedError
 
 
 # Nodes describe a route lazily, as stops and further legs, so that deep nesting needs no deep stack.
-Legs: TypeAlias = Iterator["Stop | Legs"]
+RouteParts: TypeAlias = Iterator["RouteTarget | RouteParts"]
 
 
-Route: TypeAlias = tuple[Stop, ...]
+Route: TypeAlias = tuple[RouteTarget, ...]
 
 
-def flatten(legs: Legs) -> Route:
-    stops: list[Stop] = []
+def flatten(legs: RouteParts) -> Route:
+    stops: list[RouteTarget] = []
     unfinished = [legs]
     while unfinished:
         for leg in unfinished[-1]:
-            if not isinstance(leg, Stop):
+            if not isinstance(leg, RouteTarget):
                 unfinished.append(leg)
                 break
             leg.index = len(stops)
@@ -56,85 +56,87 @@ def flatten(legs: Legs) -> Route:
     return tuple(stops)
 
 
-def dispatch(batch: Batch, stops: Route, key: OrderKey, value: Any, given: ValueType | None) -> None:
+def dispatch(pending: PendingStep, stops: Route, key: OrderKey, value: Any, given: ValueType | None) -> None:
     for stop in stops:
-        stop.accept(batch, (*key, stop.index), value, given)
+        stop.accept(pending, (*key, stop.index), value, given)
 
 
-def enter(batch: Batch, node: Node, port: str, key: OrderKey, value: Any, given: ValueType | None) -> None:
+def enter(
+    pending: PendingStep, node: Node, port: str, key: OrderKey, value: Any, given: ValueType | None
+) -> None:
     """Hands a value to one of a node's input ports."""
-    routes = batch.stage.routes
+    routes = pending.state.routes
     if (stops := routes.get((node, port))) is None:
         stops = routes[node, port] = flatten(node.route_in(port))
-    dispatch(batch, stops, key, value, given)
+    dispatch(pending, stops, key, value, given)
 
 
 @dataclass(slots=True)
-class Inbox(Stop):
+class Inbox(RouteTarget):
     node: Node
     port: str
     value_type: ValueType
 
-    def accept(self, batch: Batch, key: OrderKey, value: Any, given: ValueType | None) -> None:
+    def accept(self, pending: PendingStep, key: OrderKey, value: Any, given: ValueType | None) -> None:
         wanted = self.value_type
         if type(value) not in wanted.scalars and (given is not wanted or not wanted.immutable):
             try:
                 value = wanted.load(plain(value))
             except ModelError as error:
-                raise blame(self.node.path, batch.tag, ModelError(f"port {self.port!r}: {error}")) from None
-        if (bag := batch.bags.get(self.node)) is None:
-            batch.bags[self.node] = [(key, self.port, value)]
+                raise blame(self.node.path, pending.tag, ModelError(f"port {self.port!r}: {error}")) from None
+        if (bag := pending.bags.get(self.node)) is None:
+            pending.bags[self.node] = [(key, self.port, value)]
         else:
             bag.append((key, self.port, value))
 
 
 @dataclass(slots=True)
-class Post(Stop):
+class Post(RouteTarget):
     """An input port in another process."""
 
     node: Node
     port: str
 
-    def accept(self, batch: Batch, key: OrderKey, value: Any, given: ValueType | None) -> None:
+    def accept(self, pending: PendingStep, key: OrderKey, value: Any, given: ValueType | None) -> None:
         node, data = self.node, value if type(value) in SCALARS else plain(value)
-        batch.posts.setdefault(node.host, []).append((Parcel.EVENT, key, node.path, self.port, data))
+        pending.posts.setdefault(node.host, []).append((Parcel.EVENT, key, node.path, self.port, data))
 
 
 @dataclass(slots=True)
-class Tap(Stop):
+class Recorder(RouteTarget):
     """An entity's output port, where the record is taken."""
 
     path: str
     port: str
 
-    def accept(self, batch: Batch, key: OrderKey, value: Any, given: ValueType | None) -> None:
-        batch.record(key, "event", self.path, self.path, {"port": self.port, "value": plain(value)})
+    def accept(self, pending: PendingStep, key: OrderKey, value: Any, given: ValueType | None) -> None:
+        pending.record(key, "event", self.path, self.path, {"port": self.port, "value": plain(value)})
 
 
 @dataclass(slots=True)
-class Hop(Stop):
-    """A connection that translates or delays. Only the shard that runs its network may translate."""
+class DelayedLink(RouteTarget):
+    """A connection that translates or delays. Only the partition that runs its network may translate."""
 
     network: NetworkNode
-    connection: Connection
+    connection: Coupling
 
-    def accept(self, batch: Batch, key: OrderKey, value: Any, given: ValueType | None) -> None:
+    def accept(self, pending: PendingStep, key: OrderKey, value: Any, given: ValueType | None) -> None:
         network, (_, target, delay_ns, translate) = self.network, self.connection
         data = plain(value)
         if translate:
             if not network.local:
-                batch.post(Parcel.TRANSLATE, key, network, self.connection, data)
+                pending.post(Parcel.TRANSLATE, key, network, self.connection, data)
                 return
-            if (data := self._translated(batch, translate, data)) is None:
+            if (data := self._translated(pending, translate, data)) is None:
                 return
         if delay_ns:
-            batch.defer(successor(batch.tag, delay_ns), Travelling(network, target, key, data))
+            pending.defer(successor(pending.tag, delay_ns), EventInFlight(network, target, key, data))
         else:
-            dispatch(batch, network.stops_at(target), key, data, None)
+            dispatch(pending, network.stops_at(target), key, data, None)
 
-    def _translated(self, batch: Batch, method: str, data: Any) -> Any:
-        network, stage = self.network, batch.stage
-        was_pure, stage.pure = stage.pure, True
+    def _translated(self, pending: PendingStep, method: str, data: Any) -> Any:
+        network, state = self.network, pending.state
+        was_pure, state.pure = state.pure, True
         try:
             value = network.port_at(self.connection.source).value_type.load(data)
             result = getattr(network.network, method)(value)
@@ -142,14 +144,14 @@ class Hop(Stop):
                 return None
             return plain(network.port_at(self.connection.target).value_type.conform(result))
         except MODEL_EXCEPTIONS as error:
-            raise blame(network.path, batch.tag, error)  # noqa: B904
+            raise blame(network.path, pending.tag, error)  # noqa: B904
         finally:
-            stage.pure = was_pure
+            state.pure = was_pure
 
 
 @dataclass(slots=True, eq=False)
-class Travelling:
-    """An event on a delayed connection. It waits in the shard that put it there."""
+class EventInFlight:
+    """An event on a delayed connection. It waits in the partition that put it there."""
 
     network: NetworkNode
     target: End
@@ -160,11 +162,11 @@ class Travelling:
     def path(self) -> str:
         return self.network.path
 
-    def schedule(self, stage: Stage, tag: Tag) -> None:
+    def schedule(self, state: PartitionState, tag: Tag) -> None:
         if self.network.alive:
-            stage.agenda.add(tag, self)
-            self.network.travelling[self] = tag
+            state.event_list.add(tag, self)
+            self.network.in_flight[self] = tag
 
-    def fire(self, batch: Batch) -> None:
-        batch.arrived.append(self)
-        dispatch(batch, self.network.stops_at(self.target), self.key, self.data, None)
+    def fire(self, pending: PendingStep) -> None:
+        pending.arrived.append(self)
+        dispatch(pending, self.network.stops_at(self.target), self.key, self.data, None)

@@ -1,4 +1,4 @@
-"""Changes of a network's structure: made by its model, followed by its nodes, repeated by other shards."""
+"""Changes of a network's structure: made by its model, followed by its nodes, repeated by other processes."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Final
 
 from cotick.errors import ModelError
 from cotick.kernel import tree
-from cotick.kernel.stage import Batch
+from cotick.kernel.state import PendingStep
 from cotick.model.base import Model, load_fields, save_fields
-from cotick.model.network import Connection, Edit, Network, label
+from cotick.model.network import Coupling, Edit, Network, label
 from cotick_protocol.frames import Change
 
 if TYPE_CHECKING:
@@ -39,21 +39,21 @@ def apply(node: NetworkNode, edits: list[Edit], *, start: bool = True) -> list[C
             if not node.entity:
                 if isinstance(model, Network) and model._members:
                     raise ModelError(f"cannot add {name!r} with members: give it them in its `build`")
-                # Other shards know the member by its saved fields alone; this one must not know it better.
+                # Others know the member by its saved fields alone; this one must not know it better.
                 details |= {"fields": save_fields(model), "wrapped": getattr(model, "_wrapped", False)}
                 model.__dict__ = vars(_made_from(type(model), details))
             join(node, name, model, host, start=start)
         elif action == "remove":
-            tree.fell(node.unseat(details["member"]))
+            tree.tear_down(node.unseat(details["member"]))
         changes.append(Change(node.path, action, details))
     if edits:
-        node.stage.routes.clear()
+        node.state.routes.clear()
     return changes
 
 
 def join(node: NetworkNode, name: str, model: Model, host: str | None = None, *, start: bool = True) -> None:
     member = node.attach(name, model)
-    tree.grow(member)
+    tree.build(member)
     if node.places_members:
         tree.place(member, host)
     if start:
@@ -67,11 +67,11 @@ def _made_from(kind: type[Model], details: dict[str, Any]) -> Model:
     return model
 
 
-def announce(batch: Batch, node: NetworkNode, changes: list[Change]) -> None:
-    """Puts the changes in the record, and on the list for the other shards."""
+def announce(pending: PendingStep, node: NetworkNode, changes: list[Change]) -> None:
+    """Puts the changes in the record, and on the list for the other partitions."""
     if node.places_members:
-        node.stage.changes += changes
-    if not node.stage.settings.record:
+        node.state.changes += changes
+    if not node.state.settings.record:
         return
     for _, action, details in changes:
         fields: dict[str, Any] = {
@@ -80,13 +80,13 @@ def announce(batch: Batch, node: NetworkNode, changes: list[Change]) -> None:
         }
         if "source" in details:
             fields |= {"from": label(details["source"]), "to": label(details["target"])}
-        batch.record(
-            (*batch.tag, node.rank, 1, len(batch.records)), "structure", node.path, node.path, fields
+        pending.record(
+            (*pending.tag, node.rank, 1, len(pending.records)), "structure", node.path, node.path, fields
         )
 
 
 def repeat(node: NetworkNode, change: Change) -> None:
-    """Makes a change that the shard which runs this network has made."""
+    """Makes a change that the partition which runs this network has made."""
     network, details = node.network, change.details
 
     def edit() -> None:
@@ -97,7 +97,7 @@ def repeat(node: NetworkNode, change: Change) -> None:
             case "remove":
                 network.remove(details["member"], forward_to=details["forward_to"])
             case "connect":
-                network._connect(Connection(**details))
+                network._connect(Coupling(**details))
             case _:
                 network._disconnect(details["source"], details["target"])
 

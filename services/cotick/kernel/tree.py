@@ -11,26 +11,26 @@ from cotick.model.ports import Output
 MAX_DEPTH: Final = 2000
 
 
-def sprout(parent: Node, name: str, model: Model) -> Node:
+def create(parent: Node, name: str, model: Model) -> Node:
     """A node without its parts."""
     if parent.depth >= MAX_DEPTH:
         raise ModelError(f"models are nested more than {MAX_DEPTH} deep; does a network add itself?")
     for kind in type(model).__mro__:
         if kind in Node.kinds:
-            node = Node.kinds[kind](parent.stage, parent, name, model)
-            if node.stage.on_sprout:
-                node.stage.on_sprout(node)
+            node = Node.kinds[kind](parent.state, parent, name, model)
+            if node.state.on_create:
+                node.state.on_create(node)
             return node
     raise ModelError(f"{name!r} is a {type(model).__name__}, not an Atomic, Entity, Network or Coupled")
 
 
-def grow(top: Node) -> None:
+def build(top: Node) -> None:
     for node in top.walk():
         try:
             node.build()
         except MODEL_EXCEPTIONS as error:
-            raise blame(node.path[-200:], node.stage.tag, error)  # noqa: B904
-    top.stage.routes.clear()
+            raise blame(node.path[-200:], node.state.tag, error)  # noqa: B904
+    top.state.routes.clear()
 
 
 def place(top: Node, preferred: str | None = None) -> None:
@@ -39,7 +39,7 @@ def place(top: Node, preferred: str | None = None) -> None:
         if node.placed:
             assert node.parent
             wish = node.parent.home.network._preferred_hosts.get(node.name, preferred)
-            host = node.stage.placement.place(node.path, wish)
+            host = node.state.placement.place(node.path, wish)
             for part in node.walk():
                 part.host = host
 
@@ -50,7 +50,7 @@ def start(top: Node) -> None:
         try:
             node.start()
         except MODEL_EXCEPTIONS as error:
-            raise blame(node.path, node.stage.tag, error)  # noqa: B904
+            raise blame(node.path, node.state.tag, error)  # noqa: B904
 
 
 def prepare_routes(top: Node) -> None:
@@ -62,18 +62,18 @@ def prepare_routes(top: Node) -> None:
                     node.stops_of(getattr(node.model, name))
 
 
-def fell(top: Node) -> None:
+def tear_down(top: Node) -> None:
     """Parts stop before what holds them. Every model is stopped, even if another's `stop` fails."""
     failure: ModelFailedError | None = None
     for node in reversed([node for node in top.walk() if node.alive]):
         node.retire()
         if node.placed:
-            node.stage.placement.release(node.host)
+            node.state.placement.release(node.host)
         try:
             if node.local:
                 node.stop()
         except MODEL_EXCEPTIONS as error:
-            failure = failure or blame(node.path, node.stage.tag, error)
-    top.stage.routes.clear()
+            failure = failure or blame(node.path, node.state.tag, error)
+    top.state.routes.clear()
     if failure:
         raise failure

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from cotick.coordinator.roster import Policy
+from cotick.coordinator.membership import Policy
 from cotick.errors import InputError
-from cotick.launch.launcher import Launcher, Where, new_manifest
+from cotick.launch.launcher import Hosting, Launcher, new_manifest
 from cotick.model.base import Model, load_fields, save_fields
 from cotick.runs.folder import RunFolder
 from cotick.runs.record import read_records
@@ -73,7 +73,7 @@ def run(
     if not isinstance(seed, int | None):
         raise InputError(f"seed is a whole number, not {seed!r}")
     policy = Policy() if out or hosts else Policy(checkpoint_every_s=None)
-    where = Where(in_process=hosts is None, hosts=hosts, policy=policy)
+    where = Hosting(in_process=hosts is None, hosts=hosts, policy=policy)
     overrides = [*(rule_overrides(Path(rules)) if rules else ()), *overrides]
     scenario = _scenario(model, overrides, portable=hosts is not None)
     until_ns = None if until is None else parse_duration(until)

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, Final, Literal
 
 from cotick.bus.address import Broker
 from cotick.collector import seldom_collecting
-from cotick.coordinator.course import Course
-from cotick.coordinator.real_time.pacer import Pacing
-from cotick.coordinator.real_time.timekeeper import Timekeeper
-from cotick.coordinator.roster import Policy
+from cotick.coordinator.membership import Policy
+from cotick.coordinator.real_time.paced_clock import Pacing
+from cotick.coordinator.real_time.pacer import Pacer
+from cotick.coordinator.run_controller import RunController
 from cotick.errors import InputError, RunError
 from cotick.kernel.failure import ModelFailedError
 from cotick.launch.verdicts import ExpectationError, judge
@@ -29,7 +29,7 @@ from cotick_protocol.names import name_fault
 if TYPE_CHECKING:
     from cotick.coordinator.service import Service
     from cotick.launch.processes import Processes
-    from cotick.monitor.page.door import Door
+    from cotick.monitor.page.listener import HttpListener
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ _BROKER_PATIENCE_S: Final = 4.0
 
 
 @dataclass(frozen=True)
-class Where:
+class Hosting:
     """Where the entities run."""
 
     in_process: bool = False
@@ -58,7 +58,7 @@ class Where:
 
 
 def new_manifest(
-    scenario: Scenario, where: Where, name: str | None = None, until_ns: int | None = None, **settings: Any
+    scenario: Scenario, where: Hosting, name: str | None = None, until_ns: int | None = None, **settings: Any
 ) -> Manifest:
     """Whatever is None is as the scenario has it."""
     # On a shared broker, two runs of one scenario must not meet.
@@ -103,7 +103,7 @@ def check_same_run(stored: Manifest, wanted: Manifest, *, partial: bool = True) 
 
 
 class Launcher:
-    def __init__(self, scenario: Scenario, manifest: Manifest, where: Where, began_at: float) -> None:
+    def __init__(self, scenario: Scenario, manifest: Manifest, where: Hosting, began_at: float) -> None:
         """Builds the model, so that bad input is refused before anything is written or started."""
         self.where = where
         self._expectations = scenario.expectations
@@ -112,11 +112,13 @@ class Launcher:
                 "expectations are judged on the record, so this cannot run with --record none"
             )
         with contextlib.redirect_stdout(sys.stderr), seldom_collecting():
-            self.course = Course(scenario, manifest, time.monotonic, where.policy.checkpoint_every_s)
+            self.controller = RunController(
+                scenario, manifest, time.monotonic, where.policy.checkpoint_every_s
+            )
         self.fingerprint = fingerprint(scenario)
         self.plan = manifest.placement or {}
         if manifest.placement is None:
-            ours = [path for path in self.course.shard.entities() if path not in scenario.commands]
+            ours = [path for path in self.controller.partition.entities() if path not in scenario.commands]
             self.plan = plan_placement(ours, scenario.groups, where.hosts, one_machine=where.start_hosts)
             for name in scenario.commands.keys() & set(self.plan.values()):
                 raise InputError(
@@ -131,32 +133,32 @@ class Launcher:
             from cotick.gateway.wiring import check_devices  # no other run needs the dialects
 
             check_devices(self.devices.values())
-        self.timekeeper: Timekeeper | None = None
+        self.pacer: Pacer | None = None
         if manifest.pace or self.devices:
             pacing = Pacing(manifest.pace, manifest.on_lag, manifest.max_lag_s) if manifest.pace else None
-            self.timekeeper = Timekeeper(
-                self.course, pacing, self.devices, time.monotonic, where.policy.join_timeout_s
+            self.pacer = Pacer(
+                self.controller, pacing, self.devices, time.monotonic, where.policy.join_timeout_s
             )
         self.error: BaseException | None = None
         self.handing_over = False  # to its next start, for which the hosts wait
-        self.door: Door | None = None  # for the live page, if that is wanted
+        self.listener: HttpListener | None = None  # for the live page, if that is wanted
         self.service: Service | None = None  # once it is on the bus
         self.processes: Processes | None = None  # likewise
         self._began_at = began_at
 
     def run(self, out: Path | None, *, overwrite: bool = False) -> dict[str, Any]:
-        folder = RunFolder(out) if out else RunFolder.fresh(self.course.manifest.name)
+        folder = RunFolder(out) if out else RunFolder.fresh(self.controller.manifest.name)
         with folder.locked():
             folder.make_room(overwrite=overwrite)
-            self.course.manifest.fingerprint = self.fingerprint
-            folder.write_manifest(self.course.manifest)
+            self.controller.manifest.fingerprint = self.fingerprint
+            folder.write_manifest(self.controller.manifest)
             return self._see_through(folder)
 
     def resume(self, folder: RunFolder) -> dict[str, Any]:
         with folder.locked():
             if not folder.unfinished():
                 raise InputError(f"the run in {folder.path} is complete; there is nothing to resume")
-            stored = self.course.manifest
+            stored = self.controller.manifest
             check_same_run(stored, stored.model_copy(update={"fingerprint": self.fingerprint}), partial=False)
             stored.broker = self.where.broker_url
             if changed := differences(stored.fingerprint, RELEASE, partial=True):
@@ -173,25 +175,25 @@ class Launcher:
             )
         log.warning("%s, so the run starts over, with the outside input that it has had", reason)
         folder.rewind()
-        self.course.manifest.fingerprint |= RELEASE
-        self.course.manifest.id = secrets.token_hex(8)
-        folder.write_manifest(self.course.manifest)
+        self.controller.manifest.fingerprint |= RELEASE
+        self.controller.manifest.id = secrets.token_hex(8)
+        folder.write_manifest(self.controller.manifest)
 
     def recall(self, folder: RunFolder) -> dict[str, Any]:
         """The summary of a run that has completed already."""
         log.warning("the run in %s is complete; for another, move or delete that folder", folder.path)
-        self.course.folder = folder
+        self.controller.folder = folder
         return self._held_to_expectations(read_json(folder.summary_file))
 
     def _see_through(self, folder: RunFolder) -> dict[str, Any]:
-        self.course.open(folder)
+        self.controller.open(folder)
         reserve = folder.recovery / "reserve"
         try:
             reserve.write_bytes(bytes(_RESERVE_BYTES))
             # Standard output is the summary's alone, whatever a model prints.
             with contextlib.redirect_stdout(sys.stderr), seldom_collecting():
                 self._conduct()
-            self.course.sync()
+            self.controller.sync()
         except (RunError, KeyboardInterrupt) as error:
             self.error = error
         except OSError as error:
@@ -200,7 +202,7 @@ class Launcher:
                 f"mend that, then run `cotick resume {folder.path}`"
             )
         finally:
-            self.course.close()
+            self.controller.close()
             reserve.unlink(missing_ok=True)
             folder.broker_file.unlink(missing_ok=True)
         summary = self._summary(folder)
@@ -223,13 +225,13 @@ class Launcher:
         return summary
 
     def _conduct(self) -> None:
-        if self.plan or self.devices or self.where.broker or self.door:
+        if self.plan or self.devices or self.where.broker or self.listener:
             self._conduct_on_the_bus()
         else:
-            self.course.place({})
-            for _ in self.course.run():
-                self.course.flush()
-                time.sleep(min(_LONGEST_SLEEP_S, max(0.0, self.course.wake_at - time.monotonic())))
+            self.controller.place({})
+            for _ in self.controller.run():
+                self.controller.flush()
+                time.sleep(min(_LONGEST_SLEEP_S, max(0.0, self.controller.wake_at - time.monotonic())))
 
     def _conduct_on_the_bus(self) -> None:
         """This process is the coordinator, and may be the others' parent."""
@@ -238,17 +240,17 @@ class Launcher:
         from cotick.coordinator.service import Service
         from cotick.launch.processes import Processes
 
-        course, where = self.course, self.where
-        with Processes(course.manifest, self.commands) as processes:
+        controller, where = self.controller, self.where
+        with Processes(controller.manifest, self.commands) as processes:
             broker = where.broker or processes.start_broker(where.private_broker)
             self._write_contact(broker)
-            service = Service(course, self.plan, where.policy, broker, self.timekeeper)
+            service = Service(controller, self.plan, where.policy, broker, self.pacer)
             self.processes, self.service = processes, service
-            roster = service.machine.roster
-            service.supervise = lambda: processes.supervise(roster)
+            membership = service.machine.membership
+            service.supervise = lambda: processes.supervise(membership)
             service.handing_over = lambda: self.handing_over
             if where.start_hosts:
-                roster.restart = lambda name: processes.start_host(name, broker)
+                membership.restart = lambda name: processes.start_host(name, broker)
             self._start_children(processes, broker)
             is_running = where.start_hosts and where.broker
             asyncio.run(service.run(_BROKER_PATIENCE_S if is_running else where.policy.join_timeout_s))
@@ -258,19 +260,19 @@ class Launcher:
             "url": broker.url,
             "host": broker.host,
             "port": broker.port,
-            "run": self.course.manifest.name,
+            "run": self.controller.manifest.name,
             "username": broker.username,
             # The password of a broker that is not ours stays wherever its owner keeps it.
             "password": None if self.where.broker else broker.password,
         }
-        replace_file(self.course.folder.broker_file, json.dumps(contact, indent=2).encode(), mode=0o600)
+        replace_file(self.controller.folder.broker_file, json.dumps(contact, indent=2).encode(), mode=0o600)
 
     def _start_children(self, processes: "Processes", broker: Broker) -> None:
-        course = self.course
-        if self.door:
-            course.view.watched = True  # so that the page misses nothing while it starts
-            processes.start_page(self.door, broker)
-            if not (course.manifest.pace or course.paused):
+        controller = self.controller
+        if self.listener:
+            controller.view.watched = True  # so that the page misses nothing while it starts
+            processes.start_page(self.listener, broker)
+            if not (controller.manifest.pace or controller.paused):
                 log.info("this run goes as fast as it can; to follow it, give it --pace 1 or --paused")
         if self.where.start_hosts:
             hosts = dict.fromkeys(self.plan.values())
@@ -282,31 +284,31 @@ class Launcher:
                 processes.start_gateway(name, broker)
 
     def _summary(self, folder: RunFolder) -> dict[str, Any]:
-        course, error, now = self.course, self.error, time.monotonic()
+        controller, error, now = self.controller, self.error, time.monotonic()
         status = (
             "failed"
             if isinstance(error, RunError)
             else "completed"
-            if course.completed and not error
+            if controller.completed and not error
             else "interrupted"
         )
-        summary: dict[str, Any] = {"status": status, "run": course.manifest.name, "out": str(folder.path)}
+        summary: dict[str, Any] = {"status": status, "run": controller.manifest.name, "out": str(folder.path)}
         if isinstance(error, RunError):
             summary["error"] = str(error)
         if isinstance(error, ModelFailedError):
             summary["traceback"] = error.failure.traceback
-        first_tag_at = course.first_tag_at or now
+        first_tag_at = controller.first_tag_at or now
         machine = self.service.machine if self.service else None
-        timekeeper = machine.timekeeper if machine else self.timekeeper  # a command may have called one in
+        pacer = machine.pacer if machine else self.pacer  # a command may have called one in
         return {
             **summary,
             "setup_s": round(first_tag_at - self._began_at, 6),
-            "wall_s": round((course.last_tag_at or now) - first_tag_at, 6),
+            "wall_s": round((controller.last_tag_at or now) - first_tag_at, 6),
             **(
-                {"hosts": machine.hosts(), "refused": dict(machine.desk.refused)}
+                {"hosts": machine.hosts(), "refused": dict(machine.control_api.refused)}
                 if machine
                 else {"hosts": []}
             ),
-            **(timekeeper.figures() if timekeeper else {}),
-            **course.results(),
+            **(pacer.figures() if pacer else {}),
+            **controller.results(),
         }

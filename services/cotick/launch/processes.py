@@ -17,10 +17,10 @@ from cotick import native
 from cotick.bus.address import Broker
 from cotick.bus.children import spawn, stop
 from cotick.bus.private import Kind, PrivateBroker, private_broker
-from cotick.coordinator.roster import Roster
+from cotick.coordinator.membership import Membership
 from cotick.errors import RunError
 from cotick.monitor import logs
-from cotick.monitor.page.door import TOKEN_VARIABLE, Door
+from cotick.monitor.page.listener import TOKEN_VARIABLE, HttpListener
 from cotick.runs.folder import Manifest
 
 log = logging.getLogger(__name__)
@@ -81,16 +81,16 @@ class Processes:
             broker,
         )
 
-    def start_page(self, door: Door, broker: Broker) -> None:
+    def start_page(self, listener: HttpListener, broker: Broker) -> None:
         """It is not supervised: the run does not need it, and `cotick ui` can take its place."""
-        with door.listener as listener:
-            command = [sys.executable, "-P", "-m", "cotick.monitor.page", str(listener.fileno())]
-            settings = {"COTICK_RUN": self._manifest.name, TOKEN_VARIABLE: door.token}
+        with listener.socket as listening:
+            command = [sys.executable, "-P", "-m", "cotick.monitor.page", str(listening.fileno())]
+            settings = {"COTICK_RUN": self._manifest.name, TOKEN_VARIABLE: listener.token}
             streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": _STDERR}
             self._pages.append(
-                spawn(command, env=broker.environment() | settings, pass_fds=[listener.fileno()], **streams)
+                spawn(command, env=broker.environment() | settings, pass_fds=[listening.fileno()], **streams)
             )
-            door.announce()
+            listener.announce()
 
     def _service(self, service: str, name: str) -> list[str]:
         overrides = [f"--set={override}" for override in self._manifest.overrides]
@@ -123,7 +123,7 @@ class Processes:
             *(("gateway", f"gateway {name}", one.pid) for name, (one, _) in self._gateways.copy().items()),
         ]
 
-    def supervise(self, roster: Roster) -> None:
+    def supervise(self, membership: Membership) -> None:
         if (private := self._private) and private.process.poll() is not None:
             log.warning("the broker %s; starting it again", _fate(private.process.returncode))
             self._brokers.close()
@@ -140,7 +140,7 @@ class Processes:
             if process.poll() is not None:
                 del self._hosts[name]
                 whereabouts = native.last_whereabouts(self._lent[name])
-                roster.exited(name, _fate(process.returncode) + (whereabouts and f" while {whereabouts}"))
+                membership.exited(name, _fate(process.returncode) + (whereabouts and f" while {whereabouts}"))
 
 
 def _fate(status: int) -> str:

@@ -6,11 +6,11 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
-from cotick.coordinator.inputs import PastInput, stored_inputs
-from cotick.coordinator.roster import Policy
+from cotick.coordinator.input_log import PastInput, stored_inputs
+from cotick.coordinator.membership import Policy
 from cotick.errors import InputError
 from cotick.kernel.outside import OutsideNote
-from cotick.launch.launcher import Launcher, Where, new_manifest
+from cotick.launch.launcher import Hosting, Launcher, new_manifest
 from cotick.runs.compare import goes_on_from
 from cotick.runs.folder import RunFolder
 from cotick.scenario import load_scenario
@@ -34,7 +34,7 @@ class Replayer(Launcher):
                 f"{source.path} was run from a Python object; say where its class is with --scenario"
             )
         scenario = load_scenario(reference or stored.scenario, [*stored.overrides, *overrides])
-        where = Where(in_process=True, with_devices=False, policy=Policy(checkpoint_every_s=None))
+        where = Hosting(in_process=True, with_devices=False, policy=Policy(checkpoint_every_s=None))
         manifest = new_manifest(scenario, where, stored.name, until_ns, pace=0.0, **stored.settings._asdict())
         if until_ns is None:
             manifest.until_ns = stored.until_ns
@@ -48,7 +48,7 @@ class Replayer(Launcher):
         # Past the end of a run with devices there is no stimulus, whatever ended it.
         cut_short = ("interrupted", "failed") if scenario.devices else ("interrupted",)
         if ending.get("status") in cut_short and until_ns is None:
-            self.course.last_tag = tuple(ending["end_tag"])
+            self.controller.last_tag = tuple(ending["end_tag"])
         self._source = source
         self._ending = None if overrides or until_ns is not None else ending
 
@@ -56,12 +56,12 @@ class Replayer(Launcher):
         if out and out.resolve() == self._source.path.resolve():
             raise InputError("a replay cannot replace the run that it replays; choose another --out")
         summary = super().run(out, overwrite=overwrite)
-        if self._ending is not None and not self.course.stopping:
+        if self._ending is not None and not self.controller.stopping:
             self._compare(self._ending, summary)
         return summary
 
     def _see_through(self, folder: RunFolder) -> dict[str, Any]:
-        folder.owe_inputs(self._inputs)
+        folder.queue_inputs(self._inputs)
         return super()._see_through(folder)
 
     def _compare(self, ending: dict[str, Any], summary: dict[str, Any]) -> None:
@@ -69,7 +69,7 @@ class Replayer(Launcher):
         if ending.get("digest") == summary["digest"]:
             log.info("the digest is that of %s", source.path)
         # A run that was killed, or cut off in a step, has no final state to compare.
-        elif not ending.get("state") and goes_on_from(self.course.folder, source):
+        elif not ending.get("state") and goes_on_from(self.controller.folder, source):
             log.info("the record is that of %s, as far as that goes", source.path)
         else:
             log.warning("the digest differs; see `cotick diff %s %s`", source.path, summary["out"])

@@ -8,7 +8,7 @@ from cotick.errors import ModelError
 from cotick.model.atomic import Atomic
 from cotick.model.base import Model
 from cotick.model.ports import NO_INPUTS, Inputs, Outputs
-from cotick.model.values import Variant
+from cotick.values import Variant
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from weakref import WeakSet
 from cotick.errors import ModelError, suggestion
 from cotick.model import metrics, misspellings
 from cotick.model.ports import Input, Outputs, Port
-from cotick.model.values import SCALARS, ValueType, message_content, plain, value_type
+from cotick.values import SCALARS, ValueType, message_content, plain, value_type
 from cotick_protocol.messages import Message
 
 REQUIRED: Final[Any] = dataclasses.MISSING

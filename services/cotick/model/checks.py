@@ -13,7 +13,7 @@ from typing import Any, Final, NamedTuple, TypeAlias, TypeVar
 
 from cotick.errors import ModelError
 from cotick.model.base import marked
-from cotick.model.values import SCALARS, Variant, plain
+from cotick.values import SCALARS, Variant, plain
 
 Path: TypeAlias = tuple[str, ...]
 

@@ -11,7 +11,7 @@ from cotick.model.base import Model, marked
 from cotick.model.checks import EVERY_FIELD, Tolerances
 from cotick.model.ports import Input, Inputs, Output
 from cotick.model.switching import Switching, resolutions_in
-from cotick.model.values import ValueType, value_type
+from cotick.values import ValueType, value_type
 from cotick_protocol.messages import Switch, Switched, as_names
 
 Public = TypeVar("Public")

@@ -20,7 +20,7 @@ Edit: TypeAlias = tuple[str, dict[str, Any]]  # (action, details)
 BOUNDARY: Final = ""  # in an End, the network itself
 
 
-class Connection(NamedTuple):
+class Coupling(NamedTuple):
     """Names alone, so that it is the same in every process and outlives a change of members."""
 
     source: End
@@ -57,8 +57,8 @@ class Network(Composite, Deliberating, hooks="build carry on_switch measure oper
         super()._prepare()
         self._members: dict[str, Any] = {}
         self._names: dict[int, str] = {}  # by the identity of the member
-        self._connections: dict[End, list[Connection]] = {}  # by source
-        self._attached: dict[str, dict[Connection, None]] = {}  # by member, so that removal is local
+        self._connections: dict[End, list[Coupling]] = {}  # by source
+        self._attached: dict[str, dict[Coupling, None]] = {}  # by member, so that removal is local
         self._forwards: dict[str, str] = {}
         self._preferred_hosts: dict[str, str] = {}
         self._built = False
@@ -159,7 +159,7 @@ class Network(Composite, Deliberating, hooks="build carry on_switch measure oper
             raise ModelError(f"{refusal}: `translate` must be a named method of the network")
         if translate is None and not source.value_type.feeds(target.value_type):
             raise ModelError(f"{refusal}: {source.value_type.name} does not fit {target.value_type.name}")
-        connection = Connection(start, end, delay_ns, method or None)
+        connection = Coupling(start, end, delay_ns, method or None)
         if connection in self._attached.get(start[0], ()):
             raise ModelError(f"{refusal} twice")
         self._connect(connection)
@@ -214,13 +214,13 @@ class Network(Composite, Deliberating, hooks="build carry on_switch measure oper
             raise ModelError(f"a connection cannot {verb} at {label(end)}, an {type(port).__name__.lower()}")
         return end
 
-    def _connect(self, connection: Connection) -> None:
+    def _connect(self, connection: Coupling) -> None:
         self._note("connect", **connection._asdict())
         self._connections.setdefault(connection.source, []).append(connection)
         for member, _ in (connection.source, connection.target):
             self._attached.setdefault(member, {})[connection] = None
 
-    def _unwire(self, connection: Connection) -> None:
+    def _unwire(self, connection: Coupling) -> None:
         self._connections[connection.source].remove(connection)
         if not self._connections[connection.source]:
             del self._connections[connection.source]

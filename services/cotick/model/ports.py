@@ -5,7 +5,7 @@ from operator import itemgetter
 from typing import Any, Final, Generic, Self, TypeAlias, TypeVar, get_args
 
 from cotick.errors import ModelError
-from cotick.model.values import ValueType, value_type
+from cotick.values import ValueType, value_type
 from cotick_protocol.frames import OrderKey
 from cotick_protocol.messages import Message
 

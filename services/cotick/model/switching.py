@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from cotick.errors import ModelError, suggestion
 from cotick.model.checks import leaves, parts_of, spelled
-from cotick.model.values import Variant
+from cotick.values import Variant
 
 Mode: TypeAlias = str | tuple[str, ...]  # "fine", "coarse+fine" or ("coarse", "fine")
 

@@ -12,8 +12,8 @@ from cotick.monitor.service_metrics import GatewaySource, HostSource
 
 if TYPE_CHECKING:
     from cotick.bus.link import Link
-    from cotick.entity.machine import Host
     from cotick.gateway.service import Gateway
+    from cotick.host.machine import Host
     from cotick.launch.launcher import Launcher
     from cotick.monitor.exposition import Exposition
 
@@ -31,7 +31,7 @@ class Monitor:
             log.info("metrics are at %s/metrics", endpoint.Endpoint(self._exposition, host, port).url)
 
     def watch_run(self, launcher: Launcher) -> None:
-        situation.run, situation.time = launcher.course.manifest.name, lambda: launcher.course.time
+        situation.run, situation.time = launcher.controller.manifest.name, lambda: launcher.controller.time
         if self._exposition:
             self._exposition.source = RunSource(launcher)
 

@@ -14,7 +14,7 @@ from cotick_protocol.time import to_seconds
 
 if TYPE_CHECKING:
     from cotick.coordinator.machine import Coordinator
-    from cotick.coordinator.real_time.timekeeper import Timekeeper
+    from cotick.coordinator.real_time.pacer import Pacer
     from cotick.launch.launcher import Launcher
 
 _RUN_STATES: Final = ("joining", "recovering", "running", "paused", "ended")
@@ -29,42 +29,42 @@ _LONG_STEP_S: Final = 1.0
 class RunSource:
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
-        self._course = launcher.course
+        self._controller = launcher.controller
         self._steps = Durations()
         self._marks: deque[tuple[float, float]] = deque()  # wall and simulated time of recent scrapes
-        self._course.on_steps = self._steps.extend
+        self._controller.on_steps = self._steps.extend
 
     @property
     def ready(self) -> bool:
         if service := self._launcher.service:
             return service.connected
-        return self._course.first_tag_at is not None
+        return self._controller.first_tag_at is not None
 
     def read(self, scrape: Scrape) -> None:
         launcher, state = self._launcher, self._state()
         for known in _RUN_STATES:
             scrape.add("run_state", known == state, state=known)
-        if (until_ns := self._course.manifest.until_ns) is not None:
+        if (until_ns := self._controller.manifest.until_ns) is not None:
             scrape.add("end_time_seconds", to_seconds(until_ns))
         machine = launcher.service.machine if launcher.service else None
         self._read_obstacles(scrape, machine)
         if machine:
             scrape.add("broker_connected", self.ready)
             self._read_hosts(scrape, machine)
-        if timekeeper := machine.timekeeper if machine else launcher.timekeeper:
-            _read_real_time(scrape, timekeeper)
+        if pacer := machine.pacer if machine else launcher.pacer:
+            _read_real_time(scrape, pacer)
         # A coordinator that goes through its journal has less than its predecessor exported.
         if state not in ("joining", "recovering"):
             self._read_progress(scrape)
             self._read_models(scrape)
 
     def _state(self) -> str:
-        course = self._course
-        if course.last_tag_at is not None or course.closed:
+        controller = self._controller
+        if controller.last_tag_at is not None or controller.closed:
             return "ended"
-        if course.first_tag_at is None:
+        if controller.first_tag_at is None:
             return "joining"
-        return "recovering" if course.recalling else "paused" if course.paused else "running"
+        return "recovering" if controller.replaying else "paused" if controller.paused else "running"
 
     def _read_obstacles(self, scrape: Scrape, machine: Coordinator | None) -> None:
         for wait in machine.waiting_for() if machine else ():
@@ -72,30 +72,30 @@ class RunSource:
             if reason not in _HOST_STATES and reason != "in lockstep":
                 reason = "not ready"  # a device's own words could be anything
             scrape.add("waiting_seconds", wait["for_s"], party=wait["host"], reason=reason)
-        began_at = None if machine else self._course.step_began_at
+        began_at = None if machine else self._controller.step_began_at
         if began_at and (busy_s := time.monotonic() - began_at) > _LONG_STEP_S:
             scrape.add("waiting_seconds", busy_s, party="the coordinator", reason="busy")
 
     def _read_hosts(self, scrape: Scrape, machine: Coordinator) -> None:
         for state in _HOST_STATES:
             scrape.add("hosts", 0, state=state)
-        for name, seat in machine.roster.seats.copy().items():
-            state, presence = machine.roster.condition(seat), seat.presence
+        for name, handle in machine.membership.handles.copy().items():
+            state, presence = machine.membership.condition(handle), handle.presence
             scrape.add("hosts", 1, state=state)
             scrape.add("host_up", _HOST_STATES[state], host=name)
-            scrape.add("host_waited_seconds_total", seat.waited_s, host=name)
-            scrape.add("host_restarts_total", seat.restarts, host=name)
-            scrape.add("host_resends_total", seat.resends, host=name)
-            scrape.add("host_refused_packets_total", seat.refused, host=name)
+            scrape.add("host_waited_seconds_total", handle.waited_s, host=name)
+            scrape.add("host_restarts_total", handle.restarts, host=name)
+            scrape.add("host_resends_total", handle.resends, host=name)
+            scrape.add("host_refused_packets_total", handle.refused, host=name)
             for reading in presence.metrics if presence else ():
                 scrape.add_from_model(*reading)
-        for reason, count in {"malformed": 0, "stale": 0, **machine.desk.refused}.items():
+        for reason, count in {"malformed": 0, "stale": 0, **machine.control_api.refused}.items():
             scrape.add("refused_packets_total", count, reason=reason)
         if processes := self._launcher.processes:
             scrape.processes += processes.running()
 
     def _read_progress(self, scrape: Scrape) -> None:
-        counts, simulated_s = self._course.conductor.counts, self._course.time
+        counts, simulated_s = self._controller.time_manager.counts, self._controller.time
         scrape.steps = self._steps.histogram()
         scrape.add("simulated_time_seconds", simulated_s)
         scrape.add("transitions_total", counts.transitions)
@@ -110,20 +110,20 @@ class RunSource:
         marks.append((now, simulated_s))
 
     def _read_models(self, scrape: Scrape) -> None:
-        course = self._course
-        for reading in course.shard.metrics():
+        controller = self._controller
+        for reading in controller.partition.metrics():
             scrape.add_from_model(*reading)
-        for entity, count in course.switches.copy().items():
+        for entity, count in controller.switches.copy().items():
             scrape.add("entity_switches_total", count, entity=entity)
         active: Counter[str] = Counter()
         entities = 0
-        for node in course.shard.root.walk(into_placed=False):
+        for node in controller.partition.root.walk(into_placed=False):
             if isinstance(node, NetworkNode) and hasattr(node, "network"):  # else it is just being added
                 measured = node.reported.public if node.reported else node.network.properties
                 for name, value in _numbers(measured):
                     scrape.add("network_property", value, network=node.path, property=name)
             for entity_node in _entities_in(node):
-                mode = course.modes.get(entity_node.path) or entity_node.mode()
+                mode = controller.modes.get(entity_node.path) or entity_node.mode()
                 active.update(mode)
                 if (entities := entities + 1) <= MAX_SERIES:
                     _read_mode(scrape, entity_node, mode)
@@ -153,16 +153,16 @@ def _numbers(value: Any, name: str = "") -> Iterator[tuple[str, float]]:
         yield name, value
 
 
-def _read_real_time(scrape: Scrape, timekeeper: Timekeeper) -> None:
-    figures = timekeeper.figures()
-    if pacer := timekeeper.pacer:
-        scrape.add("pace_ratio", pacer.pacing.pace)
-        scrape.add("lateness_seconds", pacer.lateness_s)
-        scrape.add("max_lag_seconds", pacer.pacing.max_lag_s)
+def _read_real_time(scrape: Scrape, pacer: Pacer) -> None:
+    figures = pacer.figures()
+    if paced_clock := pacer.paced_clock:
+        scrape.add("pace_ratio", paced_clock.pacing.pace)
+        scrape.add("lateness_seconds", paced_clock.lateness_s)
+        scrape.add("max_lag_seconds", paced_clock.pacing.max_lag_s)
         scrape.add("overruns_total", figures["real_time"]["overruns"])
-    for device, attachment in timekeeper.attachments.items():
-        reached = attachment.gateway_alive and attachment.report.connected and not attachment.obstacle()
-        scrape.add("device_up", bool(reached) and not attachment.absent, device=device)
+    for device, device_link in pacer.device_links.items():
+        reached = device_link.gateway_alive and device_link.report.connected and not device_link.obstacle()
+        scrape.add("device_up", bool(reached) and not device_link.absent, device=device)
         counts = figures["devices"][device]
         for direction in ("in", "out"):
             frames = counts[f"frames_{direction}"]

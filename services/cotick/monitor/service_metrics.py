@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cotick.bus.link import Link
-    from cotick.entity.machine import Host
     from cotick.gateway.service import Gateway
+    from cotick.host.machine import Host
     from cotick.monitor.scrape import Scrape
 
 

@@ -145,7 +145,7 @@ class RunFolder:
         if self.recovery.exists():
             shutil.rmtree(self.recovery)
 
-    def owe_inputs(self, entries: Iterable[Any]) -> None:
+    def queue_inputs(self, entries: Iterable[Any]) -> None:
         """The run will be given these before any other outside input."""
         with _writable(self.path):
             self.recovery.mkdir(exist_ok=True)
@@ -153,11 +153,11 @@ class RunFolder:
 
     def rewind(self) -> None:
         """Takes the run back to its start, with the input that it has had. It is safe to repeat."""
-        had, owed = (
+        had, pending = (
             [entry for entry, _ in read_entries(file)]
             for file in (self.inputs_file, self.earlier_inputs_file)
         )
-        self.owe_inputs(had + owed[len(had) :])
+        self.queue_inputs(had + pending[len(had) :])
         for file in set(self.recovery.iterdir()) - {self.earlier_inputs_file}:
             file.unlink()
 

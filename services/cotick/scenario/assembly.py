@@ -12,7 +12,7 @@ from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
 from cotick.kernel.mail import segments
 from cotick.kernel.node import Node
-from cotick.kernel.shard import Shard
+from cotick.kernel.partition import Partition
 from cotick.model.base import Model
 from cotick.model.coupled import Coupled
 from cotick.model.network import Composite, Network
@@ -26,7 +26,7 @@ from cotick_protocol.time import BEFORE_START, to_seconds
 
 
 class Assembly:
-    """One build of a scenario. It lives as long as the shard, which has it amend later networks too."""
+    """One build of a scenario. It lives as long as the partition, which has it amend later networks too."""
 
     def __init__(self, blueprint: Blueprint, overrides: Sequence[Override], settings: Settings) -> None:
         self.blueprint = blueprint
@@ -37,16 +37,16 @@ class Assembly:
         self.overrides = Overrides([self._through_wrapper(override) for override in overrides])
         self.unused_wires = dict(enumerate(blueprint.wires))
 
-    def shard(self) -> Shard:
+    def partition(self) -> Partition:
         model = Network() if self.bare else self._make(self.blueprint.top, ())
         assert isinstance(model, Network | Coupled)
-        shard = self._grow(model, ())
-        self._try_other_networks(shard.root)
+        partition = self._build(model, ())
+        self._try_other_networks(partition.root)
         for wire in self.unused_wires.values():
-            _connect(shard.root.network, wire)  # which says what member it lacks
+            _connect(partition.root.network, wire)  # which says what member it lacks
         for override in self.overrides.unreached():
-            raise why_unreached(override, shard.root)
-        return shard
+            raise why_unreached(override, partition.root)
+        return partition
 
     def _through_wrapper(self, override: Override) -> Override:
         """A bare top model's fields are set as if there were no network around it."""
@@ -56,9 +56,11 @@ class Assembly:
             return override._replace(names=(self.bare, *override.names))
         return override
 
-    def _grow(self, model: Network | Coupled, names: Names) -> Shard:
+    def _build(self, model: Network | Coupled, names: Names) -> Partition:
         try:
-            return Shard(model, self.settings, lambda path, net: self._amend((*names, *segments(path)), net))
+            return Partition(
+                model, self.settings, lambda path, net: self._amend((*names, *segments(path)), net)
+            )
         except ModelFailedError as failed:
             cause, within = failed.__cause__, (*names, *segments(failed.failure.model))
             if isinstance(cause, InputError):
@@ -75,7 +77,7 @@ class Assembly:
             if isinstance(node, CoupledNode) and not node.entity and self._is_awaited(segments(node.path)):
                 for other in node.network_names:
                     if other != node.model.selected:
-                        self._grow(twin_of(node.model, {"selected": other}), segments(node.path))
+                        self._build(twin_of(node.model, {"selected": other}), segments(node.path))
 
     def _is_awaited(self, names: Names) -> bool:
         if not names and (self.blueprint.entities or self.blueprint.wires):

@@ -160,7 +160,7 @@ def _class_in(module: ModuleType, source: str, name: str, where: Where, bases: t
         for known, value in vars(module).items()
         if isinstance(value, type)
         and issubclass(value, bases)
-        and not value.__module__.startswith("cotick.model.")
+        and not value.__module__.startswith(("cotick.model.", "cotick.values."))
     ]
     if not name:
         raise where.error(f"name a class, as in {source}:Class; {suggestion(Path(source).stem, names)}")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cotick.kernel.outside import OutsideEvent, OutsideInput
-from cotick.kernel.shard import Shard
+from cotick.kernel.partition import Partition
 from cotick.scenario.assembly import Assembly
 from cotick.scenario.blueprint import Blueprint
 from cotick.scenario.devices import Twin, check_ports, read_devices
@@ -23,7 +23,7 @@ from cotick_protocol.names import MAX_NAME_LENGTH, name_fault
 
 
 class Built(NamedTuple):
-    shard: Shard
+    partition: Partition
     script: list[tuple[int, OutsideInput]]  # (nanoseconds, checked input), by time and then as written
 
 
@@ -92,23 +92,23 @@ class Scenario:
         blueprint = self._blueprint
         reinstate(self.files)
         blueprint.classes.make_current(self.files)
-        shard = Assembly(blueprint, self._overrides, settings).shard()
-        check_groups(blueprint.placed, shard.root)
+        partition = Assembly(blueprint, self._overrides, settings).partition()
+        check_groups(blueprint.placed, partition.root)
         for device in self.devices.values():
-            check_ports(device, shard.root)
-            shard.stage.watched |= {(path, port) for path, port, _ in device.watched_ports}
+            check_ports(device, partition.root)
+            partition.state.watched |= {(path, port) for path, port, _ in device.watched_ports}
         for expectation in self.expectations:
             for condition in expectation.conditions:
-                check_names(condition, shard.root, at_end=expectation.form == "at_end")
+                check_names(condition, partition.root, at_end=expectation.form == "at_end")
         script = []
         for path, mode, where in self._twins:
             with where.blamed():
-                script.append((0, shard.check(OutsideEvent(path, None, Switch(mode)))))
+                script.append((0, partition.check(OutsideEvent(path, None, Switch(mode)))))
         for entries in blueprint.script:
             is_data = isinstance(entries, Spreadsheet)
             classes = blueprint.classes.without_new_code() if is_data else blueprint.classes
-            script += [checked_input(entry, shard, classes) for entry in entries]
-        return Built(shard, sorted(script, key=itemgetter(0)))
+            script += [checked_input(entry, partition, classes) for entry in entries]
+        return Built(partition, sorted(script, key=itemgetter(0)))
 
 
 def _run_name(text: str) -> str:

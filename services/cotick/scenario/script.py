@@ -6,13 +6,13 @@ from cotick.errors import suggestion
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage, check_receiver, find
-from cotick.kernel.shard import Shard
+from cotick.kernel.partition import Partition
 from cotick.model.ports import Input
-from cotick.model.values import _content_types
 from cotick.scenario.blueprint import member_path, split_port
 from cotick.scenario.classes import Classes
 from cotick.scenario.items import Item, Scalar, Table
 from cotick.scenario.values import integer_of, value_of
+from cotick.values.types import _content_types
 from cotick_protocol.messages import Switch
 from cotick_protocol.time import to_seconds
 
@@ -44,13 +44,13 @@ def input_entry(entry: Table) -> Table:
     return entry
 
 
-def checked_input(entry: Table, shard: Shard, classes: Classes) -> tuple[int, OutsideInput]:
+def checked_input(entry: Table, partition: Partition, classes: Classes) -> tuple[int, OutsideInput]:
     keys = entry.entries
     at_ns = keys["at"].as_duration("at")
     read = _switch if "entity" in keys else _event if "to" in keys else _message
-    given, culprit = read(entry, shard.root, classes)
+    given, culprit = read(entry, partition.root, classes)
     with culprit.where.blamed():
-        return at_ns, shard.check(given)
+        return at_ns, partition.check(given)
 
 
 def _switch(entry: Table, root: Node, classes: Classes) -> tuple[OutsideInput, Item]:

@@ -17,7 +17,7 @@ _NOT_A_MODEL: Final = (
     "<",
     *(
         f"{Path(__file__).parent.with_name(name)}{os.sep}"
-        for name in ("kernel", "model", "scenario", "library")
+        for name in ("kernel", "model", "scenario", "library", "values")
     ),
 )
 

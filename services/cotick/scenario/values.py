@@ -17,12 +17,12 @@ from pydantic import BaseModel, ValidationError
 
 from cotick.errors import InputError, ModelError, suggestion
 from cotick.model.files import DataFile
-from cotick.model.values import Variant, value_type
 from cotick.scenario.classes import Classes
 from cotick.scenario.document import parse_yaml
 from cotick.scenario.durations import parse_duration
 from cotick.scenario.items import Item, Listing, Scalar, Table, Verbatim
 from cotick.scenario.source import Where
+from cotick.values import Variant, value_type
 from cotick_protocol.codec import to_json
 from cotick_protocol.time import to_seconds
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 from cotick.kernel.failure import ModelFailedError
 from cotick.model.checks import ABSENT, NotConservedError, spelled
-from cotick.model.values import SCALARS
+from cotick.values import SCALARS
 from cotick_protocol.time import to_seconds
 
 Check: TypeAlias = Literal[

@@ -95,8 +95,8 @@ def _plot(title: str, across: str, lines: list[_Line]) -> str:
         if len(placed) == 1:
             marks.append(f'<circle cx="{placed[0][0]:.1f}" cy="{placed[0][1]:.1f}" r="5" fill="{colour}"/>')
         else:
-            course = " ".join(f"{x:.1f},{y:.1f}" for x, y in placed)
-            marks.append(f'<polyline points="{course}" fill="none" stroke="{colour}" stroke-width="2"/>')
+            controller = " ".join(f"{x:.1f},{y:.1f}" for x, y in placed)
+            marks.append(f'<polyline points="{controller}" fill="none" stroke="{colour}" stroke-width="2"/>')
         marks.append(
             f'<text x="{_LEFT}" y="{bottom + 56 + 16 * index}" fill="{colour}">● {escape(label)}</text>'
         )

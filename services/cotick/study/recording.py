@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 from typing import Any, Final, NamedTuple, TypeVar
 
 from cotick.errors import RunError
-from cotick.kernel.conductor import alone
 from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.failure import ModelFailedError
 from cotick.kernel.foreign_node import ForeignNode
 from cotick.kernel.node import AtomicNode, Node
-from cotick.kernel.stage import Batch
+from cotick.kernel.state import PendingStep
+from cotick.kernel.time_manager import alone
 from cotick.model.base import Model
 from cotick.model.ports import Bag
 from cotick.scenario import Scenario
-from cotick.study.conduct import Conduct, modes_of
+from cotick.study.contract_checks import ContractChecks, modes_of
 from cotick.study.findings import Fault, Report
 from cotick.study.simulation import Simulation
 from cotick_protocol.frames import Settings
@@ -58,41 +58,41 @@ def private(value: T) -> T:
 class Recording:
     def __init__(self, scenario: Scenario, settings: Settings, report: Report, wanted: list[str]) -> None:
         """`wanted` has the paths of the subjects, or of networks of them; with none, all are."""
-        shard, script = scenario.build(settings._replace(record=False))
+        partition, script = scenario.build(settings._replace(record=False))
         self.subjects: list[Subject] = []
         self.met: Counter[type[Model]] = Counter()
         self.paths: dict[str, None] = {}  # of all that could be a subject
         self._report = report
         self._wanted = wanted
-        self._simulation = Simulation(shard)
-        self.conduct = Conduct(self._simulation, report)
-        for node in shard.root.walk():
+        self._simulation = Simulation(partition)
+        self.contract_checks = ContractChecks(self._simulation, report)
+        for node in partition.root.walk():
             self._tap(node)
-        shard.stage.on_sprout = self._on_sprout
+        partition.state.on_create = self._on_create
         for at_ns, given in script:
-            self._simulation.conductor.submit(given, at_ns)
+            self._simulation.time_manager.submit(given, at_ns)
 
     def run(self, until_ns: int | None, budget_s: float) -> None:
         simulation, report = self._simulation, self._report
         try:
-            alone(simulation.conductor.start())
+            alone(simulation.time_manager.start())
             if not simulation.run_to(until_ns, time.process_time() + budget_s):
                 report.note(f"The run was stopped at {to_seconds(simulation.now_ns):.12g} s, to save time.")
-            alone(simulation.conductor.finish(completed=False))
+            alone(simulation.time_manager.finish(completed=False))
         except ModelFailedError as failed:
-            blamed = (node for node in simulation.shard.root.walk() if node.path == failed.failure.model)
+            blamed = (node for node in simulation.partition.root.walk() if node.path == failed.failure.model)
             report.add_failure(failed, next(map(modes_of, blamed), ()))
         except RunError as error:
             report.add(Fault("runs", "/", (), "", to_seconds(simulation.now_ns), (), str(error)))
         finally:
-            simulation.shard.abandon()
+            simulation.partition.abandon()
         report.end_time = to_seconds(simulation.now_ns)
         for subject in self.subjects:
             if subject.end_ns is None:
                 subject.end_ns = simulation.now_ns
 
-    def _on_sprout(self, node: Node) -> None:
-        self.conduct.watch(node)
+    def _on_create(self, node: Node) -> None:
+        self.contract_checks.watch(node)
         self._tap(node)
 
     def _tap(self, node: Node) -> None:
@@ -100,7 +100,7 @@ class Recording:
             self._report.note(
                 f"{node.path} is written in another language: it was not run, and said nothing."
             )
-            vars(node).update(start=lambda: None, step=lambda batch, bag: None)
+            vars(node).update(start=lambda: None, step=lambda pending, bag: None)
         elif isinstance(node, EntityNode) or (isinstance(node, AtomicNode) and not node.entity):
             self.paths[node.path] = None
             if not self._wanted or any(f"{node.path}/".startswith(f"{path}/") for path in self._wanted):
@@ -112,19 +112,21 @@ class Recording:
     def _follow(self, node: Node) -> None:
         model, step, stop = node.model, node.step, node.stop
         fields = {name: private(getattr(model, name)) for name in model._fields}
-        subject = Subject(node.path, type(model), fields, node.stage.tag)
+        subject = Subject(node.path, type(model), fields, node.state.tag)
         self.subjects.append(subject)
 
-        def recorded_step(batch: Batch, bag: Bag) -> None:
+        def recorded_step(pending: PendingStep, bag: Bag) -> None:
             if given := [private(item) for item in bag if not _is_from_within(item[1], item[2], node.path)]:
-                subject.inputs.append(Given(batch.tag, self._simulation.settled_ns == batch.tag[0], given))
+                subject.inputs.append(
+                    Given(pending.tag, self._simulation.settled_ns == pending.tag[0], given)
+                )
             mode = node.mode()
-            step(batch, bag)
+            step(pending, bag)
             if node.mode() != mode:
-                subject.switches.append((batch.tag[0], node.mode()))
+                subject.switches.append((pending.tag[0], node.mode()))
 
         def recorded_stop() -> None:
-            subject.end_ns = node.stage.tag[0]
+            subject.end_ns = node.state.tag[0]
             stop()
 
         vars(node).update(step=recorded_step, stop=recorded_stop)

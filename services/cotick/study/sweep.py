@@ -21,9 +21,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 
-from cotick.coordinator.roster import Policy
+from cotick.coordinator.membership import Policy
 from cotick.errors import CotickError, InputError
-from cotick.launch.launcher import Launcher, Where, new_manifest
+from cotick.launch.launcher import Hosting, Launcher, new_manifest
 from cotick.launch.verdicts import World
 from cotick.runs.files import replace_file
 from cotick.runs.folder import DEFAULT_PARENT, RunFolder, read_json
@@ -91,9 +91,9 @@ class Sweep:
     def _checked(self, setting: Setting) -> str:
         """A hash of the code and data that this setting runs."""
         scenario = self._scenario(setting)
-        shard, _ = scenario.build(scenario.settings)
+        partition, _ = scenario.build(scenario.settings)
         for measure in self._measures:
-            check_names(measure, shard.root, at_end=True)
+            check_names(measure, partition.root, at_end=True)
         return _hash(fingerprint(scenario))
 
     def run(self, out: Path | None, jobs: int, *, overwrite: bool = False) -> Outcome:
@@ -159,7 +159,7 @@ class Sweep:
         """In a process of its own. A run that completes has `measures`, even if it misses an expectation."""
         try:
             scenario = self._scenario(run.setting)
-            where = Where(in_process=not scenario.commands, policy=Policy(checkpoint_every_s=None))
+            where = Hosting(in_process=not scenario.commands, policy=Policy(checkpoint_every_s=None))
             manifest = new_manifest(
                 scenario, where, None, self._until_ns, seed=run.seed, record=bool(scenario.expectations)
             )

@@ -21,7 +21,7 @@ from cotick.model.checks import (
     tolerance_at,
 )
 from cotick.study.findings import FieldStray, Stray
-from cotick.study.rig import Emission
+from cotick.study.replay_harness import Emission
 
 Series: TypeAlias = dict[Path, list[Any]]  # a value for each sample
 

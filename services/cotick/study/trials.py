@@ -1,4 +1,4 @@
-"""The trials of one subject, each on a rig of its own."""
+"""The trials of one subject, each on a harness of its own."""
 
 import resource
 import time
@@ -9,7 +9,6 @@ from typing import Final, TypeAlias
 
 from cotick.errors import RunError
 from cotick.kernel.failure import ModelFailedError
-from cotick.kernel.snapshot import UnsavableError
 from cotick.model.checks import (
     Difference,
     NotConservedError,
@@ -19,11 +18,12 @@ from cotick.model.checks import (
     spelled,
 )
 from cotick.model.entity import Entity
-from cotick.study.conduct import Conduct
+from cotick.study.contract_checks import ContractChecks
 from cotick.study.findings import Check, EntityReport, Fault, FieldStray, ModeReport, Report, shown
 from cotick.study.recording import Subject
-from cotick.study.rig import Rig
+from cotick.study.replay_harness import ReplayHarness
 from cotick.study.traces import Comparison, Trace, first_departure, summary
+from cotick.values.snapshot import UnsavableError
 from cotick_protocol.frames import Settings
 from cotick_protocol.time import SECOND, to_seconds
 
@@ -85,28 +85,28 @@ class Trials:
         modes = [mode for size in range(1, largest + 1) for mode in combinations(names, size)]
         self._willing = [subject.fields["mode"], *(mode for _, mode in subject.switches)]
         # An entity that cannot start is found out in its first trial.
-        with suppress(RunError), Rig(subject, self._settings, subject.fields["mode"]) as rig:
+        with suppress(RunError), ReplayHarness(subject, self._settings, subject.fields["mode"]) as harness:
             if unseen := [mode for mode in modes if mode not in self._willing]:
-                rig.start()
-                self._willing += filter(rig.would_obey, unseen)
+                harness.start()
+                self._willing += filter(harness.would_obey, unseen)
         return list(dict.fromkeys([*modes[: len(names)], *self._willing]))
 
     # Each level
 
     def _runs_alone(self, mode: Mode, modes: list[Mode]) -> bool:
-        """Watches its conduct, and then leaves it for each other mode. A slow mode shortens all trials."""
+        """Checks its contract, and then leaves it for each other mode. A slow mode shortens all trials."""
         deadline = time.process_time() + self._budget_s / len(modes) / 2
-        with self._faults_noted((mode,)), Rig(self._subject, self._settings, mode) as rig:
-            conduct = Conduct(rig.simulation, self._report)
-            rig.start()
-            if not rig.run_to(self._end_ns, deadline):
-                self._end_ns = rig.simulation.now_ns
-            rig.state()
+        with self._faults_noted((mode,)), ReplayHarness(self._subject, self._settings, mode) as harness:
+            contract_checks = ContractChecks(harness.simulation, self._report)
+            harness.start()
+            if not harness.run_to(self._end_ns, deadline):
+                self._end_ns = harness.simulation.now_ns
+            harness.state()
             with self._faults_noted((mode,)):
                 for other in modes:
-                    self._switch(rig, other)
-                    conduct.check_invariants()
-                    self._switch(rig, mode)
+                    self._switch(harness, other)
+                    contract_checks.check_invariants()
+                    self._switch(harness, mode)
             return True
         return False
 
@@ -125,36 +125,38 @@ class Trials:
                 self._add("restoring", (mode,), *departure, "{} is {}, but {} after saving and restoring")
         return trace
 
-    def _reload(self, rig: Rig) -> None:
+    def _reload(self, harness: ReplayHarness) -> None:
         try:
-            rig.reload()
+            harness.reload()
         except UnsavableError as error:
             self._report.note(f"{error}. It would come back by replay, which was tried instead.")
 
     def _trace(
         self,
         mode: Mode,
-        at_moments: Callable[[Rig], None] | None = None,
+        at_moments: Callable[[ReplayHarness], None] | None = None,
         streams: dict[str, int] | None = None,
     ) -> Trace | None:
         trace, children_s = Trace(), _children_s()
         stops = [(at_ns, True) for at_ns in self._sample_times()]
         stops += [(at_ns, False) for at_ns in self._moments() if at_moments]
-        with self._faults_noted((mode,)), Rig(self._subject, self._settings, mode) as rig:
-            rig.simulation.shard.stage.streams.update(streams or {})
+        with self._faults_noted((mode,)), ReplayHarness(self._subject, self._settings, mode) as harness:
+            harness.simulation.partition.state.streams.update(streams or {})
             with _timed(trace):
-                rig.start()
+                harness.start()
             for at_ns, is_sample in sorted(stops):
                 with _timed(trace):
-                    rig.run_to(at_ns)
+                    harness.run_to(at_ns)
                 if is_sample:
                     trace.times.append(to_seconds(at_ns))
-                    trace.states.append(rig.state())
-                    trace.summaries.append(rig.state(summary))
+                    trace.states.append(harness.state())
+                    trace.summaries.append(harness.state(summary))
                 elif at_moments:
-                    at_moments(rig)
-            trace.streams = {name: count for name, count in rig.node.stage.streams.items() if "\0" in name}
-            trace.emissions, trace.final = rig.emissions(), rig.finish()
+                    at_moments(harness)
+            trace.streams = {
+                name: count for name, count in harness.node.state.streams.items() if "\0" in name
+            }
+            trace.emissions, trace.final = harness.emissions(), harness.finish()
             trace.processor_s += _children_s() - children_s
             return trace
         return None
@@ -190,9 +192,9 @@ class Trials:
                     self._hold_to_limits("consistency", (finest, mode), comparison, "{} is {}, against {}")
             detour = [single for single in singles if single[0] not in mode][-1:] or singles
 
-            def away_and_back(rig: Rig, route: tuple[Mode, ...] = (*detour, mode)) -> None:
+            def away_and_back(harness: ReplayHarness, route: tuple[Mode, ...] = (*detour, mode)) -> None:
                 for stop in route:
-                    self._switch(rig, stop)
+                    self._switch(harness, stop)
 
             if switched := self._trace(mode, away_and_back):
                 series = (each.public() | each.outputs() for each in (trace, switched))
@@ -222,46 +224,46 @@ class Trials:
         deadline = time.process_time() + self._budget_s / 4
         real = [(at_ns, mode) for at_ns, mode in reversed(subject.switches) if mode in modes]
         pairs = list(permutations(modes, 2))
-        with Rig(subject, self._settings, subject.fields["mode"]) as rig:
-            rig.start()
+        with ReplayHarness(subject, self._settings, subject.fields["mode"]) as harness:
+            harness.start()
             for moment_ns in sorted({subject.born[0], *self._moments()}):
                 while real and real[-1][0] <= moment_ns:
-                    rig.run_to(real[-1][0])
-                    self._switch(rig, real.pop()[1])
-                rig.run_to(moment_ns)
-                present = rig.node.mode()
+                    harness.run_to(real[-1][0])
+                    self._switch(harness, real.pop()[1])
+                harness.run_to(moment_ns)
+                present = harness.node.mode()
                 for mode in (*(mode for pair in pairs for mode in pair), present):
-                    self._switch(rig, mode)
+                    self._switch(harness, mode)
                 tried.pairs, tried.states = len(pairs), tried.states + 1
                 if moment_ns > subject.born[0] and time.process_time() > deadline:
                     break
             sound = [pair for pair in combinations(modes, 2) if frozenset(pair) not in self._lossy]
             counts = [
-                self._drift(rig, *pair, drift_switches, self._budget_s / 4 / len(sound)) for pair in sound
+                self._drift(harness, *pair, drift_switches, self._budget_s / 4 / len(sound)) for pair in sound
             ]
             tried.drift = min(counts, default=0)
 
-    def _drift(self, rig: Rig, one: Mode, other: Mode, most: int, budget_s: float) -> int:
+    def _drift(self, harness: ReplayHarness, one: Mode, other: Mode, most: int, budget_s: float) -> int:
         """The first way there and back may round; the rest, together, may do no more than one switch."""
         deadline, count = time.process_time() + budget_s, 0
         for mode in (one, other, one):
-            self._switch(rig, mode)
-        before = rig.state()
+            self._switch(harness, mode)
+        before = harness.state()
         while count < most and (count < _FEWEST_DRIFT_SWITCHES or time.process_time() < deadline):
-            self._switch(rig, other)
-            self._switch(rig, one)
+            self._switch(harness, other)
+            self._switch(harness, one)
             count += 2
-        assert isinstance(rig.node.model, Entity)
-        if drifted := first_difference(before, rig.state(), rig.node.model.tolerances):
+        assert isinstance(harness.node.model, Entity)
+        if drifted := first_difference(before, harness.state(), harness.node.model.tolerances):
             wording = f"{{}} goes from {{}} to {{}} over {count} switches back and forth"
-            self._add("drift", (one, other), rig.node.now(), drifted, wording)
+            self._add("drift", (one, other), harness.node.now(), drifted, wording)
         return count
 
-    def _switch(self, rig: Rig, mode: Mode) -> None:
+    def _switch(self, harness: ReplayHarness, mode: Mode) -> None:
         """A switch that loses something is made all the same, so the trial can go on."""
-        old = rig.node.mode()
+        old = harness.node.mode()
         try:
-            rig.switch(mode)
+            harness.switch(mode)
         except ModelFailedError as failed:
             self._report.add_failure(failed, (spelled(old), spelled(mode)))
             if not isinstance(failed.__cause__, NotConservedError):

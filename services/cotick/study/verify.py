@@ -47,7 +47,7 @@ def verify(
     for path in () if report.faults else wanted:
         if not any(f"{known}/".startswith(f"{path}/") for known in recording.paths):
             raise InputError(f"the run has no entity {path!r}; {suggestion(path, recording.paths)}")
-    if recording.conduct.sampled:
+    if recording.contract_checks.sampled:
         report.note("Conduct was inspected in the first calls of each method, and then in a sample of them.")
     by_class = defaultdict(list)
     for subject in recording.subjects:

@@ -12,7 +12,7 @@ from cotick.gateway.dialects import Frame, FrameError
 from cotick.gateway.dialects.registry import find_dialect
 from cotick.gateway.dialects.samples import describe
 from cotick.library.v2x import Broadcast, Hazard, VehicleState
-from cotick.model.values import plain, value_type
+from cotick.values import plain, value_type
 from tests.gateway.dialects.values import MAKERS, UTC, hazard, intersection, participants, signals, vehicle
 
 

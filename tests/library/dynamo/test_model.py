@@ -127,10 +127,10 @@ def test_a_listing_is_a_scenario_by_itself(tanks):
 
 
 def test_a_checkpoint_goes_on_in_a_project_that_has_moved(tanks, tmp_path, tmp_path_factory):
-    saved = Checkpointer(run(write(tmp_path, "s.yaml", WRITTEN.replace("4min", "100s"))).shard).save()
+    saved = Checkpointer(run(write(tmp_path, "s.yaml", WRITTEN.replace("4min", "100s"))).partition).save()
     moved = shutil.move(tmp_path, tmp_path_factory.mktemp("moved"))
     fresh = build(f"{moved}/s.yaml")
-    Checkpointer(fresh.shard).restore(saved)
+    Checkpointer(fresh.partition).restore(saved)
     fine = model_at(fresh, "dam").active["fine"]
     assert fine.location.is_relative_to(moved)
     assert (
@@ -153,7 +153,7 @@ def test_the_listing_is_found_from_any_folder_and_counts_in_the_fingerprint(tank
     write(tmp_path, "lib/site.py", site)
     scenario = load_scenario(str(write(tmp_path, "s.yaml", text)))
     before = fingerprint(scenario)
-    assert len(scenario.build(scenario.settings).shard.entities()) == 1
+    assert len(scenario.build(scenario.settings).partition.entities()) == 1
     write(tmp_path, "lib/tanks.dyn", TANKS.replace("TAP=2", "TAP=3"))
     assert differences(before, fingerprint(scenario)) == "tanks.dyn has changed"
 

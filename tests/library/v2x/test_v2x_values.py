@@ -7,7 +7,7 @@ import pytest
 from cotick import InputError
 from cotick.library.extras import import_extra
 from cotick.library.v2x import Broadcast, RoadFrame, SignalGroup, SignalStates, VehicleState
-from cotick.model.values import value_type
+from cotick.values import value_type
 from tests.gateway.dialects.values import MAKERS
 
 

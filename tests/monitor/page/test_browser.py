@@ -17,7 +17,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import cotick
-from cotick.monitor.page.door import Door
+from cotick.monitor.page.listener import HttpListener
 from cotick.monitor.page.report import write_report
 from cotick.runs.folder import RunFolder
 from tests import commands
@@ -273,7 +273,7 @@ def test_away_from_loopback_the_page_needs_its_token(page, held, tmp_path):
 
 def test_a_port_that_is_taken_and_a_weak_token_are_bad_input(monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(cotick.InputError, match="--ui-port"):
-        Door.open(*taken.getsockname())
+        HttpListener.open(*taken.getsockname())
     monkeypatch.setenv("COTICK_UI_TOKEN", "short")
     with pytest.raises(cotick.InputError, match="at least 16"):
-        Door.open("127.0.0.1", 0)
+        HttpListener.open("127.0.0.1", 0)

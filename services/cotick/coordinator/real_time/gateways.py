@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from cotick.coordinator.real_time.attachment import GATEWAY_SILENCE_S, Attachment
-from cotick.coordinator.real_time.timekeeper import Timekeeper
+from cotick.coordinator.real_time.device_link import GATEWAY_SILENCE_S, DeviceLink
+from cotick.coordinator.real_time.pacer import Pacer
 from cotick_protocol.codec import CodecError, pack
 from cotick_protocol.devices import DeviceOrder, DeviceReport
 from cotick_protocol.envelope import Assembler, Envelope, Kind, decode
@@ -13,10 +13,10 @@ from cotick_protocol.frames import Dismissal
 
 class Gateways:
     def __init__(
-        self, timekeeper: Timekeeper, incarnation: str, send: Callable[[str, Kind, str, int, bytes], None]
+        self, pacer: Pacer, incarnation: str, send: Callable[[str, Kind, str, int, bytes], None]
     ) -> None:
         """`send` takes a device's name, then an envelope's kind, addressee, sequence number and body."""
-        self._timekeeper = timekeeper
+        self._pacer = pacer
         self._incarnation = incarnation
         self._send = send
         self._sequence = 0
@@ -24,47 +24,47 @@ class Gateways:
         self._taken: dict[str, int] = {}  # the last sequence number, by gateway
         self._contenders: dict[str, tuple[str, float]] = {}  # by device: who else wants it, and since when
         self._assemblers: dict[str, Assembler] = defaultdict(Assembler)
-        timekeeper.send = self._order
+        pacer.send = self._order
 
     def receive(self, device: str, envelope: Envelope) -> bool:
         """Whether the packet was news."""
-        attachment = self._timekeeper.attachments.get(device)
-        if attachment is None or envelope.kind != Kind.DEVICE_REPORT:
+        device_link = self._pacer.device_links.get(device)
+        if device_link is None or envelope.kind != Kind.DEVICE_REPORT:
             raise CodecError("this is not the report of a device of this run")
         if envelope.sequence <= self._taken.get(envelope.sender, 0):
             return False
-        if envelope.sender != attachment.gateway and attachment.gateway_alive:
-            self._keep_out(attachment, envelope.sender)
+        if envelope.sender != device_link.gateway and device_link.gateway_alive:
+            self._keep_out(device_link, envelope.sender)
             return False
         if (body := self._assemblers[device].add(envelope)) is not None:
             report = decode(DeviceReport, body)
             self._taken[envelope.sender] = envelope.sequence
             if envelope.addressee != self._incarnation:  # it has yet to hear of us, and of our clock
                 report = report._replace(frames=(), reached_ns=None)
-            self._timekeeper.hear(attachment, envelope.sender, report)
+            self._pacer.hear(device_link, envelope.sender, report)
             self.flush()
         return True
 
-    def _keep_out(self, attachment: Attachment, gateway: str) -> None:
+    def _keep_out(self, device_link: DeviceLink, gateway: str) -> None:
         """A successor has only to wait. A rival is told, once the incumbent has shown that it is alive."""
-        name = attachment.device.name
+        name = device_link.device.name
         contender, since = self._contenders.get(name, ("", 0.0))
         if contender != gateway:
-            self._contenders[name] = (gateway, self._timekeeper.clock())
-        elif attachment.gateway_heard_at > since + GATEWAY_SILENCE_S:
+            self._contenders[name] = (gateway, self._pacer.clock())
+        elif device_link.gateway_heard_at > since + GATEWAY_SILENCE_S:
             refusal = Dismissal("refused", f"device {name} has a gateway already, which is alive")
             self._send(name, Kind.DISMISSAL, gateway, 0, pack(refusal))
 
     def dismiss(self, dismissal: Dismissal) -> None:
         self.flush()
-        for name, attachment in self._timekeeper.attachments.items():
-            if attachment.gateway:
-                self._send(name, Kind.DISMISSAL, attachment.gateway, 0, pack(dismissal))
+        for name, device_link in self._pacer.device_links.items():
+            if device_link.gateway:
+                self._send(name, Kind.DISMISSAL, device_link.gateway, 0, pack(dismissal))
 
     def _order(self, device: str, gateway: str, order: DeviceOrder) -> None:
         """Where there are hosts, their next grants go first: they then work while the gateways do."""
         self._outbox.append((device, gateway, order))
-        if not self._timekeeper.has_hosts:
+        if not self._pacer.has_hosts:
             self.flush()
 
     def flush(self) -> None:

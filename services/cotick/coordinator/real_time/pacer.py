@@ -1,114 +1,319 @@
-"""Simulated time against a monotonic clock.
+"""Decides when the next move may be made, and passes committed output to the devices' gateways.
 
-Invariant: every due time is worked out from one anchor, never from the step before, so errors do not
-add up. The anchor moves only when the run is paused, slips or changes pace. The time of day is read once.
+Invariants: time 0 waits for the required devices. A device in lockstep is taken to each multiple of its
+period before time passes it. A device is sent only what is committed, and nothing twice: the journal
+notes a tag before anything of it leaves, and a tag that is replayed from the journal is not told again.
 """
 
+import json
 import logging
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import time
+from collections.abc import Callable, Mapping
 from typing import Any, Final
 
-from cotick.coordinator.real_time.figures import Delays, Trend
+from cotick.coordinator.input_log import Submission
+from cotick.coordinator.real_time.device_link import DeviceLink
+from cotick.coordinator.real_time.load_shedding import LoadShedding
+from cotick.coordinator.real_time.paced_clock import PacedClock, Pacing
+from cotick.coordinator.real_time.receipts import Receipts, voice_of
+from cotick.coordinator.run_controller import RunController
 from cotick.errors import RunError
-from cotick_protocol.time import LagPolicy, to_nanoseconds, to_seconds
+from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideNote, find
+from cotick.scenario.devices import Device
+from cotick_protocol.devices import DeviceOrder, DeviceReport
+from cotick_protocol.frames import Record
+from cotick_protocol.messages import Switch
 
 log = logging.getLogger(__name__)
 
-_WARN_EVERY_S: Final = 10.0
-
-
-@dataclass(frozen=True)
-class Pacing:
-    pace: float  # simulated seconds to a second
-    on_lag: LagPolicy
-    max_lag_s: float
+_POLL_S: Final = 0.05
+_REPEAT_STEP_S: Final = 0.25
+_FIRST_REMINDER_S: Final = 3.0
+_REMINDER_S: Final = 15.0
+_MAX_WAITING: Final = 20_000
+_MAX_UNRECORDED: Final = 500
+_LAST_WORD_S: Final = 0.2  # for the gateways to send the last output, and to report that they have
 
 
 class Pacer:
-    def __init__(self, pacing: Pacing, clock: Callable[[], float]) -> None:
-        self.pacing = pacing
-        self.anchor: float | None = None  # the clock's reading at simulated time 0
-        self.lateness_s = 0.0  # of the last step
-        self._clock = clock
-        self._first_anchor: float | None = None
-        self._last_stamp_ns = 0
-        self._step_ns: int | None = None
-        self._lateness = Delays()
-        self._trend = Trend()
-        self._overruns = 0
-        self._slipped_s = 0.0
-        self._warned_at = -math.inf
+    def __init__(
+        self,
+        controller: RunController,
+        pacing: Pacing | None,
+        devices: Mapping[str, Device],
+        clock: Callable[[], float],
+        patience_s: float | None,
+    ) -> None:
+        """`patience_s` is how long time 0 may wait for the devices."""
+        self.send: Callable[[str, str, DeviceOrder], None] = lambda device, gateway, order: None
+        self.cost: Callable[[str], float] = lambda entity: sum(
+            1 for _ in find(controller.partition.root, entity).walk()
+        )
+        self.clock = clock
+        self._controller = controller
+        self._utc_offset = time.time() - clock()
+        self.pace = pacing.pace if pacing else 0.0  # as last asked for
+        self.paced_clock = self._last_paced_clock = PacedClock(pacing, clock) if pacing else None
+        self._load_shedding: LoadShedding | None = None
+        self._receipts = Receipts(
+            {device.station_id for device in devices.values() if device.station_id is not None}
+        )
+        self.device_links = {
+            name: DeviceLink(device, self, self._receipts) for name, device in devices.items()
+        }
+        self._patience_s = patience_s
+        self._waiting_since: float | None = None
+        self._remind_at = 0.0
+        self._begun = self._paused = False
+        self._stepped_at: dict[str, float] = {}
+        self._sent: list[Submission] = []
+        self._told_at = -math.inf
+        self._ticked_at = clock()
+        controller.pacer = self
+        self._watched = {port.path for device in devices.values() for port in device.watched_ports}
 
-    def set_going(self, time_ns: int) -> None:
-        """Makes this the simulated time that is due now."""
-        self.anchor = self._clock() - to_seconds(time_ns) / self.pacing.pace
-        if self._first_anchor is None:
-            self._first_anchor = self.anchor
+    # What device links and the load shedding need
 
-    def halt(self, next_ns: int | None) -> None:
-        self._last_stamp_ns = self.stamp() if next_ns is None else min(self.stamp(), next_ns)
-        self.anchor = None
+    def time(self) -> float:
+        return self._controller.time
 
-    def go_on(self, time_ns: int) -> None:
-        self.set_going(max(time_ns, self._last_stamp_ns))
+    def mode_of(self, entity: str) -> tuple[str, ...]:
+        return self._controller.modes[entity]
 
-    def change_pace(self, pace: float) -> None:
-        assert self.anchor is None
-        self.pacing, self.lateness_s = replace(self.pacing, pace=pace), 0.0
-
-    def due(self, time_ns: int) -> float:
-        if self.anchor is None:  # paused
-            return self._clock()
-        return self.anchor + to_seconds(time_ns) / self.pacing.pace
+    def check(self, outside: OutsideInput) -> OutsideInput:
+        return self._controller.partition.check(outside)
 
     def stamp(self) -> int:
-        """The simulated time of something that arrives now. Arrivals keep their order through a slip."""
-        if self.anchor is not None:
-            now_ns = to_nanoseconds((self._clock() - self.anchor) * self.pacing.pace)
-            self._last_stamp_ns = max(self._last_stamp_ns, now_ns)
-        return self._last_stamp_ns
+        """The simulated time of input that arrives now."""
+        return self.paced_clock.stamp() if self.paced_clock and not self._controller.paused else 0
 
-    def begin_step(self, time_ns: int) -> bool:
-        """Whether this opens an instant. Its later microsteps are the step's work, and not its lateness."""
-        if time_ns == self._step_ns:
-            return False
-        self._step_ns = time_ns
-        self._measure(time_ns)
-        return True
+    def has_room(self) -> bool:
+        return len(self._controller.submissions) + len(self._sent) < _MAX_WAITING
 
-    def _measure(self, time_ns: int) -> None:
-        assert self.anchor is not None
-        now = self._clock()
-        self.lateness_s = now - self.due(time_ns)
-        self._lateness.add(self.lateness_s)
-        self._trend.add(now, self.lateness_s)
-        if not self.behind:
-            return
-        self._overruns += 1
-        news = f"the run is {1000 * self.lateness_s:.0f} ms behind the clock at {to_seconds(time_ns):.12g} s"
-        if self.pacing.on_lag == "abort":
-            raise RunError(f"{news}, more than the {1000 * self.pacing.max_lag_s:g} ms that --max-lag allows")
-        if self.pacing.on_lag == "slip":
-            self.anchor += self.lateness_s
-            self._slipped_s += self.lateness_s
-        if now - self._warned_at >= _WARN_EVERY_S:
-            self._warned_at = now
-            log.warning("%s (--on-lag %s)", news, self.pacing.on_lag)
+    def submit(self, outside: OutsideInput, at_ns: int | None = None) -> None:
+        at_ns = self.stamp() if at_ns is None else at_ns
+        self._controller.submissions.append(Submission(outside, _unanswered, at_ns))
+
+    def submit_at_leisure(self, note: OutsideNote, at_ns: int) -> None:
+        self._sent.append(Submission(note, _unanswered, at_ns))
+
+    # Holding time
+
+    def hold(self, next_ns: int | None, *, moving: bool) -> float | None:
+        """When to ask again, or None if time may go to `next_ns`: the next move's, or else the end."""
+        wake_at = self._held_until(next_ns, moving=moving)
+        # Frames that have left are recorded when there is time to spare, not between a step's microsteps.
+        if self._sent and (wake_at is not None or not moving or len(self._sent) > _MAX_UNRECORDED):
+            self._controller.submissions += self._sent
+            self._sent = []
+            return self.clock()
+        self._controller.view.hurried = bool(self.paced_clock and not self.paced_clock.behind)
+        if wake_at is not None:
+            self._controller.view.store_if_due()
+        return wake_at
+
+    def _held_until(self, next_ns: int | None, *, moving: bool) -> float | None:
+        controller, now = self._controller, self.clock()
+        if not self._begun:
+            if self.device_links and self._devices_missing(now):
+                return now + _POLL_S
+            self._begin()
+            return now  # what the devices said while they waited comes first
+        if controller.paused != self._paused:
+            self._pause_or_go_on(next_ns)
+        if self.pace != (self.paced_clock.pacing.pace if self.paced_clock else 0):
+            self._change_pace(next_ns)
+        if self._paused and (
+            next_ns is None or not controller.step_limit.permits(next_ns, controller.time_manager.tag[0])
+        ):
+            return now + _POLL_S
+        steps = [one.step_ns for one in self.device_links.values() if one.step_ns is not None]
+        # A rig's step follows the moves of its instant, and the end time has its step too.
+        last_ns = math.inf if next_ns is None else next_ns - 1 if moving else next_ns
+        step_ns = min((step for step in steps if step <= last_ns), default=None)
+        goal_ns = next_ns if step_ns is None else step_ns
+        if goal_ns is None:
+            return now + _POLL_S if self.device_links else None
+        if self.paced_clock and not self._paused and (due := self.paced_clock.due(goal_ns)) > now:
+            return due
+        if step_ns is not None:
+            return self._step_devices(step_ns, now)
+        if not moving and now < self._told_at + _LAST_WORD_S:
+            return self._told_at + _LAST_WORD_S
+        if (
+            self.paced_clock
+            and moving
+            and not self._paused
+            and self.paced_clock.begin_step(goal_ns)
+            and self._load_shedding
+        ):
+            self._load_shedding.consider(now, self.time())
+        return None
+
+    def obstacles(self) -> dict[str, tuple[str, float]]:
+        """The devices that hold time back: why, and for how long."""
+        now = self.clock()
+        if not self._begun:
+            waited_s = 0.0 if self._waiting_since is None else now - self._waiting_since
+            return {
+                name: (why, waited_s) for name, one in self.device_links.items() if (why := one.obstacle())
+            }
+        stepping = {name: one.stepping_since for name, one in self.device_links.items()}
+        return {name: ("in lockstep", now - since) for name, since in stepping.items() if since is not None}
+
+    def _devices_missing(self, now: float) -> bool:
+        if self._waiting_since is None:
+            self._waiting_since, self._remind_at = now, now + _FIRST_REMINDER_S
+            self._controller.first_tag_at = None  # the wait is set-up, however it ends
+        missing = "; ".join(f"device {name}: {why}" for name, (why, _) in self.obstacles().items())
+        if missing and self._patience_s and now - self._waiting_since > self._patience_s:
+            raise RunError(
+                f"gave up waiting after {self._patience_s:g} s for {missing}; try `cotick device doctor`"
+            )
+        if missing and now >= self._remind_at:
+            self._remind_at = now + _REMINDER_S
+            log.warning("time is waiting for %s", missing)
+        return bool(missing)
+
+    def _begin(self) -> None:
+        controller, time_ns = self._controller, self._controller.time_manager.tag[0]
+        self._begun = True
+        if (
+            self.paced_clock or self.device_links
+        ):  # otherwise it has been called in to a run that is under way
+            controller.first_tag_at = self.clock()
+        if self.paced_clock:
+            self.paced_clock.set_going(time_ns)
+            if self.paced_clock.pacing.on_lag == "aggregate":
+                nodes = (
+                    node
+                    for node in controller.partition.root.walk()
+                    if node.path in controller.modes and not node.entity
+                )
+                # The mode of an entity with a twin says whether its device is there.
+                spared = {one.device.twin.path for one in self.device_links.values() if one.device.twin}
+                resolutions = {node.path: node.resolutions() for node in nodes if node.path not in spared}
+                self._load_shedding = LoadShedding(
+                    self.paced_clock, resolutions, lambda: controller.modes, self.cost, self._switch
+                )
+        for device_link in self.device_links.values():
+            device_link.begin(time_ns)
+
+    def _switch(self, entity: str, mode: tuple[str, ...]) -> None:
+        self.submit(OutsideEvent(entity, None, Switch(mode)), 0)  # at once, not when the run has caught up
+
+    def _pause_or_go_on(self, next_ns: int | None) -> None:
+        self._paused = self._controller.paused
+        for device_link in self.device_links.values():
+            device_link.pause(self._paused)
+        if self.paced_clock and self._paused:
+            self.paced_clock.halt(next_ns)
+        elif self.paced_clock:
+            self.paced_clock.go_on(self._controller.time_manager.tag[0])
+
+    def ask_for_pace(self, pace: float) -> None:
+        """It takes effect before the next move."""
+        self.pace = pace
+        if pace:
+            self._controller.pacer = self
+
+    def _change_pace(self, next_ns: int | None) -> None:
+        if self.paced_clock:
+            self.paced_clock.halt(next_ns)
+        self.paced_clock = None
+        if self.pace:
+            manifest = self._controller.manifest
+            paced_clock = self._last_paced_clock or PacedClock(
+                Pacing(self.pace, manifest.on_lag, manifest.max_lag_s), self.clock
+            )
+            paced_clock.change_pace(self.pace)
+            if not self._paused:
+                paced_clock.go_on(self._controller.time_manager.tag[0])
+            self.paced_clock = self._last_paced_clock = paced_clock
+        elif not self.device_links:
+            self._controller.pacer = None  # which lets the hosts run ahead again
+
+    def _step_devices(self, step_ns: int, now: float) -> float:
+        again_at = now
+        for name, device_link in self.device_links.items():
+            if device_link.step_ns != step_ns:
+                continue
+            if device_link.stepping_since is None:
+                device_link.stepping_since, self._stepped_at[name] = now, -math.inf
+            if now - self._stepped_at[name] > _REPEAT_STEP_S:
+                self._stepped_at[name] = now
+                self._order(device_link, step_ns, step_to_ns=step_ns)
+            if device_link.absent:
+                device_link.finish_step()
+            else:
+                again_at = now + _POLL_S
+        return again_at
+
+    # The gateways
+
+    def hear(self, device_link: DeviceLink, gateway: str, report: DeviceReport) -> None:
+        device_link.hear(gateway, report)
+        if not report.frames:
+            self._order(device_link, None)
+
+    def tick(self) -> None:
+        """Packets are read between ticks. Those since the last may still wait, if a step has taken long."""
+        listened_until, self._ticked_at = self._ticked_at, self.clock()
+        for device_link in self.device_links.values():
+            device_link.watch(listened_until)
+
+    def tell(self, records: list[Record]) -> None:
+        events = [
+            json.loads(record.line)
+            for record in records
+            if record.kind == "event" and record.entity in self._watched
+        ]
+        time_ns = self._controller.time_manager.tag[0]
+        for name, device_link in self.device_links.items():
+            device = device_link.device
+            values = _values_on(events, {port[:2] for port in device.sources})
+            positions = _values_on(events, {device.nmea.source[:2]}) if device.nmea else ()
+            if values or positions:
+                self._controller.note_told()
+                self._told_at = self.clock()
+                for value in values:
+                    self._receipts.expect(name, value, self._told_at + self._utc_offset)
+                self._order(device_link, time_ns, values=values, positions=positions)
+
+    def _order(self, device_link: DeviceLink, time_ns: int | None, **content: Any) -> None:
+        if device_link.gateway:
+            now, device_link.sent_ns = self.clock(), time_ns or device_link.sent_ns
+            due = self.paced_clock.due(time_ns) if self.paced_clock and time_ns is not None else now
+            order = DeviceOrder(now + self._utc_offset, due + self._utc_offset, **content)
+            self.send(device_link.device.name, device_link.gateway, order)
 
     @property
-    def behind(self) -> bool:
-        return self.lateness_s > self.pacing.max_lag_s
+    def has_hosts(self) -> bool:
+        return bool(self._controller.time_manager.hosts)
 
-    def figures(self, utc_offset: float) -> dict[str, Any]:
-        return {
-            "pace": self.pacing.pace,
-            "on_lag": self.pacing.on_lag,
-            "epoch_utc": None if self._first_anchor is None else self._first_anchor + utc_offset,
-            "steps": self._lateness.count,
-            "lateness_ms": self._lateness.in_milliseconds(),
-            "trend_ms_per_min": round(self._trend.slope * 60_000, 4),
-            "overruns": self._overruns,
-            "slipped_s": round(self._slipped_s, 6),
-        }
+    def figures(self) -> dict[str, Any]:
+        figures: dict[str, Any] = {}
+        if self._last_paced_clock:
+            figures["real_time"] = self._last_paced_clock.figures(self._utc_offset)
+            if self._load_shedding:
+                figures["real_time"]["switches"] = list(self._load_shedding.switches)
+        if self.device_links:
+            figures["devices"] = {
+                name: device_link.figures() for name, device_link in self.device_links.items()
+            }
+        return figures
+
+
+def _unanswered(error: str | None) -> None:
+    """What the pacer submits is checked already, or is a switch that may be refused."""
+
+
+def _values_on(events: list[dict[str, Any]], ports: set[tuple[str, str]]) -> tuple[Any, ...]:
+    """A tuple of broadcasts on a port is so many messages."""
+    values = []
+    for event in events:
+        if (event["source"], event["port"]) in ports:
+            value = event["value"]
+            values += value if isinstance(value, list) and value and all(map(voice_of, value)) else [value]
+    return tuple(values)

@@ -1,6 +1,6 @@
 """Has a model draw itself.
 
-Invariant: the model that draws is a copy of a stand-in, filled from a record. So a drawing cannot change
+Invariant: the model that draws is a copy of a proxy, filled from a record. So a drawing cannot change
 the run, and is the same wherever the entity runs.
 """
 
@@ -15,7 +15,7 @@ from cotick.errors import ModelError
 from cotick.kernel.failure import MODEL_EXCEPTIONS
 from cotick.kernel.node import Node
 from cotick.model.base import Context
-from cotick.model.sealed import show
+from cotick.model.proxy import show
 from cotick.runs.view import entry_line
 from cotick.scene import Shape
 
@@ -57,7 +57,7 @@ class Artist:
     ) -> bytes | None:
         if (type(node.model), kind) in self._failed:
             return None
-        model = copy.copy(node.stand_in or node.model)
+        model = copy.copy(node.proxy or node.model)
         model._context = _Moment(node.path, time)
         try:
             line = entry_line(time, kind, node.path, shapes=[_plain_shape(shape) for shape in draw(model)])

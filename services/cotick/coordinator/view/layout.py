@@ -9,7 +9,7 @@ from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.model.network import End
-from cotick.model.values import plain
+from cotick.values import plain
 from cotick_protocol.time import to_seconds
 
 MAX_MEMBERS: Final = 2000

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
-from cotick.coordinator.view.keeper import View
+from cotick.coordinator.view.cache import View
 from cotick_protocol.codec import to_json
 from cotick_protocol.envelope import CHUNK_BYTES
 from cotick_protocol.outside import Look

@@ -8,7 +8,7 @@ import msgpack
 from cotick.gateway.dialects import json_text
 from cotick.gateway.dialects.base import Dialect, Frame, FrameError
 from cotick.gateway.dialects.topics import check_topic, matching_topic
-from cotick.model.values import plain
+from cotick.values import plain
 
 
 @dataclass(frozen=True)

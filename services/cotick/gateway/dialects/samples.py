@@ -7,7 +7,7 @@ from math import isfinite
 from typing import Any, Final
 
 from cotick.gateway.dialects.base import Frame, FrameError
-from cotick.model.values import plain
+from cotick.values import plain
 
 _HEX_DECORATION: Final = re.compile(r"(?<![0-9a-f])0x|\\x|[\s,:]", re.IGNORECASE)
 _HEX_DIGITS: Final = re.compile(r"[0-9a-f]+", re.IGNORECASE)

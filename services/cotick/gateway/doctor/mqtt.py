@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from cotick.bus.address import Broker
-from cotick.bus.connection import Connection, Counts, LoginError, SubscriptionError, TlsError
+from cotick.bus.connection import Counts, LoginError, MqttConnection, SubscriptionError, TlsError
 from cotick.gateway.dialects import Frame
 from cotick.gateway.doctor.findings import Examination, Fault, resolve
 from cotick.gateway.doctor.traffic import Traffic
@@ -93,7 +93,9 @@ def _speaks_tls(broker: Broker) -> bool:
     return True
 
 
-def _log_in(broker: Broker, topics: Sequence[str], counts: Counts, examination: Examination) -> Connection:
+def _log_in(
+    broker: Broker, topics: Sequence[str], counts: Counts, examination: Examination
+) -> MqttConnection:
     def passed(login: bool) -> None:
         examination.note("port", "ok", f"an MQTT broker listens on port {broker.port}")
         if broker.tls:
@@ -103,7 +105,7 @@ def _log_in(broker: Broker, topics: Sequence[str], counts: Counts, examination: 
                 "password", "ok", "the login is accepted" if broker.username else "none is needed"
             )
 
-    connection = Connection(broker, f"cotick{secrets.token_hex(8)}", counts, lambda: None)
+    connection = MqttConnection(broker, f"cotick{secrets.token_hex(8)}", counts, lambda: None)
     try:
         connection.establish(broker.ssl_context(), topics, None, _KEEPALIVE_S)
     except TlsError as error:
@@ -135,7 +137,7 @@ def _log_in(broker: Broker, topics: Sequence[str], counts: Counts, examination: 
     return connection
 
 
-def _listen(connection: Connection, traffic: Traffic, deadline: float) -> None:
+def _listen(connection: MqttConnection, traffic: Traffic, deadline: float) -> None:
     while (left_s := deadline - time.monotonic()) > 0:
         connection.keep_alive()
         packets, more = connection.receive()

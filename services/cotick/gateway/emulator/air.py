@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from cotick.errors import InputError
-from cotick.model.values import plain
+from cotick.values import plain
 from cotick_protocol.codec import CodecError, pack, unpack
 
 _SUFFIX: Final = ".radio"

@@ -16,7 +16,7 @@ from cotick.gateway.emulator.script import Script
 from cotick.gateway.lines import line_to
 from cotick.gateway.wiring import Reach
 from cotick.library.v2x import Broadcast
-from cotick.model.values import value_type
+from cotick.values import value_type
 
 log = logging.getLogger(__name__)
 

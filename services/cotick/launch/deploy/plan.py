@@ -69,12 +69,12 @@ class Choices:
 
 class Plan:
     def __init__(self, run: Launcher, project: Project, choices: Choices, platform: Platform) -> None:
-        self.name = legal_name(f"cotick-{run.course.manifest.name}")
+        self.name = legal_name(f"cotick-{run.controller.manifest.name}")
         self.image = choices.image or self.name
         self.choices = choices
         self.services: dict[str, Service] = {}
         self.configs: Files = {}
-        self._run_name = run.course.manifest.name
+        self._run_name = run.controller.manifest.name
         self._project, self._platform = project, platform
         self._permits: list[Permit] = []
         check_image_name("--image", self.image)

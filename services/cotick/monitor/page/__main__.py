@@ -7,17 +7,17 @@ import sys
 
 from cotick.bus.address import Broker
 from cotick.errors import BusError
-from cotick.monitor.page.door import TOKEN_VARIABLE, Door
-from cotick.monitor.page.follower import Follower
+from cotick.monitor.page.listener import TOKEN_VARIABLE, HttpListener
 from cotick.monitor.page.server import Server
+from cotick.monitor.page.watcher import Watcher
 from cotick_protocol.topics import Topics
 
 _LOGIN = ("username", "password", "ca_file", "cert_file", "key_file")
 
 login = {name: os.environ[f"COTICK_{name.upper()}"] or None for name in _LOGIN}
-follower = Follower(Broker.parse(os.environ["COTICK_BROKER"], **login), Topics(os.environ["COTICK_RUN"]))
-door = Door(socket.socket(fileno=int(sys.argv[1])), os.environ[TOKEN_VARIABLE])
+watcher = Watcher(Broker.parse(os.environ["COTICK_BROKER"], **login), Topics(os.environ["COTICK_RUN"]))
+listener = HttpListener(socket.socket(fileno=int(sys.argv[1])), os.environ[TOKEN_VARIABLE])
 try:
-    asyncio.run(Server(follower, door).serve_until_told(patience_s=None))
+    asyncio.run(Server(watcher, listener).serve_until_told(patience_s=None))
 except BusError as error:
     sys.exit(f"the live page has stopped: {error}")

@@ -15,8 +15,8 @@ from aiohttp.typedefs import Handler
 
 from cotick.bus.address import is_loopback
 from cotick.monitor.page.document import document, security_policy
-from cotick.monitor.page.door import Door
-from cotick.monitor.page.follower import Follower
+from cotick.monitor.page.listener import HttpListener
+from cotick.monitor.page.watcher import Watcher
 from cotick_protocol.codec import CodecError
 from cotick_protocol.outside import MAX_INPUT_BYTES, Command, read_form
 
@@ -25,12 +25,12 @@ _JSON: Final = "application/json"
 
 
 class Server:
-    def __init__(self, follower: Follower, door: Door) -> None:
-        self._follower = follower
-        self._door = door
+    def __init__(self, watcher: Watcher, listener: HttpListener) -> None:
+        self._watcher = watcher
+        self._listener = listener
 
     async def serve(self, patience_s: float | None) -> None:
-        """Until it is cancelled, or the broker refuses the follower."""
+        """Until it is cancelled, or the broker refuses the watcher."""
         application = web.Application(middlewares=[self._guard], client_max_size=MAX_INPUT_BYTES)
         application.add_routes(
             [web.get("/", self._page), web.get("/news", self._news), web.post("/command", self._command)]
@@ -39,8 +39,8 @@ class Server:
         runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
         await runner.setup()
         try:
-            await web.SockSite(runner, self._door.listener).start()
-            await self._follower.follow(patience_s)
+            await web.SockSite(runner, self._listener.socket).start()
+            await self._watcher.follow(patience_s)
         finally:
             await runner.cleanup()
 
@@ -50,14 +50,14 @@ class Server:
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(
                 number,
-                lambda: loop.call_later(_LAST_NEWS_S if self._follower.being_read else 0, serving.cancel),
+                lambda: loop.call_later(_LAST_NEWS_S if self._watcher.being_read else 0, serving.cancel),
             )
         with contextlib.suppress(asyncio.CancelledError):
             await serving
 
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        if token := self._door.token:
+        if token := self._listener.token:
             given = request.headers.get("Authorization", "").removeprefix("Bearer ")
             given = given or request.query.get("token", "")
             if not secrets.compare_digest(given.encode(errors="replace"), token.encode(errors="replace")):
@@ -74,16 +74,16 @@ class Server:
         return await handler(request)
 
     async def _page(self, request: web.Request) -> web.Response:
-        return web.Response(body=document(self._follower.run), content_type="text/html", charset="utf-8")
+        return web.Response(body=document(self._watcher.run), content_type="text/html", charset="utf-8")
 
     async def _news(self, request: web.Request) -> web.Response:
-        return web.Response(body=self._follower.news(request.query.get("since", "")), content_type=_JSON)
+        return web.Response(body=self._watcher.news(request.query.get("since", "")), content_type=_JSON)
 
     async def _command(self, request: web.Request) -> web.Response:
         if request.content_type != _JSON:
             raise web.HTTPUnsupportedMediaType(text=f"A command is {_JSON}.")
         try:
-            reply = await self._follower.command(read_form(Command, await request.read()))
+            reply = await self._watcher.command(read_form(Command, await request.read()))
         except CodecError as error:
             raise web.HTTPBadRequest(text=str(error)) from None
         except TimeoutError:

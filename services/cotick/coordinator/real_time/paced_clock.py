@@ -1,0 +1,114 @@
+"""Simulated time against a monotonic clock.
+
+Invariant: every due time is worked out from one anchor, never from the step before, so errors do not
+add up. The anchor moves only when the run is paused, slips or changes pace. The time of day is read once.
+"""
+
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Final
+
+from cotick.coordinator.real_time.figures import Delays, Trend
+from cotick.errors import RunError
+from cotick_protocol.time import LagPolicy, to_nanoseconds, to_seconds
+
+log = logging.getLogger(__name__)
+
+_WARN_EVERY_S: Final = 10.0
+
+
+@dataclass(frozen=True)
+class Pacing:
+    pace: float  # simulated seconds to a second
+    on_lag: LagPolicy
+    max_lag_s: float
+
+
+class PacedClock:
+    def __init__(self, pacing: Pacing, clock: Callable[[], float]) -> None:
+        self.pacing = pacing
+        self.anchor: float | None = None  # the clock's reading at simulated time 0
+        self.lateness_s = 0.0  # of the last step
+        self._clock = clock
+        self._first_anchor: float | None = None
+        self._last_stamp_ns = 0
+        self._step_ns: int | None = None
+        self._lateness = Delays()
+        self._trend = Trend()
+        self._overruns = 0
+        self._slipped_s = 0.0
+        self._warned_at = -math.inf
+
+    def set_going(self, time_ns: int) -> None:
+        """Makes this the simulated time that is due now."""
+        self.anchor = self._clock() - to_seconds(time_ns) / self.pacing.pace
+        if self._first_anchor is None:
+            self._first_anchor = self.anchor
+
+    def halt(self, next_ns: int | None) -> None:
+        self._last_stamp_ns = self.stamp() if next_ns is None else min(self.stamp(), next_ns)
+        self.anchor = None
+
+    def go_on(self, time_ns: int) -> None:
+        self.set_going(max(time_ns, self._last_stamp_ns))
+
+    def change_pace(self, pace: float) -> None:
+        assert self.anchor is None
+        self.pacing, self.lateness_s = replace(self.pacing, pace=pace), 0.0
+
+    def due(self, time_ns: int) -> float:
+        if self.anchor is None:  # paused
+            return self._clock()
+        return self.anchor + to_seconds(time_ns) / self.pacing.pace
+
+    def stamp(self) -> int:
+        """The simulated time of something that arrives now. Arrivals keep their order through a slip."""
+        if self.anchor is not None:
+            now_ns = to_nanoseconds((self._clock() - self.anchor) * self.pacing.pace)
+            self._last_stamp_ns = max(self._last_stamp_ns, now_ns)
+        return self._last_stamp_ns
+
+    def begin_step(self, time_ns: int) -> bool:
+        """Whether this opens an instant. Its later microsteps are the step's work, and not its lateness."""
+        if time_ns == self._step_ns:
+            return False
+        self._step_ns = time_ns
+        self._measure(time_ns)
+        return True
+
+    def _measure(self, time_ns: int) -> None:
+        assert self.anchor is not None
+        now = self._clock()
+        self.lateness_s = now - self.due(time_ns)
+        self._lateness.add(self.lateness_s)
+        self._trend.add(now, self.lateness_s)
+        if not self.behind:
+            return
+        self._overruns += 1
+        news = f"the run is {1000 * self.lateness_s:.0f} ms behind the clock at {to_seconds(time_ns):.12g} s"
+        if self.pacing.on_lag == "abort":
+            raise RunError(f"{news}, more than the {1000 * self.pacing.max_lag_s:g} ms that --max-lag allows")
+        if self.pacing.on_lag == "slip":
+            self.anchor += self.lateness_s
+            self._slipped_s += self.lateness_s
+        if now - self._warned_at >= _WARN_EVERY_S:
+            self._warned_at = now
+            log.warning("%s (--on-lag %s)", news, self.pacing.on_lag)
+
+    @property
+    def behind(self) -> bool:
+        return self.lateness_s > self.pacing.max_lag_s
+
+    def figures(self, utc_offset: float) -> dict[str, Any]:
+        return {
+            "pace": self.pacing.pace,
+            "on_lag": self.pacing.on_lag,
+            "epoch_utc": None if self._first_anchor is None else self._first_anchor + utc_offset,
+            "steps": self._lateness.count,
+            "lateness_ms": self._lateness.in_milliseconds(),
+            "trend_ms_per_min": round(self._trend.slope * 60_000, 4),
+            "overruns": self._overruns,
+            "slipped_s": round(self._slipped_s, 6),
+        }

@@ -1,0 +1,167 @@
+"""Keeps what a watcher may ask for, and stores the layout and the scenes for the report.
+
+Invariants: memory is bounded. Records are kept as the bytes that they are; nothing is decoded or drawn
+until it is asked for or due to be stored. Frames are stored ever further apart as simulated time grows,
+so that their number, and the time spent on them, grow with its logarithm.
+"""
+
+import contextlib
+import json
+import platform
+from collections import deque
+from itertools import count
+from operator import itemgetter
+from pathlib import Path
+from typing import Final, NamedTuple, Protocol
+
+import cotick
+from cotick.coordinator.view.drawing import Artist
+from cotick.coordinator.view.layout import MAX_MEMBERS, layout_of
+from cotick.kernel.network_node import NetworkNode
+from cotick.kernel.node import Node
+from cotick.kernel.partition import Partition
+from cotick.runs.files import Appender
+from cotick.runs.record import read_lines
+from cotick.runs.view import abridged, entry_line
+from cotick.scene import Drawable
+from cotick_protocol.frames import Record
+from cotick_protocol.topics import VERSION
+
+_KEPT: Final = {"resolution": 2000, "property": 5000}
+_KEPT_WHILE_WATCHED: Final = {"message": 400, "undeliverable": 100, "event": 200}
+_LONGEST_LINE: Final = 16 * 1024
+_LONGEST_STATE: Final = 2**20
+
+# The next frame is stored once time has grown by one part in so many: fewer, if frames are large.
+_MOST_FRAMES: Final = 600
+_FEWEST_FRAMES: Final = 10
+_BYTES_OF_FRAMES: Final = 4 * 2**20  # as much as a report shows
+
+
+class Run(Protocol):
+    partition: Partition
+    modes: dict[str, tuple[str, ...]]
+
+    @property
+    def time(self) -> float: ...
+
+
+class News(NamedTuple):
+    lines: list[bytes]
+    last: int  # the number of the latest entry
+    thinned: list[str]  # the kinds of which some have been forgotten unseen
+
+
+class View:
+    def __init__(self, run: Run) -> None:
+        self.watched = False
+        self.hurried = False  # a run that follows the clock calls `store_if_due` when it has time to spare
+        self._run = run
+        self._artist = Artist()
+        self._numbers = count(1)
+        self._recent = {
+            kind: deque[tuple[int, bytes]](maxlen=most)
+            for kind, most in (_KEPT | _KEPT_WHILE_WATCHED).items()
+        }
+        self._latest: dict[tuple[str, str], tuple[int, bytes]] = {}  # by kind and source
+        self._nodes: dict[str, Node] = {}
+        self._layout: object = None
+        self._changed_at: float | None = None  # when the structure did, if the layout does not show it yet
+        self._undrawn: dict[str, bytes] = {}
+        self._unstored: dict[tuple[str, str], bytes] = {}
+        self._store_at = 0.0
+        self._file: Appender | None = None
+
+    def begin(self, path: Path) -> None:
+        """A resumed run adds to the file. What it repeats is the same again, and readers skip it."""
+        self._file, time = Appender(path, sum(map(len, read_lines(path)))), self._run.time
+        versions = {"cotick": cotick.__version__, "protocol": VERSION, "Python": platform.python_version()}
+        self._put("about", "/", entry_line(time, "about", "/", versions=versions))
+        self._changed_at = time
+        self._store(time)
+
+    def note(self, records: list[Record]) -> None:
+        watched = self.watched
+        for _, line, kind, entity in records:
+            if kind == "state":
+                self._note_state(entity, line)
+            elif kind == "structure" and isinstance(self._nodes.get(entity), NetworkNode):
+                self._changed_at = self._run.time
+            elif kind in _KEPT or (watched and kind in _KEPT_WHILE_WATCHED):
+                if len(line) <= _LONGEST_LINE:
+                    self._recent[kind].append((next(self._numbers), line))
+                elif watched:
+                    self._recent[kind].append((next(self._numbers), abridged(json.loads(line))))
+        if not self.hurried:
+            self.store_if_due()
+
+    def store_if_due(self) -> None:
+        if (self._undrawn or self._changed_at is not None) and self._run.time >= self._store_at:
+            self._store(self._run.time)
+
+    def _note_state(self, entity: str, line: bytes) -> None:
+        node = self._nodes.get(entity)
+        may_be_new = self._changed_at is not None and len(self._latest) < 4 * MAX_MEMBERS
+        if node or may_be_new:
+            self._latest["state", entity] = (next(self._numbers), line)
+            if not node or isinstance(node.model, Drawable):
+                self._undrawn[entity] = line
+
+    def since(self, number: int) -> News:
+        self._catch_up()
+        entries = [
+            (seen, abridged(json.loads(line)) if kind == "state" and len(line) > _LONGEST_STATE else line)
+            for (kind, _), (seen, line) in self._latest.items()
+            if seen > number
+        ]
+        entries += [entry for recent in self._recent.values() for entry in recent if entry[0] > number]
+        entries.sort(key=itemgetter(0))
+        thinned = [
+            kind for kind, kept in self._recent.items() if len(kept) == kept.maxlen and kept[0][0] > number
+        ]
+        return News([line for _, line in entries], entries[-1][0] if entries else number, thinned)
+
+    def _catch_up(self) -> None:
+        if self._file is None:
+            return
+        if not self._run.partition.state.settings.record:  # then nothing tells of a change
+            self._changed_at = self._run.time
+        if self._changed_at is not None:
+            self._lay_out(self._changed_at)
+            self._changed_at = None
+        for path, state in self._undrawn.items():
+            if (node := self._nodes.get(path)) and isinstance(node.model, Drawable):
+                self._put("scene", path, self._artist.scene(node, state))
+        self._undrawn.clear()
+
+    def _lay_out(self, time: float) -> None:
+        nodes, layout = layout_of(self._run.partition.root, self._run.modes)
+        before, self._nodes = self._nodes, {node.path: node for node in nodes}
+        self._latest = {key: entry for key, entry in self._latest.items() if key[1] in self._nodes}
+        if layout != self._layout:
+            self._layout = layout
+            self._put("layout", "/", entry_line(time, "layout", "/", **layout))
+        for node in nodes:
+            if isinstance(node.model, Drawable) and before.get(node.path) is not node:
+                self._put("scenery", node.path, self._artist.scenery(node, time))
+
+    def _put(self, kind: str, source: str, line: bytes | None) -> None:
+        if line:
+            self._latest[kind, source] = (next(self._numbers), line)
+            self._unstored[kind, source] = line
+
+    def _store(self, time: float) -> None:
+        self._catch_up()
+        if self._file and self._unstored:
+            lines = b"\n".join(self._unstored.values()) + b"\n"
+            self._unstored.clear()
+            self._file.write(lines)
+            self._file.flush()  # a run that is going on, or is killed, has a report too
+            frames = min(_MOST_FRAMES, max(_FEWEST_FRAMES, _BYTES_OF_FRAMES // len(lines)))
+            self._store_at = time * (1 + 1 / frames)
+
+    def close(self) -> None:
+        if self._file:
+            with contextlib.suppress(OSError):  # a full disk is the record's to report
+                self._store(self._run.time)
+            self._file.close()

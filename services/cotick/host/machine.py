@@ -1,0 +1,250 @@
+"""A host as a state machine: packets in, packets out. It opens no socket.
+
+Invariants: it obeys only requests addressed to this incarnation, and answers a repeat from its last
+reply. It applies an order only after the very orders that it assumes. So no lost, doubled or late
+packet, from this coordinator or an earlier one, can take a model anywhere new.
+"""
+
+import logging
+from collections.abc import Callable, Iterable
+from itertools import takewhile
+from typing import Final
+
+from cotick.errors import CotickError
+from cotick.kernel.checkpoint import Checkpointer
+from cotick.kernel.executor import Executor
+from cotick.kernel.failure import ModelFailedError, blame
+from cotick.kernel.partition import Partition
+from cotick.values.snapshot import UnsavableError
+from cotick_protocol.codec import UNUSABLE_CONTENT, CodecError, pack
+from cotick_protocol.envelope import (
+    MAX_FRAME_BYTES,
+    Assembler,
+    Envelope,
+    Kind,
+    OversizedError,
+    decode,
+    open_envelope,
+    packets,
+    share_of,
+)
+from cotick_protocol.frames import (
+    Beacon,
+    Dismissal,
+    Failure,
+    Grant,
+    Order,
+    Phase,
+    Presence,
+    Report,
+    Setup,
+    as_history,
+    position_after,
+)
+from cotick_protocol.time import to_seconds
+from cotick_protocol.topics import VERSION, Topics
+
+log = logging.getLogger(__name__)
+
+_REMEMBERED_COORDINATORS: Final = 64
+_EXPLAINED_REFUSALS: Final = 20
+_TIME_SLICE_S: Final = 0.1  # how long it may run ahead on one grant, while commands and outside input wait
+# A new process runs ahead little by little. If it is to die where the last one did, it first gets closer.
+_TAGS_LIVED_PER_TAG_AHEAD: Final = 16
+
+
+class Host:
+    def __init__(
+        self,
+        name: str,
+        presence: Presence,
+        build: Callable[[Setup], Partition],
+        *,
+        topics: Topics,
+        incarnation: str,
+        publish: Callable[[str, bytes], None],
+        clock: Callable[[], float],
+    ) -> None:
+        self.name = name
+        self.incarnation = incarnation
+        self.dismissal: Dismissal | None = None
+        self.heard = 0  # packets from a coordinator
+        self.set_aside_by_link: Callable[[], int] = lambda: 0
+        self.topic = topics.from_host(name)
+        self._beacon_topic, self._bundle_topic = topics.beacon, topics.to_hosts
+        self._presence = presence
+        self._build = build
+        self._publish = publish
+        self._clock = clock
+        self._busy_with: int | None = None
+        self._refused = 0
+        # The link
+        self._sequences: dict[str, int] = {}  # the last one obeyed, by coordinator
+        self._greeted = ""  # the coordinator whose beacon came last
+        self._replied: tuple[str, int] | None = None
+        self._reply: list[bytes] = []
+        self._assembler = Assembler()
+        # The run
+        self._partition: Partition | None = None
+        self._run = ""  # empty while it has no models that could go on
+        self._position = self._tags_lived = 0
+        self._modules: frozenset[str] = frozenset()  # as they were before any model had run
+        self._last: tuple[bytes, Report] = (b"", Report())
+
+    @property
+    def busy(self) -> bool:
+        return self._busy_with is not None
+
+    def time(self) -> float | None:
+        partition = self._partition
+        return to_seconds(partition.state.tag[0]) if partition else None
+
+    def heartbeat(self) -> tuple[str, bytes]:
+        """It may be called from another thread."""
+        refused, partition = self._refused + self.set_aside_by_link(), self._partition
+        metrics = partition.metrics() if partition else ()
+        body = pack(self._presence._replace(busy_with=self._busy_with, refused=refused, metrics=metrics))
+        return self.topic, packets(Kind.PRESENCE, self._run, self.incarnation, body=body)[0]
+
+    def farewell(self) -> tuple[str, bytes]:
+        return self.topic, packets(Kind.FAREWELL, "", self.incarnation)[0]
+
+    def release(self) -> None:
+        if self._partition:
+            self._partition.abandon()
+        self._partition, self._run = None, ""
+
+    def receive(self, topic: str, payload: bytes) -> None:
+        try:
+            if topic == self._bundle_topic and not (payload := share_of(payload, self.incarnation)):
+                return
+            envelope = open_envelope(payload)
+            if topic == self._beacon_topic:
+                self._hear_beacon(envelope)
+            elif envelope.addressee == self.incarnation and envelope.kind == Kind.DISMISSAL:
+                self.dismissal = decode(Dismissal, envelope.body)
+            elif (envelope.addressee, envelope.version, envelope.kind) == (
+                self.incarnation,
+                VERSION,
+                Kind.ORDERS,
+            ):
+                self._take_request(envelope)
+            else:
+                self._refused += 1
+        except CodecError as error:
+            self._refused += 1
+            if self._refused <= _EXPLAINED_REFUSALS:
+                log.debug("set aside a packet on %s: %.300r", topic, error)
+
+    def _hear_beacon(self, envelope: Envelope) -> None:
+        if (envelope.version, envelope.kind) != (VERSION, Kind.BEACON):
+            self._refused += 1
+            return
+        decode(Beacon, envelope.body)
+        self.heard += 1
+        if envelope.sender != self._greeted:
+            self._greeted = envelope.sender
+            self._publish(*self.heartbeat())
+
+    def _note_sequence(self, coordinator: str, sequence: int) -> None:
+        self._sequences.pop(coordinator, None)
+        self._sequences[coordinator] = sequence
+        if len(self._sequences) > _REMEMBERED_COORDINATORS:
+            del self._sequences[next(iter(self._sequences))]
+
+    def _take_request(self, envelope: Envelope) -> None:
+        self.heard += 1
+        coordinator, sequence = request = envelope.sender, envelope.sequence
+        if request == self._replied:
+            if envelope.part == 0:
+                self._send_reply()
+        elif sequence < self._sequences.get(coordinator, 0):
+            self._refused += 1
+        elif (body := self._assembler.add(envelope)) is not None:
+            orders = [(packed, decode(Order, packed)) for packed in decode(tuple[bytes, ...], body)]
+            self._note_sequence(coordinator, sequence)
+            self._busy_with = sequence
+            try:
+                self._reply = self._reply_to(envelope, self._obey(envelope.run, orders))
+            finally:
+                self._busy_with = None
+            self._replied = request
+            self._send_reply()
+
+    def _reply_to(self, request: Envelope, report: Report | None) -> list[bytes]:
+        header = (request.run, self.incarnation, request.sender, request.sequence)
+        if report is None:
+            return packets(Kind.OUT_OF_STEP, *header)
+        try:
+            return packets(Kind.REPORT, *header, pack(report))
+        except (OversizedError, UnicodeError) as error:
+            return self._reply_to(request, self._failed(f"cannot report one tag's output: {error}"))
+
+    def _send_reply(self) -> None:
+        for packet in self._reply:
+            self._publish(self.topic, packet)
+
+    def _obey(self, run: str, orders: list[tuple[bytes, Order]]) -> Report | None:
+        """The report on the last order, or None if this host is not where they assume."""
+        report = None
+        for packed, (position, grant, ahead) in orders:
+            if (run, packed) == (self._run, self._last[0]):
+                report = self._last[1]  # an earlier coordinator gave this order, and died
+                continue
+            if not grant.setup and (not run or (run, position) != (self._run, self._position)):
+                return None
+            report = self._answer(grant, self._patience(grant) if ahead is None else range(ahead))
+            if report.failure or grant.phase is Phase.FINISH:
+                self.release()
+                return report
+            if grant.phase is not Phase.SAVE:
+                self._run, self._last = run, (packed, report)
+                if ahead is None:
+                    packed = as_history(packed, len(report.ahead))
+                    self._tags_lived += 1 + len(report.ahead)
+                self._position = position if grant.phase is Phase.RESTORE else position_after(packed)
+        return report
+
+    def _patience(self, grant: Grant) -> Iterable[object]:
+        if not grant.horizon:
+            return ()
+        enough_at = self._clock() + _TIME_SLICE_S
+        allowed = range(self._tags_lived // _TAGS_LIVED_PER_TAG_AHEAD)
+        return takewhile(lambda _: self._clock() < enough_at, allowed)
+
+    def _answer(self, grant: Grant, patience: Iterable[object]) -> Report:
+        try:
+            if grant.setup:
+                self._begin(grant.setup, grant.checkpoint)
+            assert self._partition
+            return self._save() if grant.phase is Phase.SAVE else self._executor.answer(grant, patience)
+        except ModelFailedError as failed:
+            return Report(failure=failed.failure)
+        except (CotickError, UnsavableError) as error:
+            return self._failed(str(error))
+        except UNUSABLE_CONTENT as error:
+            return Report(failure=blame(f"host {self.name}", grant.tag, error).failure)
+
+    def _begin(self, setup: Setup, checkpoint: bytes | None) -> None:
+        self.release()
+        self._partition = self._build(setup)
+        self._executor = Executor(self._partition)
+        self._checkpointer = Checkpointer(self._partition, self._modules)
+        self._modules = self._checkpointer.modules
+        if checkpoint:
+            self._checkpointer.restore(checkpoint)
+        else:
+            self._partition.distribute(self.name, setup.placement)
+
+    def _save(self) -> Report:
+        try:
+            checkpoint = self._checkpointer.save()
+        except UnsavableError as error:
+            return Report(unsaved=str(error))
+        if len(checkpoint) > 0.9 * MAX_FRAME_BYTES:
+            return Report(unsaved=f"its state of {len(checkpoint) >> 20} MiB does not fit in a frame")
+        return Report(checkpoint=checkpoint)
+
+    def _failed(self, reason: str) -> Report:
+        tag = self._partition.state.tag if self._partition else (0, 0)
+        return Report(failure=Failure(f"host {self.name}", tag, reason, ""))

@@ -1,0 +1,97 @@
+"""A host on the bus, from joining until it is dismissed."""
+
+import asyncio
+import logging
+import os
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from typing import Final
+
+from cotick.bus.address import Broker
+from cotick.bus.link import Link
+from cotick.errors import RunError
+from cotick.host.machine import Host
+from cotick.kernel.partition import Partition
+from cotick.scenario import Scenario
+from cotick.scenario.fingerprint import fingerprint
+from cotick_protocol.frames import Dismissal, Presence, Setup
+from cotick_protocol.topics import Topics
+
+log = logging.getLogger(__name__)
+
+_TICK_S: Final = 0.5
+_REMIND_AFTER_S: Final = 5.0
+
+
+async def serve(
+    scenario: Scenario,
+    name: str,
+    claims: Sequence[str],
+    broker: Broker,
+    topics: Topics,
+    patience_s: float | None,
+    watch: Callable[[Host, Link], None] = lambda host, link: None,
+) -> Dismissal:
+    """`patience_s` is how long the broker or the coordinator may be absent."""
+
+    def build(setup: Setup) -> Partition:
+        return scenario.with_overrides_off_the_bus(setup.overrides).build(setup.settings).partition
+
+    def on_packet(topic: str, payload: bytes) -> None:
+        host.receive(topic, payload)
+        if host.dismissal:
+            dismissed.set()
+
+    dismissed = asyncio.Event()
+    incarnation = secrets.token_hex(8)
+    presence = Presence(os.getpid(), tuple(claims), fingerprint(scenario), takes_bundles=True)
+    host = Host(
+        name,
+        presence,
+        build,
+        topics=topics,
+        incarnation=incarnation,
+        publish=lambda *packet: link.publish(*packet),
+        clock=time.monotonic,
+    )
+    link: Link = Link(
+        broker,
+        client_id=f"cotick{secrets.token_hex(8)}",
+        subscriptions=[topics.to_host(name), topics.to_hosts, topics.beacon],
+        on_packet=on_packet,
+        on_connect=lambda: link.publish(*host.heartbeat()),
+        heartbeat=lambda: [host.heartbeat()],
+        will=host.farewell(),
+    )
+    host.set_aside_by_link = lambda: link.retained + link.dropped
+    watch(host, link)
+    await link.open(patience_s)
+    endings = (dismissed.wait(), link.failure(), _watch_coordinator(host, topics.run, patience_s))
+    tasks = [asyncio.create_task(ending) for ending in endings]
+    try:
+        finished, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        if not host.dismissal:
+            finished.pop().result()
+        assert host.dismissal
+        return host.dismissal
+    finally:
+        for task in tasks:
+            task.cancel()
+        host.release()
+        link.publish(*host.farewell())
+        await link.close()
+
+
+async def _watch_coordinator(host: Host, run: str, patience_s: float | None) -> None:
+    heard, heard_at, reminded = host.heard, time.monotonic(), False
+    while True:
+        await asyncio.sleep(_TICK_S)
+        silence_s = time.monotonic() - heard_at
+        if host.heard != heard:
+            heard, heard_at, reminded = host.heard, time.monotonic(), False
+        elif patience_s and silence_s > patience_s:
+            raise RunError(f"no coordinator of run {run!r} has been heard for {patience_s:g} s")
+        elif silence_s > _REMIND_AFTER_S and not reminded:
+            reminded = True
+            log.warning("host %s is waiting for the coordinator of run %r", host.name, run)

@@ -1,0 +1,54 @@
+"""Where the page is served, and the token that it asks for."""
+
+import ipaddress
+import logging
+import os
+import secrets
+import socket
+from typing import Final, NamedTuple, Self
+from urllib.parse import urlencode
+
+from cotick.bus.address import bracketed, is_loopback
+from cotick.errors import InputError
+
+log = logging.getLogger(__name__)
+
+TOKEN_VARIABLE: Final = "COTICK_UI_TOKEN"
+_SHORTEST_TOKEN: Final = 16
+
+
+class HttpListener(NamedTuple):
+    """It is opened before a run starts, so that a port that is taken is bad input and not a failure."""
+
+    socket: socket.socket
+    token: str  # empty: none is needed
+
+    @classmethod
+    def open(cls, host: str, port: int) -> Self:
+        token = os.environ.get(TOKEN_VARIABLE, "").strip()
+        if token and len(token) < _SHORTEST_TOKEN:
+            raise InputError(f"{TOKEN_VARIABLE} must have at least {_SHORTEST_TOKEN} characters")
+        try:
+            listener = socket.create_server(
+                (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+            )
+        except (OSError, OverflowError) as error:
+            raise InputError(
+                f"cannot serve the page on {host}, port {port}: {error}; try another --ui-host or --ui-port"
+            ) from None
+        return cls(
+            listener, token or ("" if is_loopback(listener.getsockname()[0]) else secrets.token_urlsafe())
+        )
+
+    def announce(self) -> None:
+        log.warning("The live page is at %s", self.url)  # whoever asked for it needs this at any log level
+
+    @property
+    def url(self) -> str:
+        """With the token, unless that is the user's own, who may not want it in a log."""
+        host, port, *_ = self.socket.getsockname()
+        if ipaddress.ip_address(host).is_unspecified:
+            host = socket.gethostname()
+        own = os.environ.get(TOKEN_VARIABLE, "").strip()
+        query = f"?token=${TOKEN_VARIABLE}" if own else f"?{urlencode({'token': self.token})}"
+        return f"http://{bracketed(host)}:{port}/{query if self.token else ''}"

@@ -1,0 +1,197 @@
+"""Watches the models of a run for what the formalism forbids, and holds them to their invariants.
+
+Each method that the kernel calls is wrapped, on the instance. The first calls of each method of a class
+are all inspected, and later ones ever more sparsely, so a long run costs little more than a short one.
+"""
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Final
+
+from cotick.kernel.coupled_node import CoupledNode
+from cotick.kernel.entity_node import EntityNode
+from cotick.kernel.failure import MODEL_EXCEPTIONS
+from cotick.kernel.node import Node
+from cotick.model.atomic import Atomic
+from cotick.model.base import Model, overrides
+from cotick.model.checks import Difference, invariants_of, spelled
+from cotick.model.entity import Entity
+from cotick.model.network import Network
+from cotick.model.ports import Event
+from cotick.study.ambient import Tripwire
+from cotick.study.findings import Check, Fault, Report, shown
+from cotick.study.simulation import Simulation
+from cotick.study.state_snapshot import StateSnapshot, change, wraps_something
+from cotick_protocol.messages import Message
+
+_PURE: Final = ("output", "publish", "carry")
+_SETTING_UP: Final = ("build", "adopt", "start", "stop")  # these may keep what follows from the fields
+_OTHERS: Final = ("internal", "external", "confluent", "select", "_cycle", "on_switch", "measure", "operate")
+_ALLOWANCE: Final = 20_000  # values looked at, for one method of one class, before any call is let pass
+
+
+@dataclass
+class _Tally:
+    calls: int = 0
+    effort: int = 0
+    next_inspected: int = 0
+
+
+class ContractChecks:
+    def __init__(self, simulation: Simulation, report: Report) -> None:
+        """The simulation has been built, and has not started."""
+        self._report = report
+        self._tallies: dict[tuple[type, str], _Tally] = defaultdict(_Tally)
+        self._touched: dict[Node, None] = {}
+        self._busy = False
+        simulation.after_instant = self.check_invariants
+        simulation.partition.state.on_create = self.watch
+        for node in simulation.partition.root.walk():
+            self.watch(node)
+            if isinstance(node, CoupledNode):
+                self._wrap_all(node, node.network)
+
+    @property
+    def sampled(self) -> bool:
+        return any(tally.effort > _ALLOWANCE for tally in self._tallies.values())
+
+    def watch(self, node: Node) -> None:
+        self._wrap_all(node, node.model)
+
+    def _wrap_all(self, node: Node, model: Model) -> None:
+        builders = (*getattr(model, "_resolutions", ()), *getattr(model, "_networks", ()))
+        for name in (*_PURE, *_SETTING_UP, *_OTHERS, *builders):
+            if name not in model._fields and name not in model._ports and hasattr(type(model), name):
+                self._wrap(node, model, name, pure=name in _PURE)
+
+    def _wrap(self, node: Node, model: Model, name: str, *, pure: bool) -> None:
+        method, tally = getattr(model, name), self._tallies[type(model), name]
+
+        @functools.wraps(method)
+        def watched(*arguments: Any, **keywords: Any) -> Any:
+            if self._busy or keywords:  # the model's own call, not the kernel's
+                return method(*arguments, **keywords)
+            self._busy = True
+            tally.calls += 1
+            try:
+                if tally.calls < tally.next_inspected:
+                    result = _drained(method(*arguments))
+                else:
+                    result = self._inspect(node, model, name, lambda: _drained(method(*arguments)), pure)
+            finally:
+                self._busy = False
+            if not pure:
+                self._after_change(node, model, name, result)
+            return result
+
+        setattr(model, name, watched)
+
+    def _after_change(self, node: Node, model: Model, name: str, result: Any) -> None:
+        self._touched[node] = None
+        if isinstance(node, CoupledNode) and name in node.network_names and isinstance(result, Network):
+            self._wrap_all(node, result)
+        if name == "start" and isinstance(model, Network):
+            connections = (one for group in model._connections.values() for one in group)
+            for translate in {connection.translate for connection in connections if connection.translate}:
+                self._wrap(node, model, translate, pure=True)
+
+    def _inspect(self, node: Node, model: Model, name: str, call: Callable[[], Any], pure: bool) -> Any:
+        before, size = self._snapshot(node, model, name, pure)
+        tripwire = Tripwire(type(model).__module__.partition(".")[0], may_time_out=wraps_something(model))
+        with tripwire:
+            result = call()
+        after, _ = self._snapshot(node, model, name, pure)
+        method = f"{type(model).__name__}.{_as_written(model, name)}"
+        if found := tripwire.found:
+            self._add("outside influence", node, model, found.source, (), f"{method} {found.deed}")
+        elif changed := change(before, after):
+            self._blame_change(node, model, method, changed, pure)
+        elif name == "output" and (changed := change(_emitted(result), _emitted(_drained(call())))):
+            reason = f"{method} gives {shown(changed.one)}, and then {shown(changed.other)} when asked again"
+            self._add("purity", node, model, changed.field.partition(".")[2], changed[1:], reason)
+        tally = self._tallies[type(model), name]
+        tally.effort += size + tripwire.events // 4
+        tally.next_inspected = tally.calls + 1 + (tally.effort // _ALLOWANCE) ** 3
+        return result
+
+    def _snapshot(self, node: Node, model: Model, name: str, pure: bool) -> tuple[dict[str, Any], int]:
+        """Of all that this call must leave alone."""
+        snapshot = StateSnapshot()
+        held = snapshot.of_shared(model)
+        if name not in _SETTING_UP:
+            held |= snapshot.of_fields(model, only_final=not pure) | snapshot.of_other_attributes(model)
+        if pure and node.entity:  # there, a network reaches its members
+            for part in node.walk():
+                if part is not node:
+                    held[part.path.removeprefix(f"{node.path}/")] = snapshot.of_fields(part.model)
+        return held, snapshot.size
+
+    def _blame_change(self, node: Node, model: Model, method: str, changed: Difference, pure: bool) -> None:
+        field = changed.field
+        deed = f"{method} changes {field} from {shown(changed.one)} to {shown(changed.other)}"
+        if pure:
+            self._add("purity", node, model, field, changed[1:], f"{deed}, and must change nothing")
+        else:
+            fault = "is Final" if field.partition(".")[0] in model._fields else "is no field"
+            self._add("hidden state", node, model, field, changed[1:], f"{deed}, which {fault}")
+
+    def check_invariants(self) -> None:
+        """Of the models that have changed, and of those that they are parts of."""
+        due: dict[Node, None] = {}
+        for touched in self._touched:
+            node: Node | None = touched
+            while node and node not in due:
+                due[node], node = None, node.parent
+        self._touched = {}
+        self._busy = True
+        for node in due:
+            for model in (node.model, *([node.network] if isinstance(node, CoupledNode) else ())):
+                for name in invariants_of(type(model)) if node.alive else ():  # type: ignore[arg-type]
+                    self._check_invariant(node, model, name)
+        self._busy = False
+
+    def _check_invariant(self, node: Node, model: Model, name: str) -> None:
+        try:
+            outcome = getattr(model, name)()
+        except MODEL_EXCEPTIONS as error:
+            outcome, deed = False, f"raises {type(error).__name__}: {error}"
+        else:
+            deed = f"is {outcome!r}"
+        if not outcome:
+            state = model.public if isinstance(model, Entity) and model.public else model
+            reason = f"the invariant {type(model).__name__}.{name} {deed}, with {state!r:.300}"
+            self._add("invariant", node, model, name, (True, False), reason)
+
+    def _add(
+        self, check: Check, node: Node, model: Model, field: str, values: tuple[Any, ...], reason: str
+    ) -> None:
+        fault = Fault(check, node.path, modes_of(node), field, node.now(), values, reason)
+        self._report.add(fault, about=(type(model), field.partition(".")[0]))
+
+
+def modes_of(node: Node) -> tuple[str, ...]:
+    """The mode of the entity that it is or is a part of, as a fault names it."""
+    entity = node if isinstance(node, EntityNode) else node.entity
+    return (spelled(entity.mode()),) if entity else ()
+
+
+def _as_written(model: Model, name: str) -> str:
+    """The modeller's own name for what the kernel has called."""
+    if name == "confluent" and not overrides(model, Atomic, name):
+        return "internal or external"
+    return "perceive, generate or act" if name == "_cycle" else name
+
+
+def _drained(result: Any) -> Any:
+    """A generator's code runs when it is read."""
+    return list(result) if isinstance(result, Iterator) else result
+
+
+def _emitted(outputs: Any) -> dict[str, Any]:
+    emissions = [outputs] if isinstance(outputs, Event | Message) else outputs or ()
+    return {
+        str(index): StateSnapshot().of_value({one.port.name: one.value} if isinstance(one, Event) else one)
+        for index, one in enumerate(emissions)
+    }

@@ -1,0 +1,32 @@
+"""The journal ends before a failure, though hosts that were behind it still get orders."""
+
+from contextlib import closing
+
+import pytest
+
+from cotick.coordinator.journalling import Answer, JournalledTransport
+from cotick.kernel.failure import ModelFailedError
+from cotick.runs.journal import Entry, Journal
+from cotick_protocol.codec import pack
+from cotick_protocol.frames import Failure, Grant, Phase, Report
+
+GRANT = Grant(Phase.AHEAD, (0, 0), (9, 0))
+FINE, FAILED = Report(), Report(failure=Failure("pump", (5, 0), "worn out", ""))
+
+
+def test_what_follows_a_failure_is_not_journalled_and_cannot_be_recovered(tmp_path):
+    def exchange():
+        yield {"first": GRANT, "second": GRANT}
+        yield {"second": GRANT}
+        yield {"second": GRANT}
+
+    with closing(Journal(tmp_path)) as journal:
+        transport = JournalledTransport(journal)
+        transport.replay_since(0)
+        steps = transport.journalled(exchange())
+        next(steps)
+        steps.send({"first": Answer(FAILED, pack(FAILED)), "second": Answer(FINE, pack(FINE))})
+        steps.send({"second": Answer(FINE, pack(FINE))})
+        assert [kind for kind, _ in journal.since(0)] == [Entry.ORDERS]
+        with pytest.raises(ModelFailedError, match="worn out"):
+            next(transport.history("second", None))
