@@ -81,6 +81,8 @@ class Record(NamedTuple):
     line: bytes  # one JSON object
     kind: str
     entity: str  # on whose topic it may be published
+    # For those who act on it: a switch's (old, new), or the (port, plain value) of an event that is watched.
+    detail: Any = None
 
 
 # A tag that a host has taken ahead of the coordinator, its records, and a post for the coordinator or b"".

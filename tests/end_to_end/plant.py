@@ -11,7 +11,7 @@ from random import Random
 from cotick import Atomic, Input, Network, Output
 
 
-class PacedClock(Atomic):
+class Pacer(Atomic):
     """Keeps a run going, at leisure, until there is a file named `enough` in the working folder."""
 
     def start(self):

@@ -11,7 +11,7 @@ from cotick.cli.control import Target, contact
 from cotick.cli.groups import Login
 
 if TYPE_CHECKING:
-    pass
+    from cotick.monitor.page.listener import HttpListener
 
 
 @dataclass(frozen=True)

@@ -155,7 +155,10 @@ class PendingStep:
         line = to_json(
             {"time": to_seconds(time), "microstep": microstep, "kind": kind, "source": source, **fields}
         )
-        self.records.append(Record(key, line, kind, entity))
+        detail = None
+        if kind == "resolution" or (kind == "event" and (source, fields["port"]) in self.state.watched):
+            detail = tuple(fields.values())
+        self.records.append(Record(key, line, kind, entity, detail))
 
     def commit(self) -> None:
         """Makes the promise true. The transitions are still to come."""

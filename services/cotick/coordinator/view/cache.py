@@ -82,7 +82,8 @@ class View:
 
     def note(self, records: list[Record]) -> None:
         watched = self.watched
-        for _, line, kind, entity in records:
+        for record in records:
+            line, kind, entity = record.line, record.kind, record.entity
             if kind == "state":
                 self._note_state(entity, line)
             elif kind == "structure" and isinstance(self._nodes.get(entity), NetworkNode):
