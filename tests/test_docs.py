@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from cotick.cli import application
+from cotick.cli.commands import application
 from tests.commands import PATIENCE_S
 
 ROOT = Path(__file__).parents[1]

@@ -4,7 +4,7 @@ import textwrap
 
 from typer.testing import CliRunner
 
-from cotick.cli import application
+from cotick.cli.commands import application
 
 MOTTO = "motto=$HOME ${X} $(COTICK_RUN) $$ 'a' \"b\": #c"
 

@@ -268,6 +268,14 @@ def test_a_gateway_listens_in_its_container_and_compose_publishes_the_port(tmp_p
     assert "--set=devices.probe.listen=udp://0.0.0.0:7001" in gateway["command"]
 
 
+def test_a_chosen_hash_seed_reaches_every_service_that_runs_models(out, monkeypatch):
+    monkeypatch.setenv("COTICK_HASH_SEED", "7")
+    deploy("compose", TANK, "--out", out)
+    services = services_in(out)
+    seeds = [services[name]["environment"]["COTICK_HASH_SEED"] for name in ("coordinator", "tap", "tank")]
+    assert seeds == ["7"] * 3
+
+
 def test_an_existing_broker_and_prometheus_replace_ours(out, monkeypatch):
     monkeypatch.setenv("COTICK_PASSWORD", "sesame-77")
     theirs = ("--broker", "mqtts://lab@broker.example", "--prometheus", "http://watch.example:9090")

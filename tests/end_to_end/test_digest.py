@@ -45,7 +45,7 @@ def run_command(case, *flags, cwd, hash_seed):
     scenario, until, overrides = CASES[case]
     flags += () if until is None else ("--until", until)
     settings = [f"--set={override}" for override in overrides]
-    env = {"PYTHONHASHSEED": str(hash_seed)}
+    env = {"COTICK_HASH_SEED": str(hash_seed)}
     # A whole example on a busy machine takes minutes.
     return summary_of("run", scenario, *flags, *settings, cwd=cwd, env=env, patience_s=900)
 

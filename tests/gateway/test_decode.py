@@ -8,7 +8,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from cotick.cli import application
+from cotick.cli.commands import application
 from cotick.errors import InputError
 from cotick.gateway.dialects.registry import find_dialect
 from cotick.library.v2x import VehicleState

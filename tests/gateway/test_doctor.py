@@ -16,7 +16,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from typer.testing import CliRunner
 
 from cotick.bus.children import spawn, stop
-from cotick.cli import application
+from cotick.cli.commands import application
 from cotick.errors import InputError
 from cotick.gateway.dialects import Frame
 from cotick.gateway.dialects.registry import find_dialect

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from cotick.bus.children import spawn, stop
-from cotick.cli import application
+from cotick.cli.commands import application
 from cotick.errors import InputError, RunError
 from cotick.gateway.dialects import Frame
 from cotick.gateway.dialects.registry import find_dialect

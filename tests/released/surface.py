@@ -11,7 +11,7 @@ from pathlib import Path
 
 import typer
 
-from cotick.cli import application
+from cotick.cli.commands import application
 from cotick.launch.api import Result
 from cotick.model.base import Model
 from cotick.monitor.catalogue import CATALOGUE

@@ -13,24 +13,27 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
+from cotick import hash_seed
+
 _PR_SET_PDEATHSIG = 1
 
 
 def spawn(
     argv: Sequence[str | Path], *, env: Mapping[str, str] | None = None, **popen_kwargs: Any
 ) -> subprocess.Popen[Any]:
-    """Start a child, with `env` laid over this process's environment.
+    """Start a child, with cotick's hash seed and `env` laid over this process's environment.
 
     It has a session of its own, so a terminal's Ctrl-C reaches only the parent, which can then stop
     things in order. On Linux it is killed when the parent dies, however that happens.
     """
+    environment = {**os.environ, **hash_seed.child_environment(), **(env or {})}
     started: Future[subprocess.Popen[Any]] = Future()
 
     def start_and_stay() -> None:
         try:
             process = subprocess.Popen(
                 argv,
-                env={**os.environ, **(env or {})},
+                env=environment,
                 start_new_session=True,
                 preexec_fn=_dying_with_parent(),
                 **popen_kwargs,

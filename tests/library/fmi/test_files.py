@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import cotick
 from cotick import InputError, ModelError, RunError
-from cotick.cli import application
+from cotick.cli.commands import application
 from cotick.library.fmi import Fmu
 from tests.library.fmi.fmus import binary_name, description, series, write_zip
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Final, Literal, Protocol
 from urllib.parse import urlsplit
 
+from cotick import hash_seed
 from cotick.bus.access import Permit, Role, access_list
 from cotick.bus.address import Broker, is_loopback
 from cotick.errors import InputError
@@ -157,7 +158,7 @@ class Plan:
         return replace(
             member,
             command=["cotick", *command, *settings, "--", project.reference, *arguments],
-            environment={**member.environment, **observed},
+            environment={**member.environment, **observed, **hash_seed.container_environment()},
             health=Health(METRICS_PORT, "/healthz", "/readyz"),
         )
 
