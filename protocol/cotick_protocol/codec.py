@@ -3,6 +3,7 @@
 from typing import Any, Final, NoReturn
 
 import msgpack
+import msgspec
 import pydantic_core
 
 _BIG_INTEGER: Final = 1  # an extension type: two's complement, big-endian
@@ -23,7 +24,9 @@ class CodecError(ValueError):
     """Bytes that are not what their topic promises."""
 
 
-def _extension(value: Any) -> msgpack.ExtType:
+def _extension(value: Any) -> object:
+    if isinstance(value, msgspec.Struct) and value.__struct_config__.array_like:
+        return msgspec.structs.astuple(value)
     if isinstance(value, int):
         return msgpack.ExtType(_BIG_INTEGER, value.to_bytes(value.bit_length() // 8 + 1, signed=True))
     raise TypeError(f"a {type(value).__name__} is not plain data")
@@ -42,6 +45,17 @@ def _no_extension(code: int, data: bytes) -> NoReturn:
 def pack(value: Any) -> bytes:
     packed: bytes = msgpack.Packer(default=_extension, buf_size=_FIRST_BUFFER_BYTES).pack(value)
     return packed
+
+
+_encode_typed: Final = msgspec.msgpack.Encoder().encode
+
+
+def pack_frame(frame: Any) -> bytes:
+    """The bytes of `pack`, several times sooner. It does not check that the frame holds only plain data."""
+    try:
+        return _encode_typed(frame)
+    except (OverflowError, TypeError):  # an integer beyond 64 bits, or a subclass of a plain type
+        return pack(frame)
 
 
 def unpack(data: bytes, *, simple: bool = False) -> Any:

@@ -3,14 +3,15 @@
 The envelope's fields and the Dismissal frame are the same in every version of the protocol.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import IntEnum
-from functools import cache
-from typing import Any, Final, NamedTuple, TypeVar
+from functools import cache, lru_cache
+from operator import attrgetter
+from typing import Any, Final, NamedTuple, TypeVar, get_args, get_type_hints
 
-from pydantic import TypeAdapter, ValidationError
+import msgspec
 
-from cotick_protocol.codec import CodecError, pack, unpack
+from cotick_protocol.codec import CodecError, pack_frame, unpack
 from cotick_protocol.frames import Beacon, Dismissal, Presence
 from cotick_protocol.topics import VERSION
 
@@ -20,6 +21,9 @@ MAX_FRAME_BYTES: Final = CHUNK_BYTES * MAX_PARTS
 MAX_PACKET_BYTES: Final = CHUNK_BYTES + 1024
 MAX_BUNDLE_BYTES: Final = 16 * 1024
 MAX_TOKEN_LENGTH: Final = 64  # of a run's id or an incarnation, which are remembered and sent back
+
+_SMALL_FRAME_BYTES: Final = 1024
+_UNREADABLE: Final = (ValueError, OverflowError, RecursionError, msgspec.DecodeError)
 
 Frame = TypeVar("Frame")
 
@@ -48,7 +52,7 @@ class Envelope(NamedTuple):
     body: bytes
 
 
-_ENVELOPE_TYPES: Final = tuple(Envelope.__annotations__.values())
+_read_envelope: Final = msgspec.msgpack.Decoder(Envelope).decode
 
 # These carry no model's values, and are read before their sender is known.
 _SIMPLE: Final = frozenset({Presence, Beacon, Dismissal})
@@ -66,13 +70,12 @@ def packets(
             f"a frame of {len(body) / 2**20:.0f} MiB is over the limit of {MAX_FRAME_BYTES >> 20} MiB"
         )
     if len(body) <= CHUNK_BYTES:
-        return [pack((VERSION, kind, run, sender, addressee, sequence, 0, 1, body))]
-    starts = range(0, len(body), CHUNK_BYTES)
+        return [pack_frame((VERSION, kind, run, sender, addressee, sequence, 0, 1, body))]
+    view = memoryview(body)
+    chunks = [view[at : at + CHUNK_BYTES] for at in range(0, len(body), CHUNK_BYTES)]
     return [
-        pack(
-            (VERSION, kind, run, sender, addressee, sequence, part, len(starts), body[at : at + CHUNK_BYTES])
-        )
-        for part, at in enumerate(starts)
+        pack_frame((VERSION, kind, run, sender, addressee, sequence, part, len(chunks), chunk))
+        for part, chunk in enumerate(chunks)
     ]
 
 
@@ -80,40 +83,91 @@ def share_of(bundle: bytes, incarnation: str) -> bytes:
     """A bundle maps incarnations to their packets. One that is not in it gets b""."""
     if len(bundle) > MAX_BUNDLE_BYTES:
         raise OversizedError(f"a bundle of {len(bundle)} bytes is over the limit of {MAX_BUNDLE_BYTES}")
-    shares = unpack(bundle, simple=True)
-    if not (isinstance(shares, dict) and isinstance(share := shares.get(incarnation, b""), bytes)):
-        raise CodecError("not a bundle")
+    try:
+        share: bytes = _share_reader(incarnation)(bundle).share
+    except _UNREADABLE:
+        raise CodecError("not a bundle") from None
     return share
+
+
+@lru_cache
+def _share_reader(incarnation: str) -> Callable[[bytes], Any]:
+    """It skips the other hosts' shares without copying them."""
+    bundle = msgspec.defstruct("Bundle", [("share", bytes, b"")], rename={"share": incarnation})
+    return msgspec.msgpack.Decoder(bundle).decode
 
 
 def open_envelope(packet: bytes) -> Envelope:
     if len(packet) > MAX_PACKET_BYTES:
         raise OversizedError(f"a packet of {len(packet)} bytes is over the limit of {MAX_PACKET_BYTES}")
-    fields = unpack(packet, simple=True)
-    if type(fields) is not tuple or tuple(map(type, fields)) != _ENVELOPE_TYPES:
-        raise CodecError(f"not an Envelope, which is an array of {', '.join(Envelope._fields)}")
-    envelope = Envelope._make(fields)
-    if not 0 <= envelope.part < envelope.parts <= MAX_PARTS:
-        raise CodecError(f"there is no part {envelope.part} of {envelope.parts}")
-    if max(len(envelope.run), len(envelope.sender), len(envelope.addressee)) > MAX_TOKEN_LENGTH:
+    try:
+        envelope = _read_envelope(packet)
+    except _UNREADABLE:
+        raise CodecError(f"not an Envelope, which is an array of {', '.join(Envelope._fields)}") from None
+    _, _, run, sender, addressee, _, part, parts, _ = envelope
+    if not 0 <= part < parts <= MAX_PARTS:
+        raise CodecError(f"there is no part {part} of {parts}")
+    if len(run) > MAX_TOKEN_LENGTH or len(sender) > MAX_TOKEN_LENGTH or len(addressee) > MAX_TOKEN_LENGTH:
         raise CodecError(f"a run's id or an incarnation has more than {MAX_TOKEN_LENGTH} characters")
     return envelope
 
 
 def decode(kind: type[Frame], body: bytes) -> Frame:
+    """Where a frame's type says `Any`, arrays come back as tuples, as from `unpack`."""
+    frame: Frame
+    if len(body) <= _SMALL_FRAME_BYTES:
+        # Most frames are read in one pass. That knows no big integers, and gives lists for `Any`.
+        read, untyped_fields = _direct_reader(kind)  # type: ignore[arg-type]
+        try:
+            frame = read(body)
+        except _UNREADABLE:
+            pass
+        else:
+            for field in untyped_fields:
+                if field(frame):
+                    break
+            else:
+                return frame
     simple = kind in _SIMPLE
     data = unpack(body, simple=simple)
     try:
-        frame: Frame = _validator(kind)(data, strict=simple)  # type: ignore[arg-type]
-    except ValidationError as error:
-        first = error.errors(include_input=False)[0]
-        raise CodecError(f"not a {kind.__name__}: {first['msg']} at {first['loc']!r:.200}") from None
-    return frame
+        try:
+            return msgspec.convert(data, kind, builtin_types=(bytes,))
+        except msgspec.ValidationError:
+            if simple:
+                raise
+            return msgspec.convert(_with_integers(data), kind, builtin_types=(bytes,))
+    except _UNREADABLE as error:
+        raise CodecError(f"not a {kind.__name__}: {error!s:.200}") from None
 
 
 @cache
-def _validator(kind: type) -> Callable[..., Any]:
-    return TypeAdapter(kind).validator.validate_python
+def _direct_reader(kind: type) -> tuple[Callable[[bytes], Any], list[Callable[[Any], Any]]]:
+    return msgspec.msgpack.Decoder(kind).decode, [attrgetter(path) for path in _untyped_paths(kind)]
+
+
+def _untyped_paths(frame: type) -> Iterator[str]:
+    """The dotted names of the fields that may hold something of type `Any`."""
+    for name, hint in _fields(frame).items():
+        if _fields(hint):
+            yield from (f"{name}.{path}" for path in _untyped_paths(hint))
+        elif _mentions_any(hint):
+            yield name
+
+
+def _fields(hint: Any) -> dict[str, Any]:
+    return get_type_hints(hint) if isinstance(hint, type) else {}
+
+
+def _mentions_any(hint: Any) -> bool:
+    return hint is Any or any(map(_mentions_any, (*get_args(hint), *_fields(hint).values())))
+
+
+def _with_integers(data: Any) -> Any:
+    """Whole floats as integers. JavaScript has one type of number, and sends a late time as a float."""
+    if type(data) is tuple:
+        return tuple(map(_with_integers, data))
+    return int(data) if type(data) is float and data.is_integer() else data
 
 
 class Assembler:

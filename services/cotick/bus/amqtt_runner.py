@@ -1,19 +1,30 @@
-"""The private broker where there is no Mosquitto. A program: its address and login are in the environment.
+"""The private broker where there is no Mosquitto.
 
-asyncio sets TCP_NODELAY on every connection that it accepts.
+It is a program. Its argument is the descriptor of a listening socket, and its login is in the environment.
+
+amqtt spends half a dozen tasks on each packet. So a plain PUBLISH (QoS 0, not retained) from a client that
+has logged in goes straight to its subscribers, as the bytes that came. amqtt handles all other packets.
+Plain packets keep their order, and may overtake others.
 """
 
 import asyncio
 import hmac
 import logging
 import os
-from typing import Any
+import socket
+import sys
+from functools import lru_cache
+from typing import Any, Final
 
+from amqtt.adapters import StreamReaderAdapter, StreamWriterAdapter
 from amqtt.broker import Broker as AmqttBroker
 from amqtt.plugins.base import BaseAuthPlugin
 from amqtt.session import Session
 
-from cotick.bus.address import Broker
+_PLAIN_PUBLISH: Final = 0x30  # a packet's first byte
+_LISTENER: Final = "default"
+_REMEMBERED_TOPICS: Final = 4096
+_BACKLOG_LIMIT_BYTES: Final = 256 * 2**20  # for one subscriber that has stopped reading
 
 
 class OneUser(BaseAuthPlugin):  # type: ignore[misc]
@@ -25,31 +36,134 @@ class OneUser(BaseAuthPlugin):  # type: ignore[misc]
         return right_password and session.username == os.environ["COTICK_USERNAME"]
 
 
-class DrainingBroker(AmqttBroker):  # type: ignore[misc]
-    """Passes on a client's last packets. amqtt would discard those still queued when the client leaves."""
+class _Writer(StreamWriterAdapter):  # type: ignore[misc]
+    """amqtt's end of a connection, by which the broker finds the rest of it."""
+
+    def __init__(self, writer: asyncio.StreamWriter) -> None:
+        super().__init__(writer)
+        self.transport = writer.transport
+        self.logged_in = False
+
+    def offer(self, packet: bytes) -> None:
+        transport = self.transport
+        if not transport.is_closing() and transport.get_write_buffer_size() < _BACKLOG_LIMIT_BYTES:
+            self.write(packet)
+
+
+class _Broker(AmqttBroker):  # type: ignore[misc]
+    def __init__(self) -> None:
+        listeners = {_LISTENER: {"type": "external"}}
+        super().__init__({"listeners": listeners, "plugins": {f"{__name__}.OneUser": {}}})
+        self.subscribers = lru_cache(_REMEMBERED_TOPICS)(self._find_subscribers)
+
+    def _find_subscribers(self, encoded_topic: bytes) -> list[_Writer] | None:
+        """None for a topic on which nobody may publish."""
+        try:
+            topic = encoded_topic.decode()
+        except UnicodeDecodeError:
+            return None
+        if not topic or topic.startswith("$") or "+" in topic or "#" in topic:
+            return None
+        handlers = {
+            self._get_handler(session)
+            for topic_filter, subscriptions in self._subscriptions.items()
+            if self._matches(topic, topic_filter)
+            for session, _ in subscriptions
+        }
+        return [handler.writer for handler in handlers if handler and handler.writer.logged_in]
+
+    async def add_subscription(self, subscription: tuple[str, int], session: Session) -> Any:
+        granted = await super().add_subscription(subscription, session)
+        self.subscribers.cache_clear()
+        return granted
+
+    def _del_subscription(self, a_filter: str, session: Session) -> Any:
+        self.subscribers.cache_clear()
+        return super()._del_subscription(a_filter, session)
 
     async def _client_message_loop(self, client_session: Session, handler: Any) -> None:
-        wait_disconnect = handler.wait_disconnect
+        """amqtt calls this for a client that it has admitted."""
+        writer, wait_disconnect = handler.writer, handler.wait_disconnect
 
         async def wait_disconnect_and_drain() -> object:
+            # amqtt would discard the packets that are still queued when their sender leaves.
             farewell = await wait_disconnect()
             while not client_session.delivered_message_queue.empty():
                 await asyncio.sleep(0.001)
             return farewell
 
         handler.wait_disconnect = wait_disconnect_and_drain
-        await super()._client_message_loop(client_session, handler)
+        writer.logged_in = True
+        self.subscribers.cache_clear()  # a session that has been resumed brings its subscriptions
+        try:
+            await super()._client_message_loop(client_session, handler)
+        finally:
+            writer.logged_in = False
+            self.subscribers.cache_clear()
 
 
-async def serve(broker: Broker) -> None:
+class _Connection(asyncio.StreamReaderProtocol):
+    """Cuts what a client sends into packets, and gives each to its subscribers or to amqtt."""
+
+    def __init__(self, broker: _Broker) -> None:
+        super().__init__(asyncio.StreamReader(), self._serve)
+        self._broker = broker
+        self._writer: _Writer | None = None
+        self._unread = bytearray()
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._writer = _Writer(writer)
+        try:
+            await self._broker.external_connected(StreamReaderAdapter(reader), self._writer, _LISTENER)
+        finally:
+            writer.close()
+
+    def data_received(self, data: bytes) -> None:
+        unread = self._unread
+        unread += data
+        while bounds := _first_packet(unread):
+            body_at, end = bounds
+            packet = bytes(memoryview(unread)[:end])
+            del unread[:end]
+            if (subscribers := self._subscribers(packet, body_at)) is None:
+                super().data_received(packet)
+            else:
+                for subscriber in subscribers:
+                    subscriber.offer(packet)
+
+    def _subscribers(self, packet: bytes, body_at: int) -> list[_Writer] | None:
+        if not (packet[0] == _PLAIN_PUBLISH and self._writer and self._writer.logged_in):
+            return None
+        topic_at = body_at + 2
+        topic_end = topic_at + int.from_bytes(packet[body_at:topic_at])
+        return self._broker.subscribers(packet[topic_at:topic_end]) if topic_end <= len(packet) else None
+
+
+def _first_packet(data: bytearray) -> tuple[int, int] | None:
+    """Where its body begins and ends, if all of it is there. Its length has seven bits in each byte."""
+    length = 0
+    for index, byte in enumerate(data[1:5]):
+        length |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            body_at = index + 2
+            return (body_at, body_at + length) if body_at + length <= len(data) else None
+    if len(data) >= 5:
+        raise ConnectionError("a packet's length has more than four bytes")  # asyncio hangs up
+    return None
+
+
+async def serve(listener: socket.socket) -> None:
     """Serve until a signal ends the process. There is nothing to save."""
-    listener = {"type": "tcp", "bind": f"{broker.host}:{broker.port}"}
-    server = DrainingBroker({"listeners": {"default": listener}, "plugins": {f"{__name__}.OneUser": {}}})
-    await server.start()
+    broker = _Broker()
+    await broker.start()
+    server = await asyncio.get_running_loop().create_server(
+        lambda: _Connection(broker), sock=listener, backlog=socket.SOMAXCONN
+    )
     logging.disable()  # nobody reads the log from here on
     print("amqtt running", flush=True)
-    await asyncio.Event().wait()
+    await server.serve_forever()
 
 
 if __name__ == "__main__":
-    asyncio.run(serve(Broker.parse(os.environ["COTICK_BROKER"])))
+    asyncio.run(serve(socket.socket(fileno=int(sys.argv[1]))))

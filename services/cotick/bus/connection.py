@@ -7,6 +7,7 @@
 """
 
 import contextlib
+import io
 import selectors
 import socket
 import ssl
@@ -28,6 +29,7 @@ Packet = tuple[str, bytes]
 QUEUE_LIMIT_BYTES = 64 * 2**20
 _PACKET_OVERHEAD_BYTES = 256  # Python's own cost, so that empty packets fill a queue too
 _READ_BATCH = 256  # a flood must not keep the lock, or the event loop, for ever
+_READ_AHEAD_BYTES = 2**16  # more than a TLS record, so TLS never keeps decrypted bytes back
 _HANDSHAKE_S = 10.0
 
 
@@ -61,6 +63,25 @@ class Counts:
     dropped: int = 0
 
 
+class _BufferedClient(Client):
+    """paho asks its socket for a packet's type, length and body in turn. One system call serves them all."""
+
+    def __init__(self, client_id: str) -> None:
+        super().__init__(
+            CallbackAPIVersion.VERSION2, client_id, protocol=MQTTv311, reconnect_on_failure=False
+        )
+        self.unread_bytes = 0
+        self._read_ahead = io.BytesIO()
+
+    def _sock_recv(self, bufsize: int) -> bytes:
+        if not self.unread_bytes:
+            data = super()._sock_recv(max(bufsize, _READ_AHEAD_BYTES))
+            self._read_ahead, self.unread_bytes = io.BytesIO(data), len(data)
+        data = self._read_ahead.read(bufsize)
+        self.unread_bytes -= len(data)
+        return data
+
+
 class MqttConnection:
     """`establish` and `finish` block. Everything between them returns at once, in any thread."""
 
@@ -81,9 +102,8 @@ class MqttConnection:
         self._backlog: deque[Packet] = deque()
         self._backlog_bytes = 0
         self._packets_read = 0
-        self._client = Client(
-            CallbackAPIVersion.VERSION2, client_id, protocol=MQTTv311, reconnect_on_failure=False
-        )
+        self._attended = False  # `receive` has been called since `keep_alive` was
+        self._client = _BufferedClient(client_id)
         self._client.on_message = self._on_message
 
     def establish(
@@ -135,23 +155,28 @@ class MqttConnection:
                 self._client.publish(topic, payload)
             return self._client.socket() is not None and self._client.want_write()
 
-    def receive(self) -> tuple[list[Packet], bool]:
-        """Take the packets that have arrived. Also returns whether to call again without waiting."""
+    def receive(self, *, drain: bool = False) -> tuple[list[Packet], bool]:
+        """Take packets that have arrived. Also returns whether to call again without waiting.
+
+        Without `drain` it may leave some in the socket, which then stays readable.
+        """
         with self._lock:
-            more = self._read()
+            self._attended = True
+            more = self._read(drain)
             packets, self._inbox, self._inbox_bytes = self._inbox, [], 0
             return packets, more
 
     def keep_alive(self) -> bool:
-        """Ping when it is time, and read, since the answer may lie behind packets that nobody is taking.
+        """Ping when it is time. If nobody is taking packets, read, since the answer may lie behind them.
 
         Returns whether that left new packets to `receive`.
         """
         with self._lock:
             before = self._packets_read
-            self._read()
+            more = not self._attended and self._read(drain=True)
+            self._attended = False
             self._client.loop_misc()
-            return self._packets_read != before
+            return more or self._packets_read != before
 
     def finish(self, patience_s: float) -> None:
         """Send the backlog and DISCONNECT, and wait for the broker to hang up."""
@@ -170,17 +195,15 @@ class MqttConnection:
                 pass
         self._end()
 
-    def _read(self) -> bool:
-        """Read until the socket is dry (False) or the batch is full (True)."""
+    def _read(self, drain: bool) -> bool:
+        """Returns whether it stopped because the batch was full."""
         client = self._client
         for _ in range(_READ_BATCH):
             before = self._packets_read
-            client.loop_read()
-            if self._packets_read == before:
-                # Bytes that TLS has already decrypted will never make the socket readable.
-                sock = client.socket()
-                if not (isinstance(sock, ssl.SSLSocket) and sock.pending()):
-                    return False
+            if client.loop_read():  # the connection has ended
+                return False
+            if not (client.unread_bytes or (drain and self._packets_read != before)):
+                return False
         return True
 
     def _on_message(self, _client: Client, _userdata: object, message: MQTTMessage) -> None:
@@ -210,7 +233,7 @@ class MqttConnection:
 class _Handshake:
     """CONNECT and SUBSCRIBE, telling a broker that refuses from one that is not there yet."""
 
-    def __init__(self, client: Client, broker: Broker) -> None:
+    def __init__(self, client: _BufferedClient, broker: Broker) -> None:
         self._client = client
         self._broker = broker
         self._answers: list[ReasonCode] = []
@@ -263,9 +286,7 @@ class _Handshake:
                 raise self._tls_refusal(self._tls_alert)
             sock = _socket_of(client)
             events = selectors.EVENT_READ | (selectors.EVENT_WRITE if client.want_write() else 0)
-            if not (isinstance(sock, ssl.SSLSocket) and sock.pending()) and not _ready(
-                sock, events, deadline
-            ):
+            if not (client.unread_bytes or _ready(sock, events, deadline)):
                 raise TimeoutError(f"it took the connection, but gave no answer in {_HANDSHAKE_S:g} s")
             client.loop_write()
             client.loop_read()

@@ -5,12 +5,15 @@
   publishes heartbeats, and moves bytes in the loop's stead.
 - `on_connect` and `on_packet` run on the loop, in order, under no lock; `on_connect` comes before any
   packet of its connection. Neither runs after a failure or `close`. `heartbeat` runs on the keepalive thread.
+- While `expects_packet` says so, the link waits for the next packet itself, which costs less than a turn of
+  the loop. It gives the loop its turn after 20 ms at the latest.
 - Delivery is at most once. Whoever needs more numbers its packets and sends them again.
 """
 
 import asyncio
 import contextlib
 import logging
+import select
 import ssl
 import threading
 import time
@@ -28,6 +31,7 @@ _FIRST_RETRY_S = 0.05
 _LONGEST_RETRY_S = 1.0
 _BUSY_TICK_S = 0.01
 _IDLE_TICK_S = 0.5
+_LONGEST_STAY_S = 0.02
 _CLOSE_PATIENCE_S = 10.0
 
 
@@ -45,6 +49,7 @@ class Link:
         on_packet: Callable[[str, bytes], None],
         on_connect: Callable[[], None],
         heartbeat: Callable[[], Iterable[Packet]],
+        expects_packet: Callable[[], bool] = lambda: False,
         will: Packet | None = None,
         heartbeat_s: float = 1.0,
         keepalive_s: int = 15,
@@ -55,6 +60,7 @@ class Link:
         self._on_packet = on_packet
         self._on_connect = on_connect
         self._heartbeat = heartbeat
+        self._expects_packet = expects_packet
         self._will = will
         self._heartbeat_s = heartbeat_s
         self._keepalive_s = keepalive_s
@@ -64,6 +70,7 @@ class Link:
         self._obstacle = "no answer"
         # Written by the loop. While it is blocked, `_attached` can lag behind `_connection`.
         self._attached: MqttConnection | None = None
+        self._readable = select.poll()
         self._awaiting_room = False
         self._delivering = True
         self._error: Exception | None = None
@@ -135,9 +142,8 @@ class Link:
         self._unwatch()
         self._closing.set()
         self._wake_thread.set()
-        if (
-            self.connected
-        ):  # otherwise the keepalive thread may be held up in a connect, and has nothing to send
+        # Without a connection, the keepalive thread may be held up in a connect, and has nothing to send.
+        if self.connected:
             await self._finished.wait()
 
     # On the event loop.
@@ -151,6 +157,7 @@ class Link:
             return
         self._attached = connection
         self._loop.add_reader(connection.watched, self._receive, connection)
+        self._readable.register(connection.watched, select.POLLIN)
         self._settled.set()
         try:
             if self._delivering:
@@ -160,27 +167,36 @@ class Link:
         self._receive(connection)
 
     def _detach(self, connection: MqttConnection) -> None:
-        self._receive(connection)
+        self._receive(connection, drain=True)
         self._unwatch()
         connection.watched.close()
         self._loop.call_later(_REMIND_AFTER_S, self._remind)
 
     def _unwatch(self) -> None:
         if self._attached is not None:
+            self._readable.unregister(self._attached.watched)
             self._loop.remove_reader(self._attached.watched)
             self._loop.remove_writer(self._attached.watched)
         self._attached, self._awaiting_room = None, False
 
-    def _receive(self, connection: MqttConnection) -> None:
+    def _receive(self, connection: MqttConnection, *, drain: bool = False) -> None:
         if connection is not self._attached:
             return
+        leave_at = time.monotonic() + _LONGEST_STAY_S
         try:
-            packets, more = connection.receive()
-            if more:
-                self._loop.call_soon(self._receive, connection)
-            if self._delivering:
+            while True:
+                packets, more = connection.receive(drain=drain)
+                if more:
+                    self._loop.call_soon(self._receive, connection)
+                if not self._delivering:
+                    return
                 for topic, payload in packets:
                     self._on_packet(topic, payload)
+                if more or self._awaiting_room or not (connection.alive and self._expects_packet()):
+                    return
+                wait_s = leave_at - time.monotonic()
+                if wait_s <= 0 or not self._readable.poll(wait_s * 1000):
+                    return
         except Exception as error:
             self._fail(error)
 

@@ -1,11 +1,13 @@
 """A broker for one run: a child process on loopback that admits one user.
 
 - The password is on no command line, and on disk only as a hash, only until the broker has read it.
-- A broker is ready when it says so itself: an open port could be somebody else's.
+- Nobody learns the address before the port is the broker's: an open port could be somebody else's.
+  Mosquitto says when it listens. amqtt, which is slow to start, inherits a socket that listens already.
 """
 
 import base64
 import contextlib
+import errno
 import hashlib
 import os
 import secrets
@@ -18,7 +20,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import IO, Literal
 
 from cotick.bus.access import BROKER_QUEUE_PACKETS
 from cotick.bus.address import Broker
@@ -49,33 +51,63 @@ log_dest stderr
 """
 
 
+class _PortTakenError(BusError):
+    def __init__(self, kind: Kind, broker: Broker) -> None:
+        super().__init__(f"cannot start {kind} at {broker.url}: the port is in use; choose another")
+
+
 @dataclass(frozen=True)
 class PrivateBroker:
-    """A running private broker."""
+    """A private broker that has been started."""
 
     broker: Broker
     kind: Kind
     process: subprocess.Popen[bytes]
+    log: IO[bytes]
 
-
-class _PortTakenError(BusError):
-    pass
+    def await_ready(self) -> None:
+        """Returns at once if it has been ready before."""
+        deadline = time.monotonic() + _START_PATIENCE_S
+        failure = f"cannot start {self.kind} at {self.broker.url}"
+        while not self.log.closed:
+            status = self.process.poll()
+            log = os.pread(self.log.fileno(), 2**16, 0).decode(errors="replace")
+            if _READY in log:
+                self.log.close()
+            elif status is not None and " in use" in log:
+                raise _PortTakenError(self.kind, self.broker)
+            elif status is not None:
+                raise BusError(f"{failure}: it exited with status {status}. Its log:\n{log}")
+            elif time.monotonic() > deadline:
+                raise BusError(f"{failure}: it was not ready in {_START_PATIENCE_S:g} s. Its log:\n{log}")
+            else:
+                time.sleep(0.002)
 
 
 @contextlib.contextmanager
 def private_broker(
-    kind: Kind | Literal["auto"] = "auto", *, port: int | None = None, password: str | None = None
+    kind: Kind | Literal["auto"] = "auto",
+    *,
+    port: int | None = None,
+    password: str | None = None,
+    wait: bool = True,
 ) -> Iterator[PrivateBroker]:
-    """Run Mosquitto if it is on PATH, else amqtt; by default on a free port, with a new password."""
+    """Run Mosquitto if it is on PATH, else amqtt; by default on a free port, with a new password.
+
+    Without `wait`, clients may connect at once, and `await_ready` says whether they will be answered.
+    """
     if kind not in _KINDS:
         raise InputError(f"{kind!r} is not a kind of broker; {suggestion(kind, _KINDS)}")
     if kind == "auto":
         kind = "mosquitto" if shutil.which("mosquitto") else "amqtt"
     private = _start_on_some_port(kind, port, password or secrets.token_urlsafe(24))
     try:
+        if wait:
+            private.await_ready()
         yield private
     finally:
         stop([private.process], _STOP_GRACE_S)
+        private.log.close()
 
 
 def _start_on_some_port(kind: Kind, port: int | None, password: str) -> PrivateBroker:
@@ -96,21 +128,43 @@ def _free_port() -> int:
 
 def _start(kind: Kind, broker: Broker) -> PrivateBroker:
     try:
-        with tempfile.TemporaryDirectory(prefix="cotick-broker-") as folder, tempfile.TemporaryFile() as log:
-            if kind == "mosquitto":
-                argv, env = ["mosquitto", "-c", str(_configure_mosquitto(broker, Path(folder)))], None
-            else:  # -P: a model file in the working directory must not stand in for a module
-                argv, env = [sys.executable, "-P", "-m", "cotick.bus.amqtt_runner"], broker.environment()
-            process = spawn(argv, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-            private = PrivateBroker(broker, kind, process)
-            try:
-                _await_ready(private, log.fileno())
-            except BaseException:
-                stop([process], grace_s=0)
-                raise
+        with contextlib.ExitStack() as on_failure:
+            log = on_failure.enter_context(tempfile.TemporaryFile())
+            private = _start_mosquitto(broker, log) if kind == "mosquitto" else _start_amqtt(broker, log)
+            on_failure.pop_all()
             return private
     except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise _PortTakenError(kind, broker) from error
         raise BusError(f"cannot start {kind}: {error}; mend that, or name a running broker") from error
+
+
+def _start_mosquitto(broker: Broker, log: IO[bytes]) -> PrivateBroker:
+    with tempfile.TemporaryDirectory(prefix="cotick-broker-") as folder:
+        argv = ["mosquitto", "-c", str(_configure_mosquitto(broker, Path(folder)))]
+        process = spawn(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        private = PrivateBroker(broker, "mosquitto", process, log)
+        try:
+            private.await_ready()
+        except BaseException:
+            stop([process], grace_s=0)
+            raise
+        return private
+
+
+def _start_amqtt(broker: Broker, log: IO[bytes]) -> PrivateBroker:
+    with socket.create_server((broker.host, broker.port), backlog=socket.SOMAXCONN) as listener:
+        # -P: a model file in the working directory must not stand in for a module.
+        argv = [sys.executable, "-P", "-m", "cotick.bus.amqtt_runner", str(listener.fileno())]
+        process = spawn(
+            argv,
+            env=broker.environment(),
+            pass_fds=[listener.fileno()],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+        )
+    return PrivateBroker(broker, "amqtt", process, log)
 
 
 def password_line(user: str, password: str) -> str:
@@ -131,20 +185,3 @@ def _configure_mosquitto(broker: Broker, folder: Path) -> Path:
         )
     )
     return config
-
-
-def _await_ready(private: PrivateBroker, log_descriptor: int) -> None:
-    deadline = time.monotonic() + _START_PATIENCE_S
-    failure = f"cannot start {private.kind} at {private.broker.url}"
-    while True:
-        status = private.process.poll()
-        log = os.pread(log_descriptor, 2**16, 0).decode(errors="replace")
-        if status is not None and " in use" in log:
-            raise _PortTakenError(f"{failure}: the port is in use; choose another")
-        if status is not None:
-            raise BusError(f"{failure}: it exited with status {status}. Its log:\n{log}")
-        if _READY in log:
-            return
-        if time.monotonic() > deadline:
-            raise BusError(f"{failure}: it was not ready in {_START_PATIENCE_S:g} s. Its log:\n{log}")
-        time.sleep(0.005)

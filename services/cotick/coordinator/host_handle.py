@@ -12,7 +12,7 @@ from typing import Final, Protocol
 from cotick.coordinator.journalling import Answer
 from cotick.errors import RunError
 from cotick.kernel.failure import ModelFailedError
-from cotick_protocol.codec import CodecError, pack
+from cotick_protocol.codec import CodecError, pack_frame
 from cotick_protocol.envelope import CHUNK_BYTES, Assembler, Envelope, Kind, OversizedError, decode
 from cotick_protocol.frames import Presence, Report
 
@@ -163,7 +163,7 @@ class HostHandle:
         self._unreadable.clear()
         try:
             self._request = self._line.packets(
-                Kind.ORDERS, self.incarnation, self._sequence, pack(orders or [self.order])
+                Kind.ORDERS, self.incarnation, self._sequence, pack_frame(orders or [self.order])
             )
         except OversizedError as error:
             raise RunError(f"cannot send host {self.name} its input for one tag: {error}") from None

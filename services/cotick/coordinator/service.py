@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import secrets
 import time
 from collections.abc import Callable, Mapping
@@ -49,6 +50,7 @@ class Service:
             on_packet=self._on_packet,
             on_connect=machine.connected,
             heartbeat=lambda: [machine.beacon(), (machine.topics.status, machine.status())],
+            expects_packet=self._awaits_hosts,
         )
         self._sleeping_until = 0.0
         self._attention = asyncio.Event()
@@ -60,6 +62,7 @@ class Service:
 
     async def run(self, broker_patience_s: float | None) -> None:
         """Returns when the run has completed or been stopped, and raises if it fails."""
+        self.supervise()  # which waits for a private broker that is still starting
         await self._link.open(broker_patience_s)
         ending = Dismissal("interrupted")
         try:
@@ -84,6 +87,9 @@ class Service:
             machine.over = True
         if machine.over or machine.wake_at < self._sleeping_until:
             self._attention.set()
+
+    def _awaits_hosts(self) -> bool:
+        return self.machine.wake_at == math.inf and not (self.machine.over or self.machine.pacer)
 
     async def _drive(self) -> None:
         machine, tick_at = self.machine, 0.0
@@ -119,7 +125,9 @@ class Service:
 
     async def _dismiss(self, ending: Dismissal) -> None:
         self.machine.dismiss_hosts(ending)
-        give_up_at = time.monotonic() + _FAREWELL_PATIENCE_S
+        tick_at, give_up_at = time.monotonic() + _TICK_S, time.monotonic() + _FAREWELL_PATIENCE_S
         while not self.machine.hosts_gone and self._link.connected and time.monotonic() < give_up_at:
-            await asyncio.sleep(_TICK_S)
-            self.machine.tick(connected=True)
+            await self._sleep_until(tick_at)  # a farewell cuts it short
+            if time.monotonic() >= tick_at:
+                self.machine.tick(connected=True)
+                tick_at = time.monotonic() + _TICK_S

@@ -16,7 +16,7 @@ from cotick.kernel.executor import Executor
 from cotick.kernel.failure import ModelFailedError, blame
 from cotick.kernel.partition import Partition
 from cotick.values.snapshot import UnsavableError
-from cotick_protocol.codec import UNUSABLE_CONTENT, CodecError, pack
+from cotick_protocol.codec import UNUSABLE_CONTENT, CodecError, pack_frame
 from cotick_protocol.envelope import (
     MAX_FRAME_BYTES,
     Assembler,
@@ -103,7 +103,9 @@ class Host:
         """It may be called from another thread."""
         refused, partition = self._refused + self.set_aside_by_link(), self._partition
         metrics = partition.metrics() if partition else ()
-        body = pack(self._presence._replace(busy_with=self._busy_with, refused=refused, metrics=metrics))
+        body = pack_frame(
+            self._presence._replace(busy_with=self._busy_with, refused=refused, metrics=metrics)
+        )
         return self.topic, packets(Kind.PRESENCE, self._run, self.incarnation, body=body)[0]
 
     def farewell(self) -> tuple[str, bytes]:
@@ -176,7 +178,7 @@ class Host:
         if report is None:
             return packets(Kind.OUT_OF_STEP, *header)
         try:
-            return packets(Kind.REPORT, *header, pack(report))
+            return packets(Kind.REPORT, *header, pack_frame(report))
         except (OversizedError, UnicodeError) as error:
             return self._reply_to(request, self._failed(f"cannot report one tag's output: {error}"))
 

@@ -52,7 +52,7 @@ async def serve(
         build,
         topics=topics,
         incarnation=incarnation,
-        publish=lambda *packet: link.publish(*packet),
+        publish=lambda topic, payload: link.publish(topic, payload),
         clock=time.monotonic,
     )
     link: Link = Link(
@@ -62,6 +62,7 @@ async def serve(
         on_packet=on_packet,
         on_connect=lambda: link.publish(*host.heartbeat()),
         heartbeat=lambda: [host.heartbeat()],
+        expects_packet=lambda: not host.dismissal,
         will=host.farewell(),
     )
     host.set_aside_by_link = lambda: link.retained + link.dropped

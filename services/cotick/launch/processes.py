@@ -54,7 +54,8 @@ class Processes:
             stop([*self._hosts.values(), *gateways, *self._pages], _STOP_GRACE_S)
 
     def start_broker(self, kind: Kind | Literal["auto"]) -> Broker:
-        self._private = self._brokers.enter_context(private_broker(kind))
+        """It may still be starting, beside the hosts. `supervise` waits for it."""
+        self._private = self._brokers.enter_context(private_broker(kind, wait=False))
         return self._private.broker
 
     def start_host(self, name: str, broker: Broker) -> None:
@@ -124,7 +125,9 @@ class Processes:
         ]
 
     def supervise(self, membership: Membership) -> None:
-        if (private := self._private) and private.process.poll() is not None:
+        if private := self._private:
+            private.await_ready()
+        if private and private.process.poll() is not None:
             log.warning("the broker %s; starting it again", _fate(private.process.returncode))
             self._brokers.close()
             again = private_broker(private.kind, port=private.broker.port, password=private.broker.password)
