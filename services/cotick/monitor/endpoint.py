@@ -1,4 +1,8 @@
-"""/metrics, /healthz and /readyz, served by threads of their own so that a long step cannot silence them."""
+"""/metrics, /healthz and /readyz, served by threads of their own so that a long step cannot silence them.
+
+prometheus-client's own server will not do: it answers every path with 200, waits for ever on a silent client,
+and prints a traceback into the log when a client resets its connection.
+"""
 
 import contextlib
 import logging

@@ -2,6 +2,7 @@
 
 The tree is put together from the parser's events, without recursion, and measured as it grows. So
 a document that is too deep, or whose aliases stand for too much, is refused before it is expanded.
+ruamel's own nodes take longer and twice the memory, and cannot name the line where a document gets too deep.
 """
 
 from collections.abc import Iterator

@@ -1,7 +1,7 @@
 """What the user wrote, in YAML, a CSV cell or a `--set`, with the place where it stands.
 
 A scalar keeps its text beside its value, because only its reader knows whether `007` is a name or
-a number.
+a number. ruamel's nodes cannot stand for these items: they hold nothing but YAML, and no way to refuse it.
 """
 
 import re

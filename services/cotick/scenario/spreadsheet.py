@@ -1,4 +1,8 @@
-"""A CSV file of inputs, as spreadsheets save one. Each row becomes the entry that YAML would give."""
+"""A CSV file of inputs, as spreadsheets save one. Each row becomes the entry that YAML would give.
+
+The csv module reads the cells. The header decides the delimiter, because `csv.Sniffer` gives up on a title
+above the header and on rows of unequal length.
+"""
 
 import csv
 import io

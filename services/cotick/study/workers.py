@@ -1,4 +1,8 @@
-"""Tasks on all cores, each in a process of its own: no run inherits another's globals, or its crash."""
+"""Tasks on all cores, each in a process of its own: no run inherits another's globals, or its crash.
+
+The standard pools will not do: when a worker dies, `ProcessPoolExecutor` fails every task, and
+`multiprocessing.Pool` waits for ever.
+"""
 
 import multiprocessing
 import os
