@@ -25,7 +25,8 @@ from cotick.gateway.emulation import emulated
 from cotick.gateway.emulator.air import on_air
 from cotick.gateway.emulator.script import Outage, Script, SignalPlan, SpeedChange, Stage, script_of
 from cotick.gateway.emulator.unit import Unit, play
-from cotick.gateway.wiring import Reach, check_devices, dialect_of
+from cotick.gateway.reach import Reach
+from cotick.gateway.wiring import check_devices, dialect_of
 from cotick.library.v2x import RoadFrame, VehicleState
 from cotick.scenario import load_scenario
 from cotick.values import plain

@@ -13,7 +13,7 @@ from cotick.errors import InputError, suggestion
 
 if TYPE_CHECKING:
     from cotick.gateway.dialects import Dialect
-    from cotick.gateway.wiring import Reach
+    from cotick.gateway.reach import Reach
     from cotick.scenario.devices import Device, Endpoint
     from cotick.scenario.items import Table
 
@@ -93,7 +93,7 @@ class Subject:
 
     def _reach(self) -> "Reach | None":
         from cotick.bus.address import Broker
-        from cotick.gateway.wiring import Reach
+        from cotick.gateway.reach import Reach
 
         if self.where and not self.where.startswith("udp:"):
             if self.listen:

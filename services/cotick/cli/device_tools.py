@@ -111,7 +111,7 @@ def emulate(
     from cotick.bus.private import private_broker
     from cotick.gateway.emulator.script import read_script, script_of
     from cotick.gateway.emulator.unit import play
-    from cotick.gateway.wiring import Reach
+    from cotick.gateway.reach import Reach
     from cotick.scenario.classes import Classes
 
     device, dialect, reach = subject.read()

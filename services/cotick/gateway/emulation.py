@@ -15,7 +15,7 @@ from cotick.bus.private import private_broker
 from cotick.errors import RunError
 from cotick.gateway.dialects import Dialect
 from cotick.gateway.emulator.script import script_of
-from cotick.gateway.wiring import Reach
+from cotick.gateway.reach import Reach
 from cotick.scenario.devices import Device, Endpoint
 from cotick.values import plain
 

@@ -1,4 +1,4 @@
-"""A gateway on the bus: joins one device's line to the coordinator, until it is dismissed."""
+"""A gateway on the bus: joins one device's channel to the coordinator, until it is dismissed."""
 
 import asyncio
 import contextlib
@@ -12,12 +12,13 @@ from cotick.bus.address import Broker
 from cotick.bus.link import Link
 from cotick.errors import InputError, RunError
 from cotick.gateway.bridge import Bridge
+from cotick.gateway.channels import channel_to
 from cotick.gateway.dialects import Dialect, Frame
 from cotick.gateway.emulation import emulated
-from cotick.gateway.lines import line_to
 from cotick.gateway.nmea import Listeners
+from cotick.gateway.reach import Reach
 from cotick.gateway.uplink import Uplink
-from cotick.gateway.wiring import Reach, dialect_of, reach_of
+from cotick.gateway.wiring import dialect_of, reach_of
 from cotick.scenario.devices import Device
 from cotick_protocol.frames import Dismissal
 from cotick_protocol.topics import Topics
@@ -53,9 +54,9 @@ class Gateway:
         self._topic = topics.from_device(device.name)
         self._listeners = Listeners()
         self._bridge = Bridge(
-            device, dialect, time.monotonic, lambda frame: self._line.transmit(frame), self._listeners.feed
+            device, dialect, time.monotonic, lambda frame: self._channel.transmit(frame), self._listeners.feed
         )
-        self._line = line_to(reach, self._bridge.subscriptions(), self._on_frame)
+        self._channel = channel_to(reach, self._bridge.subscriptions(), self._on_frame)
         self._link = Link(
             broker,
             client_id=f"cotick{secrets.token_hex(8)}",
@@ -78,7 +79,7 @@ class Gateway:
 
     @property
     def reaches_device(self) -> bool:
-        return bool(self._line.connected)
+        return bool(self._channel.connected)
 
     @property
     def coordinator_silence_s(self) -> float:
@@ -100,7 +101,7 @@ class Gateway:
             stack.push_async_callback(self._link.close)
             duties: list[asyncio.Future[Any]] = [
                 asyncio.create_task(duty)
-                for duty in (self._line.keep(), self._link.failure(), self._beat(patience_s))
+                for duty in (self._channel.keep(), self._link.failure(), self._beat(patience_s))
             ]
             try:
                 ended, _ = await asyncio.wait([self._dismissal, *duties], return_when=asyncio.FIRST_COMPLETED)
@@ -127,7 +128,7 @@ class Gateway:
 
     def _report(self) -> None:
         self._report_due = False
-        for packet in self._uplink.report(self._line.connected, self._line.obstacle):
+        for packet in self._uplink.report(self._channel.connected, self._channel.obstacle):
             self._link.publish(self._topic, packet)
 
     def _on_packet(self, topic: str, payload: bytes) -> None:

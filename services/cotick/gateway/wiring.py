@@ -2,24 +2,16 @@
 
 import os
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from cotick.bus.address import Broker
 from cotick.errors import InputError
 from cotick.gateway.dialects import Dialect
 from cotick.gateway.dialects.registry import find_dialect
 from cotick.gateway.emulator.script import script_of
-from cotick.scenario.devices import EMULATOR, Device, Endpoint, endpoint
+from cotick.gateway.reach import Reach
+from cotick.scenario.devices import EMULATOR, Device, endpoint
 from cotick.scenario.items import Table
 from cotick.scenario.values import value_of
-
-
-class Reach(NamedTuple):
-    """Where a device is: on a broker, or at UDP ports."""
-
-    broker: Broker | None = None
-    send_to: Endpoint | None = None
-    listen: Endpoint | None = None
 
 
 def dialect_of(device: Device) -> Dialect:

@@ -4,7 +4,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, Final
 
-from cotick import InputError
+from cotick.errors import InputError
 
 _EXTRA_WITH: Final = {
     "matplotlib": "plot",

@@ -4,7 +4,7 @@ from cotick.gateway.doctor.datagrams import examine_ports
 from cotick.gateway.doctor.findings import Examination, Fault, Finding
 from cotick.gateway.doctor.mqtt import examine_broker
 from cotick.gateway.doctor.traffic import Traffic
-from cotick.gateway.wiring import Reach
+from cotick.gateway.reach import Reach
 
 __all__ = ["Examination", "Finding", "Traffic", "examine"]
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, Final, NoReturn
 
 from cotick.errors import ModelError, RunError
+from cotick.gateway.channels import channel_to
 from cotick.gateway.dialects import Dialect, Frame, FrameError
 from cotick.gateway.emulator.air import on_air
 from cotick.gateway.emulator.script import Script
-from cotick.gateway.lines import line_to
-from cotick.gateway.wiring import Reach
+from cotick.gateway.reach import Reach
 from cotick.library.v2x import Broadcast
 from cotick.values import value_type
 
@@ -127,15 +127,17 @@ async def play(
     """`reach` is as a gateway has it: the unit listens where that sends, and sends where that listens."""
     dialect.prepare()
     loop = asyncio.get_running_loop()
-    unit = Unit(script, dialect, loop.time, lambda frame: line.transmit(frame), lambda value: transmit(value))
-    line = line_to(Reach(reach.broker, reach.listen, reach.send_to), unit.subscriptions(), unit.obey)
+    unit = Unit(
+        script, dialect, loop.time, lambda frame: channel.transmit(frame), lambda value: transmit(value)
+    )
+    channel = channel_to(Reach(reach.broker, reach.listen, reach.send_to), unit.subscriptions(), unit.obey)
     with on_air(air, unit.hear) as transmit:
-        keeping = asyncio.create_task(line.keep())
+        keeping = asyncio.create_task(channel.keep())
         try:
-            while line.connected is None and not keeping.done():
+            while channel.connected is None and not keeping.done():
                 await asyncio.sleep(0.01)
-            if line.connected is False:
-                raise RunError(line.obstacle)
+            if channel.connected is False:
+                raise RunError(channel.obstacle)
             on_ready()
             while not keeping.done():
                 unit.tick()

@@ -12,7 +12,7 @@ from cotick.bus.connection import LoginError, TlsError
 from cotick.bus.link import Link
 from cotick.errors import BusError
 from cotick.gateway.dialects import Frame
-from cotick.gateway.wiring import Reach
+from cotick.gateway.reach import Reach
 from cotick.scenario.devices import Endpoint
 
 _FIRST_ATTEMPT_S: Final = 2.0
@@ -33,13 +33,15 @@ class DeviceChannel(Protocol):
     def transmit(self, frame: Frame) -> bool: ...
 
 
-def line_to(reach: Reach, subscriptions: Sequence[str], on_frame: Callable[[Frame], None]) -> DeviceChannel:
+def channel_to(
+    reach: Reach, subscriptions: Sequence[str], on_frame: Callable[[Frame], None]
+) -> DeviceChannel:
     if reach.broker:
-        return BrokerLine(reach.broker, subscriptions, on_frame)
-    return DatagramLine(reach.send_to, reach.listen, on_frame)
+        return BrokerChannel(reach.broker, subscriptions, on_frame)
+    return DatagramChannel(reach.send_to, reach.listen, on_frame)
 
 
-class BrokerLine:
+class BrokerChannel:
     def __init__(
         self, broker: Broker, subscriptions: Sequence[str], on_frame: Callable[[Frame], None]
     ) -> None:
@@ -89,7 +91,7 @@ class BrokerLine:
         return True
 
 
-class DatagramLine(asyncio.DatagramProtocol):
+class DatagramChannel(asyncio.DatagramProtocol):
     def __init__(
         self, send_to: Endpoint | None, listen: Endpoint | None, on_frame: Callable[[Frame], None]
     ) -> None:
