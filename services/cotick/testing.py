@@ -7,14 +7,13 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 from cotick.errors import ModelError, suggestion
 from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage, find
 from cotick.kernel.partition import Partition
-from cotick.kernel.time_manager import alone
 from cotick.model.atomic import Atomic
 from cotick.model.base import Model
 from cotick.model.network import Network
 from cotick.model.ports import Input, Inputs, Output, Port
 from cotick.model.switching import resolutions_in
 from cotick.scenario import parse_duration
-from cotick.study.simulation import Simulation
+from cotick.simulation.simulation import Simulation, run_alone
 from cotick.values import message_content
 from cotick_protocol.frames import Settings
 from cotick_protocol.messages import Message, Switch
@@ -73,14 +72,14 @@ class Bench(Generic[M]):
         partition = Partition(top, Settings(seed=seed, record=False))
         self._node, self._listener = find(partition.root, name), find(partition.root, _LISTENER).model
         self._simulation = Simulation(partition)
-        alone(self._simulation.time_manager.start())
+        run_alone(self._simulation.start())
         self.advance(0)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._simulation.partition.abandon()
+        self._simulation.close()
 
     # Acting
 
@@ -104,7 +103,7 @@ class Bench(Generic[M]):
 
     def _submit(self, *given: OutsideInput) -> None:
         for checked in [self._simulation.partition.check(one) for one in given]:
-            self._simulation.time_manager.submit(checked)
+            self._simulation.admit(checked)
         self.advance(0)
 
     # Looking

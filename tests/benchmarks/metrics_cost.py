@@ -19,6 +19,7 @@ from cotick.monitor.endpoint import Endpoint
 from cotick.monitor.exposition import Exposition
 from cotick.monitor.run_metrics import RunSource
 from cotick.scenario import load_scenario
+from cotick.simulation.commands import Stop
 from tests.commands import MODELS, eventually
 from tests.monitor.scraping import get
 
@@ -40,24 +41,25 @@ class Window(NamedTuple):
 
 def alternate(controller, url, rounds):
     """For each round, the length and step rate of each kind of window. The ring takes a step a second."""
-    timing = controller.on_steps
+    observers = controller.simulation.observers
+    timing = observers.of_steps
 
     def window(kind):
-        controller.on_steps = None if kind == "bare" else timing
-        began_at, steps_before = time.monotonic(), controller.time
+        observers.of_steps = [] if kind == "bare" else timing
+        began_at, steps_before = time.monotonic(), controller.simulation.time
         if kind == "scraped":
             assert "cotick_step_duration_seconds_count" in get(f"{url}/metrics")[1]
         time.sleep(max(0.0, began_at + WINDOW_S - time.monotonic()))
         length_s = time.monotonic() - began_at
-        return Window(length_s, (controller.time - steps_before) / length_s)
+        return Window(length_s, (controller.simulation.time - steps_before) / length_s)
 
     try:
-        eventually(lambda: controller.time > 500)
+        eventually(lambda: controller.simulation.time > 500)
         return [
             {kind: window(kind) for kind in order} for order in islice(cycle(permutations(KINDS)), rounds)
         ]
     finally:
-        controller.stopping = True
+        controller.simulation.submit(Stop())
 
 
 def measure(groups, where, rounds):
@@ -65,7 +67,7 @@ def measure(groups, where, rounds):
     scenario = load_scenario(f"{MODELS}/ring.py:Ring", [f"groups={groups}"])
     launcher = Launcher(scenario, new_manifest(scenario, where, record=False), where, time.monotonic())
     exposition = Exposition("coordinator", "coordinator")
-    exposition.source = RunSource(launcher)
+    exposition.source = RunSource(launcher.simulation, launcher.controller.status)
     with (
         Endpoint(exposition, "127.0.0.1", 0) as endpoint,
         tempfile.TemporaryDirectory() as folder,

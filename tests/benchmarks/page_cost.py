@@ -18,11 +18,15 @@ from pathlib import Path
 from unittest.mock import patch
 from urllib.request import urlopen
 
-import cotick
 from cotick.coordinator.view.cache import View
+
+import cotick
 from cotick.launch.launcher import Hosting, Launcher, new_manifest
 from cotick.monitor.page.listener import HttpListener
+from cotick.monitor.page.view.cache import Audience
+from cotick.monitor.page.view.looks import Looks
 from cotick.scenario import load_scenario
+from cotick.simulation.commands import Stop
 from tests.commands import MODELS, eventually
 
 WINDOW_S = 0.6
@@ -42,10 +46,7 @@ class Windows:
 
     def nobody_watches(self):
         os.kill(pid := page_process(), signal.SIGSTOP)
-        with (
-            patch.object(self.controller.view, "watched", False),
-            patch("cotick.coordinator.view.looks.Looks.tick"),
-        ):
+        with patch.object(Looks, "tick", lambda _: self.controller.view.set_audience(Audience.POSSIBLE)):
             time.sleep(WINDOW_S)
         os.kill(pid, signal.SIGCONT)
 
@@ -65,18 +66,18 @@ class Windows:
         """The ring takes a step a second."""
         kinds, rates = [self.nobody_watches, self.a_browser_keeps_up, self.a_browser_hangs], []
         try:
-            eventually(lambda: self.controller.time > 3000)
+            eventually(lambda: self.controller.simulation.time > 3000)
             for _ in range(rounds):
                 rates.append({})
                 for window in (kinds := kinds[1:] + kinds[:1]):
-                    began_at, steps = time.monotonic(), self.controller.time
+                    began_at, steps = time.monotonic(), self.controller.simulation.time
                     window()
-                    rates[-1][window.__name__] = (self.controller.time - steps) / (
+                    rates[-1][window.__name__] = (self.controller.simulation.time - steps) / (
                         time.monotonic() - began_at
                     )
             return rates
         finally:
-            self.controller.stopping = True
+            self.controller.simulation.submit(Stop())
 
 
 def ring(rounds):

@@ -102,7 +102,7 @@ def test_another_history_of_the_same_length_is_out_of_step(bench):
 
 
 def test_a_host_that_comes_back_differently_ends_the_run(bench):
-    hosts = bench.controller.time_manager.hosts
+    hosts = bench.controller.simulation.time_manager.hosts
     while not bench.coordinator.membership.handles["mill"].order:
         bench.step()
     hosts["mill"] = hosts["mill"]._replace(next_tag=(1, 2))

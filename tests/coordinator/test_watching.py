@@ -11,10 +11,12 @@ from cotick.coordinator.machine import Coordinator
 from cotick.coordinator.membership import Policy
 from cotick.coordinator.run_controller import RunController
 from cotick.launch.launcher import Hosting, new_manifest
+from cotick.monitor.page.view.cache import Audience
 from cotick.runs.folder import RunFolder
 from cotick.runs.record import read_records
 from cotick.scenario import scenario_of
 from cotick.scene import Drawable, Line
+from cotick.simulation.commands import Pause
 from cotick_protocol.envelope import MAX_PACKET_BYTES
 from cotick_protocol.frames import Dismissal
 from tests.monitor.page.farm import MARKUP, ODD_NAME, Farm, Tank, Tap
@@ -29,7 +31,7 @@ class Rig:
         self.now, self.tick_s, self.said = 100.0, 0.0, []
         self.controller = RunController(scenario, manifest, self.clock, None)
         self.controller.open(RunFolder(folder))
-        self.controller.paused = True
+        self.controller.simulation.submit(Pause())
         self.machine = Coordinator(
             self.controller, {}, Policy(), incarnation="c" * 16, publish=self.hear, clock=self.clock
         )
@@ -46,7 +48,7 @@ class Rig:
         self.now += after_s
         for _ in range(3):
             self.machine.tick(connected=True)
-        return self.controller.time
+        return self.controller.simulation.time
 
     def command(self, command, **fields):
         self.machine.receive("cotick/v1/run/control", json.dumps({"command": command, **fields}).encode())
@@ -91,7 +93,7 @@ def test_the_pace_can_be_set_changed_and_lifted(rig):
     assert [run.command("pace", pace=0.5), run.turn(1.5), run.turn(0.2)] == [2, 2, 3]
     assert json.loads(run.machine.status())["pace"] == 0.5
     assert [run.command("pause"), run.command("pace", pace=0), run.turn(50)] == [3, 3, 3]
-    assert run.controller.pacer is None
+    assert not run.controller.pacer.binds
     assert [run.command("pace", pace=0.5), run.command("continue"), run.turn(2)] == [3, 3, 4]
     assert run.command("pace", pace=0) == 20
 
@@ -161,7 +163,7 @@ def test_looks_get_only_their_share_of_the_time_and_a_watcher_that_has_gone_is_f
     answers = sum(run.look()[0] is not None for _ in range(3000))
     assert 0.02 * answers / (run.now - began_at) == pytest.approx(0.03, abs=0.002)
     run.turn(60)
-    assert not run.controller.view.watched
+    assert run.controller.view.audience is Audience.POSSIBLE
     assert run.look()[0]
 
 

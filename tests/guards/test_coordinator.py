@@ -216,7 +216,7 @@ def test_the_queue_of_input_while_a_host_is_busy(bench, payload, room):
     assert bench.refused == {"too fast": 3}
     bench.coordinator.receive(TOPICS.control, b'{"command": "status"}')
     assert json.loads(bench.published[-1][1])["refused"] == {"too fast": 3}
-    while bench.controller.submissions:
+    while bench.controller.simulation.backlog:
         bench.step()
     bench.coordinator.receive(INBOX, payload)
     bench.digest()

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import pytest
+from cotick.study.simulation import Simulation
 
 import cotick
 from cotick import (
@@ -22,7 +23,6 @@ from cotick.kernel.outside import OutsideEvent
 from cotick.kernel.partition import Partition
 from cotick.kernel.time_manager import alone
 from cotick.model.checks import first_difference, leaves
-from cotick.study.simulation import Simulation
 from cotick_protocol.frames import Settings
 from cotick_protocol.time import SECOND
 from tests.commands import MODELS

@@ -19,6 +19,8 @@ from cotick.monitor.run_metrics import RunSource
 from cotick.monitor.scrape import MAX_MODEL_METRICS, MAX_SERIES, Durations, History, Scrape
 from cotick.runs.folder import RunFolder
 from cotick.scenario import load_scenario, scenario_of
+from cotick.simulation.commands import Stop
+from cotick.simulation.observers import Observer
 from cotick_protocol.codec import pack
 from cotick_protocol.envelope import CHUNK_BYTES
 from cotick_protocol.frames import Presence
@@ -34,7 +36,7 @@ def watched(scenario, until_s, where=ALONE, manifest=None, **settings):
     """A launcher, and a function that scrapes it."""
     manifest = manifest or new_manifest(scenario, where, None, until_s * SECOND, **settings)
     launcher, exposition = Launcher(scenario, manifest, where, time.monotonic()), Exposition("run", "run")
-    exposition.source = RunSource(launcher)
+    exposition.source = RunSource(launcher.simulation, launcher.controller.status)
     return launcher, lambda: samples(exposition.text().decode())
 
 
@@ -75,7 +77,13 @@ def test_a_models_metrics_are_no_part_of_the_digest(monkeypatch):
 def test_a_resumed_run_counts_nothing_twice(tmp_path, checkpoint_every_s):
     where = replace(ALONE, policy=Policy(checkpoint_every_s=checkpoint_every_s))
     first, _ = watched(load_scenario(str(WORKS)), 10, where)
-    first.controller.on_steps = lambda _: setattr(first.controller, "stopping", first.controller.time >= 6)
+
+    class Stopper(Observer):
+        def on_instant(self):
+            if first.simulation.time >= 6:
+                first.simulation.submit(Stop())
+
+    first.simulation.observers.add(Stopper())
     assert first.run(tmp_path)["status"] == "interrupted"
     folder = RunFolder(tmp_path)
     second, scrape = watched(load_scenario(str(WORKS)), 10, where, folder.read_manifest())

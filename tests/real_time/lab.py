@@ -9,8 +9,6 @@ from pathlib import Path
 
 from cotick.coordinator.machine import Coordinator
 from cotick.coordinator.membership import Policy
-from cotick.coordinator.real_time.paced_clock import Pacing
-from cotick.coordinator.real_time.pacer import Pacer
 from cotick.coordinator.run_controller import RunController
 from cotick.errors import RunError
 from cotick.gateway.bridge import Bridge
@@ -116,12 +114,11 @@ class Lab(Timeline):
             self.controller.close()
         manifest = self.folder.read_manifest()
         self.controller = controller = RunController(
-            self.scenario, manifest, self.clock, self._policy.checkpoint_every_s
+            self.scenario, manifest, self.clock, self._policy.checkpoint_every_s, self.scenario.devices, 10
         )
         controller.open(self.folder)
-        controller.partition.step = partial(self._costly, controller.partition.step)
-        pacing = Pacing(manifest.pace, manifest.on_lag, manifest.max_lag_s) if manifest.pace else None
-        self.pacer = Pacer(controller, pacing, self.scenario.devices, self.clock, 10)
+        controller.simulation.partition.step = partial(self._costly, controller.simulation.partition.step)
+        self.pacer = controller.pacer
         self.coordinator = Coordinator(
             controller,
             self._plan,
@@ -129,7 +126,6 @@ class Lab(Timeline):
             incarnation=self.incarnation(),
             publish=self.publish,
             clock=self.clock,
-            pacer=self.pacer,
         )
 
     def start_host(self):
@@ -200,7 +196,7 @@ class Lab(Timeline):
             summary = {"status": "completed" if self.controller.completed else "interrupted"}
         except RunError as error:
             summary = {"status": "failed", "error": str(error)}
-        self.controller.sync()
+        self.controller.recovery.sync()
         self.controller.close()
         summary |= self.pacer.figures() | self.controller.results()
         self.folder.write_summary(summary)

@@ -16,7 +16,7 @@ LISTENER = {key: value for key, value in RIG.items() if key != "to"}
 def stalling(lab, at_s, for_s):
     """One microstep takes long."""
     stalls = [for_s]
-    lab.cost_s = lambda: stalls.pop() if stalls and lab.controller.time >= at_s else 0.0
+    lab.cost_s = lambda: stalls.pop() if stalls and lab.controller.simulation.time >= at_s else 0.0
     return lab
 
 
@@ -98,7 +98,9 @@ def test_a_slow_instant_that_ends_in_time_is_no_overrun(tmp_path):
 
 def test_aggregate_gives_up_detail_and_takes_it_back_and_is_replayed(tmp_path):
     lab = Lab(tmp_path, until=15, pace=1, on_lag="aggregate", entities=detailed(a="Detail"))
-    lab.cost_s = lambda: 0.15 if lab.controller.modes["a"] == ("fine",) and lab.now < 4 else 0.01
+    lab.cost_s = lambda: (
+        0.15 if lab.controller.simulation.census.mode_at("a") == ("fine",) and lab.now < 4 else 0.01
+    )
     summary = lab.finish()
     assert switches(lab) == [("a", "coarse"), ("a", "fine")]
     first, second = summary["real_time"]["switches"]
@@ -110,21 +112,21 @@ def test_aggregate_gives_up_detail_and_takes_it_back_and_is_replayed(tmp_path):
 def test_aggregate_begins_with_the_entity_that_costs_most(tmp_path):
     lab = Lab(tmp_path, until=4, pace=1, on_lag="aggregate", entities=detailed(a="Detail", b="Detail"))
     lab.pacer.cost = {"a": 1.0, "b": 5.0}.get
-    lab.cost_s = lambda: 0.15 if lab.controller.modes["b"] == ("fine",) else 0.01
+    lab.cost_s = lambda: 0.15 if lab.controller.simulation.census.mode_at("b") == ("fine",) else 0.01
     lab.finish()
     assert switches(lab) == [("b", "coarse")]
 
 
 def test_aggregate_passes_over_an_entity_that_refuses(tmp_path):
     lab = Lab(tmp_path, until=4, pace=1, on_lag="aggregate", entities=detailed(a="Stubborn", b="Detail"))
-    lab.cost_s = lambda: 0.15 if lab.controller.modes["b"] == ("fine",) else 0.01
+    lab.cost_s = lambda: 0.15 if lab.controller.simulation.census.mode_at("b") == ("fine",) else 0.01
     assert [switch["entity"] for switch in lab.finish()["real_time"]["switches"]] == ["a", "b"]
     assert switches(lab) == [("b", "coarse")]
 
 
 def test_aggregate_waits_longer_after_each_relapse(tmp_path):
     lab = Lab(tmp_path, until=45, pace=1, on_lag="aggregate", entities=detailed(a="Detail"))
-    lab.cost_s = lambda: 0.15 if lab.controller.modes["a"] == ("fine",) else 0.01
+    lab.cost_s = lambda: 0.15 if lab.controller.simulation.census.mode_at("a") == ("fine",) else 0.01
     times = [switch["time"] for switch in lab.finish()["real_time"]["switches"]]
     assert [back - away for away, back in zip(times[::2], times[1::2], strict=False)] == approx(
         [5, 10, 20], abs=1

@@ -11,7 +11,7 @@ def contents(journal, party):
 def test_a_cut_at_any_byte_keeps_the_whole_entries_and_takes_more(tmp_path):
     journal, file, ends = Journal(tmp_path), tmp_path / "journal-0", []
     for content in ("one", "two"):
-        journal.append(Entry.ORDERS, content)
+        journal.append(Entry.EXCHANGE, content)
         ends.append(file.stat().st_size)
     journal.close()
     whole = file.read_bytes()
@@ -19,7 +19,7 @@ def test_a_cut_at_any_byte_keeps_the_whole_entries_and_takes_more(tmp_path):
         for padding in (b"", bytes(50)):
             file.write_bytes(whole[:length] + padding)
             journal = Journal(tmp_path)
-            journal.append(Entry.ORDERS, "more")
+            journal.append(Entry.EXCHANGE, "more")
             assert contents(journal, "a") == [*["one", "two"][: sum(end <= length for end in ends)], "more"]
             journal.close()
 
@@ -27,7 +27,7 @@ def test_a_cut_at_any_byte_keeps_the_whole_entries_and_takes_more(tmp_path):
 def test_it_keeps_only_what_the_oldest_checkpoint_needs(tmp_path):
     journal = Journal(tmp_path)
     for number in range(20):
-        journal.append(Entry.ORDERS, number)
+        journal.append(Entry.EXCHANGE, number)
         journal.checkpoint({"a": number, "b": None if number in (10, 11, 12) else number})
         if number == 12:
             assert (journal.saved("b").state, contents(journal, "b")) == (9, [10, 11, 12])

@@ -13,7 +13,7 @@ from tests.kernel.random_models import Jumble
 
 def written(path, length, *lines):
     writer = RecordWriter(path, length)
-    writer.add(Record((), line, "event", "a") for line in lines)
+    writer.on_records([Record((), line, "event", "a") for line in lines])
     writer.close()
     return writer
 

@@ -1,7 +1,7 @@
 import pytest
 
 from cotick.coordinator.host_handle import HostHandle
-from cotick.coordinator.run_controller import RunController
+from cotick.coordinator.recovery import Recovery
 from cotick.kernel import checkpoint
 from cotick.runs.files import framed
 from cotick.runs.journal import Journal
@@ -45,7 +45,7 @@ BUGS = {
         lambda handle, envelope: bool(handle._request),
     ),
     "a checkpoint forgets the random streams": (checkpoint, "_SPENT", checkpoint._SPENT | {"stream"}),
-    "a checkpoint does not wait for the record": (RunController, "sync", RunController.flush),
+    "a checkpoint does not wait for the record": (Recovery, "sync", lambda recovery: recovery.record.flush()),
     "input is acknowledged before it is written": (Journal, "append", append_to_the_buffer),
 }
 

@@ -23,6 +23,7 @@ from cotick.kernel.executor import Executor
 from cotick.kernel.placement import COORDINATOR
 from cotick.runs.folder import RunFolder
 from cotick.scenario import plan_placement
+from cotick.simulation.commands import Continue, Pause, Stop
 from cotick.values.snapshot import UnsavableError
 from cotick_protocol import envelope
 from cotick_protocol.codec import to_json
@@ -59,6 +60,7 @@ class World:
         self._policy = Policy("restart", 15, None, dice.choice((None, 0.001, 0.1, 0.5, 2)))
         self._unsavable = {party: dice.choice((0, 0, 0, 0.5, 1)) for party in (COORDINATOR, *self._names)}
         self._chunk_bytes = dice.choice((8192, envelope.CHUNK_BYTES))
+        self._large_bytes = 0 if seed % 3 else 2**14
         self._hosts = {}
         self._ended = Counter()  # by host: its processes that were killed, or sent away
         self._coordinator = None
@@ -106,7 +108,7 @@ class World:
         def replaying(transport):
             if self._dice.random() < 0.003:
                 self.tally["signals during recovery"] += 1
-                self._coordinator.controller.stopping = True
+                self._coordinator.controller.simulation.submit(Stop())
             return replay_next(transport)
 
         def answering(executor, grant, patience):
@@ -123,6 +125,7 @@ class World:
             patch.object(envelope, "CHUNK_BYTES", self._chunk_bytes),
             patch("cotick.coordinator.host_handle.CHUNK_BYTES", self._chunk_bytes),
             patch("cotick.coordinator.run_controller._CHECKPOINT_SHARE", 100),
+            patch("cotick.coordinator.journalling._LARGE_BYTES", self._large_bytes),
             patch("cotick.host.machine._TAGS_LIVED_PER_TAG_AHEAD", 1),
             patch("cotick.kernel.time_manager._TIME_SLICES_IN_A_WINDOW", 1),
             patch.object(Executor, "answer", answering),
@@ -153,7 +156,7 @@ class World:
             self._act()
         except Crash:
             self._bury_coordinator()
-        tag = self._coordinator and self._coordinator.controller.time_manager.tag
+        tag = self._coordinator and self._coordinator.controller.simulation.time_manager.tag
         if tag != self._progress[0]:
             self._progress = (tag, self._timeline.now)
         assert self._timeline.now < self._progress[1] + HUNG_AFTER_S, f"hung: {self._coordinator.status()}"
@@ -208,7 +211,7 @@ class World:
     def _wind_up(self):
         controller = self._coordinator.controller
         self._coordinator.dismiss_hosts(Dismissal("completed" if controller.completed else "interrupted"))
-        controller.sync()
+        controller.recovery.sync()
         controller.close()
         if controller.completed:
             self.results, self._coordinator = controller.results(), None
@@ -279,7 +282,7 @@ class World:
         if host.dismissal:
             self._host_exits(name)
         elif opened.kind == envelope.Kind.ORDERS and not from_the_dead:
-            due = self._mishaps and self._mishaps[-1][0] <= self._coordinator.controller.time
+            due = self._mishaps and self._mishaps[-1][0] <= self._coordinator.controller.simulation.time
             if due and self._dice.random() < 0.3:
                 self._timeline.after(self._dice.uniform(0, 0.02), self._mishaps.pop()[1])
 
@@ -322,7 +325,7 @@ class World:
 
     def _pause(self):
         def set_to(paused):
-            controller.paused = paused
+            controller.simulation.submit(Pause() if paused else Continue())
 
         if controller := self._coordinator and self._coordinator.controller:
             self.tally["pauses"] += 1
@@ -333,7 +336,7 @@ class World:
         if not self._coordinator:
             return
         dice = self._dice
-        nodes = list(self._coordinator.controller.partition.root.walk(into_placed=False))
+        nodes = list(self._coordinator.controller.simulation.partition.root.walk(into_placed=False))
         entities = [node for node in nodes if node.notice_ports[0] == "x_res"]
         node = dice.choice(dice.choice((nodes, entities or nodes)))
         if node in entities:

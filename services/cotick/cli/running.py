@@ -72,7 +72,11 @@ def run(
     if ui and sys.stderr.isatty() and experiment.pace is None and not (manifest.pace or loaded.devices):
         manifest.pace = 1.0  # or it would be over before the person at the terminal has opened the page
     launcher = Launcher(loaded, manifest, where, watcher.began_at)
-    launcher.controller.paused, launcher.listener = paused, address.open() if ui else None
+    launcher.listener = address.open() if ui else None
+    if paused:
+        from cotick.simulation.commands import Pause
+
+        launcher.simulation.submit(Pause())
     watcher.watch(launcher, lambda: launcher.run(destination.out, overwrite=destination.force))
 
 

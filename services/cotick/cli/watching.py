@@ -20,6 +20,8 @@ from cotick.launch.launcher import Launcher
 from cotick.monitor import logs
 from cotick.monitor.monitor import Monitor
 from cotick.runs.folder import summary_text
+from cotick.simulation.commands import Stop
+from cotick.simulation.status import State
 from cotick_protocol.time import to_seconds
 
 _STOP_GRACE_S: Final = 3.5
@@ -42,8 +44,11 @@ class Watcher:
         sys.stdout = sys.stderr
 
     def watch(self, launcher: Launcher, go: Callable[[], dict[str, Any]]) -> None:
-        self._monitor.watch_run(launcher)
-        with _stopping_on_signals(launcher), _progress_bar(launcher.controller):
+        controller = launcher.controller
+        self._monitor.watch_run(
+            controller.manifest.name, launcher.simulation, controller.status, launcher.children
+        )
+        with _stopping_on_signals(launcher), _progress_bar(controller):
             summary = go()
         with (
             contextlib.suppress(BrokenPipeError),
@@ -53,7 +58,7 @@ class Watcher:
             if self._as_json:
                 stdout.write(summary_text(summary))
             else:
-                print_report(summary, launcher.controller.folder)
+                print_report(summary, controller.folder)
         if isinstance(launcher.error, Exception):
             raise launcher.error
         if summary["status"] == "interrupted":
@@ -66,17 +71,18 @@ def _stopping_on_signals(launcher: Launcher) -> Iterator[None]:
     pid = os.getpid()
     impatience = threading.Timer(_STOP_GRACE_S, os.kill, (pid, signal.SIGINT))
     impatience.daemon = True
-    controller, signals_seen = launcher.controller, 0
+    simulation, signals_seen = launcher.simulation, 0
 
     def on_signal(number: int, frame: FrameType | None) -> None:
         nonlocal signals_seen
         if os.getpid() != pid:
             return  # a child that has been forked, and is not yet out of the terminal's reach
         signals_seen += 1
-        if number == signal.SIGTERM and launcher.where.restartable and not controller.stopping:
+        is_first_stop = signals_seen == 1 and simulation.state is not State.STOPPING
+        if number == signal.SIGTERM and launcher.where.restartable and is_first_stop:
             launcher.handing_over = True
-        controller.stopping = True
-        if controller.closed:
+        simulation.submit(Stop())
+        if launcher.controller.is_closed:
             return  # the summary is being written
         if signals_seen > 1:
             raise KeyboardInterrupt
@@ -93,7 +99,7 @@ def _stopping_on_signals(launcher: Launcher) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _progress_bar(controller: RunController) -> Iterator[None]:
-    """Drawn by a thread that only reads the clock, so that a step pays nothing for it."""
+    """Drawn by a thread that only reads the status, so that a step pays nothing for it."""
     if logs.situation.format == "json" or not logging.getLogger("cotick").isEnabledFor(logging.INFO):
         yield
         return
@@ -113,7 +119,7 @@ def _progress_bar(controller: RunController) -> Iterator[None]:
 
     def draw() -> None:
         while not done.wait(_REDRAW_S):
-            progress.update(task, completed=controller.time, refresh=True)
+            progress.update(task, completed=controller.status.time, refresh=True)
 
     drawer = threading.Thread(target=draw, name="cotick-progress", daemon=True)
     with progress:
@@ -123,6 +129,6 @@ def _progress_bar(controller: RunController) -> Iterator[None]:
         finally:
             done.set()
             drawer.join()
-            progress.update(task, completed=controller.time)
+            progress.update(task, completed=controller.simulation.time)
             if controller.first_tag_at is None:
                 progress.remove_task(task)

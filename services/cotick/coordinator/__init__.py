@@ -1,6 +1,6 @@
 """The service that keeps the clock, runs the networks above the entities, and brings hosts back.
 
-`RunController` is the run itself, journalled. `Membership` keeps a `HostHandle` for each host, and
-`ControlApi` takes outside input and commands. `Coordinator` joins them into a state machine: packets and
-ticks in, packets out. Only `service` knows of sockets and the event loop.
+`RunController` ties a `Simulation` to its run folder, its pacer and its `Recovery`. `Membership` keeps a
+`HostHandle` for each host, and `ControlApi` takes outside input and commands. `Coordinator` joins them into
+a state machine: packets and ticks in, packets out. Only `service` knows of sockets and the event loop.
 """

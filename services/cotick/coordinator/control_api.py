@@ -1,27 +1,23 @@
-"""The run's counter: outside input and commands come in here, and notices and messages go out."""
+"""Outside input and commands from the bus: checked, limited, submitted and answered."""
 
-import json
 import logging
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, Final
+from typing import Final
 
 from cotick.bus.allowance import Allowance
-from cotick.coordinator.input_log import Submission
 from cotick.coordinator.run_controller import RunController
 from cotick.errors import printable
 from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage
 from cotick.scenario.blueprint import member_path
+from cotick.simulation import commands
 from cotick_protocol.codec import CodecError, to_json
 from cotick_protocol.envelope import OversizedError
-from cotick_protocol.frames import Record
 from cotick_protocol.messages import Switch
 from cotick_protocol.outside import (
-    MAX_INPUT_BYTES,
     Command,
     Look,
     MessageForm,
-    Notice,
     Reply,
     SwitchForm,
     read_form,
@@ -60,15 +56,14 @@ class ControlApi:
         clock: Callable[[], float],
         status: Callable[[], bytes],
         on_look: Callable[[Look], None],
-        set_pace: Callable[[float], None],
     ) -> None:
         self.refused = Refusals()
-        self._controller = controller
+        self._simulation = controller.simulation
+        self._stamp = controller.pacer.stamp
         self._topics = topics
         self._publish = publish
         self._status = status
         self._on_look = on_look
-        self._set_pace = set_pace
         self._allowance = Allowance(MAX_INPUTS_PER_S, clock)
         self._waiting_bytes = 0
 
@@ -94,7 +89,7 @@ class ControlApi:
             self.refused.note_unreadable(topic, error)
 
     def _within_limits(self, size: int) -> bool:
-        has_room = len(self._controller.submissions) < MAX_WAITING_INPUTS
+        has_room = self._simulation.backlog < MAX_WAITING_INPUTS
         return has_room and self._waiting_bytes + size <= MAX_WAITING_BYTES and self._allowance.spend(1)
 
     def _obey(self, command: Command, topic: str, size: int) -> None:
@@ -113,26 +108,24 @@ class ControlApi:
             case "status":
                 self._publish(self._topics.status, self._status())
             case "stop":
-                self._controller.stopping = True
-            case "pause" | "continue":
-                self._set_paused(command.command == "pause")
+                self._command(commands.Stop())
+            case "pause":
+                self._command(commands.Pause())
+            case "continue":
+                self._command(commands.Continue())
             case "step":
-                self._set_paused(True)
-                self._controller.step_limit.allow(
-                    self._controller.time_manager.tag[0] + to_nanoseconds(command.seconds)
-                )
+                self._command(commands.Step(to_nanoseconds(command.seconds)))
             case "pace" if command.pace is None or 0 < command.pace < MIN_PACE:
                 error = f"give a pace: 0, or from {MIN_PACE:g} up"
                 self.refused.note("invalid", topic, error)
             case "pace" if command.pace is not None:
-                self._set_pace(command.pace)
+                self._command(commands.Pace(command.pace))
         self._reply(command.id, error)
 
-    def _set_paused(self, paused: bool) -> None:
-        self._controller.step_limit.cancel()
-        if self._controller.paused != paused:
-            self._controller.paused = paused
-            log.info("%s at %.12g s", "paused" if paused else "going on", self._controller.time)
+    def _command(self, command: commands.Command) -> None:
+        """At once, so that the reply and the next status hold even while a host is busy."""
+        self._simulation.submit(command)
+        self._simulation.obey()
 
     def _submit(self, outside: OutsideInput, topic: str, size: int, request_id: str | None = None) -> None:
         def answer(error: str | None) -> None:
@@ -142,34 +135,10 @@ class ControlApi:
             self._reply(request_id, error and error[:_LONGEST_ERROR])
 
         self._waiting_bytes += size
-        at_ns = self._controller.pacer.stamp() if self._controller.pacer else 0
-        self._controller.submissions.append(Submission(outside, answer, at_ns))
+        self._command(commands.Input(outside, self._stamp(), answer))
 
     def _reply(self, request_id: str | None, error: str | None) -> None:
         if request_id:
             self._publish(
-                self._topics.reply(request_id), to_json(Reply(time=self._controller.time, error=error))
+                self._topics.reply(request_id), to_json(Reply(time=self._simulation.time, error=error))
             )
-
-    def announce(self, records: list[Record]) -> None:
-        for record in records:
-            if record.kind == "resolution":
-                self._announce_switch(json.loads(record.line))
-            elif record.kind == "message":
-                self._publish(self._topics.entity(record.entity, "messages"), _publishable(record.line))
-
-    def _announce_switch(self, change: dict[str, Any]) -> None:
-        notice = Notice(entity=change["source"], old=change["old"], new=change["new"], time=change["time"])
-        payload = to_json(notice)
-        self._publish(self._topics.entity(notice.entity, "y_res"), payload)
-        network = notice.entity
-        while network != "/":
-            network = network.rpartition("/")[0] or "/"
-            self._publish(self._topics.entity(network, "y_nres"), payload)
-
-
-def _publishable(line: bytes) -> bytes:
-    """A broker may drop the client that sends it a large packet. The record has the whole content."""
-    if len(line) <= MAX_INPUT_BYTES:
-        return line
-    return to_json({**json.loads(line), "content": None, "content_omitted": True})

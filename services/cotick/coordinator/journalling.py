@@ -1,21 +1,26 @@
 """What the coordinator and its hosts say to each other, journalled so that it can be said again.
 
-Invariants: orders are in the journal before they leave, and their reports follow them there. A host's
-position is a hash of all the orders that it has answered. The journal ends before the first failure, so
-that a resumed run tries again.
+Invariants:
+- An exchange is one entry, which is written when its reports have come and before they are used.
+- Orders need no entry before they leave, since a successor works out the same ones. If it decides
+  otherwise, the host's position shows that: it is a hash of all the orders that the host has answered.
+- A large post is written once, in its sender's report.
+- The journal ends before the first failure, so that a resumed run tries again.
 """
 
 from collections.abc import Callable, Generator, Iterator, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias
 
 from cotick.errors import RunError
 from cotick.kernel.failure import ModelFailedError
-from cotick.kernel.time_manager import Exchange
 from cotick.runs.journal import Entry, Journal
-from cotick_protocol.codec import pack
+from cotick.simulation.simulation import Result, Steps, Wait
+from cotick_protocol.codec import pack_frame
 from cotick_protocol.envelope import decode
 from cotick_protocol.frames import Failure, Grant, Order, Report, as_history, position_after
-from cotick_protocol.time import to_seconds
+from cotick_protocol.time import Tag, to_seconds
+
+_LARGE_BYTES: Final = 16 * 1024  # of an order whose posts are worth looking for in the journal
 
 
 class Answer(NamedTuple):
@@ -23,15 +28,25 @@ class Answer(NamedTuple):
     packed: bytes
 
 
-# Yields packed orders by host, and is sent their answers. No orders: nothing to do until asked again.
-Steps: TypeAlias = Generator[dict[str, bytes], dict[str, Answer], None]
+# Yields packed orders by host, and is sent their answers.
+Orders: TypeAlias = Generator[dict[str, bytes] | Wait, dict[str, Answer], Result]
+
+
+class _Abridged(NamedTuple):
+    """A large order in the journal. A post that a host's last report holds is that host's name."""
+
+    order: bytes  # packed with no posts
+    posts: tuple[bytes | str, ...]
 
 
 class JournalledTransport:
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, on_caught_up: Callable[[], None]) -> None:
         self.positions: dict[str, int] = {}
         self.replayed: tuple[Entry, Any] | None = None  # the journal's next entry, while it is replayed
         self._journal = journal
+        self._on_caught_up = on_caught_up
+        self._unreplayed: Iterator[tuple[Entry, Any]] = iter(())
+        self._last_reports: dict[str, Report] = {}  # of those that this process wrote to the present segment
         self._failure: Failure | None = None  # hosts that were behind it still catch up
 
     def replay_since(self, segment: int) -> None:
@@ -40,42 +55,67 @@ class JournalledTransport:
 
     def replay_next(self) -> Any:
         entry, self.replayed = self.replayed, next(self._unreplayed, None)
+        if not self.replayed:
+            self._on_caught_up()
         return entry and entry[1]
 
-    def orders(self, grants: Mapping[str, Grant]) -> dict[str, bytes]:
-        return {host: pack((self.positions.get(host, 0), grant, None)) for host, grant in grants.items()}
+    def checkpoint(self, states: Mapping[str, Any]) -> None:
+        """An entry never refers to an earlier segment, which may be deleted."""
+        self._last_reports.clear()
+        self._journal.checkpoint(states)
 
-    def journalled(self, exchange: Exchange) -> Steps:
-        grants = next(exchange, None)
-        while grants:
-            orders = self.orders(grants)
-            if not self.replayed:
-                self._append(Entry.ORDERS, orders)
-            elif self.replay_next() != orders:
-                raise _strayed(*grants.values())
-            if self.replayed:
-                reports = {host: decode(Report, packed) for host, packed in self.replay_next().items()}
-            else:
-                reports = self._note((yield orders))
-            for host, order in orders.items():
-                self.positions[host] = position_after(as_history(order, len(reports[host].ahead)))
-            grants = _resumed(exchange, reports)
+    def carry(self, steps: Steps[Result], *, journalled: bool = True) -> Orders[Result]:
+        """Turns grants into orders. One that is not journalled must leave the host's position as it is."""
+        reports: Any = None
+        while True:
+            try:
+                grants = steps.send(reports)
+            except StopIteration as end:
+                result: Result = end.value
+                return result
+            if isinstance(grants, Wait):
+                reports = yield grants
+                continue
+            position_of = self.positions.get
+            orders = {host: pack_frame((position_of(host, 0), grant, None)) for host, grant in grants.items()}
+            if journalled and self.replayed:
+                reports = self._replay(grants, orders)
+                continue
+            answers = yield orders
+            reports = {host: answer.report for host, answer in answers.items()}
+            if journalled:
+                self._write(grants, orders, answers)
+                self._last_reports.update(reports)
 
-    def _note(self, answers: dict[str, Answer]) -> dict[str, Report]:
-        for report, _ in answers.values():
+    def _write(self, grants: dict[str, Grant], orders: dict[str, bytes], answers: dict[str, Answer]) -> None:
+        entry: dict[str, tuple[bytes | _Abridged, bytes, int]] = {}
+        for host, (report, packed) in answers.items():
             self._failure = self._failure or report.failure
-        self._append(Entry.REPORTS, {host: answer.packed for host, answer in answers.items()})
-        return {host: answer.report for host, answer in answers.items()}
-
-    def _append(self, kind: Entry, by_host: dict[str, bytes]) -> None:
+            order = orders[host]
+            stored = order if len(order) < _LARGE_BYTES else self._abridged(host, grants[host])
+            self.positions[host] = position = position_after(as_history(order, len(report.ahead)))
+            entry[host] = stored, packed, position
         if not self._failure:
-            self._journal.append(kind, by_host)
+            self._journal.append(Entry.EXCHANGE, entry)
 
-    def off_the_record(self, exchange: Exchange) -> Steps:
-        grants = next(exchange, None)
-        while grants:
-            answers = yield self.orders(grants)
-            grants = _resumed(exchange, {host: answer.report for host, answer in answers.items()})
+    def _abridged(self, host: str, grant: Grant) -> _Abridged:
+        senders = {id(_post_for(host, report)): sender for sender, report in self._last_reports.items()}
+        order = Order(self.positions.get(host, 0), grant._replace(posts=()))
+        return _Abridged(pack_frame(order), tuple(senders.get(id(post), post) for post in grant.posts))
+
+    def _replay(self, grants: dict[str, Grant], orders: dict[str, bytes]) -> dict[str, Report]:
+        assert self.replayed
+        kind, entry = self.replayed
+        if kind is not Entry.EXCHANGE or entry.keys() != orders.keys():
+            raise strayed(next(iter(grants.values())).tag)
+        reports = {}
+        for host, (_, packed, position) in entry.items():
+            reports[host] = report = decode(Report, packed)
+            if position != position_after(as_history(orders[host], len(report.ahead))):
+                raise strayed(grants[host].tag)
+            self.positions[host] = position
+        self.replay_next()
+        return reports
 
     def history(self, host: str, restoring: Callable[[bytes], Grant]) -> Iterator[bytes]:
         """The packed orders that bring a new process to where this host should be."""
@@ -84,27 +124,37 @@ class JournalledTransport:
         saved, position = self._journal.saved(host), 0
         if saved.state:
             position, checkpoint = saved.state
-            yield pack(Order(position, restoring(checkpoint)))
-        said = (
-            by_host[host]
-            for kind, by_host in self._journal.since(saved.segment)
-            if kind in (Entry.ORDERS, Entry.REPORTS) and host in by_host
-        )
-        while position != self.positions.get(host, 0) and (order := next(said, None)):
-            order = as_history(order, len(decode(Report, next(said)).ahead))
-            yield order
-            position = position_after(order)
+            yield pack_frame(Order(position, restoring(checkpoint)))
+        last_reports: dict[str, bytes] = {}
+        for kind, entry in self._journal.since(saved.segment):
+            if position == self.positions.get(host, 0):
+                return
+            if kind is not Entry.EXCHANGE:
+                continue
+            if host in entry:
+                stored, report, position = entry[host]
+                order = (
+                    stored if isinstance(stored, bytes) else _whole(host, _Abridged(*stored), last_reports)
+                )
+                yield as_history(order, len(decode(Report, report).ahead))
+            last_reports.update({sender: report for sender, (_, report, _) in entry.items()})
 
 
-def _strayed(grant: Grant, *_: Grant) -> RunError:
+def _post_for(host: str, report: Report) -> bytes | None:
+    return (report.handed_over or report.promise or {}).get(host)
+
+
+def _whole(host: str, abridged: _Abridged, last_reports: Mapping[str, bytes]) -> bytes:
+    posts = tuple(
+        post if isinstance(post, bytes) else _post_for(host, decode(Report, last_reports[post])) or b""
+        for post in abridged.posts
+    )
+    order = decode(Order, abridged.order)
+    return pack_frame(order._replace(grant=order.grant._replace(posts=posts)))
+
+
+def strayed(tag: Tag) -> RunError:
     return RunError(
-        f"at {to_seconds(grant.tag[0]):.12g} s the run does not repeat what its journal holds; "
+        f"at {to_seconds(tag[0]):.12g} s the run does not repeat what its journal holds; "
         "does a network use the wall clock, global randomness or the order of a set?"
     )
-
-
-def _resumed(exchange: Exchange, reports: dict[str, Report]) -> dict[str, Grant] | None:
-    try:
-        return exchange.send(reports)
-    except StopIteration:
-        return None

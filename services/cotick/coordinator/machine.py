@@ -6,32 +6,31 @@ It gathers its hosts, drives the run controller, and when that ends, however it 
 import logging
 import math
 from collections.abc import Callable, Mapping
-from itertools import islice
 from typing import Any, Final
 
+from cotick.coordinator.announcements import Announcer
 from cotick.coordinator.control_api import ControlApi
 from cotick.coordinator.host_handle import HostHandle
-from cotick.coordinator.journalling import Answer, Steps
+from cotick.coordinator.journalling import Answer, Orders
 from cotick.coordinator.membership import Membership, Policy, RefusedError
 from cotick.coordinator.probe import StallProbe
 from cotick.coordinator.real_time.gateways import Gateways
-from cotick.coordinator.real_time.pacer import Pacer
+from cotick.coordinator.reporting import HELD_UP_AFTER_S, LISTED, StatusReporter, status_json
 from cotick.coordinator.run_controller import RunController
-from cotick.coordinator.view.looks import Looks
 from cotick.errors import BusError, RunError, listing, printable
-from cotick_protocol.codec import UNUSABLE_CONTENT, CodecError, pack, to_json
+from cotick.monitor.page.view.looks import Looks
+from cotick.simulation.simulation import Wait
+from cotick.simulation.status import State
+from cotick_protocol.codec import UNUSABLE_CONTENT, CodecError, pack
 from cotick_protocol.envelope import MAX_BUNDLE_BYTES, Envelope, Kind, decode, open_envelope, packets
 from cotick_protocol.frames import Beacon, Dismissal, Presence
 from cotick_protocol.names import host_name_fault
 from cotick_protocol.outside import check_topic
-from cotick_protocol.time import to_seconds
 from cotick_protocol.topics import VERSION, Topics
 
 log = logging.getLogger(__name__)
 
 STOP_GRACE_S: Final = 3.0
-_DEAF_AFTER_S: Final = 2.0  # a gap between ticks this long means that this process was held up itself
-_LISTED: Final = 200  # entities of a host, or modes, in the status
 
 
 class Coordinator:
@@ -45,7 +44,6 @@ class Coordinator:
         publish: Callable[[str, bytes], None],
         clock: Callable[[], float],
         listen_first_s: float = 0.0,
-        pacer: Pacer | None = None,
     ) -> None:
         """`listen_first_s` is for a shared broker: the time in which a rival, or a stall, can show."""
         self.controller = controller
@@ -55,7 +53,7 @@ class Coordinator:
         self.membership = Membership(controller, plan, self, policy)
         self._looks = Looks(controller.view, self.topics, incarnation, publish, clock, self.status)
         self.control_api = ControlApi(
-            controller, self.topics, publish, clock, self.status, self._looks.answer, self._set_pace
+            controller, self.topics, publish, clock, self.status, self._looks.answer
         )
         self.over = False
         self._policy = policy
@@ -65,16 +63,20 @@ class Coordinator:
         self._listen_first_s = listen_first_s
         self._probe: StallProbe | None = None
         self._stop_by: float | None = None
-        self._steps: Steps | None = None
+        self._steps: Orders[None] | None = None
         self._awaited = 0
         self._answers: dict[str, Answer] = {}
         self._dismissal: Dismissal | None = None
         self._turned_away: dict[str, None] = {}
-        self.pacer = pacer
-        self._gateways = pacer and Gateways(pacer, incarnation, self._send_to_gateway)
-        controller.on_records = self.control_api.announce
-        if pacer and plan:
-            pacer.cost = self.membership.time_taken_by
+        self._wake_at = 0.0
+        self._is_connected = False
+        self._gateways = Gateways(controller.pacer, incarnation, self._send_to_gateway)
+        self._announcer = Announcer(controller.simulation, self.topics, publish)
+        self._reporter = StatusReporter(controller, self.membership, clock)
+        controller.simulation.observers.add(self._announcer)
+        if plan:
+            controller.pacer.cost = self.membership.time_taken_by
+        self._renew_status(self._born_at)
 
     # What its handles send through
 
@@ -95,44 +97,50 @@ class Coordinator:
     @property
     def wake_at(self) -> float:
         """When `advance` should be called, if no packet comes first."""
-        return self.controller.wake_at if self._steps and not (self._awaited or self.over) else math.inf
+        return self._wake_at if self._steps and not (self._awaited or self.over) else math.inf
 
     @property
     def has_work(self) -> bool:
         return self.wake_at <= self.clock()
 
     def advance(self) -> None:
-        """Goes on until a host must answer, or the run controller wants a breath."""
+        """Goes on until a host must answer, or the simulation waits or has used its time slice."""
         if self.over or self._awaited or self.clock() < self._open_at:
             return
+        try:
+            orders = self._next_orders()
+            if isinstance(orders, Wait):
+                self._wake_at = orders.until
+            elif orders:
+                self._ask(orders)
+            self._gateways.flush()
+        finally:
+            self._announcer.flush()
+
+    def _next_orders(self) -> dict[str, bytes] | Wait | None:
         answers, self._answers = self._answers, {}
         try:
             if self._steps:
-                orders = self._steps.send(answers)
-            elif (placement := self.membership.placement) is not None:
+                return self._steps.send(answers)
+            if (placement := self.membership.placement) is not None:
                 self.controller.place(placement)
                 self._steps = self.controller.run()
-                orders = next(self._steps)
-            else:
-                return
+                return next(self._steps)
         except StopIteration:
             self.over = True
-            return
         except UNUSABLE_CONTENT as error:
             if not answers:
                 raise
             log.debug("the reports were not usable", exc_info=True)
             raise RunError(f"cannot use the report of host {listing(answers)}: {error!r:.300}") from error
-        if strangers := orders.keys() - self.membership.handles.keys():
-            raise RunError(f"a report has output for {min(strangers)!r:.200}, which is no host of this run")
-        self._awaited = len(orders)
-        self._ask(orders)
-        if self._gateways:
-            self._gateways.flush()
+        return None
 
     def _ask(self, orders: dict[str, bytes]) -> None:
         """A packet costs more than its bytes, so small requests to most of the hosts go as one."""
         handles = self.membership.handles
+        if strangers := orders.keys() - handles.keys():
+            raise RunError(f"a report has output for {min(strangers)!r:.200}, which is no host of this run")
+        self._awaited = len(orders)
         requests = [(handles[host], handles[host].ask(order)) for host, order in orders.items()]
         shares = {
             handle.incarnation: request[0]
@@ -148,27 +156,25 @@ class Coordinator:
             if not (bundled and handle.incarnation in shares):
                 self.send(handle.name, request)
 
-    def _set_pace(self, pace: float) -> None:
-        if pace and not self.pacer:
-            self.pacer = Pacer(self.controller, None, {}, self.clock, None)
-        if self.pacer:
-            self.pacer.ask_for_pace(pace)
-
     def tick(self, *, connected: bool) -> None:
         now = self.clock()
+        self._is_connected = connected
         if self._dismissal:
             self._send_dismissals(self._dismissal)
+            self._renew_status(now)
             return
-        if not connected or now - self._ticked_at > _DEAF_AFTER_S:
+        if not connected or now - self._ticked_at > HELD_UP_AFTER_S:
             self.membership.forgive_silence()
-        if self.pacer:
-            self.pacer.tick()
+        self.controller.pacer.tick()
         self._ticked_at = now
         self._watch_broker(now, connected)
         self.membership.tick()
         self._looks.tick()
-        self.controller.flush()
-        if self.controller.stopping:
+        self.controller.simulation.obey()
+        self._reporter.recounts.run_if_due(now)
+        if self.controller.tick(now):
+            self._renew_status(now)
+        if self.controller.simulation.state is State.STOPPING:
             self._stop_by = self._stop_by or now + STOP_GRACE_S
             self.over = self.over or not self._steps or now >= self._stop_by
         self.advance()
@@ -198,6 +204,7 @@ class Coordinator:
             if area not in ("host", "device") and topic != self.topics.beacon:
                 if not self._dismissal:
                     self.control_api.receive(topic, payload)
+                    self._renew_status_if_changed()
                     self.advance()
                 return
             envelope = open_envelope(payload)
@@ -239,10 +246,8 @@ class Coordinator:
             self.advance()
 
     def _from_gateway(self, topic: str, name: str, envelope: Envelope) -> None:
-        if self._gateways and not self._dismissal and self._gateways.receive(name, envelope):
-            self.controller.wake_at = (
-                0.0  # not now: a step would hold up the frames that have come with these
-            )
+        if not self._dismissal and self._gateways.receive(name, envelope):
+            self._wake_at = 0.0  # not now: a step would hold up the frames that have come with these
         else:
             self.control_api.refused.note("stale", topic)
 
@@ -258,9 +263,8 @@ class Coordinator:
                 self.membership.greet(name, envelope.sender, presence)
             except RefusedError as refusal:
                 self._turn_away(name, envelope.sender, "refused host", str(refusal))
-            except (
-                RunError
-            ) as error:  # its coming shows a death too many, and it has no handle to hear that in
+            except RunError as error:
+                # This host has used up its restarts. It is not registered yet, so it is told directly.
                 self._dismiss(name, envelope.sender, Dismissal("failed", str(error)[:2000]))
                 raise
             if not handle:
@@ -281,7 +285,7 @@ class Coordinator:
     def _turn_away(self, name: str, incarnation: str, count_as: str, reason: str, topic: str = "") -> None:
         self.control_api.refused[count_as] += 1
         news = f"refused host {name!r:.200}: {printable(reason[:500])}"
-        if len(self._turned_away) < _LISTED and news not in self._turned_away:
+        if len(self._turned_away) < LISTED and news not in self._turned_away:
             self._turned_away[news] = None
             log.warning("%s", news)
         body = pack(Dismissal("refused", reason[:2000]))
@@ -315,8 +319,7 @@ class Coordinator:
         return not any(map(_is_present, self.membership.handles.values()))
 
     def _send_dismissals(self, dismissal: Dismissal) -> None:
-        if self._gateways:
-            self._gateways.dismiss(dismissal)
+        self._gateways.dismiss(dismissal)
         for handle in filter(_is_present, self.membership.handles.values()):
             assert handle.incarnation
             self._dismiss(handle.name, handle.incarnation, dismissal)
@@ -324,71 +327,34 @@ class Coordinator:
     def _dismiss(self, host: str, incarnation: str, dismissal: Dismissal) -> None:
         self.send(host, self.packets(Kind.DISMISSAL, incarnation, body=pack(dismissal)))
 
-    # What it says of itself. These may be called from another thread, so they only read, and copy first.
+    # What it says of itself
+
+    def heartbeat(self) -> list[tuple[str, bytes]]:
+        """Another thread may call this. It reads nothing of the run but the latest status."""
+        status = status_json(self.topics.run, self.controller.status, self.clock())
+        return [self.beacon(), (self.topics.status, status)]
 
     def beacon(self, sequence: int = 0) -> tuple[str, bytes]:
         body = pack(Beacon(self.clock() - self._born_at))
         return self.topics.beacon, self.packets(Kind.BEACON, "", sequence, body)[0]
 
-    def waiting_for(self) -> list[dict[str, Any]]:
-        now, handles = self.clock(), list(self.membership.handles.values())
-        waiting = [
-            {
-                "host": handle.name,
-                "reason": self.membership.condition(handle),
-                "for_s": round(now - handle.asked_at, 3),
-            }
-            for handle in handles
-            if handle.order is not None
-        ]
-        for name, (reason, for_s) in self.pacer.obstacles().items() if self.pacer else ():
-            waiting.append({"host": f"device {name}", "reason": reason, "for_s": round(for_s, 3)})
-        if not self._steps:
-            waiting = [
-                {"host": entity, "reason": "not joined", "for_s": round(now - self._born_at, 3)}
-                for entity in self.membership.unclaimed()[:_LISTED]
-            ]
-        elif now - self._ticked_at > _DEAF_AFTER_S:
-            waiting = [
-                {"host": "the coordinator", "reason": "busy", "for_s": round(now - self._ticked_at, 3)}
-            ]
-        return waiting
-
     def status(self) -> bytes:
-        controller, handles = self.controller, list(self.membership.handles.values())
-        until_ns = controller.manifest.until_ns
-        state = "joining" if not self._steps else "paused" if controller.paused else "running"
-        return to_json(
-            {
-                "run": self.topics.run,
-                "state": self._dismissal.status if self._dismissal else state,
-                "time": controller.time,
-                "microstep": max(0, controller.time_manager.tag[1]),
-                "until": None if until_ns is None else to_seconds(until_ns),
-                "pace": self.pacer.pace if self.pacer else 0.0,
-                "waiting_for": self.waiting_for(),
-                "hosts": [
-                    {**self._describe(handle, _LISTED), "state": self.membership.condition(handle)}
-                    for handle in handles
-                ],
-                "modes": dict(islice(controller.modes.items(), _LISTED)),
-                "refused": dict(self.control_api.refused),
-                **(self.pacer.figures() if self.pacer else {}),
-            }
-        )
+        now = self.clock()
+        self._renew_status(now)
+        return status_json(self.topics.run, self.controller.status, now)
 
-    def _describe(self, handle: HostHandle, most: int | None = None) -> dict[str, Any]:
-        return {
-            "name": handle.name,
-            "pid": handle.presence.pid if handle.presence else None,
-            "entities": handle.entities[:most],
-            "restarts": handle.restarts,
-            "resends": handle.resends,
-            "refused": handle.refused,
-        }
+    def _renew_status(self, now: float) -> None:
+        dismissal = self._dismissal.status if self._dismissal else None
+        self._reporter.renew(now, self._is_connected, dict(self.control_api.refused), dismissal)
+
+    def _renew_status_if_changed(self) -> None:
+        """A heartbeat must not contradict a command that has been answered."""
+        status, simulation = self.controller.status, self.controller.simulation
+        if (status.state, status.pace) != (simulation.state, simulation.pace):
+            self._renew_status(self.clock())
 
     def hosts(self) -> list[dict[str, Any]]:
-        return [self._describe(handle) for handle in self.membership.handles.values()]
+        return self._reporter.summary_of_hosts()
 
 
 def _is_present(handle: HostHandle) -> bool:

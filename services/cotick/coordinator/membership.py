@@ -74,9 +74,8 @@ class Membership:
 
     def _handle(self, name: str) -> HostHandle:
         if name not in self.handles:
-            self.handles[name] = HostHandle(
-                name, self._line, self._controller.history, self._controller.check_return
-            )
+            recovery = self._controller.recovery
+            self.handles[name] = HostHandle(name, self._line, recovery.history, recovery.check_return)
         return self.handles[name]
 
     # Joining
@@ -150,7 +149,9 @@ class Membership:
             handle.left = True
             self._silent.add(handle.name)
             log.warning(
-                "host %s has lost its connection or died, at %.12g s", handle.name, self._controller.time
+                "host %s has lost its connection or died, at %.12g s",
+                handle.name,
+                self._controller.simulation.time,
             )
 
     def exited(self, name: str, how: str) -> None:
@@ -161,7 +162,7 @@ class Membership:
         handle.dead = True
         handle.deaths_in_a_row += 1
         hosting = "" if handle.entities in ([], [handle.name]) else f" (with {listing(handle.entities)})"
-        news = f"host {handle.name}{hosting} {how}, at {self._controller.time:.12g} s"
+        news = f"host {handle.name}{hosting} {how}, at {self._controller.simulation.time:.12g} s"
         if self._policy.on_failure == "abort":
             raise RunError(news)
         if handle.deaths_in_a_row >= _MAX_DEATHS_IN_A_ROW:
@@ -215,13 +216,13 @@ class Membership:
             if lost := [handle.name for handle in awaited if handle.dead or handle.name in self._silent]:
                 log.warning(
                     "time is held at %.12g s by %s, which cannot be reached",
-                    self._controller.time,
+                    self._controller.simulation.time,
                     listing(lost),
                 )
             elif mute := [handle.name for handle in awaited if handle.ignores_request]:
                 log.warning(
                     "time is held at %.12g s by %s, which is alive but gives no answer that can be used",
-                    self._controller.time,
+                    self._controller.simulation.time,
                     listing(mute),
                 )
 

@@ -12,7 +12,6 @@ from cotick.bus.address import Broker
 from cotick.bus.link import Link
 from cotick.coordinator.machine import Coordinator
 from cotick.coordinator.membership import Policy
-from cotick.coordinator.real_time.pacer import Pacer
 from cotick.coordinator.run_controller import RunController
 from cotick_protocol.frames import Dismissal
 
@@ -28,7 +27,6 @@ class Service:
         plan: Mapping[str, str],
         policy: Policy,
         broker: Broker,
-        pacer: Pacer | None = None,
     ) -> None:
         self.supervise: Callable[[], None] = lambda: None  # a launcher's look at its processes, on each tick
         self.handing_over: Callable[[], bool] = lambda: False  # if so, an interruption dismisses nobody
@@ -40,7 +38,6 @@ class Service:
             publish=lambda topic, payload: self._link.publish(topic, payload),
             clock=time.monotonic,
             listen_first_s=_RIVAL_PATIENCE_S if controller.manifest.broker else 0.0,
-            pacer=pacer,
         )
         self._link: Link = Link(
             broker,
@@ -49,7 +46,7 @@ class Service:
             subscriptions=machine.topics.heard_by_coordinator(),
             on_packet=self._on_packet,
             on_connect=machine.connected,
-            heartbeat=lambda: [machine.beacon(), (machine.topics.status, machine.status())],
+            heartbeat=machine.heartbeat,
             expects_packet=self._awaits_hosts,
         )
         self._sleeping_until = 0.0
@@ -89,7 +86,8 @@ class Service:
             self._attention.set()
 
     def _awaits_hosts(self) -> bool:
-        return self.machine.wake_at == math.inf and not (self.machine.over or self.machine.pacer)
+        machine = self.machine
+        return machine.wake_at == math.inf and not (machine.over or machine.controller.pacer.binds)
 
     async def _drive(self) -> None:
         machine, tick_at = self.machine, 0.0

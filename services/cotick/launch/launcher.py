@@ -13,16 +13,16 @@ from typing import TYPE_CHECKING, Any, Final, Literal
 from cotick.bus.address import Broker
 from cotick.collector import seldom_collecting
 from cotick.coordinator.membership import Policy
-from cotick.coordinator.real_time.paced_clock import Pacing
-from cotick.coordinator.real_time.pacer import Pacer
 from cotick.coordinator.run_controller import RunController
 from cotick.errors import InputError, RunError
 from cotick.kernel.failure import ModelFailedError
 from cotick.launch.verdicts import ExpectationError, judge
+from cotick.monitor.page.view.cache import Audience
 from cotick.runs.files import replace_file
 from cotick.runs.folder import Manifest, RunFolder, read_json
 from cotick.scenario import Scenario, load_scenario, plan_placement
 from cotick.scenario.fingerprint import RELEASE, differences, fingerprint
+from cotick.simulation.simulation import Wait
 from cotick_protocol.frames import Settings
 from cotick_protocol.names import name_fault
 
@@ -111,14 +111,22 @@ class Launcher:
             raise self._expectations[0].condition.where.error(
                 "expectations are judged on the record, so this cannot run with --record none"
             )
+        self.devices = scenario.devices if where.with_devices else {}
+        policy = where.policy
         with contextlib.redirect_stdout(sys.stderr), seldom_collecting():
             self.controller = RunController(
-                scenario, manifest, time.monotonic, where.policy.checkpoint_every_s
+                scenario,
+                manifest,
+                time.monotonic,
+                policy.checkpoint_every_s,
+                self.devices,
+                policy.join_timeout_s,
             )
+        self.simulation = self.controller.simulation
         self.fingerprint = fingerprint(scenario)
         self.plan = manifest.placement or {}
         if manifest.placement is None:
-            ours = [path for path in self.controller.partition.entities() if path not in scenario.commands]
+            ours = [path for path in self.simulation.partition.entities() if path not in scenario.commands]
             self.plan = plan_placement(ours, scenario.groups, where.hosts, one_machine=where.start_hosts)
             for name in scenario.commands.keys() & set(self.plan.values()):
                 raise InputError(
@@ -128,17 +136,10 @@ class Launcher:
         self.commands = scenario.commands
         for name in self.commands.keys() - self.plan.keys():
             raise InputError(f"{name} is written in another language, so this cannot run in one process")
-        self.devices = scenario.devices if where.with_devices else {}
         if self.devices:
             from cotick.gateway.wiring import check_devices  # no other run needs the dialects
 
             check_devices(self.devices.values())
-        self.pacer: Pacer | None = None
-        if manifest.pace or self.devices:
-            pacing = Pacing(manifest.pace, manifest.on_lag, manifest.max_lag_s) if manifest.pace else None
-            self.pacer = Pacer(
-                self.controller, pacing, self.devices, time.monotonic, where.policy.join_timeout_s
-            )
         self.error: BaseException | None = None
         self.handing_over = False  # to its next start, for which the hosts wait
         self.listener: HttpListener | None = None  # for the live page, if that is wanted
@@ -185,6 +186,10 @@ class Launcher:
         self.controller.folder = folder
         return self._held_to_expectations(read_json(folder.summary_file))
 
+    def children(self) -> list[tuple[str, str, int]]:
+        """The role, name and id of each process that it has started."""
+        return list(self.processes.running()) if self.processes else []
+
     def _see_through(self, folder: RunFolder) -> dict[str, Any]:
         self.controller.open(folder)
         reserve = folder.recovery / "reserve"
@@ -192,8 +197,8 @@ class Launcher:
             reserve.write_bytes(bytes(_RESERVE_BYTES))
             # Standard output is the summary's alone, whatever a model prints.
             with contextlib.redirect_stdout(sys.stderr), seldom_collecting():
-                self._conduct()
-            self.controller.sync()
+                self._drive()
+            self.controller.recovery.sync()
         except (RunError, KeyboardInterrupt) as error:
             self.error = error
         except OSError as error:
@@ -224,16 +229,22 @@ class Launcher:
             self.error = ExpectationError(summary)
         return summary
 
-    def _conduct(self) -> None:
+    def _drive(self) -> None:
         if self.plan or self.devices or self.where.broker or self.listener:
-            self._conduct_on_the_bus()
+            self._drive_on_the_bus()
         else:
-            self.controller.place({})
-            for _ in self.controller.run():
-                self.controller.flush()
-                time.sleep(min(_LONGEST_SLEEP_S, max(0.0, self.controller.wake_at - time.monotonic())))
+            self._drive_alone()
 
-    def _conduct_on_the_bus(self) -> None:
+    def _drive_alone(self) -> None:
+        controller = self.controller
+        controller.place({})
+        for wait in controller.run():
+            assert isinstance(wait, Wait)
+            if controller.tick(now := time.monotonic()):
+                controller.renew_status(now)
+            time.sleep(min(_LONGEST_SLEEP_S, max(0.0, wait.until - time.monotonic())))
+
+    def _drive_on_the_bus(self) -> None:
         """This process is the coordinator, and may be the others' parent."""
         import asyncio  # a run in one process needs none of these
 
@@ -244,7 +255,7 @@ class Launcher:
         with Processes(controller.manifest, self.commands) as processes:
             broker = where.broker or processes.start_broker(where.private_broker)
             self._write_contact(broker)
-            service = Service(controller, self.plan, where.policy, broker, self.pacer)
+            service = Service(controller, self.plan, where.policy, broker)
             self.processes, self.service = processes, service
             membership = service.machine.membership
             service.supervise = lambda: processes.supervise(membership)
@@ -270,9 +281,10 @@ class Launcher:
     def _start_children(self, processes: "Processes", broker: Broker) -> None:
         controller = self.controller
         if self.listener:
-            controller.view.watched = True  # so that the page misses nothing while it starts
+            controller.view.set_audience(Audience.PRESENT)  # so that the page misses nothing while it starts
             processes.start_page(self.listener, broker)
-            if not (controller.manifest.pace or controller.paused):
+            self.simulation.obey()
+            if not (self.simulation.pace or self.simulation.pause):
                 log.info("this run goes as fast as it can; to follow it, give it --pace 1 or --paused")
         if self.where.start_hosts:
             hosts = dict.fromkeys(self.plan.values())
@@ -297,9 +309,8 @@ class Launcher:
             summary["error"] = str(error)
         if isinstance(error, ModelFailedError):
             summary["traceback"] = error.failure.traceback
-        first_tag_at = controller.first_tag_at or now
+        first_tag_at = controller.first_tag_at or controller.last_tag_at or now
         machine = self.service.machine if self.service else None
-        pacer = machine.pacer if machine else self.pacer  # a command may have called one in
         return {
             **summary,
             "setup_s": round(first_tag_at - self._began_at, 6),
@@ -309,6 +320,6 @@ class Launcher:
                 if machine
                 else {"hosts": []}
             ),
-            **(pacer.figures() if pacer else {}),
+            **controller.pacer.figures(),
             **controller.results(),
         }

@@ -15,6 +15,7 @@ from cotick.runs.compare import goes_on_from
 from cotick.runs.folder import RunFolder
 from cotick.scenario import load_scenario
 from cotick.scenario.fingerprint import RELEASE, differences
+from cotick.simulation.limits import LastTag
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ class Replayer(Launcher):
         # Past the end of a run with devices there is no stimulus, whatever ended it.
         cut_short = ("interrupted", "failed") if scenario.devices else ("interrupted",)
         if ending.get("status") in cut_short and until_ns is None:
-            self.controller.last_tag = tuple(ending["end_tag"])
+            self.simulation.limits.append(LastTag(tuple(ending["end_tag"])))
         self._source = source
         self._ending = None if overrides or until_ns is not None else ending
 
@@ -56,7 +57,7 @@ class Replayer(Launcher):
         if out and out.resolve() == self._source.path.resolve():
             raise InputError("a replay cannot replace the run that it replays; choose another --out")
         summary = super().run(out, overwrite=overwrite)
-        if self._ending is not None and not self.controller.stopping:
+        if self._ending is not None and summary["status"] != "interrupted":
             self._compare(self._ending, summary)
         return summary
 

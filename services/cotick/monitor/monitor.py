@@ -7,14 +7,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from cotick.monitor.logs import situation
-from cotick.monitor.run_metrics import RunSource
-from cotick.monitor.service_metrics import GatewaySource, HostSource
+from cotick.monitor.run_metrics import Children, RunSource
+from cotick.monitor.service_metrics import Gateway, GatewaySource, Host, HostSource, Link
+from cotick.simulation.simulation import Simulation
+from cotick.simulation.status import Status
 
 if TYPE_CHECKING:
-    from cotick.bus.link import Link
-    from cotick.gateway.service import Gateway
-    from cotick.host.machine import Host
-    from cotick.launch.launcher import Launcher
     from cotick.monitor.exposition import Exposition
 
 log = logging.getLogger(__name__)
@@ -30,10 +28,10 @@ class Monitor:
             self._exposition = exposition.Exposition(role, name)
             log.info("metrics are at %s/metrics", endpoint.Endpoint(self._exposition, host, port).url)
 
-    def watch_run(self, launcher: Launcher) -> None:
-        situation.run, situation.time = launcher.controller.manifest.name, lambda: launcher.controller.time
+    def watch_run(self, name: str, simulation: Simulation, status: Status, children: Children) -> None:
+        situation.run, situation.time = name, lambda: simulation.time
         if self._exposition:
-            self._exposition.source = RunSource(launcher)
+            self._exposition.source = RunSource(simulation, status, children)
 
     def watch_host(self, host: Host, link: Link) -> None:
         situation.time = host.time

@@ -1,21 +1,23 @@
-"""The whole run, as its coordinator knows it. So one address is enough, in every placement."""
+"""The whole run, as its coordinator knows it. So one address is enough, in every placement.
 
-from __future__ import annotations
+Invariant: the run's thread observes, and publishes one immutable reading. A scrape reads only that.
+"""
 
 import time
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Final
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Final, NamedTuple, TypeAlias
 
-from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.network_node import NetworkNode
-from cotick.monitor.scrape import MAX_SERIES, Durations, Scrape
+from cotick.model.metrics import OTHERS
+from cotick.monitor.scrape import MAX_SERIES, Durations, Histogram, Scrape
+from cotick.monitor.switches import SwitchCounts
+from cotick.simulation.observers import Observer
+from cotick.simulation.simulation import Simulation
+from cotick.simulation.status import BusStatus, RealTimeStatus, State, Status
+from cotick.simulation.throttle import Throttle
+from cotick_protocol.frames import Record
 from cotick_protocol.time import to_seconds
-
-if TYPE_CHECKING:
-    from cotick.coordinator.machine import Coordinator
-    from cotick.coordinator.real_time.pacer import Pacer
-    from cotick.launch.launcher import Launcher
 
 _RUN_STATES: Final = ("joining", "recovering", "running", "paused", "ended")
 _HOST_STATES: Final = {
@@ -24,145 +26,179 @@ _HOST_STATES: Final = {
 }
 _SPEED_WINDOW_S: Final = 5.0
 _LONG_STEP_S: Final = 1.0
+_SURVEY_SHARE: Final = 0.005  # of the wall time, for walking the tree
+
+Children: TypeAlias = Callable[[], Iterable[tuple[str, str, int]]]  # the role, name and id of each process
 
 
-class RunSource:
-    def __init__(self, launcher: Launcher) -> None:
-        self._launcher = launcher
-        self._controller = launcher.controller
+class _Survey(NamedTuple):
+    """What the coordinator's tree says of the models."""
+
+    metrics: tuple[tuple[str, str, float], ...] = ()  # their own
+    series: tuple[tuple[str, float, dict[str, str]], ...] = ()  # name, value and labels
+
+
+class _Reading(NamedTuple):
+    status: Status
+    steps: Histogram = Histogram()
+    survey: _Survey = _Survey()
+    children: tuple[tuple[str, str, int], ...] = ()
+
+
+class RunSource(Observer):
+    kinds = frozenset({"resolution"})
+
+    def __init__(self, simulation: Simulation, status: Status, children: Children = tuple) -> None:
+        self._reading = _Reading(status)
+        # The run's thread
+        self._simulation = simulation
+        self._children = children
         self._steps = Durations()
+        self._switches = SwitchCounts((), {})
+        self._survey = _Survey()
+        self._surveys = Throttle(self._take_survey, _SURVEY_SHARE, time.monotonic)
+        # A scrape's thread
         self._marks: deque[tuple[float, float]] = deque()  # wall and simulated time of recent scrapes
-        self._controller.on_steps = self._steps.extend
+        simulation.observers.add(self)
+
+    # On the run's thread
+
+    def on_start(self) -> None:
+        census = self._simulation.census
+        living, others = census.switches()
+        so_far = living | {OTHERS: others} if others else living
+        self._switches = SwitchCounts((entity.path for entity in census.entities()), so_far)
+
+    def on_records(self, records: list[Record]) -> None:
+        for record in records:
+            self._switches.note(record.entity)
+
+    def on_steps(self, durations_s: Sequence[float]) -> None:
+        self._steps.extend(durations_s)
+
+    def on_status(self, status: Status) -> None:
+        if _state(status) in ("running", "paused"):
+            self._surveys.run_if_due(status.taken_at)
+        self._reading = _Reading(status, self._steps.histogram(), self._survey, tuple(self._children()))
+
+    def on_end(self) -> None:
+        self._take_survey()
+
+    def _take_survey(self) -> None:
+        switches = (
+            ("entity_switches_total", times, {"entity": path}) for path, times in self._switches.items()
+        )
+        series = (*switches, *_properties(self._simulation), *_modes(self._simulation))
+        self._survey = _Survey(self._simulation.partition.metrics(), series)
+
+    # On a scrape's thread
 
     @property
     def ready(self) -> bool:
-        if service := self._launcher.service:
-            return service.connected
-        return self._controller.first_tag_at is not None
+        status = self._reading.status
+        return status.bus.connected if status.bus else status.has_begun or status.recovering
 
     def read(self, scrape: Scrape) -> None:
-        launcher, state = self._launcher, self._state()
+        reading, now = self._reading, time.monotonic()
+        status, state = reading.status, _state(reading.status)
         for known in _RUN_STATES:
             scrape.add("run_state", known == state, state=known)
-        if (until_ns := self._controller.manifest.until_ns) is not None:
-            scrape.add("end_time_seconds", to_seconds(until_ns))
-        machine = launcher.service.machine if launcher.service else None
-        self._read_obstacles(scrape, machine)
-        if machine:
-            scrape.add("broker_connected", self.ready)
-            self._read_hosts(scrape, machine)
-        if pacer := machine.pacer if machine else launcher.pacer:
-            _read_real_time(scrape, pacer)
+        if status.until_ns is not None:
+            scrape.add("end_time_seconds", to_seconds(status.until_ns))
+        for party, reason, since in status.obstacles_at(now, _LONG_STEP_S):
+            # A device's own words could be anything.
+            label = reason if reason in _HOST_STATES or reason == "in lockstep" else "not ready"
+            scrape.add("waiting_seconds", now - since, party=party, reason=label)
+        if status.bus:
+            _read_bus(scrape, status.bus)
+        scrape.processes += reading.children
+        _read_real_time(scrape, status.real_time)
         # A coordinator that goes through its journal has less than its predecessor exported.
         if state not in ("joining", "recovering"):
-            self._read_progress(scrape)
-            self._read_models(scrape)
+            scrape.steps = reading.steps
+            self._read_progress(scrape, status, now)
+            for metric in reading.survey.metrics:
+                scrape.add_from_model(*metric)
+            for name, value, labels in reading.survey.series:
+                scrape.add(name, value, **labels)
 
-    def _state(self) -> str:
-        controller = self._controller
-        if controller.last_tag_at is not None or controller.closed:
-            return "ended"
-        if controller.first_tag_at is None:
-            return "joining"
-        return "recovering" if controller.replaying else "paused" if controller.paused else "running"
-
-    def _read_obstacles(self, scrape: Scrape, machine: Coordinator | None) -> None:
-        for wait in machine.waiting_for() if machine else ():
-            reason = wait["reason"]
-            if reason not in _HOST_STATES and reason != "in lockstep":
-                reason = "not ready"  # a device's own words could be anything
-            scrape.add("waiting_seconds", wait["for_s"], party=wait["host"], reason=reason)
-        began_at = None if machine else self._controller.step_began_at
-        if began_at and (busy_s := time.monotonic() - began_at) > _LONG_STEP_S:
-            scrape.add("waiting_seconds", busy_s, party="the coordinator", reason="busy")
-
-    def _read_hosts(self, scrape: Scrape, machine: Coordinator) -> None:
-        for state in _HOST_STATES:
-            scrape.add("hosts", 0, state=state)
-        for name, handle in machine.membership.handles.copy().items():
-            state, presence = machine.membership.condition(handle), handle.presence
-            scrape.add("hosts", 1, state=state)
-            scrape.add("host_up", _HOST_STATES[state], host=name)
-            scrape.add("host_waited_seconds_total", handle.waited_s, host=name)
-            scrape.add("host_restarts_total", handle.restarts, host=name)
-            scrape.add("host_resends_total", handle.resends, host=name)
-            scrape.add("host_refused_packets_total", handle.refused, host=name)
-            for reading in presence.metrics if presence else ():
-                scrape.add_from_model(*reading)
-        for reason, count in {"malformed": 0, "stale": 0, **machine.control_api.refused}.items():
-            scrape.add("refused_packets_total", count, reason=reason)
-        if processes := self._launcher.processes:
-            scrape.processes += processes.running()
-
-    def _read_progress(self, scrape: Scrape) -> None:
-        counts, simulated_s = self._controller.time_manager.counts, self._controller.time
-        scrape.steps = self._steps.histogram()
-        scrape.add("simulated_time_seconds", simulated_s)
+    def _read_progress(self, scrape: Scrape, status: Status, now: float) -> None:
+        counts, marks = status.counts, self._marks
+        scrape.add("simulated_time_seconds", status.time)
         scrape.add("transitions_total", counts.transitions)
         scrape.add("events_total", counts.events)
         for outcome in ("delivered", "dropped", "undeliverable"):
             scrape.add("messages_total", getattr(counts, outcome), outcome=outcome)
-        now, marks = time.monotonic(), self._marks
         while len(marks) > 1 and now - marks[1][0] >= _SPEED_WINDOW_S:
             marks.popleft()
         if marks and now > marks[0][0]:
-            scrape.add("speed_ratio", (simulated_s - marks[0][1]) / (now - marks[0][0]))
-        marks.append((now, simulated_s))
-
-    def _read_models(self, scrape: Scrape) -> None:
-        controller = self._controller
-        for reading in controller.partition.metrics():
-            scrape.add_from_model(*reading)
-        for entity, count in controller.switches.copy().items():
-            scrape.add("entity_switches_total", count, entity=entity)
-        active: Counter[str] = Counter()
-        entities = 0
-        for node in controller.partition.root.walk(into_placed=False):
-            if isinstance(node, NetworkNode) and hasattr(node, "network"):  # else it is just being added
-                measured = node.reported.public if node.reported else node.network.properties
-                for name, value in _numbers(measured):
-                    scrape.add("network_property", value, network=node.path, property=name)
-            for entity_node in _entities_in(node):
-                mode = controller.modes.get(entity_node.path) or entity_node.mode()
-                active.update(mode)
-                if (entities := entities + 1) <= MAX_SERIES:
-                    _read_mode(scrape, entity_node, mode)
-        for resolution, count in active.items():
-            scrape.add("entities", count, resolution=resolution)
+            scrape.add("speed_ratio", (status.time - marks[0][1]) / (now - marks[0][0]))
+        marks.append((now, status.time))
 
 
-def _entities_in(node: object) -> list[EntityNode]:
-    """The node, if it is an entity; or those that it hides, if it is a wrapped coupled model."""
-    if isinstance(node, NetworkNode) and node.placed:
-        return [part for part in node.walk() if isinstance(part, EntityNode) and not part.entity]
-    return [node] if isinstance(node, EntityNode) else []
+def _state(status: Status) -> str:
+    if status.state.has_ended:
+        return "ended"
+    if status.recovering:
+        return "recovering"
+    return "joining" if not status.has_begun else "paused" if status.state is State.PAUSED else "running"
 
 
-def _read_mode(scrape: Scrape, entity: EntityNode, mode: tuple[str, ...]) -> None:
-    for name in entity.resolutions():
-        scrape.add("entity_resolution_active", name in mode, entity=entity.path, resolution=name)
-        scrape.add("entities", 0, resolution=name)
+def _properties(simulation: Simulation) -> Iterator[tuple[str, float, dict[str, str]]]:
+    for node in simulation.partition.root.walk(into_placed=False):
+        if isinstance(node, NetworkNode):
+            measured = node.reported.public if node.reported else node.network.properties
+            for name, value in _numbers(measured):
+                yield "network_property", value, {"network": node.path, "property": name}
+
+
+def _modes(simulation: Simulation) -> Iterator[tuple[str, float, dict[str, str]]]:
+    active: Counter[str] = Counter()
+    for number, entity in enumerate(simulation.census.entities()):
+        mode = simulation.census.mode(entity)
+        active.update(mode)
+        for name in entity.resolutions() if number < MAX_SERIES else ():
+            active.setdefault(name, 0)
+            yield "entity_resolution_active", name in mode, {"entity": entity.path, "resolution": name}
+    for name, count in active.items():
+        yield "entities", count, {"resolution": name}
 
 
 def _numbers(value: Any, name: str = "") -> Iterator[tuple[str, float]]:
     """Those within a map are named by their path: `queue.north`."""
     if isinstance(value, Mapping):
-        for key, item in list(value.items()):
+        for key, item in value.items():
             yield from _numbers(item, f"{name}.{key}" if name else str(key))
     elif isinstance(value, float) or (isinstance(value, int) and value.bit_length() < 1000):
         yield name, value
 
 
-def _read_real_time(scrape: Scrape, pacer: Pacer) -> None:
-    figures = pacer.figures()
-    if paced_clock := pacer.paced_clock:
-        scrape.add("pace_ratio", paced_clock.pacing.pace)
-        scrape.add("lateness_seconds", paced_clock.lateness_s)
-        scrape.add("max_lag_seconds", paced_clock.pacing.max_lag_s)
+def _read_bus(scrape: Scrape, bus: BusStatus) -> None:
+    scrape.add("broker_connected", bus.connected)
+    for state in _HOST_STATES:
+        scrape.add("hosts", 0, state=state)
+    for host in bus.hosts:
+        scrape.add("hosts", 1, state=host.state)
+        scrape.add("host_up", _HOST_STATES[host.state], host=host.name)
+        scrape.add("host_waited_seconds_total", host.waited_s, host=host.name)
+        scrape.add("host_restarts_total", host.restarts, host=host.name)
+        scrape.add("host_resends_total", host.resends, host=host.name)
+        scrape.add("host_refused_packets_total", host.refused, host=host.name)
+        for metric in host.metrics:
+            scrape.add_from_model(*metric)
+    for reason, count in {"malformed": 0, "stale": 0, **bus.refused}.items():
+        scrape.add("refused_packets_total", count, reason=reason)
+
+
+def _read_real_time(scrape: Scrape, real_time: RealTimeStatus) -> None:
+    figures = real_time.figures
+    if real_time.lateness_s is not None:
+        scrape.add("pace_ratio", figures["real_time"]["pace"])
+        scrape.add("lateness_seconds", real_time.lateness_s)
+        scrape.add("max_lag_seconds", real_time.max_lag_s)
         scrape.add("overruns_total", figures["real_time"]["overruns"])
-    for device, device_link in pacer.device_links.items():
-        reached = device_link.gateway_alive and device_link.report.connected and not device_link.obstacle()
-        scrape.add("device_up", bool(reached) and not device_link.absent, device=device)
+    for device, is_up in real_time.devices_up.items():
+        scrape.add("device_up", is_up, device=device)
         counts = figures["devices"][device]
         for direction in ("in", "out"):
             frames = counts[f"frames_{direction}"]

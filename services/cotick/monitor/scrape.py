@@ -101,7 +101,7 @@ class Scrape:
 
 
 class Source(Protocol):
-    """A service, as another thread sees it: so it only reads, and copies a collection before it loops."""
+    """A service, as the thread that answers a scrape sees it."""
 
     @property
     def ready(self) -> bool: ...

@@ -1,17 +1,35 @@
 """What a host or a gateway says of itself. What it does for the run is among the coordinator's metrics."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-if TYPE_CHECKING:
-    from cotick.bus.link import Link
-    from cotick.gateway.service import Gateway
-    from cotick.host.machine import Host
-    from cotick.monitor.scrape import Scrape
+from cotick.monitor.scrape import Scrape
+
+
+class Link(Protocol):
+    @property
+    def connected(self) -> bool: ...
+
+
+class Host(Protocol):
+    heard: int  # packets from a coordinator
+
+    @property
+    def busy(self) -> bool: ...
+    def time(self) -> float | None: ...
+
+
+class Gateway(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def connected(self) -> bool: ...
+    @property
+    def coordinator_silence_s(self) -> float: ...
+    @property
+    def reaches_device(self) -> bool: ...
 
 
 class HostSource:

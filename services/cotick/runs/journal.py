@@ -16,10 +16,9 @@ from cotick.runs.files import Appender, framed, read_entries, replace_file
 
 class Entry(IntEnum):
     INPUT = 0  # outside input, and the tag after which it was submitted
-    ORDERS = 1  # by host
-    REPORTS = 2  # by host
-    TOLD = 3  # a tag whose output has gone to a device
-    RUNS_AHEAD = 4  # the tag after which hosts were allowed to run ahead, or no longer
+    EXCHANGE = 1  # by host: an order, its report, and the host's position after it
+    TOLD = 2  # a tag whose output has gone to a device
+    BOUNDS = 3  # a tag, and how far moves may go after it
 
 
 class Saved(NamedTuple):
@@ -47,8 +46,7 @@ class Journal:
 
     def append(self, kind: Entry, content: Any) -> None:
         self._file.write(framed((kind, content)))
-        if kind is not Entry.REPORTS:  # those can be asked for again, until the next orders go out
-            self._file.flush()
+        self._file.flush()
 
     def checkpoint(self, states: Mapping[str, Any]) -> None:
         """Takes the state of every party, with None for those that could not be saved."""

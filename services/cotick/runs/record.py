@@ -1,5 +1,6 @@
 """The record: one JSON object a line, in tag order. The digest is its hash, with the final state's."""
 
+import contextlib
 import csv
 import hashlib
 import json
@@ -10,6 +11,7 @@ from typing import Any, Final, TextIO
 
 from cotick.errors import InputError
 from cotick.runs.files import Appender
+from cotick.simulation.observers import Observer
 from cotick_protocol.frames import FinalState, Record
 
 _COLUMNS: Final = (
@@ -18,10 +20,15 @@ _COLUMNS: Final = (
     *("change", "member", "model", "forward_to", "network", "from", "to"),
     *("direction", "utc", "topic", "bytes", "receipt", "rules"),
 )
+_RECORDS_IN_A_BLOCK: Final = 512
 _FORMULA: Final = re.compile(r"[\t\r]|\s*[=+\-@]")
 
 
-class RecordWriter(Appender):
+class RecordWriter(Appender, Observer):
+    """Lines are joined, hashed and written in blocks, since most tags have only a few."""
+
+    kinds = None
+
     def __init__(self, path: Path, length: int) -> None:
         if length > (path.stat().st_size if path.exists() else 0):
             raise InputError(
@@ -30,13 +37,35 @@ class RecordWriter(Appender):
         super().__init__(path, length)
         with path.open("rb") as file:
             self._hash = hashlib.file_digest(file, "sha256")
+        self._block: list[Record] = []
 
-    def add(self, records: Iterable[Record]) -> None:
-        lines = b"\n".join([record.line for record in records]) + b"\n"
-        self._hash.update(lines)
-        self.write(lines)
+    def on_records(self, records: list[Record]) -> None:
+        self._block += records
+        if len(self._block) >= _RECORDS_IN_A_BLOCK:
+            self._write_block()
+
+    def _write_block(self) -> None:
+        if self._block:
+            lines = b"\n".join([*[record.line for record in self._block], b""])
+            self._block.clear()
+            self._hash.update(lines)
+            self.write(lines)
+
+    def flush(self) -> None:
+        self._write_block()
+        super().flush()
+
+    def sync(self) -> None:
+        self._write_block()
+        super().sync()
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._write_block()
+        super().close()
 
     def digest(self, final: Iterable[FinalState]) -> str:
+        self._write_block()
         whole = self._hash.copy()
         for state in final:
             if state.in_digest:

@@ -20,9 +20,10 @@ from cotick.model.checks import Difference, invariants_of, spelled
 from cotick.model.entity import Entity
 from cotick.model.network import Network
 from cotick.model.ports import Event
+from cotick.simulation.observers import Observer
+from cotick.simulation.simulation import Simulation
 from cotick.study.ambient import Tripwire
 from cotick.study.findings import Check, Fault, Report, shown
-from cotick.study.simulation import Simulation
 from cotick.study.state_snapshot import StateSnapshot, change, wraps_something
 from cotick_protocol.messages import Message
 
@@ -39,14 +40,14 @@ class _Tally:
     next_inspected: int = 0
 
 
-class ContractChecks:
+class ContractChecks(Observer):
     def __init__(self, simulation: Simulation, report: Report) -> None:
         """The simulation has been built, and has not started."""
         self._report = report
         self._tallies: dict[tuple[type, str], _Tally] = defaultdict(_Tally)
         self._touched: dict[Node, None] = {}
         self._busy = False
-        simulation.after_instant = self.check_invariants
+        simulation.observers.add(self)
         simulation.partition.state.on_create = self.watch
         for node in simulation.partition.root.walk():
             self.watch(node)
@@ -136,6 +137,9 @@ class ContractChecks:
         else:
             fault = "is Final" if field.partition(".")[0] in model._fields else "is no field"
             self._add("hidden state", node, model, field, changed[1:], f"{deed}, which {fault}")
+
+    def on_instant(self) -> None:
+        self.check_invariants()
 
     def check_invariants(self) -> None:
         """Of the models that have changed, and of those that they are parts of."""

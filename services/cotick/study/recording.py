@@ -12,13 +12,12 @@ from cotick.kernel.failure import ModelFailedError
 from cotick.kernel.foreign_node import ForeignNode
 from cotick.kernel.node import AtomicNode, Node
 from cotick.kernel.state import PendingStep
-from cotick.kernel.time_manager import alone
 from cotick.model.base import Model
 from cotick.model.ports import Bag
 from cotick.scenario import Scenario
+from cotick.simulation.simulation import Outcome, Simulation, run_alone
 from cotick.study.contract_checks import ContractChecks, modes_of
 from cotick.study.findings import Fault, Report
-from cotick.study.simulation import Simulation
 from cotick_protocol.frames import Settings
 from cotick_protocol.time import Tag, to_seconds
 
@@ -58,34 +57,32 @@ def private(value: T) -> T:
 class Recording:
     def __init__(self, scenario: Scenario, settings: Settings, report: Report, wanted: list[str]) -> None:
         """`wanted` has the paths of the subjects, or of networks of them; with none, all are."""
-        partition, script = scenario.build(settings._replace(record=False))
+        partition, self._script = scenario.build(settings._replace(record=False))
         self.subjects: list[Subject] = []
         self.met: Counter[type[Model]] = Counter()
         self.paths: dict[str, None] = {}  # of all that could be a subject
         self._report = report
         self._wanted = wanted
-        self._simulation = Simulation(partition)
+        self._simulation = Simulation(partition, time.process_time)
         self.contract_checks = ContractChecks(self._simulation, report)
         for node in partition.root.walk():
             self._tap(node)
         partition.state.on_create = self._on_create
-        for at_ns, given in script:
-            self._simulation.time_manager.submit(given, at_ns)
 
     def run(self, until_ns: int | None, budget_s: float) -> None:
         simulation, report = self._simulation, self._report
         try:
-            alone(simulation.time_manager.start())
+            run_alone(simulation.start(self._script))
             if not simulation.run_to(until_ns, time.process_time() + budget_s):
                 report.note(f"The run was stopped at {to_seconds(simulation.now_ns):.12g} s, to save time.")
-            alone(simulation.time_manager.finish(completed=False))
+            run_alone(simulation.finish(Outcome.LIMITED))
         except ModelFailedError as failed:
             blamed = (node for node in simulation.partition.root.walk() if node.path == failed.failure.model)
             report.add_failure(failed, next(map(modes_of, blamed), ()))
         except RunError as error:
             report.add(Fault("runs", "/", (), "", to_seconds(simulation.now_ns), (), str(error)))
         finally:
-            simulation.partition.abandon()
+            simulation.close()
         report.end_time = to_seconds(simulation.now_ns)
         for subject in self.subjects:
             if subject.end_ns is None:

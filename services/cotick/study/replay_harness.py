@@ -5,13 +5,13 @@ Its `select` still runs, but only the harness changes its mode.
 
 import json
 import math
+import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from cotick.kernel import outside, tree
-from cotick.kernel.checkpoint import Checkpointer
 from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
 from cotick.kernel.node import Node, step_all
@@ -22,9 +22,10 @@ from cotick.model.checks import Path, leaves
 from cotick.model.entity import Entity
 from cotick.model.network import Network
 from cotick.model.ports import NO_INPUTS, Bag, Inputs, led_by
+from cotick.simulation.observers import Observer
+from cotick.simulation.simulation import Simulation
 from cotick.study.recording import Subject, private
-from cotick.study.simulation import Simulation
-from cotick_protocol.frames import Settings
+from cotick_protocol.frames import Record, Settings
 from cotick_protocol.messages import Switch
 from cotick_protocol.time import successor
 
@@ -51,13 +52,24 @@ class _Feed:
             pending.put(self.node, item)
 
 
+class _Emitted(Observer):
+    kinds = frozenset({"event", "undeliverable"})
+
+    def __init__(self) -> None:
+        self.records: list[Record] = []
+
+    def on_records(self, records: list[Record]) -> None:
+        self.records += records
+
+
 class ReplayHarness:
     def __init__(self, subject: Subject, settings: Settings, mode: tuple[str, ...]) -> None:
         self._subject = subject
         self._mode = mode
         self._settings = settings._replace(record=True, state_period_ns=_NEVER_NS)
         self._inputs = deque(given._replace(bag=list(map(private, given.bag))) for given in subject.inputs)
-        self.simulation = Simulation(Partition(self._top(), self._settings))
+        self._emitted = _Emitted()
+        self.simulation = self._simulation_of(self._top())
         self.node = outside.find(self.simulation.partition.root, subject.path)
         self._pin()
 
@@ -65,7 +77,12 @@ class ReplayHarness:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.simulation.partition.abandon()
+        self.simulation.close()
+
+    def _simulation_of(self, top: Network) -> Simulation:
+        simulation = Simulation(Partition(top, self._settings), time.process_time)
+        simulation.observers.add(self._emitted)
+        return simulation
 
     def _top(self) -> Network:
         fields = {name: private(value) for name, value in self._subject.fields.items()}
@@ -146,14 +163,12 @@ class ReplayHarness:
         old = self.simulation
         vars(self.node.model).pop("select", None)
         try:
-            checkpoint = Checkpointer(old.partition).save()
+            snapshot = old.snapshot()
         finally:
             self._pin()
-        old.partition.abandon()
-        self.simulation = Simulation(Partition(Network(), self._settings))
-        self.simulation.records += old.records
-        self.simulation.time_manager.tag = old.time_manager.tag
-        Checkpointer(self.simulation.partition).restore(checkpoint)
+        old.close()
+        self.simulation = self._simulation_of(Network())
+        self.simulation.restore(snapshot)
         self.node = outside.find(self.simulation.partition.root, self._subject.path)
         self._pin()
 
@@ -167,11 +182,10 @@ class ReplayHarness:
     def emissions(self) -> list[Emission]:
         """Its events, and its messages to anyone outside it, of whom there is nobody here."""
         inside, emissions = f"{self._subject.path}/", []
-        for record in self.simulation.records:
-            if record.kind in ("event", "undeliverable"):
-                entry = json.loads(record.line)
-                if record.kind == "event":
-                    emissions.append(Emission(entry["time"], (entry["port"],), entry["value"]))
-                elif not f"{entry['receiver']}/".startswith(inside):
-                    emissions.append(Emission(entry["time"], ("messages", entry["type"]), entry["content"]))
+        for record in self._emitted.records:
+            entry = json.loads(record.line)
+            if record.kind == "event":
+                emissions.append(Emission(entry["time"], (entry["port"],), entry["value"]))
+            elif not f"{entry['receiver']}/".startswith(inside):
+                emissions.append(Emission(entry["time"], ("messages", entry["type"]), entry["content"]))
         return emissions

@@ -23,7 +23,7 @@ _COUNTS: Final = ("frames_in", "frames_out", "bad", "dropped", "other_stations")
 
 
 class Run(Protocol):
-    """What an device link needs of the run."""
+    """What a device link needs of the run."""
 
     def clock(self) -> float: ...
     def time(self) -> float: ...
@@ -71,6 +71,10 @@ class DeviceLink:
     @property
     def absent(self) -> bool:
         return bool(self._absences) and self._absences[-1][1] is None
+
+    @property
+    def is_up(self) -> bool:
+        return bool(self.gateway_alive and self.report.connected and not self.obstacle() and not self.absent)
 
     def obstacle(self) -> str | None:
         """Why time 0 must still wait for this device."""

@@ -68,6 +68,8 @@ class Gateways:
             self.flush()
 
     def flush(self) -> None:
+        if not self._outbox:
+            return
         orders, self._outbox = self._outbox, []
         for device, gateway, order in orders:
             self._sequence += 1

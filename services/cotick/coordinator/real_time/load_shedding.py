@@ -30,14 +30,14 @@ class LoadShedding:
         self,
         paced_clock: PacedClock,
         resolutions: Mapping[str, Sequence[str]],
-        modes: Callable[[], Mapping[str, Mode]],
+        mode_of: Callable[[str], Mode],  # empty for an entity that has left the run
         cost: Callable[[str], float],
         switch: Callable[[str, Mode], None],
     ) -> None:
         self.switches: list[dict[str, Any]] = []
         self._paced_clock = paced_clock
         self._resolutions = resolutions  # coarse to fine, by entity
-        self._modes = modes
+        self._mode_of = mode_of
         self._cost = cost
         self._switch = switch
         self._degraded: list[_DegradedEntity] = []
@@ -63,7 +63,7 @@ class LoadShedding:
         self._lateness_s = paced_clock.lateness_s
 
     def _coarsen(self, now: float, time: float) -> None:
-        modes = self._modes()
+        modes = {entity: self._mode_of(entity) for entity in self._resolutions}
 
         def has_refused(entity: str) -> bool:
             mode, asked_at = self._asked.get(entity, ((), 0.0))
@@ -72,7 +72,7 @@ class LoadShedding:
         willing = [
             entity
             for entity, names in self._resolutions.items()
-            if modes[entity] != (names[0],) and not has_refused(entity)
+            if modes[entity] not in ((), (names[0],)) and not has_refused(entity)
         ]
         if not willing:
             return
@@ -89,7 +89,7 @@ class LoadShedding:
     def _restore(self, time: float) -> None:
         entity, mode, coarser = self._degraded.pop()
         self._asked.pop(entity, None)
-        if self._modes()[entity] == coarser:  # otherwise it has refused, or has chosen for itself since
+        if self._mode_of(entity) == coarser:  # otherwise it has refused, or has chosen for itself since
             self._restored = True
             self._ask(entity, mode, time, "now that the run keeps up")
 

@@ -5,22 +5,26 @@ period before time passes it. A device is sent only what is committed, and nothi
 notes a tag before anything of it leaves, and a tag that is replayed from the journal is not told again.
 """
 
-import json
 import logging
 import math
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, Final
 
-from cotick.coordinator.input_log import Submission
 from cotick.coordinator.real_time.device_link import DeviceLink
 from cotick.coordinator.real_time.load_shedding import LoadShedding
 from cotick.coordinator.real_time.paced_clock import PacedClock, Pacing
 from cotick.coordinator.real_time.receipts import Receipts, voice_of
-from cotick.coordinator.run_controller import RunController
 from cotick.errors import RunError
 from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideNote, find
+from cotick.kernel.time_manager import Move
+from cotick.runs.folder import Manifest
 from cotick.scenario.devices import Device
+from cotick.simulation.commands import Input
+from cotick.simulation.limits import Limit
+from cotick.simulation.observers import Observer
+from cotick.simulation.simulation import Simulation
+from cotick.simulation.status import Obstacle, RealTimeStatus
 from cotick_protocol.devices import DeviceOrder, DeviceReport
 from cotick_protocol.frames import Record
 from cotick_protocol.messages import Switch
@@ -36,25 +40,31 @@ _MAX_UNRECORDED: Final = 500
 _LAST_WORD_S: Final = 0.2  # for the gateways to send the last output, and to report that they have
 
 
-class Pacer:
+class Pacer(Limit, Observer):
+    skips_replay = True
+
     def __init__(
         self,
-        controller: RunController,
-        pacing: Pacing | None,
+        simulation: Simulation,
+        manifest: Manifest,
         devices: Mapping[str, Device],
         clock: Callable[[], float],
         patience_s: float | None,
+        note_told: Callable[[], None],
     ) -> None:
-        """`patience_s` is how long time 0 may wait for the devices."""
+        """`patience_s` is how long time 0 may wait for the devices. `note_told` journals the present tag."""
         self.send: Callable[[str, str, DeviceOrder], None] = lambda device, gateway, order: None
         self.cost: Callable[[str], float] = lambda entity: sum(
-            1 for _ in find(controller.partition.root, entity).walk()
+            1 for _ in find(simulation.partition.root, entity).walk()
         )
         self.clock = clock
-        self._controller = controller
+        self.holds_the_start = bool(manifest.pace or devices)
+        self.began_at: float | None = None
+        self._simulation = simulation
+        self._note_told = note_told
         self._utc_offset = time.time() - clock()
-        self.pace = pacing.pace if pacing else 0.0  # as last asked for
-        self.paced_clock = self._last_paced_clock = PacedClock(pacing, clock) if pacing else None
+        self._pacing = Pacing(manifest.pace, manifest.on_lag, manifest.max_lag_s)
+        self.paced_clock = self._last_paced_clock = PacedClock(self._pacing, clock) if manifest.pace else None
         self._load_shedding: LoadShedding | None = None
         self._receipts = Receipts(
             {device.station_id for device in devices.values() if device.station_id is not None}
@@ -65,68 +75,75 @@ class Pacer:
         self._patience_s = patience_s
         self._waiting_since: float | None = None
         self._remind_at = 0.0
-        self._begun = self._paused = False
+        self._paused = False
         self._stepped_at: dict[str, float] = {}
-        self._sent: list[Submission] = []
+        self._sent: list[Input] = []
         self._told_at = -math.inf
         self._ticked_at = clock()
-        controller.pacer = self
-        self._watched = {port.path for device in devices.values() for port in device.watched_ports}
+        if any(device.watched_ports for device in devices.values()):
+            self.kinds = frozenset({"event"})
+        simulation.limits.append(self)
+        simulation.observers.add(self)
 
     # What device links and the load shedding need
 
     def time(self) -> float:
-        return self._controller.time
+        return self._simulation.time
 
     def mode_of(self, entity: str) -> tuple[str, ...]:
-        return self._controller.modes[entity]
+        return self._simulation.census.mode_at(entity)
 
     def check(self, outside: OutsideInput) -> OutsideInput:
-        return self._controller.partition.check(outside)
+        return self._simulation.partition.check(outside)
 
     def stamp(self) -> int:
         """The simulated time of input that arrives now."""
-        return self.paced_clock.stamp() if self.paced_clock and not self._controller.paused else 0
+        return self.paced_clock.stamp() if self.paced_clock and not self._simulation.pause else 0
 
     def has_room(self) -> bool:
-        return len(self._controller.submissions) + len(self._sent) < _MAX_WAITING
+        return self._simulation.backlog + len(self._sent) < _MAX_WAITING
 
     def submit(self, outside: OutsideInput, at_ns: int | None = None) -> None:
         at_ns = self.stamp() if at_ns is None else at_ns
-        self._controller.submissions.append(Submission(outside, _unanswered, at_ns))
+        self._simulation.submit(Input(outside, at_ns))
 
     def submit_at_leisure(self, note: OutsideNote, at_ns: int) -> None:
-        self._sent.append(Submission(note, _unanswered, at_ns))
+        self._sent.append(Input(note, at_ns))
 
     # Holding time
 
-    def hold(self, next_ns: int | None, *, moving: bool) -> float | None:
-        """When to ask again, or None if time may go to `next_ns`: the next move's, or else the end."""
-        wake_at = self._held_until(next_ns, moving=moving)
+    @property
+    def binds(self) -> bool:
+        return bool(self._simulation.pace or self.paced_clock or self.device_links)
+
+    @property
+    def has_slack(self) -> bool:
+        return bool(self.paced_clock and not self.paced_clock.behind)
+
+    def hold(self, move: Move | None) -> float | None:
+        """With no move, time goes to the end of the advance."""
+        next_ns = move.tag[0] if move else self._simulation.time_manager.until_ns
+        wake_at = self._held_until(next_ns, moving=move is not None)
         # Frames that have left are recorded when there is time to spare, not between a step's microsteps.
-        if self._sent and (wake_at is not None or not moving or len(self._sent) > _MAX_UNRECORDED):
-            self._controller.submissions += self._sent
+        if self._sent and (wake_at is not None or not move or len(self._sent) > _MAX_UNRECORDED):
+            for note in self._sent:
+                self._simulation.submit(note)
             self._sent = []
             return self.clock()
-        self._controller.view.hurried = bool(self.paced_clock and not self.paced_clock.behind)
-        if wake_at is not None:
-            self._controller.view.store_if_due()
         return wake_at
 
     def _held_until(self, next_ns: int | None, *, moving: bool) -> float | None:
-        controller, now = self._controller, self.clock()
-        if not self._begun:
+        simulation, pause, now = self._simulation, self._simulation.pause, self.clock()
+        if self.began_at is None:
             if self.device_links and self._devices_missing(now):
                 return now + _POLL_S
             self._begin()
             return now  # what the devices said while they waited comes first
-        if controller.paused != self._paused:
+        if bool(pause) != self._paused:
             self._pause_or_go_on(next_ns)
-        if self.pace != (self.paced_clock.pacing.pace if self.paced_clock else 0):
+        if simulation.pace != (self.paced_clock.pacing.pace if self.paced_clock else 0):
             self._change_pace(next_ns)
-        if self._paused and (
-            next_ns is None or not controller.step_limit.permits(next_ns, controller.time_manager.tag[0])
-        ):
+        if pause and (next_ns is None or not pause.permits(next_ns, simulation.now_ns)):
             return now + _POLL_S
         steps = [one.step_ns for one in self.device_links.values() if one.step_ns is not None]
         # A rig's step follows the moves of its instant, and the end time has its step too.
@@ -151,22 +168,25 @@ class Pacer:
             self._load_shedding.consider(now, self.time())
         return None
 
-    def obstacles(self) -> dict[str, tuple[str, float]]:
-        """The devices that hold time back: why, and for how long."""
-        now = self.clock()
-        if not self._begun:
-            waited_s = 0.0 if self._waiting_since is None else now - self._waiting_since
-            return {
-                name: (why, waited_s) for name, one in self.device_links.items() if (why := one.obstacle())
-            }
-        stepping = {name: one.stepping_since for name, one in self.device_links.items()}
-        return {name: ("in lockstep", now - since) for name, since in stepping.items() if since is not None}
+    def obstacles(self) -> list[Obstacle]:
+        """The devices that hold time back."""
+        links = self.device_links.items()
+        if self.began_at is None:
+            return [
+                Obstacle(name, why, self._ticked_at if self._waiting_since is None else self._waiting_since)
+                for name, one in links
+                if (why := one.obstacle())
+            ]
+        return [
+            Obstacle(name, "in lockstep", one.stepping_since)
+            for name, one in links
+            if one.stepping_since is not None
+        ]
 
     def _devices_missing(self, now: float) -> bool:
         if self._waiting_since is None:
             self._waiting_since, self._remind_at = now, now + _FIRST_REMINDER_S
-            self._controller.first_tag_at = None  # the wait is set-up, however it ends
-        missing = "; ".join(f"device {name}: {why}" for name, (why, _) in self.obstacles().items())
+        missing = "; ".join(f"device {name}: {why}" for name, why, _ in self.obstacles())
         if missing and self._patience_s and now - self._waiting_since > self._patience_s:
             raise RunError(
                 f"gave up waiting after {self._patience_s:g} s for {missing}; try `cotick device doctor`"
@@ -177,25 +197,18 @@ class Pacer:
         return bool(missing)
 
     def _begin(self) -> None:
-        controller, time_ns = self._controller, self._controller.time_manager.tag[0]
-        self._begun = True
-        if (
-            self.paced_clock or self.device_links
-        ):  # otherwise it has been called in to a run that is under way
-            controller.first_tag_at = self.clock()
+        census, time_ns = self._simulation.census, self._simulation.now_ns
+        self.began_at = self.clock()
         if self.paced_clock:
             self.paced_clock.set_going(time_ns)
             if self.paced_clock.pacing.on_lag == "aggregate":
-                nodes = (
-                    node
-                    for node in controller.partition.root.walk()
-                    if node.path in controller.modes and not node.entity
-                )
                 # The mode of an entity with a twin says whether its device is there.
                 spared = {one.device.twin.path for one in self.device_links.values() if one.device.twin}
-                resolutions = {node.path: node.resolutions() for node in nodes if node.path not in spared}
+                resolutions = {
+                    node.path: node.resolutions() for node in census.entities() if node.path not in spared
+                }
                 self._load_shedding = LoadShedding(
-                    self.paced_clock, resolutions, lambda: controller.modes, self.cost, self._switch
+                    self.paced_clock, resolutions, census.mode_at, self.cost, self._switch
                 )
         for device_link in self.device_links.values():
             device_link.begin(time_ns)
@@ -204,35 +217,24 @@ class Pacer:
         self.submit(OutsideEvent(entity, None, Switch(mode)), 0)  # at once, not when the run has caught up
 
     def _pause_or_go_on(self, next_ns: int | None) -> None:
-        self._paused = self._controller.paused
+        self._paused = bool(self._simulation.pause)
         for device_link in self.device_links.values():
             device_link.pause(self._paused)
         if self.paced_clock and self._paused:
             self.paced_clock.halt(next_ns)
         elif self.paced_clock:
-            self.paced_clock.go_on(self._controller.time_manager.tag[0])
-
-    def ask_for_pace(self, pace: float) -> None:
-        """It takes effect before the next move."""
-        self.pace = pace
-        if pace:
-            self._controller.pacer = self
+            self.paced_clock.go_on(self._simulation.now_ns)
 
     def _change_pace(self, next_ns: int | None) -> None:
         if self.paced_clock:
             self.paced_clock.halt(next_ns)
         self.paced_clock = None
-        if self.pace:
-            manifest = self._controller.manifest
-            paced_clock = self._last_paced_clock or PacedClock(
-                Pacing(self.pace, manifest.on_lag, manifest.max_lag_s), self.clock
-            )
-            paced_clock.change_pace(self.pace)
+        if pace := self._simulation.pace:
+            paced_clock = self._last_paced_clock or PacedClock(self._pacing, self.clock)
+            paced_clock.change_pace(pace)
             if not self._paused:
-                paced_clock.go_on(self._controller.time_manager.tag[0])
+                paced_clock.go_on(self._simulation.now_ns)
             self.paced_clock = self._last_paced_clock = paced_clock
-        elif not self.device_links:
-            self._controller.pacer = None  # which lets the hosts run ahead again
 
     def _step_devices(self, step_ns: int, now: float) -> float:
         again_at = now
@@ -263,19 +265,17 @@ class Pacer:
         for device_link in self.device_links.values():
             device_link.watch(listened_until)
 
-    def tell(self, records: list[Record]) -> None:
-        events = [
-            json.loads(record.line)
-            for record in records
-            if record.kind == "event" and record.entity in self._watched
-        ]
-        time_ns = self._controller.time_manager.tag[0]
+    def on_records(self, records: list[Record]) -> None:
+        events = [record for record in records if record.detail is not None]  # those of watched ports
+        if not events:
+            return
+        time_ns = self._simulation.now_ns
         for name, device_link in self.device_links.items():
             device = device_link.device
             values = _values_on(events, {port[:2] for port in device.sources})
             positions = _values_on(events, {device.nmea.source[:2]}) if device.nmea else ()
             if values or positions:
-                self._controller.note_told()
+                self._note_told()
                 self._told_at = self.clock()
                 for value in values:
                     self._receipts.expect(name, value, self._told_at + self._utc_offset)
@@ -290,7 +290,7 @@ class Pacer:
 
     @property
     def has_hosts(self) -> bool:
-        return bool(self._controller.time_manager.hosts)
+        return bool(self._simulation.time_manager.hosts)
 
     def figures(self) -> dict[str, Any]:
         figures: dict[str, Any] = {}
@@ -304,16 +304,18 @@ class Pacer:
             }
         return figures
 
+    def status(self) -> RealTimeStatus:
+        lateness_s = self.paced_clock.lateness_s if self.paced_clock else None
+        devices_up = {name: device_link.is_up for name, device_link in self.device_links.items()}
+        return RealTimeStatus(self.figures(), lateness_s, self._pacing.max_lag_s, devices_up)
 
-def _unanswered(error: str | None) -> None:
-    """What the pacer submits is checked already, or is a switch that may be refused."""
 
-
-def _values_on(events: list[dict[str, Any]], ports: set[tuple[str, str]]) -> tuple[Any, ...]:
+def _values_on(events: list[Record], ports: set[tuple[str, str]]) -> tuple[Any, ...]:
     """A tuple of broadcasts on a port is so many messages."""
-    values = []
+    values: list[Any] = []
     for event in events:
-        if (event["source"], event["port"]) in ports:
-            value = event["value"]
-            values += value if isinstance(value, list) and value and all(map(voice_of, value)) else [value]
+        port, value = event.detail
+        if (event.entity, port) in ports:
+            is_several = isinstance(value, list | tuple) and value and all(map(voice_of, value))
+            values += value if is_several else [value]
     return tuple(values)

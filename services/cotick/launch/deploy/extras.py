@@ -20,7 +20,7 @@ def extras_for(run: Launcher, project: Project, asked: Sequence[str]) -> list[st
     for extra in asked:
         if extra not in known:
             raise InputError(f"--extra: cotick has no extra {extra!r:.80}; {suggestion(extra, known)}")
-    kinds = {kind for node in run.controller.partition.root.walk() for kind in type(node.model).__mro__}
+    kinds = {kind for node in run.simulation.partition.root.walk() for kind in type(node.model).__mro__}
     # The source too, since a resolution that is not active has no model yet.
     sources = [file.read_text(errors="replace") for file in project.named if file.suffix == ".py"]
     clues = [*sources, *(kind.__module__ for kind in kinds), *(file.suffix for file in project.named)]

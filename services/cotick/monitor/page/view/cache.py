@@ -1,6 +1,7 @@
 """Keeps what a watcher may ask for, and stores the layout and the scenes for the report.
 
-Invariants: memory is bounded. Records are kept as the bytes that they are; nothing is decoded or drawn
+Invariants: memory is bounded. For a run that nobody can watch, it keeps only what it must store.
+Records are kept as the bytes that they are; nothing is decoded or drawn
 until it is asked for or due to be stored. Frames are stored ever further apart as simulated time grows,
 so that their number, and the time spent on them, grow with its logarithm.
 """
@@ -9,21 +10,23 @@ import contextlib
 import json
 import platform
 from collections import deque
+from enum import Enum
 from itertools import count
 from operator import itemgetter
 from pathlib import Path
-from typing import Final, NamedTuple, Protocol
+from typing import Final, NamedTuple
 
 import cotick
-from cotick.coordinator.view.drawing import Artist
-from cotick.coordinator.view.layout import MAX_MEMBERS, layout_of
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
-from cotick.kernel.partition import Partition
+from cotick.monitor.page.view.drawing import Artist
+from cotick.monitor.page.view.layout import MAX_MEMBERS, layout_of
 from cotick.runs.files import Appender
 from cotick.runs.record import read_lines
 from cotick.runs.view import abridged, entry_line
 from cotick.scene import Drawable
+from cotick.simulation.observers import Observer
+from cotick.simulation.simulation import Simulation
 from cotick_protocol.frames import Record
 from cotick_protocol.topics import VERSION
 
@@ -38,12 +41,12 @@ _FEWEST_FRAMES: Final = 10
 _BYTES_OF_FRAMES: Final = 4 * 2**20  # as much as a report shows
 
 
-class Run(Protocol):
-    partition: Partition
-    modes: dict[str, tuple[str, ...]]
+class Audience(Enum):
+    """Who may look, and the kinds of record that the view needs for them."""
 
-    @property
-    def time(self) -> float: ...
+    NONE = frozenset({"state", "structure"})  # the run is not on a bus
+    POSSIBLE = frozenset({*NONE, *_KEPT})
+    PRESENT = frozenset({*POSSIBLE, *_KEPT_WHILE_WATCHED})
 
 
 class News(NamedTuple):
@@ -52,11 +55,13 @@ class News(NamedTuple):
     thinned: list[str]  # the kinds of which some have been forgotten unseen
 
 
-class View:
-    def __init__(self, run: Run) -> None:
-        self.watched = False
-        self.hurried = False  # a run that follows the clock calls `store_if_due` when it has time to spare
-        self._run = run
+class View(Observer):
+    def __init__(self, simulation: Simulation, path: Path, *, has_record: bool) -> None:
+        self.audience = Audience.NONE
+        self.kinds = self.audience.value
+        self._simulation = simulation
+        self._path = path
+        self._has_record = has_record
         self._artist = Artist()
         self._numbers = count(1)
         self._recent = {
@@ -65,6 +70,7 @@ class View:
         }
         self._latest: dict[tuple[str, str], tuple[int, bytes]] = {}  # by kind and source
         self._nodes: dict[str, Node] = {}
+        self._drawable: set[str] = set()
         self._layout: object = None
         self._changed_at: float | None = None  # when the structure did, if the layout does not show it yet
         self._undrawn: dict[str, bytes] = {}
@@ -72,41 +78,52 @@ class View:
         self._store_at = 0.0
         self._file: Appender | None = None
 
-    def begin(self, path: Path) -> None:
+    def set_audience(self, audience: Audience) -> None:
+        if audience is not self.audience:
+            self.audience, self.kinds = audience, audience.value
+            self._simulation.observers.update()
+
+    def on_start(self) -> None:
         """A resumed run adds to the file. What it repeats is the same again, and readers skip it."""
-        self._file, time = Appender(path, sum(map(len, read_lines(path)))), self._run.time
+        self._file, time = Appender(self._path, sum(map(len, read_lines(self._path)))), self._simulation.time
         versions = {"cotick": cotick.__version__, "protocol": VERSION, "Python": platform.python_version()}
         self._put("about", "/", entry_line(time, "about", "/", versions=versions))
         self._changed_at = time
         self._store(time)
 
-    def note(self, records: list[Record]) -> None:
-        watched = self.watched
+    def on_records(self, records: list[Record]) -> None:
         for record in records:
-            line, kind, entity = record.line, record.kind, record.entity
+            line, kind = record.line, record.kind
             if kind == "state":
-                self._note_state(entity, line)
-            elif kind == "structure" and isinstance(self._nodes.get(entity), NetworkNode):
-                self._changed_at = self._run.time
-            elif kind in _KEPT or (watched and kind in _KEPT_WHILE_WATCHED):
-                if len(line) <= _LONGEST_LINE:
-                    self._recent[kind].append((next(self._numbers), line))
-                elif watched:
-                    self._recent[kind].append((next(self._numbers), abridged(json.loads(line))))
-        if not self.hurried:
-            self.store_if_due()
+                self._note_state(record.entity, line)
+            elif kind == "structure":
+                if isinstance(self._nodes.get(record.entity), NetworkNode):
+                    self._changed_at = self._simulation.time
+            elif len(line) <= _LONGEST_LINE:
+                self._recent[kind].append((next(self._numbers), line))
+            elif self.audience is Audience.PRESENT:
+                self._recent[kind].append((next(self._numbers), abridged(json.loads(line))))
+        if self._is_due() and not self._simulation.has_slack:
+            self._store(self._simulation.time)
 
-    def store_if_due(self) -> None:
-        if (self._undrawn or self._changed_at is not None) and self._run.time >= self._store_at:
-            self._store(self._run.time)
+    def on_idle(self) -> None:
+        if self._is_due():
+            self._store(self._simulation.time)
+
+    def _is_due(self) -> bool:
+        has_news = bool(self._undrawn) or self._changed_at is not None
+        return has_news and self._simulation.time >= self._store_at
 
     def _note_state(self, entity: str, line: bytes) -> None:
-        node = self._nodes.get(entity)
-        may_be_new = self._changed_at is not None and len(self._latest) < 4 * MAX_MEMBERS
-        if node or may_be_new:
+        if entity in self._drawable:
+            self._undrawn[entity] = line
+        elif entity not in self._nodes:
+            # It may be a new member, which the layout does not show yet.
+            if self._changed_at is None or max(len(self._latest), len(self._undrawn)) >= 4 * MAX_MEMBERS:
+                return
+            self._undrawn[entity] = line
+        if self.audience is not Audience.NONE:
             self._latest["state", entity] = (next(self._numbers), line)
-            if not node or isinstance(node.model, Drawable):
-                self._undrawn[entity] = line
 
     def since(self, number: int) -> News:
         self._catch_up()
@@ -125,25 +142,26 @@ class View:
     def _catch_up(self) -> None:
         if self._file is None:
             return
-        if not self._run.partition.state.settings.record:  # then nothing tells of a change
-            self._changed_at = self._run.time
+        if not self._has_record:  # then nothing tells of a change
+            self._changed_at = self._simulation.time
         if self._changed_at is not None:
             self._lay_out(self._changed_at)
             self._changed_at = None
         for path, state in self._undrawn.items():
-            if (node := self._nodes.get(path)) and isinstance(node.model, Drawable):
-                self._put("scene", path, self._artist.scene(node, state))
+            if path in self._drawable:
+                self._put("scene", path, self._artist.scene(self._nodes[path], state))
         self._undrawn.clear()
 
     def _lay_out(self, time: float) -> None:
-        nodes, layout = layout_of(self._run.partition.root, self._run.modes)
+        nodes, layout = layout_of(self._simulation.partition.root, self._simulation.census.mode)
         before, self._nodes = self._nodes, {node.path: node for node in nodes}
+        self._drawable = {node.path for node in nodes if isinstance(node.model, Drawable)}
         self._latest = {key: entry for key, entry in self._latest.items() if key[1] in self._nodes}
         if layout != self._layout:
             self._layout = layout
             self._put("layout", "/", entry_line(time, "layout", "/", **layout))
         for node in nodes:
-            if isinstance(node.model, Drawable) and before.get(node.path) is not node:
+            if node.path in self._drawable and before.get(node.path) is not node:
                 self._put("scenery", node.path, self._artist.scenery(node, time))
 
     def _put(self, kind: str, source: str, line: bytes | None) -> None:
@@ -161,8 +179,8 @@ class View:
             frames = min(_MOST_FRAMES, max(_FEWEST_FRAMES, _BYTES_OF_FRAMES // len(lines)))
             self._store_at = time * (1 + 1 / frames)
 
-    def close(self) -> None:
+    def on_end(self) -> None:
         if self._file:
             with contextlib.suppress(OSError):  # a full disk is the record's to report
-                self._store(self._run.time)
+                self._store(self._simulation.time)
             self._file.close()

@@ -1,6 +1,6 @@
 """How often each entity has switched, in memory that does not grow as entities come and go."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Final
 
@@ -10,9 +10,11 @@ _NAMED: Final = 999
 
 
 class SwitchCounts(dict[str, int]):
-    def __init__(self, entities: Iterable[str]) -> None:
+    def __init__(self, entities: Iterable[str], so_far: Mapping[str, int]) -> None:
         super().__init__((entity, 0) for entity in islice(entities, _NAMED))
+        for entity, times in so_far.items():
+            self.note(entity, times)
 
-    def note(self, entity: str) -> None:
+    def note(self, entity: str, times: int = 1) -> None:
         name = entity if entity in self or len(self) < _NAMED else OTHERS
-        self[name] = self.get(name, 0) + 1
+        self[name] = self.get(name, 0) + times

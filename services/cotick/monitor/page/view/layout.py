@@ -1,7 +1,7 @@
 """The networks, the entities and their connections, as the coordinator's tree has them now."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, Final
 
@@ -27,24 +27,24 @@ def outer_nodes(root: Node) -> Iterator[Node]:
                 levels.append(iter(node.children.values()))
 
 
-def layout_of(root: Node, modes: Mapping[str, tuple[str, ...]]) -> tuple[list[Node], dict[str, Any]]:
+def layout_of(root: Node, mode_of: Callable[[Node], tuple[str, ...]]) -> tuple[list[Node], dict[str, Any]]:
     """The nodes that it lists, and the fields of a `layout` entry."""
     found = list(islice(outer_nodes(root), MAX_MEMBERS + 1))
     nodes = [node for node in found[:MAX_MEMBERS] if node.depth <= _MAX_DEPTH]
     connections = list(islice(_connections(nodes), _MAX_CONNECTIONS + 1))
     return nodes, {
-        "members": [_member(node, modes) for node in nodes],
+        "members": [_member(node, mode_of) for node in nodes],
         "connections": connections[:_MAX_CONNECTIONS],
         "complete": len(nodes) == len(found) and len(connections) <= _MAX_CONNECTIONS,
     }
 
 
-def _member(node: Node, modes: Mapping[str, tuple[str, ...]]) -> dict[str, Any]:
+def _member(node: Node, mode_of: Callable[[Node], tuple[str, ...]]) -> dict[str, Any]:
     member: dict[str, Any] = {"path": node.path, "model": type(node.model).__name__, "host": node.host}
     if isinstance(node, NetworkNode):
         member["networks"] = node.network_names
     elif resolutions := node.resolutions():
-        member |= {"resolutions": resolutions, "mode": modes.get(node.path) or node.mode()}
+        member |= {"resolutions": resolutions, "mode": mode_of(node)}
     elif rules := getattr(node.model, "rules", None):
         member["rules"] = plain(rules)
     if isinstance(node, CoupledNode):

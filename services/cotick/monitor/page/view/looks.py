@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
-from cotick.coordinator.view.cache import View
+from cotick.monitor.page.view.cache import Audience, View
 from cotick_protocol.codec import to_json
 from cotick_protocol.envelope import CHUNK_BYTES
 from cotick_protocol.outside import Look
@@ -38,6 +38,7 @@ class Looks:
         self._status = status
         self._watchers: dict[str, _Watcher] = {}
         self._paid_until = 0.0
+        view.set_audience(Audience.POSSIBLE)
 
     def answer(self, look: Look) -> None:
         """Over its share of the time it says nothing, and the watcher asks again."""
@@ -47,18 +48,19 @@ class Looks:
         self._watchers.pop(look.id, None)
         if len(self._watchers) == _MAX_WATCHERS:
             del self._watchers[next(iter(self._watchers))]
-        self._view.watched = True
+        self._view.set_audience(Audience.PRESENT)
         self._watchers[look.id] = _Watcher(self._send(look.id, look.since), now)
         self._paid_until = max(self._paid_until, now) + (self._clock() - now) / _SHARE
 
     def tick(self) -> None:
         if self._watchers:
             now = self._clock()
-            self._view.watched = any(now - one.looked_at < _FORGET_AFTER_S for one in self._watchers.values())
+            is_watched = any(now - one.looked_at < _FORGET_AFTER_S for one in self._watchers.values())
+            self._view.set_audience(Audience.PRESENT if is_watched else Audience.POSSIBLE)
 
     def say_last(self) -> None:
         """The run is over, and will not be there for the next look."""
-        for watcher, (cursor, _) in self._watchers.items() if self._view.watched else ():
+        for watcher, (cursor, _) in self._watchers.items() if self._view.audience is Audience.PRESENT else ():
             self._send(watcher, cursor)
 
     def _send(self, watcher: str, since: str) -> str:

@@ -1,0 +1,155 @@
+"""Checkpoints and replay.
+
+Invariants: a run is a function of its scenario, its decisions and its hosts' reports, and the journal holds
+the last two. So the coordinator recovers by repeating its moves from its checkpoint, and a host by being
+sent again the orders since its own. An input is in the journal before it is acknowledged.
+"""
+
+import logging
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from cotick.coordinator.input_log import InputLog, PastInput
+from cotick.coordinator.journalling import JournalledTransport, Orders, strayed
+from cotick.errors import RunError
+from cotick.kernel.outside import OutsideInput
+from cotick.kernel.placement import COORDINATOR
+from cotick.runs.folder import RunFolder
+from cotick.runs.journal import Entry, Journal
+from cotick.runs.record import RecordWriter
+from cotick.simulation.commands import Admission, Bounds, Decision
+from cotick.simulation.simulation import Simulation, Snapshot, Steps
+from cotick.values.snapshot import UnsavableError
+from cotick_protocol.frames import Grant, Phase, Report, Setup
+from cotick_protocol.time import Tag
+
+log = logging.getLogger(__name__)
+
+
+class _Checkpoint(NamedTuple):
+    """The coordinator's own."""
+
+    record_length: int = 0
+    inputs_length: int = 0
+    positions: Any = ()
+    snapshot: Any = None
+
+
+class Recovery:
+    def __init__(self, simulation: Simulation, folder: RunFolder) -> None:
+        """Takes up the folder's files where the last checkpoint left them, or at their start."""
+        self._simulation = simulation
+        self._journal = Journal(folder.recovery)
+        self.transport = JournalledTransport(self._journal, lambda: simulation.observers.set_replaying(False))
+        self._segment, state = self._journal.saved(COORDINATOR)
+        self._saved = _Checkpoint(*state or ())
+        self.record = RecordWriter(folder.record_file, self._saved.record_length)
+        self._input_log = InputLog(folder, self._saved.inputs_length)
+        self._setup: Setup | None = None
+        self._told: Tag | None = None
+        self._unsaved: set[str] = set()
+        simulation.log = self._write
+
+    # Writing the journal
+
+    def _write(self, decision: Decision) -> None:
+        if isinstance(decision, Admission):
+            past = PastInput.of(decision)
+            self._journal.append(Entry.INPUT, past)
+            self._input_log.add(past)
+        else:
+            self._journal.append(Entry.BOUNDS, decision)
+
+    def note_told(self) -> None:
+        """This tag's output is about to leave for a device, and must not do so again after a crash."""
+        if self._told != self._simulation.tag:
+            self._told = self._simulation.tag
+            self._journal.append(Entry.TOLD, (self._told,))
+
+    def checkpoint(self) -> Orders[None]:
+        simulation, positions = self._simulation, self.transport.positions
+        states: dict[str, Any] = {}
+        for host, report in (yield from self.transport.carry(self._save_hosts(), journalled=False)).items():
+            states[host] = report.checkpoint and (positions[host], report.checkpoint)
+            self._note_unsaved(f"host {host}", report.unsaved)
+        self.sync()
+        try:
+            snapshot = simulation.snapshot()
+            states[COORDINATOR] = _Checkpoint(self.record.length, self._input_log.length, positions, snapshot)
+        except UnsavableError as error:
+            self._note_unsaved("the coordinator" if states else "this run", str(error))
+            states[COORDINATOR] = None
+        self.transport.checkpoint(states)
+
+    def _save_hosts(self) -> Steps[dict[str, Report]]:
+        hosts = self._simulation.time_manager.hosts
+        return (yield dict.fromkeys(hosts, Grant(Phase.SAVE, self._simulation.tag))) if hosts else {}
+
+    def _note_unsaved(self, party: str, reason: str | None) -> None:
+        if reason and party not in self._unsaved:
+            self._unsaved.add(party)
+            log.info("%s takes no checkpoint, and would come back by replay: %s", party, reason)
+
+    def sync(self) -> None:
+        self.record.sync()
+        self._input_log.sync()
+
+    def close(self) -> None:
+        for file in (self.record, self._input_log, self._journal):
+            file.close()
+
+    # Bringing the coordinator back
+
+    def start(self, script: Iterable[tuple[int, OutsideInput]], setup: Setup) -> Orders[None]:
+        """Starts the simulation, or restores it from the last checkpoint."""
+        self._setup = setup
+        saved, self._saved = self._saved, _Checkpoint()
+        self._simulation.observers.set_replaying(True)
+        self.transport.replay_since(self._segment)
+        if saved.snapshot is None:
+            yield from self.transport.carry(self._simulation.start(script, setup))
+            return
+        self.transport.positions.update(saved.positions)
+        try:
+            self._simulation.restore(Snapshot(*saved.snapshot))
+        except UnsavableError as error:
+            raise RunError(f"{error}; `cotick replay` can run the record again from its start") from None
+
+    def replay(self) -> Orders[None]:
+        """Goes through the whole journal, even after a stop, since a host's checkpoint may be later."""
+        simulation, transport = self._simulation, self.transport
+        while transport.replayed:
+            kind, entry = transport.replayed
+            if kind is not Entry.EXCHANGE and entry[0] == simulation.tag:
+                self._repeat(kind, entry)
+                transport.replay_next()
+            elif move := simulation.time_manager.plan():
+                yield from transport.carry(simulation.make(move))
+            else:
+                raise strayed(simulation.tag)
+        simulation.inputs.repeat(self._input_log.still_to_repeat())
+
+    def _repeat(self, kind: Entry, entry: Any) -> None:
+        if kind is Entry.INPUT:
+            past = PastInput(*entry)
+            self._input_log.add(past)
+            self._simulation.apply(past.admission())
+        elif kind is Entry.BOUNDS:
+            self._simulation.apply(Bounds(*entry))
+
+    # Bringing a host back
+
+    def history(self, host: str) -> Iterator[bytes]:
+        def restoring(checkpoint: bytes) -> Grant:
+            return Grant(Phase.RESTORE, self._simulation.tag, setup=self._setup, checkpoint=checkpoint)
+
+        return self.transport.history(host, restoring)
+
+    def check_return(self, host: str, report: Report) -> None:
+        """A host that has been through its history must be where its predecessor was."""
+        before = self._simulation.time_manager.hosts[host]
+        if (report.next_tag, report.counts) != (before.next_tag, before.counts):
+            raise RunError(
+                f"host {host} did not come back as it was; "
+                "does a model use the wall clock, global randomness or the order of a set?"
+            )

@@ -1,0 +1,52 @@
+"""Outside input that waits for the end of a move.
+
+Invariant: the input of an earlier run comes first. New input waits until all of that has been given.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+
+from cotick.errors import ModelError
+from cotick.kernel.failure import MODEL_EXCEPTIONS
+from cotick.kernel.outside import OutsideInput, OutsideMessage, check_receiver
+from cotick.kernel.partition import Partition
+from cotick.kernel.time_manager import Move
+from cotick.simulation.commands import Admission, Input
+from cotick_protocol.time import Tag
+
+
+class InputQueue:
+    def __init__(self, partition: Partition, admit: Callable[[OutsideInput, int], None]) -> None:
+        self.waiting: deque[Input] = deque()
+        self.next_earlier: Admission | None = None
+        self._earlier: Iterator[Admission] = iter(())
+        self._partition = partition
+        self._admit = admit
+
+    def repeat(self, earlier: Iterable[Admission]) -> None:
+        """Each comes after the same tag as it did; or, in a run that has been changed, at the same time."""
+        self._earlier = iter(earlier)
+        self.next_earlier = next(self._earlier, None)
+
+    def admit_earlier(self, tag: Tag, move: Move | None) -> bool:
+        """Whether an earlier run's input was due between this tag and this move."""
+        past = self.next_earlier
+        if past is None or (past.after > tag and move and move.tag[0] <= past.after[0]):
+            return False
+        self._admit(past.outside, max(past.at_ns, past.after[0]))
+        self.next_earlier = next(self._earlier, None)
+        return True
+
+    def admit_waiting(self) -> None:
+        while self.waiting and not self.next_earlier:
+            given, refusal = self.waiting.popleft(), None
+            try:
+                if isinstance(given.outside, OutsideMessage):
+                    check_receiver(self._partition.root, given.outside.receiver)
+                checked = self._partition.check(given.outside)
+            except MODEL_EXCEPTIONS as error:  # a declared type's own checks may raise anything
+                refusal = str(error) if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
+            else:
+                self._admit(checked, given.at_ns)
+            if given.answer:
+                given.answer(refusal)

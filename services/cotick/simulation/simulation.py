@@ -1,0 +1,313 @@
+"""The one run loop.
+
+Invariants: between two moves the clock has caught up with every host, and only then is input admitted.
+A decision is logged before it takes effect, so the same decisions and reports give the same run.
+
+`start`, `advance` and `finish` are generators. Each yields grants by host and is sent their reports, or
+yields a `Wait`. Whoever drives them carries the grants, and sleeps. With no hosts, `run_alone` does that.
+"""
+
+import logging
+import math
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from enum import Enum, auto
+from operator import sub
+from typing import Any, Final, NamedTuple, TypeAlias, TypeVar
+
+from cotick.kernel.checkpoint import Checkpointer
+from cotick.kernel.outside import OutsideInput
+from cotick.kernel.partition import Partition
+from cotick.kernel.time_manager import Move, TimeManager
+from cotick.simulation.census import Census, SavedCensus
+from cotick.simulation.commands import (
+    Admission,
+    Bounds,
+    Command,
+    Continue,
+    Decision,
+    Input,
+    Pace,
+    Pause,
+    Step,
+    Stop,
+)
+from cotick.simulation.inputs import InputQueue
+from cotick.simulation.limits import FOR_GOOD, Limit, StepLimit
+from cotick.simulation.observers import Observers
+from cotick.simulation.status import State
+from cotick_protocol.codec import pack
+from cotick_protocol.envelope import decode
+from cotick_protocol.frames import Grant, Phase, Report, Setup
+from cotick_protocol.time import Tag, to_seconds
+
+log = logging.getLogger(__name__)
+
+_TIME_SLICE_S: Final = 0.05  # how long it may go on before its driver gets a turn
+
+
+class Wait(NamedTuple):
+    """There is nothing to do before the clock reads this, unless a command comes."""
+
+    until: float
+
+
+Result = TypeVar("Result")
+Steps: TypeAlias = Generator[dict[str, Grant] | Wait, dict[str, Report], Result]
+
+
+class Outcome(Enum):
+    """Why an advance has ended."""
+
+    REACHED = auto()  # nothing more is due by its time
+    DEADLINE = auto()
+    LIMITED = auto()  # a limit holds time for good
+    STOPPED = auto()
+
+
+class Snapshot(NamedTuple):
+    """This process's part of a run between two instants. It is plain data."""
+
+    time_manager: Any
+    partition: bytes
+    census: SavedCensus
+
+
+class Simulation:
+    def __init__(self, partition: Partition, clock: Callable[[], float] | None = None) -> None:
+        """Without a clock it has no time slices and no deadlines."""
+        self.partition = partition
+        self.state = State.NEW
+        self.observers = Observers()
+        self.limits: list[Limit] = []
+        self.log: Callable[[Decision], None] = lambda decision: None
+        self.pace = 0.0  # as last commanded; a limit keeps to it
+        self.pause: StepLimit | None = None
+        self.settled_ns = -1  # the last instant that `make` has settled
+        self.time_manager = TimeManager(partition, None, self.observers.commit)
+        self.inputs = InputQueue(partition, self.admit)
+        self.census = Census(partition)
+        self.observers.add(self.census)
+        self._clock = clock or (lambda: 0.0)
+        self._commands: deque[Command] = deque()
+        self._checkpointer = Checkpointer(partition)
+
+    @property
+    def tag(self) -> Tag:
+        return self.time_manager.tag
+
+    @property
+    def now_ns(self) -> int:
+        return self.time_manager.tag[0]
+
+    @property
+    def time(self) -> float:
+        return to_seconds(self.time_manager.tag[0])
+
+    @property
+    def backlog(self) -> int:
+        """How many commands and inputs wait."""
+        return len(self._commands) + len(self.inputs.waiting)
+
+    @property
+    def has_slack(self) -> bool:
+        return any(limit.has_slack for limit in self.limits)
+
+    # Commands and input
+
+    def submit(self, command: Command) -> None:
+        """Any thread, or a signal handler, may call this. The command is obeyed before the next move."""
+        self._commands.append(command)
+
+    def obey(self) -> None:
+        """Takes the commands that wait. A driver may call this while a move waits for its reports."""
+        while self._commands:
+            match command := self._commands.popleft():
+                case Input():
+                    self.inputs.waiting.append(command)
+                case Pause():
+                    self._set_pause(StepLimit())
+                case Step():
+                    self._set_pause(StepLimit(self.now_ns + command.duration_ns))
+                case Continue():
+                    self._set_pause(None)
+                case Pace():
+                    self.pace = command.pace
+                case Stop() if not self.state.has_ended:
+                    self.state = State.STOPPING
+
+    def _set_pause(self, pause: StepLimit | None) -> None:
+        if self.state is (State.RUNNING if pause else State.PAUSED):
+            self.state = State.PAUSED if pause else State.RUNNING
+            log.info("%s at %.12g s", "paused" if pause else "going on", self.time)
+        self.pause = pause
+
+    def admit(self, checked: OutsideInput, at_ns: int = 0) -> None:
+        """Between moves: takes input that `partition.check` has passed, ahead of any that waits."""
+        self._decide(Admission(self.tag, at_ns, checked))
+
+    def _decide(self, decision: Decision) -> None:
+        self.log(decision)
+        self.apply(decision)
+
+    def apply(self, decision: Decision) -> None:
+        """A replay calls this with what the log holds, and `make` in between."""
+        if isinstance(decision, Admission):
+            self.time_manager.submit(decision.outside, decision.at_ns)
+        else:
+            self.time_manager.until_ns, self.time_manager.runs_ahead = decision.until_ns, decision.runs_ahead
+
+    # Its life
+
+    def start(
+        self, script: Iterable[tuple[int, OutsideInput]] = (), setup: Setup | None = None
+    ) -> Steps[None]:
+        """`script` has checked inputs with their times. Without `setup`, everything runs in this process."""
+        self._leave_new()
+        for at_ns, checked in script:
+            self.time_manager.submit(checked, at_ns)
+        yield from self.time_manager.start(setup)
+        for observer in self.observers.all:
+            observer.on_start()
+
+    def snapshot(self) -> Snapshot:
+        """Between two instants. Raises UnsavableError if a model cannot be saved."""
+        return Snapshot(_save(self.time_manager), self._checkpointer.save(), self.census.save())
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """In place of `start`."""
+        self._leave_new()
+        _restore(self.time_manager, snapshot.time_manager)
+        self._checkpointer.restore(snapshot.partition)
+        self.census.restore(snapshot.census)
+        for observer in self.observers.all:
+            observer.on_start()
+
+    def _leave_new(self) -> None:
+        self.obey()
+        if self.state is State.NEW:
+            self.state = State.PAUSED if self.pause else State.RUNNING
+
+    def advance(self, until_ns: int | None, deadline: float = math.inf) -> Steps[Outcome]:
+        """Makes every move up to and including a time; with None, until nothing is due.
+
+        Once the clock reads `deadline`, it ends between two instants.
+        """
+        time_manager, inputs, clock = self.time_manager, self.inputs, self._clock
+        yield_at = clock() + _TIME_SLICE_S
+        while True:
+            if self._commands:
+                self.obey()
+            if self.state is State.STOPPING:
+                return Outcome.STOPPED
+            if inputs.waiting:
+                inputs.admit_waiting()
+            limits = [limit for limit in self.limits if limit.binds]
+            is_free = not (limits or self.pause or inputs.next_earlier or self.observers.of_instants)
+            if until_ns != time_manager.until_ns or is_free != time_manager.runs_ahead:
+                self._decide(Bounds(self.tag, until_ns, is_free))
+            move, now = time_manager.plan(), clock()
+            if not is_free and self._before(move):
+                continue
+            if now >= deadline and move and move.tag[0] > time_manager.tag[0]:
+                return Outcome.DEADLINE
+            wake_at = now if now >= yield_at else None if is_free else self._held_until(limits, move, now)
+            if wake_at == FOR_GOOD:
+                return Outcome.LIMITED
+            if wake_at is not None:
+                yield Wait(wake_at)
+                yield_at = clock() + _TIME_SLICE_S
+            elif move is None:
+                return Outcome.REACHED
+            else:
+                yield from self.make(move)
+                for observer in self.observers.of_steps:
+                    observer.on_steps((clock() - now,))
+                if is_free and not time_manager.hosts:
+                    self._run_ahead_alone(min(yield_at, deadline))
+
+    def _before(self, move: Move | None) -> bool:
+        """Does what must precede a move. True if that has changed what comes next."""
+        if self.inputs.admit_earlier(self.tag, move):
+            return True
+        if move is None or move.tag[0] > self.now_ns:
+            for observer in self.observers.of_instants:
+                observer.on_instant()
+        return False
+
+    def _held_until(self, limits: list[Limit], move: Move | None, now: float) -> float | None:
+        wake_at = next((at for limit in limits if (at := limit.hold(move)) is not None), None)
+        if wake_at is None and self.pause and move and not self.pause.permits(move.tag[0], self.now_ns):
+            wake_at = now + _TIME_SLICE_S
+        if wake_at is not None and not self._commands:
+            for observer in self.observers.all:
+                observer.on_idle()
+        return wake_at
+
+    def make(self, move: Move) -> Steps[None]:
+        """One move that the time manager has planned, whatever the limits say."""
+        yield from self.time_manager.make(move)
+        if move.phase is Phase.SETTLE:
+            self.settled_ns = move.tag[0]
+
+    def _run_ahead_alone(self, until: float) -> None:
+        """With no hosts and no limits, the time manager has a quicker way to make most moves."""
+        clock, commands, timers = self._clock, self._commands, self.observers.of_steps
+        moments = [clock()]
+        if commands or moments[0] >= until:
+            return
+        for _ in self.time_manager.steps_alone():
+            now = clock()
+            if timers:
+                moments.append(now)
+            if now >= until or commands:
+                break
+        for observer in timers:
+            observer.on_steps(list(map(sub, moments[1:], moments)))
+
+    def finish(self, outcome: Outcome) -> Steps[None]:
+        """Gathers the final state and stops the models, after an advance that has ended like this."""
+        yield from self.time_manager.finish(completed=outcome is Outcome.REACHED)
+        self.state = State.INTERRUPTED if outcome is Outcome.STOPPED else State.COMPLETED
+
+    def close(self) -> None:
+        """Tells the observers, and stops whatever still runs."""
+        if not self.state.has_ended:
+            self.state = State.INTERRUPTED
+        for observer in self.observers.all:
+            observer.on_end()
+        self.partition.abandon()
+
+    # With no hosts and no limits
+
+    def run_to(self, until_ns: int | None, deadline: float = math.inf) -> bool:
+        """Whether it got there by the deadline. If so, that is the time now, even if nothing was due then."""
+        if run_alone(self.advance(until_ns, deadline)) is not Outcome.REACHED:
+            return False
+        if until_ns is not None:
+            self.time_manager.tag = self.partition.state.tag = max(self.tag, (until_ns, 0))
+        return True
+
+
+def run_alone(steps: Steps[Result], wait: Callable[[float], None] = lambda until: None) -> Result:
+    """Drives a simulation that has no hosts."""
+    try:
+        while isinstance(asked := next(steps), Wait):
+            wait(asked.until)
+    except StopIteration as end:
+        result: Result = end.value
+        return result
+    raise AssertionError(f"nobody is there to take {asked}")
+
+
+def _save(time_manager: TimeManager) -> Any:
+    reports = {
+        host: pack(report._replace(records=(), ahead=(), handed_over=None))
+        for host, report in time_manager.hosts.items()
+    }
+    return time_manager.tag, time_manager.until_ns, time_manager.runs_ahead, time_manager.window_ns, reports
+
+
+def _restore(time_manager: TimeManager, saved: Any) -> None:
+    time_manager.tag, time_manager.until_ns, time_manager.runs_ahead, time_manager.window_ns, reports = saved
+    time_manager.hosts = {host: decode(Report, packed) for host, packed in reports.items()}
