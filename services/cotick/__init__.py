@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from cotick.model.switching import Follow, Switching, Threshold
     from cotick.runs.tables import load
     from cotick.scenario.file_model import FileModel
-    from cotick.values import Variant, message_type
+    from cotick.values import Variant, message_type, register_type
     from cotick_protocol.messages import Message, Switch, Switched
 
 __version__ = "0.2.0"
@@ -52,6 +52,7 @@ __all__ = [
     "load",
     "message_type",
     "network",
+    "register_type",
     "resolution",
     "run",
 ]
@@ -69,7 +70,7 @@ _HOMES = {
     "cotick.model.network": "Network",
     "cotick.model.ports": "Input Inputs Output Outputs",
     "cotick.model.switching": "Follow Switching Threshold",
-    "cotick.values": "Variant message_type",
+    "cotick.values": "Variant message_type register_type",
     "cotick.runs.tables": "load",
     "cotick.scenario.file_model": "FileModel",
     "cotick_protocol.messages": "Message Switch Switched",

@@ -9,6 +9,7 @@ from random import Random
 from types import ModuleType
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -154,6 +155,53 @@ def test_slots_and_dictionary_are_both_kept():
     assert (again.item, vars(again)) == ([1], {"dear": 7})
 
 
+IDLE = Slotted("idle")
+ROUTES = {"north": [Slotted(1), Slotted(1)]}
+
+
+class Machine:
+    BUSY = Point(1, 2)
+
+
+def test_constants_come_back_as_themselves():
+    constants = [IDLE, ROUTES, ROUTES["north"][1], Machine.BUSY]
+    assert [*map(id, copy(constants))] == [*map(id, constants)]
+    assert copy(Slotted("idle")) is not IDLE
+
+
+def test_a_constant_that_had_been_changed_is_not_restored_in_silence():
+    ROUTES["south"] = []
+    data = saved(ROUTES)
+    del ROUTES["south"]
+    with pytest.raises(UnsavableError, match="ROUTES had been changed"):
+        restored(data)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_set_goes_on_in_the_same_order(seed):
+    def churn(members, random, steps):
+        popped = []
+        for _ in range(steps):
+            new = [random.randrange(3000) for _ in range(random.choice([0, 1, 2, 5, 5 * seed]))]
+            members.update(random.choice([list, set])(new + [str(n) for n in new[: seed % 2]]))
+            members -= {random.randrange(3000) for _ in range(seed)}
+            popped += [members.pop() for _ in range(min(len(members), random.choice([0, 4, 4 * seed])))]
+        return popped, list(members)
+
+    members = set()
+    for turn in range(6):
+        twin = copy(members)
+        assert churn(twin, Random(turn), 5) == churn(members, Random(turn), 5)
+
+
+def test_views_stay_shared_with_their_array():
+    grid = np.zeros((4, 6))
+    again, column, mirrored = copy([grid, grid[:, 2], grid[::-1].T])
+    column[:] = [1, 2, 3, 4]
+    assert again[:, 2].tolist() == [1, 2, 3, 4] and again.sum() == 10
+    assert mirrored[2].tolist() == [4, 3, 2, 1]
+
+
 def nested(depth):
     return [nested(depth - 1)] if depth else []
 
@@ -184,6 +232,8 @@ def local():
         (lambda: Box(Box), "it holds a type"),
         (lambda: (n for n in ()), "it holds a generator"),
         (lambda: defaultdict(lambda: 0), "it holds a defaultdict"),
+        (lambda: {float("nan")}, "a set whose order would be another"),
+        (lambda: np.frombuffer(bytearray(8)), "an array that is a view of a memoryview"),
         (Pile, "it holds a Pile"),
         (Mortal, "it holds a Mortal"),
         (loop, "a Box contains itself"),
@@ -201,23 +251,22 @@ def test_a_class_that_was_imported_while_running_is_not_saved():
         saved(Box(), modules=sys.modules.keys() - {__name__})
 
 
-def forged(module, name, form, *items, file=None):
+def forged(module, name, header, *items, file=None):
     file = file or os.path.basename(getattr(sys.modules[module], "__file__", ""))  # noqa: PTH119
-    return pack(([(module, file, name)], (form, 0, *items)))
+    return pack(([(module, file, name)], (_Form.OWN, 0, header, *items)))
 
 
-@pytest.mark.parametrize("form", [_Form.DATACLASS, _Form.NAMED_TUPLE, _Form.ENUM])
-@pytest.mark.parametrize("name", [("builtins", "print"), ("pathlib", "Path"), (__name__, "Mortal")])
-def test_only_inert_classes_can_be_named(name, form):
+@pytest.mark.parametrize("name", [("builtins", "print"), ("subprocess", "Popen"), (__name__, "Mortal")])
+def test_only_inert_classes_can_be_named(name):
     with pytest.raises(UnsavableError, match=f"names the class {name[1]} of"):
-        restored(forged(*name, form, "item", 1))
+        restored(forged(*name, ("item",), 1))
 
 
 def test_restoring_runs_no_code_of_a_class():
     CALLS.clear()
-    assert vars(restored(forged(__name__, "Nosy", _Form.DATACLASS, "item", 3, "trap", 4)))["item"] == 3
+    assert vars(restored(forged(__name__, "Nosy", ("item", "trap"), 3, 4)))["item"] == 3
     with pytest.raises(KeyError):
-        restored(forged(__name__, "Guessing", _Form.ENUM, "UNKNOWN"))
+        restored(forged(__name__, "Guessing", "UNKNOWN"))
     assert not {"init", "setattr", "property", "missing"} & set(CALLS)
 
 
@@ -235,7 +284,7 @@ def test_restoring_imports_nothing(how, tmp_path, monkeypatch):
     if how != "on the path":
         monkeypatch.setitem(sys.modules, "bait", module)
     with pytest.raises(UnsavableError, match="not here"):
-        restored(forged("bait", "Anything", _Form.DATACLASS, file="bait.py"))
+        restored(forged("bait", "Anything", None, file="bait.py"))
     assert not mark.exists()
 
 
@@ -246,7 +295,7 @@ def test_a_moved_class_is_found_by_its_file_unless_there_are_two(monkeypatch):
         monkeypatch.setitem(sys.modules, folder, module)
         return module.Part
 
-    data = forged("__main__", "Part", _Form.DATACLASS, file="parts.py")
+    data = forged("__main__", "Part", None, file="parts.py")
     part = load("one")
     assert type(restored(data)) is part
     load("another")

@@ -35,8 +35,9 @@ class Parcel:
 
 
 @dataclass(frozen=True)
-class Express(Parcel):
-    fee: int
+class Lookalike:
+    colour: Colour
+    stops: tuple[Point, ...]
 
 
 @dataclass(frozen=True)
@@ -120,8 +121,7 @@ def test_nobody_shares_a_mutable_value(kind, value, inner):
     [
         (int, 2.5, "2.5 is not a valid int"),
         (Literal["on", "off"], "of", "should be 'on' or 'off'"),
-        (Parcel, Express(Colour.RED, (), 1), "a Express would arrive as a Parcel"),
-        (Any, {Parcel(Colour.RED, ()): 1}, "cannot be a key"),
+        (list[Shape | Parcel], [Lookalike(Colour.RED, ())], "a Lookalike would arrive as a Parcel"),
         (Any, print, "cannot be sent or saved"),
         (Atomic, 1, "values of type Atomic cannot be sent or saved"),
         (Shape, "Polgon", "did you mean 'Polygon'"),

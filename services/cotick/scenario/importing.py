@@ -20,7 +20,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Final
 
-from cotick.values.types import _content_types, _variants
+from cotick.values.registries import _content_types, _variants
 
 NEVER_BESIDE: Final = sys.stdlib_module_names | {"cotick", "cotick_protocol", "__main__"}
 

@@ -12,7 +12,7 @@ from cotick.scenario.blueprint import member_path, split_port
 from cotick.scenario.classes import Classes
 from cotick.scenario.items import Item, Scalar, Table
 from cotick.scenario.values import integer_of, value_of
-from cotick.values.types import _content_types
+from cotick.values.registries import _content_types
 from cotick_protocol.messages import Switch
 from cotick_protocol.time import to_seconds
 

@@ -1,5 +1,31 @@
-"""What a value is: how it is checked, copied, compared, sent and kept."""
+"""What a value is: how it is checked, copied, compared, sent and kept.
 
-from cotick.values.types import SCALARS, ValueType, Variant, message_content, message_type, plain, value_type
+Each class has one codec, which splits its values into parts and joins them again. Everything else
+here walks those parts. So a value is the same whether it was copied, sent or restored.
+"""
 
-__all__ = ["SCALARS", "ValueType", "Variant", "message_content", "message_type", "plain", "value_type"]
+from cotick.values.codec import SCALARS
+from cotick.values.codecs import register_type
+from cotick.values.copying import copied, equal, weight
+from cotick.values.plain_data import plain, recorded
+from cotick.values.types import ValueType, loaded_content, message_content, message_type, value_type
+from cotick.values.variant import Variant
+from cotick.values.wire import decode, encode
+
+__all__ = [
+    "SCALARS",
+    "ValueType",
+    "Variant",
+    "copied",
+    "decode",
+    "encode",
+    "equal",
+    "loaded_content",
+    "message_content",
+    "message_type",
+    "plain",
+    "recorded",
+    "register_type",
+    "value_type",
+    "weight",
+]

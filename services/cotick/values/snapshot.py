@@ -1,28 +1,28 @@
-"""An exact copy of a graph of values as plain data: types, order and sharing are all kept.
+"""A graph of values as plain data, for a checkpoint.
 
-A checkpoint needs more than the bus does. A field that holds `2` must not come back as `2.0`, nor a
-list as a tuple, or the run would go on differently. Unlike a pickle, a snapshot holds no callable
-and imports nothing: it names only classes of a few inert kinds, in modules that are loaded already.
+It uses the same codecs as the bus, and adds what a model needs to go on exactly as it would have:
+which values are one object, which are constants of a module, how arrays share memory, and how sets
+are laid out. A snapshot holds no callable, and names only classes that are loaded already.
 """
 
 import dataclasses
-import struct
 import sys
-from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable, Collection, Iterable
-from enum import Enum, Flag, IntEnum
-from functools import cache, reduce
-from itertools import chain
-from pathlib import Path
-from random import Random
-from types import MemberDescriptorType, ModuleType
+from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import datetime, time
+from enum import Enum, IntEnum
+from types import MappingProxyType
 from typing import Any, Final
 
-from cotick.values.exactness import SCALARS
+from cotick.values import arrays
+from cotick.values.codec import SCALARS, full_name
+from cotick.values.codecs import attributes_of as attributes_of
+from cotick.values.codecs import codecs, optional_codecs, registered
+from cotick.values.codecs import set_attributes as set_attributes
+from cotick.values.copying import copied, identical
+from cotick.values.names import Name, directory, find_class, name_of
+from cotick.values.sets import Layout, layout_of, rebuilt
+from cotick.values.standard import STANDARD
 
-_DICTS: Final = (dict, Counter, OrderedDict)
-_FACTORIES: Final = (None, list, dict, set, int, float, str)
-_TWISTER: Final = struct.Struct("<625I")
 _MAX_DEPTH: Final = 150  # what is saved must also fit in msgpack, and on the stack when it is restored
 
 
@@ -31,29 +31,15 @@ class UnsavableError(Exception):
 
 
 class _Form(IntEnum):
-    """The first item of everything that is not a scalar."""
+    """The first item of everything that is not a scalar. A class and a header follow, then the parts."""
 
     SEEN = 0
     OBJECT = 1
-    TUPLE = 2
-    FROZENSET = 3
-    LIST = 4
+    CONSTANT = 2
+    BUILT_IN = 3  # its class goes by its label
+    OWN = 4  # its class goes by its number
     SET = 5
-    DEQUE = 6
-    DICT = 7
-    DEFAULTDICT = 8
-    NAMED_TUPLE = 9
-    DATACLASS = 10
-    ENUM = 11
-    RANDOM = 12
-
-
-_COLLECTIONS: Final[dict[type, _Form]] = {
-    tuple: _Form.TUPLE,
-    list: _Form.LIST,
-    set: _Form.SET,
-    frozenset: _Form.FROZENSET,
-}
+    VIEW = 6
 
 
 class Packer:
@@ -67,16 +53,17 @@ class Packer:
         self._object_numbers: dict[int, int] = {}
         self._seen: dict[int, tuple[int, Any]] = {}  # the value is held so that its id stays its own
         self._unfinished: set[int] = set()
+        directory.refresh()
 
     def class_number(self, kind: type) -> int:
         if kind not in self.classes:
-            if kind.__module__ not in self._modules or _find(*_name_of(kind)) is not kind:
+            if kind.__module__ not in self._modules or find_class(*name_of(kind)) is not kind:
                 raise UnsavableError(f"a new process could not find the class {kind.__qualname__}")
             self.classes[kind] = len(self.classes)
         return self.classes[kind]
 
-    def class_names(self) -> list[tuple[str, str, str]]:
-        return [_name_of(kind) for kind in self.classes]
+    def class_names(self) -> list[Name]:
+        return [name_of(kind) for kind in self.classes]
 
     def pack(self, value: Any) -> Any:
         if type(value) in SCALARS:
@@ -93,56 +80,109 @@ class Packer:
         if len(self._unfinished) > _MAX_DEPTH:
             raise UnsavableError(f"its values are nested more than {_MAX_DEPTH} deep")
         self._unfinished.add(id(value))
-        form, detail, items = self._take_apart(value)
-        packed = (form, detail, *map(self.pack, items))
+        form, kind, header, parts = self._split(value)
+        packed: Any = (form, kind, header, *map(self.pack, parts))
         self._unfinished.remove(id(value))
         self._seen[id(value)] = (len(self._seen), value)
+        if constant := directory.constants.get(id(value)):
+            if constant[0][0] not in self._modules:
+                raise UnsavableError(f"a new process could not find the constants of {constant[0][0]}")
+            return _Form.CONSTANT, constant[0], packed
         return packed
 
-    def _take_apart(self, value: Any) -> tuple[_Form, Any, Iterable[Any]]:
-        kind: type = type(value)
-        if form := _COLLECTIONS.get(kind):
-            return form, None, value
-        if kind in _DICTS:
-            return _Form.DICT, _DICTS.index(kind), chain.from_iterable(value.items())
-        if kind is defaultdict and value.default_factory in _FACTORIES:
-            return (
-                _Form.DEFAULTDICT,
-                _FACTORIES.index(value.default_factory),
-                chain.from_iterable(value.items()),
-            )
-        if kind is deque:
-            return _Form.DEQUE, value.maxlen, value
-        if kind is Random:
-            version, words, gauss = value.getstate()
-            return _Form.RANDOM, version, (_TWISTER.pack(*words), gauss)
-        if isinstance(value, Enum):
-            key = value.value if isinstance(value, Flag) else value.name
-            return _Form.ENUM, self.class_number(kind), (key,)
-        if _is_named_tuple(kind) and not getattr(value, "__dict__", None):
-            return _Form.NAMED_TUPLE, self.class_number(kind), value
-        if _is_plain_dataclass(kind):
-            return _Form.DATACLASS, self.class_number(kind), chain.from_iterable(attributes_of(value).items())
-        raise UnsavableError(f"it holds a {kind.__name__}")
+    def _split(self, value: Any) -> tuple[_Form, Any, Any, Iterable[Any]]:
+        kind = type(value)
+        if kind is set or kind is frozenset:
+            return _Form.SET, kind is set, _proven_layout(value), value
+        if not (codec := optional_codecs[kind]) or not _is_exact(value):
+            raise UnsavableError(f"it holds a {kind.__name__} ({full_name(kind)})")
+        if arrays.is_array(value) and value.base is not None and not hasattr(value, "mask"):
+            return _Form.VIEW, None, _place_in_base(value), [value.base]
+        header, parts = codec.split(value)
+        if callable(header):
+            raise UnsavableError(f"it holds a {kind.__name__} with a factory of its own")
+        if kind in STANDARD or arrays.public_name(kind):
+            return _Form.BUILT_IN, directory.labels.get(kind) or directory.label(kind), header, parts
+        if header is not None and dataclasses.is_dataclass(kind):  # with its cached properties
+            header, parts = tuple(attributes := attributes_of(value)), [*attributes.values()]
+        return _Form.OWN, self.class_number(kind), header, parts
+
+
+def _is_exact(value: Any) -> bool:
+    """False where a codec keeps what a value is worth, but not all that its future depends on."""
+    if type(value) in registered:
+        return True
+    if arrays.is_array(value):
+        return not hasattr(value, "mask") and (value.base is not None or value.flags.forc)
+    if arrays.is_numpy(type(value), "void"):
+        return value.base is None
+    if isinstance(value, datetime | time):
+        return codecs[type(value)].is_frozen(value)
+    return not isinstance(value, set | frozenset | MappingProxyType)
+
+
+def _proven_layout(members: Any) -> Layout:
+    layout = layout_of(members)
+    if layout is None or any(map(_hashes_by_address, members)):
+        raise UnsavableError("it holds a set whose order would be another in a new process")
+    if rebuilt(type(members), [*members], layout) is None:
+        raise UnsavableError("it holds a set whose order cannot be restored")
+    return layout
+
+
+def _hashes_by_address(value: Any) -> bool:
+    kind: Any = type(value)
+    if kind in SCALARS:
+        return value != value or (value is None and sys.version_info < (3, 12))
+    if not (codec := optional_codecs[kind]) or kind.__hash__ is object.__hash__:
+        return True
+    is_composite = isinstance(value, tuple | frozenset) or dataclasses.is_dataclass(kind)
+    return (
+        is_composite and not isinstance(value, Enum) and any(map(_hashes_by_address, codec.split(value)[1]))
+    )
+
+
+def _place_in_base(view: Any) -> tuple[Any, ...]:
+    """A view is saved as a place in the array that owns its memory, so the two stay shared."""
+    base = view.base
+    if not (arrays.is_array(base) and base.flags.forc) or base.dtype.hasobject:
+        raise UnsavableError(f"it holds an array that is a view of a {type(base).__name__}")
+    offset = view.ctypes.data - base.ctypes.data if view.size else 0
+    if view.flags.writeable and not base.flags.writeable:
+        raise UnsavableError("it holds a writable view of a read-only array")
+    return arrays.describe(view.dtype), view.shape, view.strides, offset, view.flags.writeable
+
+
+def _view_of(base: Any, place: Sequence[Any]) -> Any:
+    description, shape, strides, offset, writeable = place
+    dtype = arrays.described(description)
+    if dtype.hasobject or base.dtype.hasobject:
+        raise UnsavableError("the checkpoint takes bytes for objects")
+    view = arrays.numpy().ndarray(shape, dtype, base, offset, strides)
+    view.flags.writeable = writeable
+    return view
 
 
 class Unpacker:
-    def __init__(self, class_names: Iterable[tuple[str, str, str]]) -> None:
-        self.classes = [(_find(*name), f"{name[2]} of {name[1]}") for name in class_names]
+    def __init__(self, class_names: Iterable[Name]) -> None:
+        self.classes = [(find_class(*name), f"{name[2]} of {name[1]}") for name in class_names]
         self.objects: list[Any] = []
         self._seen: list[Any] = []
+        directory.refresh()
 
     def unpack(self, packed: Any) -> Any:
         if type(packed) is not tuple:
             return packed
-        form, detail, *items = packed
-        if form == _Form.OBJECT:
-            return self.objects[detail]
-        if form == _Form.SEEN:
-            return self._seen[detail]
-        value = self._put_together(_Form(form), detail, [self.unpack(item) for item in items])
-        self._seen.append(value)
-        return value
+        if packed[0] == _Form.OBJECT:
+            return self.objects[packed[1]]
+        if packed[0] == _Form.SEEN:
+            return self._seen[packed[1]]
+        if packed[0] == _Form.CONSTANT:
+            self._seen[-1] = _constant(packed[1], self.unpack(packed[2]))
+            return self._seen[-1]
+        form, kind, header, *parts = packed
+        self._seen.append(self._join(form, kind, header, [self.unpack(part) for part in parts]))
+        return self._seen[-1]
 
     def class_of(self, number: int, fits: Callable[[type], bool]) -> Any:
         kind, name = self.classes[number]
@@ -152,90 +192,24 @@ class Unpacker:
             )
         return kind
 
-    def _put_together(self, form: _Form, detail: Any, items: list[Any]) -> Any:
-        pairs = zip(items[::2], items[1::2], strict=False)
-        match form:
-            case _Form.TUPLE:
-                return tuple(items)
-            case _Form.LIST:
-                return items
-            case _Form.SET:
-                return set(items)
-            case _Form.FROZENSET:
-                return frozenset(items)
-            case _Form.DEQUE:
-                return deque(items, detail)
-            case _Form.DICT:
-                return _DICTS[detail](dict(pairs))
-            case _Form.DEFAULTDICT:
-                return defaultdict(_FACTORIES[detail], pairs)
-            case _Form.RANDOM:
-                stream = Random(0)
-                stream.setstate((detail, _TWISTER.unpack(items[0]), items[1]))
-                return stream
-            case _Form.ENUM:
-                enum = self.class_of(detail, lambda kind: issubclass(kind, Enum))
-                return enum(items[0]) if issubclass(enum, Flag) else enum.__members__[items[0]]
-            case _Form.NAMED_TUPLE:
-                return tuple.__new__(self.class_of(detail, _is_named_tuple), items)
-            case _:
-                value = object.__new__(self.class_of(detail, _is_plain_dataclass))
-                set_attributes(value, dict(pairs))
-                return value
+    def _join(self, form: int, kind: Any, header: Any, parts: list[Any]) -> Any:
+        if form == _Form.VIEW:
+            return _view_of(parts[0], header)
+        if form == _Form.SET:
+            if (members := rebuilt(set if kind else frozenset, parts, Layout(*header))) is None:
+                raise UnsavableError("a set's members have other hashes than when it was saved")
+            return members
+        if form == _Form.BUILT_IN:
+            return codecs[directory.classes.get(kind) or directory.labelled(kind)].join(header, parts)
+        return codecs[self.class_of(kind, lambda own: bool(optional_codecs[own]))].join(header, parts)
 
 
-def attributes_of(value: Any) -> dict[str, Any]:
-    """What an instance holds, in its slots and in its dictionary."""
-    slots = {name: getattr(value, name) for name in _slots(type(value)) if hasattr(value, name)}  # type: ignore[arg-type]
-    return slots | getattr(value, "__dict__", {})
-
-
-def set_attributes(value: Any, attributes: dict[str, Any]) -> None:
-    """Goes past `__setattr__` and properties, so that no code of the class runs."""
-    slots = _slots(type(value))  # type: ignore[arg-type]
-    for name, item in attributes.items():
-        if name in slots:
-            slots[name].__set__(value, item)
-        else:
-            vars(value)[name] = item
-
-
-@cache
-def _slots(kind: type) -> dict[str, MemberDescriptorType]:
-    members = (member for base in reversed(kind.__mro__) for member in vars(base).items())
-    return {name: member for name, member in members if isinstance(member, MemberDescriptorType)}
-
-
-def _is_named_tuple(kind: type) -> bool:
-    return issubclass(kind, tuple) and hasattr(kind, "_fields")
-
-
-def _is_plain_dataclass(kind: type) -> bool:
-    """One that is also a list, say, holds more than its attributes. One with `__del__` is not inert."""
-    plain = kind.__new__ is object.__new__ and not hasattr(kind, "__del__")  # type: ignore[comparison-overlap]
-    return plain and dataclasses.is_dataclass(kind)
-
-
-def _name_of(kind: type) -> tuple[str, str, str]:
-    return kind.__module__, _file_name(sys.modules.get(kind.__module__)), kind.__qualname__
-
-
-def _file_name(module: object) -> str:
-    return Path(_attribute(module, "__file__") or "").name
-
-
-def _find(module_name: str, file_name: str, qualified_name: str) -> Any:
-    """A model file's module is named for its folder, which may be another on another machine."""
-    named = sys.modules.get(module_name)
-    modules = [named] if named and _file_name(named) == file_name else list(sys.modules.values())
-    alike = (module for module in modules if _file_name(module) == file_name)
-    found = (reduce(_attribute, qualified_name.split("."), module) for module in alike)
-    classes = {kind for kind in found if isinstance(kind, type)}
-    return classes.pop() if len(classes) == 1 else None  # a guess between two would go wrong in silence
-
-
-def _attribute(owner: Any, name: str) -> Any:
-    """Reads the dictionary, so that no module's `__getattr__`, and no lazy module, can import anything."""
-    if not issubclass(type(owner), ModuleType | type):
-        return None
-    return object.__getattribute__(owner, "__dict__").get(name)
+def _constant(name: Name, saved: Any) -> Any:
+    """A name that is missing here was a variable of the program that started the run."""
+    candidates = list(directory.constants_named(*name))
+    for candidate in candidates:
+        if identical(candidate, saved):
+            return candidate
+    if candidates and copied(saved) is not saved:
+        raise UnsavableError(f"{name[0]}{name[2]} had been changed when the checkpoint was taken")
+    return saved

@@ -1,0 +1,225 @@
+"""Finds or compiles the codec of a class. Joining a value runs no constructor or validator of a user's."""
+
+import dataclasses
+from collections import Counter, OrderedDict, defaultdict, deque
+from collections.abc import Callable
+from enum import Enum, Flag
+from functools import cached_property
+from pathlib import PurePath
+from types import MemberDescriptorType
+from typing import Any, Final, TypeVar
+
+from pydantic import BaseModel
+
+from cotick.errors import ModelError
+from cotick.values.arrays import numpy_codec, public_name
+from cotick.values.codec import SCALARS, Codec, PerClass, UnkeepableError, always, full_name, never
+from cotick.values.standard import STANDARD, of_text
+
+_Value = TypeVar("_Value")
+
+registered: Final[dict[type, Codec]] = {}
+
+# How to get the built-in value out of an instance of a subclass, and how to put it into a new one.
+_IMMUTABLE_BASES: Final[dict[type, Callable[[Any], Any]]] = {
+    str: str.__str__,
+    int: int.__int__,
+    float: float.__float__,
+    bytes: bytes.__bytes__,
+    tuple: tuple,
+    frozenset: frozenset,
+}
+_MUTABLE_BASES: Final[dict[type, Callable[[Any, Any], Any]]] = {
+    list: list.extend,
+    set: set.update,
+    dict: dict.update,
+    Counter: dict.update,
+    OrderedDict: OrderedDict.update,
+    deque: lambda value, content: deque.__init__(value, content, content.maxlen),
+    defaultdict: lambda value, content: defaultdict.__init__(value, content.default_factory, content),
+}
+
+
+def register_type(
+    kind: type[_Value], to_data: Callable[[_Value], Any], from_data: Callable[[Any], _Value]
+) -> None:
+    """Lets the instances of a class be sent and saved. Call it beside the class, before a model names it.
+
+    `to_data` gives any value that cotick can keep already. `from_data` makes an equal instance from
+    that value, and also from what a scenario writes for it.
+    """
+    if (
+        not isinstance(kind, type)
+        or kind in SCALARS
+        or kind in STANDARD
+        or public_name(kind) == "numpy:ndarray"
+    ):
+        raise ModelError(f"register_type takes a class that cotick cannot keep by itself, not {kind!r}")
+    registered[kind] = Codec(
+        lambda value: (None, [to_data(value)]), lambda _, parts: from_data(*parts), load=from_data
+    )
+    PerClass.forget(kind)
+
+
+def _compile(kind: Any) -> Codec | None:
+    if codec := registered.get(kind) or STANDARD.get(kind):
+        return codec
+    if public_name(kind):
+        return numpy_codec(kind)
+    if kind in SCALARS or hasattr(kind, "__del__"):  # a finaliser is code that decoding would set off
+        return None
+    if issubclass(kind, Enum):
+        return _enum_codec(kind)
+    if issubclass(kind, BaseModel):
+        return _pydantic_codec(kind)
+    if hasattr(kind, "__dataclass_fields__"):
+        return _dataclass_codec(kind) if _can_allocate(object, kind) else None
+    if issubclass(kind, PurePath) or (kind.__module__.startswith("pydantic") and hasattr(kind, "scheme")):
+        return of_text(kind)
+    if is_named_tuple(kind) and not kind.__dictoffset__:
+        return Codec(lambda value: (None, value), lambda _, parts: _named_tuple(kind, parts), always)
+    base = built_in_base(kind)
+    return _subclass_codec(kind, base) if base and _can_allocate(base, kind) else None
+
+
+def _required(kind: type) -> Codec:
+    if codec := optional_codecs[kind]:
+        return codec
+    raise UnkeepableError(kind)
+
+
+optional_codecs: Final = PerClass(_compile)
+codecs: Final = PerClass(_required)
+
+
+def is_named_tuple(kind: type) -> bool:
+    return issubclass(kind, tuple) and hasattr(kind, "_fields")
+
+
+def _named_tuple(kind: Any, parts: list[Any]) -> Any:
+    if len(parts) != len(kind._fields):
+        raise ValueError(f"a {full_name(kind)} does not have {len(parts)} fields")
+    return tuple.__new__(kind, parts)
+
+
+def built_in_base(kind: type) -> type | None:
+    return next((base for base in kind.__mro__ if base in _IMMUTABLE_BASES or base in _MUTABLE_BASES), None)
+
+
+def _can_allocate(base: Any, kind: type) -> bool:
+    """Python refuses this for a class with native state of its own, and for an abstract one."""
+    try:
+        base.__new__(kind)
+    except TypeError:
+        return False
+    return True
+
+
+def _enum_codec(kind: Any) -> Codec:
+    if issubclass(kind, Flag):
+        return Codec(lambda flags: (flags.value, ()), lambda bits, _: kind(bits), always)
+    return Codec(lambda member: (member.name, ()), lambda name, _: kind.__members__[name], always)
+
+
+def _slots_of(kind: type) -> dict[str, MemberDescriptorType]:
+    bases = (base for base in reversed(kind.__mro__) if "__slots__" in vars(base))
+    members = (member for base in bases for member in vars(base).items())
+    return {name: member for name, member in members if isinstance(member, MemberDescriptorType)}
+
+
+def _caches_of(kind: type) -> frozenset[str]:
+    members = (member for base in kind.__mro__ for member in vars(base).items())
+    return frozenset({"__orig_class__", *(n for n, member in members if isinstance(member, cached_property))})
+
+
+_slots: Final = PerClass(_slots_of)
+_caches: Final = PerClass(_caches_of)
+
+
+def attributes_of(value: Any) -> dict[str, Any]:
+    """What an instance holds, in its slots and in its dictionary."""
+    slots = {name: getattr(value, name) for name in _slots[type(value)] if hasattr(value, name)}
+    return slots | getattr(value, "__dict__", {})
+
+
+def set_attributes(value: Any, attributes: dict[str, Any]) -> None:
+    """Goes past `__setattr__` and properties, so that no code of the class runs."""
+    slots = _slots[type(value)]
+    for name, item in attributes.items():
+        if name in slots:
+            slots[name].__set__(value, item)
+        else:
+            vars(value)[name] = item
+
+
+def _state_of(value: Any, attributes: dict[str, Any]) -> tuple[tuple[str, ...], list[Any]]:
+    """Cached properties are left behind. Whoever needs one computes it again."""
+    names = tuple([name for name in attributes if name not in _caches[type(value)]])
+    return names, [attributes[name] for name in names]
+
+
+def _dataclass_codec(kind: Any) -> Codec:
+    """The header is None for an instance that holds just its fields, and else names what it holds."""
+    fields = tuple(field.name for field in dataclasses.fields(kind))
+    has_slots = bool(_slots[kind]) or not kind.__dictoffset__
+    read: Callable[[Any], dict[str, Any]] = attributes_of if has_slots else vars
+
+    def split(value: Any) -> tuple[Any, Any]:
+        attributes = read(value)
+        return (None, [*attributes.values()]) if tuple(attributes) == fields else _state_of(value, attributes)
+
+    def join(names: Any, parts: list[Any]) -> Any:
+        value = object.__new__(kind)
+        attributes = zip(fields if names is None else names, parts, strict=True)
+        if has_slots:
+            set_attributes(value, dict(attributes))
+        else:
+            vars(value).update(attributes)
+        return value
+
+    return Codec(split, join, always if kind.__dataclass_params__.frozen else never)
+
+
+def _pydantic_codec(kind: Any) -> Codec:
+    def split(value: BaseModel) -> tuple[Any, list[Any]]:
+        names, parts = _state_of(value, vars(value))
+        given = tuple(sorted(value.model_fields_set))
+        return (names, given), [value.__pydantic_extra__, value.__pydantic_private__, *parts]
+
+    def join(header: Any, parts: list[Any]) -> Any:
+        (names, given), (extra, private, *fields) = header, parts
+        value = object.__new__(kind)
+        vars(value).update(zip(names, fields, strict=True))
+        own = {"fields_set": set(given), "extra": extra, "private": private}
+        set_attributes(value, {f"__pydantic_{name}__": item for name, item in own.items()})
+        return value
+
+    return Codec(split, join, always if kind.model_config.get("frozen") else never)
+
+
+def _subclass_codec(kind: Any, base: Any) -> Codec:
+    """The first part is the value as the built-in type. The others are the instance's attributes."""
+    allocate = base.__new__
+
+    def split(value: Any) -> tuple[Any, list[Any]]:
+        names, parts = _state_of(value, attributes_of(value))
+        if base in _IMMUTABLE_BASES:
+            return names, [_IMMUTABLE_BASES[base](value), *parts]
+        header, items = STANDARD[base].split(value)
+        return names, [STANDARD[base].join(header, [*items]), *parts]
+
+    def join(names: Any, parts: list[Any]) -> Any:
+        if type(content := parts[0]) is not base:
+            raise ValueError(f"a {full_name(kind)} is not made from a {type(content).__name__}")
+        if base in _IMMUTABLE_BASES:
+            value = allocate(kind, content)
+        else:
+            _MUTABLE_BASES[base](value := allocate(kind), content)
+        set_attributes(value, dict(zip(names, parts[1:], strict=True)))
+        return value
+
+    def is_frozen(value: Any) -> bool:
+        return base in _IMMUTABLE_BASES and not attributes_of(value)
+
+    is_pydantics = is_named_tuple(kind) or hasattr(kind, "__get_pydantic_core_schema__")
+    return Codec(split, join, is_frozen, None if is_pydantics else kind)

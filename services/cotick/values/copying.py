@@ -1,0 +1,175 @@
+"""Copies, compares and checks values by their own classes, whatever was declared for them."""
+
+from collections.abc import Callable, Mapping
+from enum import Enum
+from operator import is_
+from typing import Any, Final
+
+from cotick.values.arrays import copy_array, is_array, is_numpy
+from cotick.values.codec import SCALARS, PerClass, always, too_deep
+from cotick.values.codecs import codecs, optional_codecs, registered
+from cotick.values.names import directory
+
+_LONG: Final = 8  # items; a shorter tuple is as quick to check again as to remember
+_REMEMBERED: Final = 16
+
+are_scalars: Final = SCALARS.issuperset
+_immutable: dict[int, tuple[Any, ...]] = {}  # the long tuples that were last found immutable, by id
+
+
+def copied(value: Any, previous: Any = None) -> Any:
+    """A value that shares nothing mutable with this one. What is immutable throughout is not copied.
+
+    `previous` is not needed: a long immutable tuple is recognised when it comes again.
+    """
+    if type(value) in SCALARS:
+        return value
+    try:
+        return _copiers[type(value)](value)
+    except RecursionError:
+        raise too_deep(value) from None
+
+
+def _copy_all(items: Any) -> list[Any]:
+    return [item if type(item) in SCALARS else _copiers[type(item)](item) for item in items]
+
+
+def _copy_tuple(value: tuple[Any, ...]) -> tuple[Any, ...]:
+    if id(value) in _immutable or are_scalars(map(type, value)):
+        return value
+    items = _copy_all(value)
+    if not all(map(is_, items, value)):
+        return tuple(items)
+    if len(value) >= _LONG:
+        if len(_immutable) >= _REMEMBERED:
+            _immutable.clear()
+        _immutable[id(value)] = value
+    return value
+
+
+def _copy_dict(value: dict[Any, Any]) -> dict[Any, Any]:
+    if are_scalars(map(type, value)) and are_scalars(map(type, value.values())):
+        return value.copy()
+    return dict(zip(_copy_all(value), _copy_all(value.values()), strict=True))
+
+
+def sharing_test(kind: Any) -> Callable[[Any], bool]:
+    """A value that is compared by identity is shared only if every process has it as a constant."""
+    is_frozen = codecs[kind].is_frozen
+    if kind.__eq__ is not object.__eq__ or issubclass(kind, Enum) or kind.__module__ == "zoneinfo":
+        return is_frozen
+
+    def is_constant(value: Any) -> bool:
+        directory.refresh()
+        return is_frozen(value) and id(value) in directory.constants
+
+    return is_constant
+
+
+def _copier(kind: Any) -> Callable[[Any], Any]:
+    split, join, is_shared = codecs[kind].split, codecs[kind].join, sharing_test(kind)
+
+    def copy(value: Any) -> Any:
+        header, parts = split(value)
+        copies = _copy_all(parts)
+        return value if is_shared(value) and all(map(is_, copies, parts)) else join(header, copies)
+
+    if special := {tuple: _copy_tuple, list: _copy_all, dict: _copy_dict}.get(kind):
+        return special
+    if is_numpy(kind, "ndarray") and kind.__name__ == "ndarray":
+        return lambda array: copy(array) if array.dtype.hasobject else copy_array(array)
+    if is_shared is always and (issubclass(kind, Enum) or is_numpy(kind, "generic")):
+        return lambda value: value
+    if is_shared is always and (contents := _contents(kind)):
+        return lambda value: value if are_scalars(map(type, contents(value))) else copy(value)
+    return copy
+
+
+def _contents(kind: Any) -> Callable[[Any], Any] | None:
+    """A quicker way to the parts of the commonest records."""
+    has_slots = any(vars(base).get("__slots__") for base in kind.__mro__)
+    if kind in registered or has_slots or not hasattr(kind, "__dataclass_fields__"):
+        return None
+    return (lambda value: value.__dict__.values()) if kind.__dictoffset__ else None
+
+
+_copiers: Final = PerClass(_copier)
+
+
+def weight(value: Any) -> int:
+    """Raises ModelError if a value cannot be kept. Otherwise gives about the number of items looked at."""
+    try:
+        return _scales[type(value)](value)
+    except RecursionError:
+        raise too_deep(value) from None
+
+
+def _weigh_all(items: Any) -> int:
+    total = 1
+    for item in items:
+        total += 1 if type(item) in SCALARS else _scales[type(item)](item)
+    return total
+
+
+def _scale(kind: Any) -> Callable[[Any], int]:
+    if kind in SCALARS:
+        return lambda value: 1
+    split, contents = codecs[kind].split, _contents(kind)
+    if kind in (tuple, list, set, frozenset):
+        return _weigh_all
+    if kind is dict:
+        return lambda value: _weigh_all(value) + _weigh_all(value.values())
+    if is_numpy(kind, "ndarray") and kind.__name__ == "ndarray":
+        return lambda array: _weigh_all(split(array)[1]) if array.dtype.kind in "OV" else 1
+    if contents:
+        return lambda v: len(p) + 1 if are_scalars(map(type, p := contents(v))) else _weigh_all(split(v)[1])
+    return lambda value: _weigh_all(split(value)[1])
+
+
+_scales: Final = PerClass(_scale)
+
+
+def equal(one: Any, other: Any) -> bool:
+    """Like `==`, except that a value always equals its copy. So NaN equals NaN."""
+    if one is other:
+        return True
+    if is_array(one) or is_array(other):
+        return is_array(one) and is_array(other) and _equal_arrays(one, other)
+    try:
+        if one == other:
+            return True
+    except (ValueError, TypeError, ArithmeticError):  # an array further in has no truth value
+        pass
+    if isinstance(one, float) or is_numpy(type(one), "number"):
+        return bool(one != one and isinstance(other, type(one) | float) and other != other)
+    if isinstance(one, Mapping) and isinstance(other, Mapping):
+        return one.keys() == other.keys() and all(equal(item, other[key]) for key, item in one.items())
+    return _alike(one, other, equal)
+
+
+def _equal_arrays(one: Any, other: Any) -> bool:
+    if one.shape != other.shape or one.dtype.names != other.dtype.names:
+        return False
+    if one.dtype.names:
+        return all(_equal_arrays(one[name], other[name]) for name in one.dtype.names)
+    if one.dtype.hasobject or other.dtype.hasobject or hasattr(one, "mask") or hasattr(other, "mask"):
+        return all(map(equal, one.ravel().tolist(), other.ravel().tolist()))
+    try:
+        same = one == other
+        return bool(same.all() or (same | ((one != one) & (other != other))).all())
+    except (TypeError, AttributeError):  # their dtypes cannot be compared
+        return False
+
+
+def identical(one: Any, other: Any) -> bool:
+    """Equal, and of the same class at every depth."""
+    if type(one) in SCALARS:
+        return type(one) is type(other) and equal(one, other)
+    return one is other or _alike(one, other, identical)
+
+
+def _alike(one: Any, other: Any, compare: Callable[[Any, Any], bool]) -> bool:
+    if type(one) is not type(other) or not (codec := optional_codecs[type(one)]):
+        return False
+    (header, parts), (other_header, other_parts) = codec.split(one), codec.split(other)
+    return header == other_header and len(parts) == len(other_parts) and all(map(compare, parts, other_parts))
