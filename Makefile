@@ -24,9 +24,10 @@ soak: .venv/installed-fuzz
 	$(BIN)/pytest -q -m soak
 
 # Nothing else should run meanwhile. It needs Mosquitto on PATH.
+# BENCH picks rows, peers and rounds, as in BENCH="--rounds 1 --without mosaik". It leaves out the scale table.
 bench: .venv/installed-bench
 	$(BIN)/python -m tests.benchmarks.against_peers $(BENCH)
-	$(BIN)/python -m tests.benchmarks.scale
+	$(if $(BENCH),,$(BIN)/python -m tests.benchmarks.scale)
 
 # The shipped deployments and docker/Dockerfile are written from the package; a test keeps them in step.
 deploy: .venv/installed
