@@ -52,6 +52,27 @@ async def test_packets_keep_their_order(broker):
 
 
 @in_loop
+async def test_a_link_that_always_expects_a_packet_still_gives_the_loop_its_turns(broker):
+    topic = unique()
+
+    def echo(_topic, payload):
+        peer.heard.append(payload)
+        peer.publish(topic, payload)
+
+    async with Peer(broker.broker, topic, on_packet=echo, expects_packet=lambda: True) as peer:
+        peer.publish(topic, b"again")
+        assert set(await peer.hears(200)) == {b"again"}
+
+
+@pytest.mark.parametrize("topic", ["", "a/+", "a/#"])
+@in_loop
+async def test_a_topic_that_would_end_the_connection_is_refused(broker, topic):
+    async with Peer(broker.broker) as peer:
+        with pytest.raises(ValueError, match="topic"):
+            peer.publish(topic, b"")
+
+
+@in_loop
 async def test_a_big_burst_arrives_whole_though_the_sender_closes_at_once(broker):
     topic, sent = unique(), chunks(100)
     async with Peer(broker.broker, topic) as listener:

@@ -1,9 +1,11 @@
 from itertools import permutations
 from random import Random
+from typing import Any, NamedTuple
 
+import msgspec
 import pytest
 
-from cotick_protocol.codec import CodecError, pack
+from cotick_protocol.codec import CodecError, pack, pack_frame
 from cotick_protocol.envelope import (
     CHUNK_BYTES,
     MAX_FRAME_BYTES,
@@ -12,8 +14,10 @@ from cotick_protocol.envelope import (
     Assembler,
     Kind,
     OversizedError,
+    decode,
     open_envelope,
     packets,
+    share_of,
 )
 
 
@@ -57,3 +61,55 @@ def test_the_limits():
 def test_a_part_that_cannot_be_is_refused(part, parts):
     with pytest.raises(CodecError):
         open_envelope(pack((1, Kind.REPORT, "r", "s", "a", 1, part, parts, b"")))
+
+
+class Line(msgspec.Struct, array_like=True):
+    key: tuple[int | str, ...]
+    detail: Any = None
+
+
+class Inner(NamedTuple):
+    tag: tuple[int, int]
+    lines: tuple[Line, ...] = ()
+    by_name: dict[str, Any] | None = None
+
+
+class Outer(NamedTuple):
+    inner: Inner
+    share: float = 0.5
+    padding: bytes = b""
+
+
+@pytest.mark.parametrize("padding", [b"", bytes(5000)], ids=["small", "large"])
+@pytest.mark.parametrize(
+    "inner",
+    [
+        Inner((1, 0)),
+        Inner((2**70, -1)),
+        Inner((1, 0), (Line((1, "a"), ("port", (1.0, (2,)))),)),
+        Inner((1, 0), (Line((2**70,), -(2**70)),)),
+        Inner((1, 0), by_name={"a": {(1, 2): (3, b"4")}}),
+    ],
+)
+def test_a_frame_arrives_as_it_was_sent(inner, padding):
+    frame = Outer(inner, 1.0, padding)
+    assert pack_frame(frame) == pack(frame)
+    assert repr(decode(Outer, pack_frame(frame))) == repr(frame)
+
+
+def test_javascript_may_leave_out_fields_and_mix_up_whole_numbers():
+    assert repr(decode(Outer, pack([[[1e18, 0]], 2]))) == repr(Outer(Inner((10**18, 0)), 2.0))
+
+
+@pytest.mark.parametrize("inner", [[], [[1.5, 0]], [["1", 0]], [[1, 0], [[1]]], [[1, 0], (), None, 4], {}])
+def test_a_frame_of_another_shape_is_refused(inner):
+    with pytest.raises(CodecError, match="not a Outer"):
+        decode(Outer, pack([inner]))
+
+
+def test_each_host_takes_its_own_share_of_a_bundle():
+    bundle = pack({"a": b"1", "b": b"2"})
+    assert [share_of(bundle, host) for host in "abc"] == [b"1", b"2", b""]
+    for bad in (pack([b"1"]), pack({"a": 1}), bundle[:-1], b"\x81\xa1b" + b"\x91" * 10_000):
+        with pytest.raises(CodecError):
+            share_of(bad, "a")

@@ -56,14 +56,10 @@ class _Broker(AmqttBroker):  # type: ignore[misc]
         super().__init__({"listeners": listeners, "plugins": {f"{__name__}.OneUser": {}}})
         self.subscribers = lru_cache(_REMEMBERED_TOPICS)(self._find_subscribers)
 
-    def _find_subscribers(self, encoded_topic: bytes) -> list[_Writer] | None:
-        """None for a topic on which nobody may publish."""
-        try:
-            topic = encoded_topic.decode()
-        except UnicodeDecodeError:
-            return None
+    def _find_subscribers(self, encoded_topic: bytes) -> list[_Writer]:
+        topic = encoded_topic.decode()
         if not topic or topic.startswith("$") or "+" in topic or "#" in topic:
-            return None
+            raise ValueError("nobody may publish on this topic")
         handlers = {
             self._get_handler(session)
             for topic_filter, subscriptions in self._subscriptions.items()
@@ -81,9 +77,15 @@ class _Broker(AmqttBroker):  # type: ignore[misc]
         self.subscribers.cache_clear()
         return super()._del_subscription(a_filter, session)
 
-    async def _client_message_loop(self, client_session: Session, handler: Any) -> None:
-        """amqtt calls this for a client that it has admitted."""
-        writer, wait_disconnect = handler.writer, handler.wait_disconnect
+    async def _handle_client_session(
+        self, reader: Any, writer: _Writer, client_session: Session, handler: Any, *others: Any
+    ) -> None:
+        answer_login, wait_disconnect = handler.mqtt_connack_authorize, handler.wait_disconnect
+
+        async def note_and_answer_login(is_admitted: bool) -> None:
+            writer.logged_in = is_admitted
+            self.subscribers.cache_clear()  # a session that has been resumed brings its subscriptions
+            await answer_login(is_admitted)
 
         async def wait_disconnect_and_drain() -> object:
             # amqtt would discard the packets that are still queued when their sender leaves.
@@ -92,11 +94,10 @@ class _Broker(AmqttBroker):  # type: ignore[misc]
                 await asyncio.sleep(0.001)
             return farewell
 
+        handler.mqtt_connack_authorize = note_and_answer_login
         handler.wait_disconnect = wait_disconnect_and_drain
-        writer.logged_in = True
-        self.subscribers.cache_clear()  # a session that has been resumed brings its subscriptions
         try:
-            await super()._client_message_loop(client_session, handler)
+            await super()._handle_client_session(reader, writer, client_session, handler, *others)
         finally:
             writer.logged_in = False
             self.subscribers.cache_clear()
@@ -111,8 +112,12 @@ class _Connection(asyncio.StreamReaderProtocol):
         self._writer: _Writer | None = None
         self._unread = bytearray()
 
+    def connection_made(self, transport: Any) -> None:
+        self._transport_to_client: asyncio.Transport = transport
+        transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        super().connection_made(transport)
+
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._writer = _Writer(writer)
         try:
             await self._broker.external_connected(StreamReaderAdapter(reader), self._writer, _LISTENER)
@@ -120,24 +125,25 @@ class _Connection(asyncio.StreamReaderProtocol):
             writer.close()
 
     def data_received(self, data: bytes) -> None:
-        unread = self._unread
-        unread += data
-        while bounds := _first_packet(unread):
-            body_at, end = bounds
-            packet = bytes(memoryview(unread)[:end])
-            del unread[:end]
-            if (subscribers := self._subscribers(packet, body_at)) is None:
-                super().data_received(packet)
-            else:
-                for subscriber in subscribers:
-                    subscriber.offer(packet)
+        self._unread += data
+        try:
+            while bounds := _first_packet(self._unread):
+                self._take_packet(*bounds)
+        except ValueError:  # MQTT has a broker hang up on a malformed packet
+            self._transport_to_client.abort()
 
-    def _subscribers(self, packet: bytes, body_at: int) -> list[_Writer] | None:
+    def _take_packet(self, body_at: int, end: int) -> None:
+        packet = bytes(memoryview(self._unread)[:end])
+        del self._unread[:end]
         if not (packet[0] == _PLAIN_PUBLISH and self._writer and self._writer.logged_in):
-            return None
+            super().data_received(packet)
+            return
         topic_at = body_at + 2
         topic_end = topic_at + int.from_bytes(packet[body_at:topic_at])
-        return self._broker.subscribers(packet[topic_at:topic_end]) if topic_end <= len(packet) else None
+        if topic_end > end:
+            raise ValueError("a topic is longer than its packet")
+        for subscriber in self._broker.subscribers(packet[topic_at:topic_end]):
+            subscriber.offer(packet)
 
 
 def _first_packet(data: bytearray) -> tuple[int, int] | None:
@@ -149,7 +155,7 @@ def _first_packet(data: bytearray) -> tuple[int, int] | None:
             body_at = index + 2
             return (body_at, body_at + length) if body_at + length <= len(data) else None
     if len(data) >= 5:
-        raise ConnectionError("a packet's length has more than four bytes")  # asyncio hangs up
+        raise ValueError("a packet's length has more than four bytes")
     return None
 
 

@@ -7,7 +7,6 @@
 """
 
 import contextlib
-import io
 import selectors
 import socket
 import ssl
@@ -17,11 +16,11 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from paho.mqtt.client import MQTT_LOG_ERR, Client, MQTTMessage, MQTTv311, topic_matches_sub
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.client import MQTT_LOG_ERR, Client, MQTTMessage, topic_matches_sub
 from paho.mqtt.reasoncodes import ReasonCode
 
 from cotick.bus.address import Broker
+from cotick.bus.client import LeanClient
 from cotick.errors import BusError
 
 Packet = tuple[str, bytes]
@@ -29,7 +28,6 @@ Packet = tuple[str, bytes]
 QUEUE_LIMIT_BYTES = 64 * 2**20
 _PACKET_OVERHEAD_BYTES = 256  # Python's own cost, so that empty packets fill a queue too
 _READ_BATCH = 256  # a flood must not keep the lock, or the event loop, for ever
-_READ_AHEAD_BYTES = 2**16  # more than a TLS record, so TLS never keeps decrypted bytes back
 _HANDSHAKE_S = 10.0
 
 
@@ -63,25 +61,6 @@ class Counts:
     dropped: int = 0
 
 
-class _BufferedClient(Client):
-    """paho asks its socket for a packet's type, length and body in turn. One system call serves them all."""
-
-    def __init__(self, client_id: str) -> None:
-        super().__init__(
-            CallbackAPIVersion.VERSION2, client_id, protocol=MQTTv311, reconnect_on_failure=False
-        )
-        self.unread_bytes = 0
-        self._read_ahead = io.BytesIO()
-
-    def _sock_recv(self, bufsize: int) -> bytes:
-        if not self.unread_bytes:
-            data = super()._sock_recv(max(bufsize, _READ_AHEAD_BYTES))
-            self._read_ahead, self.unread_bytes = io.BytesIO(data), len(data)
-        data = self._read_ahead.read(bufsize)
-        self.unread_bytes -= len(data)
-        return data
-
-
 class MqttConnection:
     """`establish` and `finish` block. Everything between them returns at once, in any thread."""
 
@@ -103,8 +82,7 @@ class MqttConnection:
         self._backlog_bytes = 0
         self._packets_read = 0
         self._attended = False  # `receive` has been called since `keep_alive` was
-        self._client = _BufferedClient(client_id)
-        self._client.on_message = self._on_message
+        self._client = LeanClient(client_id, self._on_message)
 
     def establish(
         self,
@@ -137,7 +115,7 @@ class MqttConnection:
             if not self.alive:
                 return False
             if not self._client.want_write():
-                self._client.publish(topic, payload)
+                self._client.send(topic, payload)
             elif self._backlog_bytes + _weight(topic, payload) > QUEUE_LIMIT_BYTES:
                 self._counts.dropped += 1
             else:
@@ -152,7 +130,7 @@ class MqttConnection:
             while self.alive and self._backlog and not self._client.want_write():
                 topic, payload = self._backlog.popleft()
                 self._backlog_bytes -= _weight(topic, payload)
-                self._client.publish(topic, payload)
+                self._client.send(topic, payload)
             return self._client.socket() is not None and self._client.want_write()
 
     def receive(self, *, drain: bool = False) -> tuple[list[Packet], bool]:
@@ -206,7 +184,7 @@ class MqttConnection:
                 return False
         return True
 
-    def _on_message(self, _client: Client, _userdata: object, message: MQTTMessage) -> None:
+    def _on_message(self, message: MQTTMessage) -> None:
         self._packets_read += 1
         payload = bytes(message.payload)  # paho may hand over its own bytearray
         try:
@@ -233,7 +211,7 @@ class MqttConnection:
 class _Handshake:
     """CONNECT and SUBSCRIBE, telling a broker that refuses from one that is not there yet."""
 
-    def __init__(self, client: _BufferedClient, broker: Broker) -> None:
+    def __init__(self, client: LeanClient, broker: Broker) -> None:
         self._client = client
         self._broker = broker
         self._answers: list[ReasonCode] = []

@@ -25,6 +25,7 @@ from typing import IO, Literal
 from cotick.bus.access import BROKER_QUEUE_PACKETS
 from cotick.bus.address import Broker
 from cotick.bus.children import spawn, stop
+from cotick.bus.memory import KEEP_FREED_MEMORY
 from cotick.errors import BusError, InputError, suggestion
 
 Kind = Literal["mosquitto", "amqtt"]
@@ -142,7 +143,7 @@ def _start(kind: Kind, broker: Broker) -> PrivateBroker:
 def _start_mosquitto(broker: Broker, log: IO[bytes]) -> PrivateBroker:
     with tempfile.TemporaryDirectory(prefix="cotick-broker-") as folder:
         argv = ["mosquitto", "-c", str(_configure_mosquitto(broker, Path(folder)))]
-        process = spawn(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        process = spawn(argv, env=KEEP_FREED_MEMORY, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         private = PrivateBroker(broker, "mosquitto", process, log)
         try:
             private.await_ready()
@@ -158,7 +159,7 @@ def _start_amqtt(broker: Broker, log: IO[bytes]) -> PrivateBroker:
         argv = [sys.executable, "-P", "-m", "cotick.bus.amqtt_runner", str(listener.fileno())]
         process = spawn(
             argv,
-            env=broker.environment(),
+            env=broker.environment() | KEEP_FREED_MEMORY,
             pass_fds=[listener.fileno()],
             stdin=subprocess.DEVNULL,
             stdout=log,

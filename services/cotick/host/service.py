@@ -1,6 +1,7 @@
 """A host on the bus, from joining until it is dismissed."""
 
 import asyncio
+import gc
 import logging
 import os
 import secrets
@@ -43,6 +44,8 @@ async def serve(
         if host.dismissal:
             dismissed.set()
 
+    # What has been loaded stays until the process ends. Collecting it then would hold up the launcher.
+    gc.freeze()
     dismissed = asyncio.Event()
     incarnation = secrets.token_hex(8)
     presence = Presence(os.getpid(), tuple(claims), fingerprint(scenario), takes_bundles=True)
