@@ -1,10 +1,11 @@
 """The frames of the lockstep link. protocol/README.md says when each is sent."""
 
+import zlib
 from enum import IntEnum
 from hashlib import blake2b
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
-from cotick_protocol.codec import pack
+from cotick_protocol.codec import pack_frame
 from cotick_protocol.time import Tag
 
 # (sending time, microstep, sender's rank, sending order, then one index for each connection or copy)
@@ -66,14 +67,27 @@ class Order(NamedTuple):
     ahead: int | None = None  # in a history: how many tags the host took ahead when it was first given this
 
 
+_HASHED_BYTES: Final = 4096
+
+
 def as_history(packed_order: bytes, ahead: int) -> bytes:
     """A new order, its last field filled in. A host stops running ahead as it likes; a replay may not."""
-    return packed_order[:-1] + pack(ahead)
+    return packed_order[:-1] + pack_frame(ahead)
 
 
-def position_after(packed_order: bytes) -> int:
-    """A hash of an order in a history, and so of all before it. No two histories may look alike."""
-    return int.from_bytes(blake2b(packed_order, digest_size=8).digest())
+def position_after(packed_order: bytes, ahead: int | None = None) -> int:
+    """A hash of an order in a history, and so of all before it. A new order needs its `ahead`.
+
+    No two histories may look alike. All but the start of a long order counts by its CRC, which is quicker.
+    """
+    if ahead is not None and len(packed_order) <= _HASHED_BYTES:
+        packed_order, ahead = as_history(packed_order, ahead), None
+    position = int.from_bytes(blake2b(packed_order[:_HASHED_BYTES], digest_size=8).digest())
+    if len(packed_order) <= _HASHED_BYTES:
+        return position
+    rest = memoryview(packed_order)[_HASHED_BYTES:]  # `as_history` would copy it
+    crc = zlib.crc32(rest) if ahead is None else zlib.crc32(pack_frame(ahead), zlib.crc32(rest[:-1]))
+    return position ^ crc
 
 
 class Record(NamedTuple):

@@ -21,27 +21,27 @@ TOPICS = Topics("depot")
 
 
 class Bench:
-    def __init__(self, folder, label="this", scenario=None):
+    def __init__(self, folder, label="this", scenario=None, plan=PLAN, checkpoint_every_s=None, **settings):
         """The label tells this run's id and incarnations from another's."""
         self.now = 0.0
         self.queue = deque()
         self.published = []
         self.scenario = scenario or load_scenario(str(DEPOT))
-        manifest = new_manifest(self.scenario, Hosting(), TOPICS.run)
-        manifest.id, manifest.placement = f"{label}-run", PLAN
-        self.controller = RunController(self.scenario, manifest, self.clock, None)
+        manifest = new_manifest(self.scenario, Hosting(), TOPICS.run, **settings)
+        manifest.id, manifest.placement = f"{label}-run", plan
+        self.controller = RunController(self.scenario, manifest, self.clock, checkpoint_every_s)
         folder.mkdir(exist_ok=True)
         self.controller.open(RunFolder(folder))
         self.coordinator = Coordinator(
             self.controller,
-            PLAN,
+            plan,
             Policy(),
             incarnation=f"{label}-lead",
             publish=self.publish,
             clock=self.clock,
         )
         self.refused = self.coordinator.control_api.refused
-        self.hosts = {name: self.new_host(name, f"{label}-{name}") for name in ("mill", "store")}
+        self.hosts = {name: self.new_host(name, f"{label}-{name}") for name in dict.fromkeys(plan.values())}
         for host in self.hosts.values():
             self.publish(*host.heartbeat())
         self.coordinator.advance()

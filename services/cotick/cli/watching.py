@@ -99,7 +99,7 @@ def _stopping_on_signals(launcher: Launcher) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _progress_bar(controller: RunController) -> Iterator[None]:
-    """Drawn by a thread that only reads the status, so that a step pays nothing for it."""
+    """Drawn by a thread that only reads the time, so that a step pays nothing for it."""
     if logs.situation.format == "json" or not logging.getLogger("cotick").isEnabledFor(logging.INFO):
         yield
         return
@@ -119,7 +119,7 @@ def _progress_bar(controller: RunController) -> Iterator[None]:
 
     def draw() -> None:
         while not done.wait(_REDRAW_S):
-            progress.update(task, completed=controller.status.time, refresh=True)
+            progress.update(task, completed=controller.simulation.time, refresh=True)
 
     drawer = threading.Thread(target=draw, name="cotick-progress", daemon=True)
     with progress:

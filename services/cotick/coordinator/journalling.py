@@ -93,7 +93,7 @@ class JournalledTransport:
             self._failure = self._failure or report.failure
             order = orders[host]
             stored = order if len(order) < _LARGE_BYTES else self._abridged(host, grants[host])
-            self.positions[host] = position = position_after(as_history(order, len(report.ahead)))
+            self.positions[host] = position = position_after(order, len(report.ahead))
             entry[host] = stored, packed, position
         if not self._failure:
             self._journal.append(Entry.EXCHANGE, entry)
@@ -111,7 +111,7 @@ class JournalledTransport:
         reports = {}
         for host, (_, packed, position) in entry.items():
             reports[host] = report = decode(Report, packed)
-            if position != position_after(as_history(orders[host], len(report.ahead))):
+            if position != position_after(orders[host], len(report.ahead)):
                 raise strayed(grants[host].tag)
             self.positions[host] = position
         self.replay_next()

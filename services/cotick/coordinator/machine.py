@@ -6,7 +6,7 @@ It gathers its hosts, drives the run controller, and when that ends, however it 
 import logging
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, Final
+from typing import Any, Final, TypeAlias
 
 from cotick.coordinator.announcements import Announcer
 from cotick.coordinator.control_api import ControlApi
@@ -21,7 +21,7 @@ from cotick.errors import BusError, RunError, listing, printable
 from cotick.monitor.page.view.looks import Looks
 from cotick.simulation.simulation import Wait
 from cotick.simulation.status import State
-from cotick_protocol.codec import UNUSABLE_CONTENT, CodecError, pack
+from cotick_protocol.codec import UNUSABLE_CONTENT, CodecError, pack_frame
 from cotick_protocol.envelope import MAX_BUNDLE_BYTES, Envelope, Kind, decode, open_envelope, packets
 from cotick_protocol.frames import Beacon, Dismissal, Presence
 from cotick_protocol.names import host_name_fault
@@ -31,6 +31,9 @@ from cotick_protocol.topics import VERSION, Topics
 log = logging.getLogger(__name__)
 
 STOP_GRACE_S: Final = 3.0
+_REPLIES: Final = frozenset({Kind.REPORT, Kind.OUT_OF_STEP})
+
+_Requests: TypeAlias = list[tuple[HostHandle, list[bytes]]]
 
 
 class Coordinator:
@@ -49,6 +52,7 @@ class Coordinator:
         self.controller = controller
         self.topics = Topics(controller.manifest.name)
         self.incarnation = incarnation
+        self._run_id = controller.manifest.id
         self.clock = clock
         self.membership = Membership(controller, plan, self, policy)
         self._looks = Looks(controller.view, self.topics, incarnation, publish, clock, self.status)
@@ -68,6 +72,7 @@ class Coordinator:
         self._answers: dict[str, Answer] = {}
         self._dismissal: Dismissal | None = None
         self._turned_away: dict[str, None] = {}
+        self._handles_by_topic: dict[str, HostHandle] = {}  # of hosts that have joined
         self._wake_at = 0.0
         self._is_connected = False
         self._gateways = Gateways(controller.pacer, incarnation, self._send_to_gateway)
@@ -81,7 +86,7 @@ class Coordinator:
     # What its handles send through
 
     def packets(self, kind: Kind, addressee: str = "", sequence: int = 0, body: bytes = b"") -> list[bytes]:
-        return packets(kind, self.controller.manifest.id, self.incarnation, addressee, sequence, body)
+        return packets(kind, self._run_id, self.incarnation, addressee, sequence, body)
 
     def send(self, host: str, packets: list[bytes]) -> None:
         topic = self.topics.to_host(host)
@@ -114,6 +119,8 @@ class Coordinator:
             elif orders:
                 self._ask(orders)
             self._gateways.flush()
+            if self._awaited and not self.controller.pacer.has_slack:  # a paced step must not be held up
+                self.controller.simulation.observers.idle()
         finally:
             self._announcer.flush()
 
@@ -136,25 +143,30 @@ class Coordinator:
         return None
 
     def _ask(self, orders: dict[str, bytes]) -> None:
-        """A packet costs more than its bytes, so small requests to most of the hosts go as one."""
         handles = self.membership.handles
         if strangers := orders.keys() - handles.keys():
             raise RunError(f"a report has output for {min(strangers)!r:.200}, which is no host of this run")
         self._awaited = len(orders)
         requests = [(handles[host], handles[host].ask(order)) for host, order in orders.items()]
+        if len(requests) > max(1, len(handles) / 2):
+            requests = self._send_bundle(requests)
+        for handle, request in requests:
+            self.send(handle.name, request)
+
+    def _send_bundle(self, requests: _Requests) -> _Requests:
+        """A packet costs more than its bytes, so small requests to most hosts go as one. Returns the rest."""
         shares = {
             handle.incarnation: request[0]
             for handle, request in requests
             if len(request) == 1 and handle.presence and handle.presence.takes_bundles
         }
-        is_worth_it = (
-            len(shares) > max(1, len(handles) / 2) and sum(map(len, shares.values())) < MAX_BUNDLE_BYTES
-        )
-        if bundled := is_worth_it and len(bundle := pack(shares)) <= MAX_BUNDLE_BYTES:
-            self._publish(self.topics.to_hosts, bundle)
-        for handle, request in requests:
-            if not (bundled and handle.incarnation in shares):
-                self.send(handle.name, request)
+        is_worth_it = len(shares) > max(1, len(self.membership.handles) / 2)
+        if not is_worth_it or sum(map(len, shares.values())) >= MAX_BUNDLE_BYTES:
+            return requests
+        if len(bundle := pack_frame(shares)) > MAX_BUNDLE_BYTES:
+            return requests
+        self._publish(self.topics.to_hosts, bundle)
+        return [(handle, request) for handle, request in requests if handle.incarnation not in shares]
 
     def tick(self, *, connected: bool) -> None:
         now = self.clock()
@@ -198,9 +210,12 @@ class Coordinator:
     # Packets
 
     def receive(self, topic: str, payload: bytes) -> None:
-        area, name, _ = self.topics.split(topic)
         try:
-            check_topic(topic)
+            if handle := self._handles_by_topic.get(topic):  # most packets
+                area, name = "host", handle.name
+            else:
+                area, name, _ = self.topics.split(topic)
+                check_topic(topic)
             if area not in ("host", "device") and topic != self.topics.beacon:
                 if not self._dismissal:
                     self.control_api.receive(topic, payload)
@@ -222,28 +237,31 @@ class Coordinator:
             self.control_api.refused.note_unreadable(topic, error)
 
     def _from_host(self, topic: str, name: str, envelope: Envelope) -> None:
-        handle = self.membership.handles.get(name)
-        if envelope.kind == Kind.PRESENCE:
-            self._greet(name, envelope)
-        elif handle and envelope.kind == Kind.FAREWELL and envelope.sender == handle.incarnation:
-            handle.left = handle.left or self._dismissal is not None
-            self.membership.farewell(handle)
-        elif envelope.kind not in (Kind.REPORT, Kind.OUT_OF_STEP, Kind.FAREWELL):
-            self.control_api.refused.note(
-                "malformed", topic, f"a host sends no frame of kind {envelope.kind}"
-            )
-        elif envelope.run not in (self.controller.manifest.id, ""):
-            self.control_api.refused.note("foreign run", topic)
+        handle, refused = self.membership.handles.get(name), self.control_api.refused
+        if envelope.kind not in _REPLIES:
+            if envelope.kind == Kind.PRESENCE:
+                self._greet(name, envelope)
+                return
+            if envelope.kind != Kind.FAREWELL:
+                refused.note("malformed", topic, f"a host sends no frame of kind {envelope.kind}")
+                return
+            if handle and envelope.sender == handle.incarnation:
+                handle.left = handle.left or self._dismissal is not None
+                self.membership.farewell(handle)
+                return
+        if envelope.run != self._run_id and envelope.run:
+            refused.note("foreign run", topic)
         elif (
             not (handle and envelope.addressee == self.incarnation and handle.expects(envelope))
             or envelope.sender in self.membership.retired
             or self._dismissal
         ):
-            self.control_api.refused.note("stale", topic)
+            refused.note("stale", topic)
         elif answer := handle.take(envelope):
             self._answers[name] = answer
             self._awaited -= 1
-            self.advance()
+            if not self._awaited:
+                self.advance()
 
     def _from_gateway(self, topic: str, name: str, envelope: Envelope) -> None:
         if not self._dismissal and self._gateways.receive(name, envelope):
@@ -261,6 +279,7 @@ class Coordinator:
                 if fault := host_name_fault(name):
                     raise RefusedError(fault)
                 self.membership.greet(name, envelope.sender, presence)
+                self._handles_by_topic[self.topics.from_host(name)] = self.membership.handles[name]
             except RefusedError as refusal:
                 self._turn_away(name, envelope.sender, "refused host", str(refusal))
             except RunError as error:
@@ -288,7 +307,7 @@ class Coordinator:
         if len(self._turned_away) < LISTED and news not in self._turned_away:
             self._turned_away[news] = None
             log.warning("%s", news)
-        body = pack(Dismissal("refused", reason[:2000]))
+        body = pack_frame(Dismissal("refused", reason[:2000]))
         self._publish(
             topic or self.topics.to_host(name), self.packets(Kind.DISMISSAL, incarnation, body=body)[0]
         )
@@ -300,7 +319,7 @@ class Coordinator:
             envelope.kind == Kind.BEACON
             and decode(Beacon, envelope.body).age_s < self.clock() - self._born_at
         ):
-            body = pack(Dismissal("refused", f"run {self.topics.run!r} has a coordinator already"))
+            body = pack_frame(Dismissal("refused", f"run {self.topics.run!r} has a coordinator already"))
             self._publish(self.topics.beacon, self.packets(Kind.DISMISSAL, envelope.sender, body=body)[0])
         self.control_api.refused.note("foreign run", self.topics.beacon)
 
@@ -325,17 +344,17 @@ class Coordinator:
             self._dismiss(handle.name, handle.incarnation, dismissal)
 
     def _dismiss(self, host: str, incarnation: str, dismissal: Dismissal) -> None:
-        self.send(host, self.packets(Kind.DISMISSAL, incarnation, body=pack(dismissal)))
+        self.send(host, self.packets(Kind.DISMISSAL, incarnation, body=pack_frame(dismissal)))
 
     # What it says of itself
 
     def heartbeat(self) -> list[tuple[str, bytes]]:
-        """Another thread may call this. It reads nothing of the run but the latest status."""
-        status = status_json(self.topics.run, self.controller.status, self.clock())
-        return [self.beacon(), (self.topics.status, status)]
+        """Another thread may call this. It gives the latest status, at the time of the step under way."""
+        status = self.controller.status._replace(tag=self.controller.simulation.tag)
+        return [self.beacon(), (self.topics.status, status_json(self.topics.run, status, self.clock()))]
 
     def beacon(self, sequence: int = 0) -> tuple[str, bytes]:
-        body = pack(Beacon(self.clock() - self._born_at))
+        body = pack_frame(Beacon(self.clock() - self._born_at))
         return self.topics.beacon, self.packets(Kind.BEACON, "", sequence, body)[0]
 
     def status(self) -> bytes:

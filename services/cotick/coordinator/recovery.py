@@ -48,6 +48,7 @@ class Recovery:
         self._setup: Setup | None = None
         self._told: Tag | None = None
         self._unsaved: set[str] = set()
+        self._length_at_checkpoint = 0  # of the journal, if nobody could be saved
         simulation.log = self._write
 
     # Writing the journal
@@ -66,6 +67,11 @@ class Recovery:
             self._told = self._simulation.tag
             self._journal.append(Entry.TOLD, (self._told,))
 
+    @property
+    def journalled_bytes(self) -> int:
+        """Since the last try at a checkpoint."""
+        return self._journal.length - self._length_at_checkpoint
+
     def checkpoint(self) -> Orders[None]:
         simulation, positions = self._simulation, self.transport.positions
         states: dict[str, Any] = {}
@@ -80,6 +86,7 @@ class Recovery:
             self._note_unsaved("the coordinator" if states else "this run", str(error))
             states[COORDINATOR] = None
         self.transport.checkpoint(states)
+        self._length_at_checkpoint = self._journal.length
 
     def _save_hosts(self) -> Steps[dict[str, Report]]:
         hosts = self._simulation.time_manager.hosts

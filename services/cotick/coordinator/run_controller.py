@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 _STATUS_PERIOD_S: Final = 0.2
 _CHECKPOINT_SHARE: Final = 0.05  # of the wall time, at most
+_LONG_JOURNAL_BYTES: Final = 256 * 2**20  # which brings the next checkpoint forward
+_JOURNAL_CHECK_S: Final = 0.5
 
 
 class RunController:
@@ -89,17 +91,26 @@ class RunController:
         self._started_at = clock()
         self.renew_status(self._started_at)
         yield from recovery.replay()
-        interval_s = self._checkpoint_every_s
-        while True:
-            advance = simulation.advance(self.manifest.until_ns, deadline=clock() + interval_s)
-            if (outcome := (yield from recovery.transport.carry(advance))) is not Outcome.DEADLINE:
-                break
-            began_at = clock()
-            yield from recovery.checkpoint()
-            interval_s = max(self._checkpoint_every_s, (clock() - began_at) / _CHECKPOINT_SHARE)
-            yield Wait(began_at)  # an advance begins a new time slice, so the driver gets its turn here
+        outcome = yield from self._advance_with_checkpoints()
         self.last_tag_at = clock()
         yield from recovery.transport.carry(simulation.finish(outcome), journalled=False)
+
+    def _advance_with_checkpoints(self) -> Orders[Outcome]:
+        recovery, clock, every_s = self.recovery, self._clock, self._checkpoint_every_s
+        earliest = clock() if every_s < math.inf else math.inf
+        due_at = earliest + every_s
+        while True:
+            deadline = max(earliest, min(due_at, clock() + _JOURNAL_CHECK_S))
+            outcome = yield from recovery.transport.carry(
+                self.simulation.advance(self.manifest.until_ns, deadline)
+            )
+            if outcome is not Outcome.DEADLINE:
+                return outcome
+            if (began_at := clock()) >= due_at or recovery.journalled_bytes > _LONG_JOURNAL_BYTES:
+                yield from recovery.checkpoint()
+                ended_at = clock()
+                earliest, due_at = ended_at + (ended_at - began_at) / _CHECKPOINT_SHARE, ended_at + every_s
+            yield Wait(began_at)  # an advance begins a new time slice, so the driver gets its turn here
 
     def tick(self, now: float) -> bool:
         """Lets readers of the record catch up. True if the status is due to be renewed."""

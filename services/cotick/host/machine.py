@@ -38,7 +38,6 @@ from cotick_protocol.frames import (
     Presence,
     Report,
     Setup,
-    as_history,
     position_after,
 )
 from cotick_protocol.time import to_seconds
@@ -201,10 +200,10 @@ class Host:
                 return report
             if grant.phase is not Phase.SAVE:
                 self._run, self._last = run, (packed, report)
-                if ahead is None:
-                    packed = as_history(packed, len(report.ahead))
-                    self._tags_lived += 1 + len(report.ahead)
-                self._position = position if grant.phase is Phase.RESTORE else position_after(packed)
+                taken = len(report.ahead) if ahead is None else None
+                if taken is not None:
+                    self._tags_lived += 1 + taken
+                self._position = position if grant.phase is Phase.RESTORE else position_after(packed, taken)
         return report
 
     def _patience(self, grant: Grant) -> Iterable[object]:

@@ -1,6 +1,8 @@
 """The whole run, as its coordinator knows it. So one address is enough, in every placement.
 
-Invariant: the run's thread observes, and publishes one immutable reading. A scrape reads only that.
+Invariant: the run's thread observes, and publishes one immutable reading. A scrape never walks the
+tree. Besides the reading it takes only the present tag and a copy of the models' own metrics, so that a
+step which does not end shows where it is.
 """
 
 import time
@@ -28,20 +30,14 @@ _SPEED_WINDOW_S: Final = 5.0
 _LONG_STEP_S: Final = 1.0
 _SURVEY_SHARE: Final = 0.005  # of the wall time, for walking the tree
 
+_Series: TypeAlias = tuple[str, float, dict[str, str]]  # name, value and labels
 Children: TypeAlias = Callable[[], Iterable[tuple[str, str, int]]]  # the role, name and id of each process
-
-
-class _Survey(NamedTuple):
-    """What the coordinator's tree says of the models."""
-
-    metrics: tuple[tuple[str, str, float], ...] = ()  # their own
-    series: tuple[tuple[str, float, dict[str, str]], ...] = ()  # name, value and labels
 
 
 class _Reading(NamedTuple):
     status: Status
     steps: Histogram = Histogram()
-    survey: _Survey = _Survey()
+    survey: tuple[_Series, ...] = ()  # what a walk of the tree has found
     children: tuple[tuple[str, str, int], ...] = ()
 
 
@@ -55,7 +51,7 @@ class RunSource(Observer):
         self._children = children
         self._steps = Durations()
         self._switches = SwitchCounts((), {})
-        self._survey = _Survey()
+        self._survey: tuple[_Series, ...] = ()
         self._surveys = Throttle(self._take_survey, _SURVEY_SHARE, time.monotonic)
         # A scrape's thread
         self._marks: deque[tuple[float, float]] = deque()  # wall and simulated time of recent scrapes
@@ -88,8 +84,7 @@ class RunSource(Observer):
         switches = (
             ("entity_switches_total", times, {"entity": path}) for path, times in self._switches.items()
         )
-        series = (*switches, *_properties(self._simulation), *_modes(self._simulation))
-        self._survey = _Survey(self._simulation.partition.metrics(), series)
+        self._survey = (*switches, *_properties(self._simulation), *_modes(self._simulation))
 
     # On a scrape's thread
 
@@ -100,7 +95,7 @@ class RunSource(Observer):
 
     def read(self, scrape: Scrape) -> None:
         reading, now = self._reading, time.monotonic()
-        status, state = reading.status, _state(reading.status)
+        status, state = reading.status._replace(tag=self._simulation.tag), _state(reading.status)
         for known in _RUN_STATES:
             scrape.add("run_state", known == state, state=known)
         if status.until_ns is not None:
@@ -117,9 +112,9 @@ class RunSource(Observer):
         if state not in ("joining", "recovering"):
             scrape.steps = reading.steps
             self._read_progress(scrape, status, now)
-            for metric in reading.survey.metrics:
+            for metric in self._simulation.partition.metrics():
                 scrape.add_from_model(*metric)
-            for name, value, labels in reading.survey.series:
+            for name, value, labels in reading.survey:
                 scrape.add(name, value, **labels)
 
     def _read_progress(self, scrape: Scrape, status: Status, now: float) -> None:
@@ -144,7 +139,7 @@ def _state(status: Status) -> str:
     return "joining" if not status.has_begun else "paused" if status.state is State.PAUSED else "running"
 
 
-def _properties(simulation: Simulation) -> Iterator[tuple[str, float, dict[str, str]]]:
+def _properties(simulation: Simulation) -> Iterator[_Series]:
     for node in simulation.partition.root.walk(into_placed=False):
         if isinstance(node, NetworkNode):
             measured = node.reported.public if node.reported else node.network.properties
@@ -152,7 +147,7 @@ def _properties(simulation: Simulation) -> Iterator[tuple[str, float, dict[str, 
                 yield "network_property", value, {"network": node.path, "property": name}
 
 
-def _modes(simulation: Simulation) -> Iterator[tuple[str, float, dict[str, str]]]:
+def _modes(simulation: Simulation) -> Iterator[_Series]:
     active: Counter[str] = Counter()
     for number, entity in enumerate(simulation.census.entities()):
         mode = simulation.census.mode(entity)

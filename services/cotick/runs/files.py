@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Final
 
-from cotick_protocol.codec import pack, unpack
+from cotick_protocol.codec import pack, pack_frame, unpack
 
 _HEADER: Final = struct.Struct(">II")  # length, CRC-32
+_WORTH_A_SECOND_WRITE_BYTES: Final = 64 * 1024
 
 
 def replace_file(path: Path, content: bytes, mode: int = 0o666) -> None:
@@ -62,6 +63,16 @@ class Appender:
     def write(self, data: bytes) -> None:
         self._file.write(data)
         self.length += len(data)
+
+    def write_entry(self, entry: Any) -> None:
+        """What `framed` gives, with one copy of a large entry rather than three. It must be plain data."""
+        packed = pack_frame(entry)
+        header = _HEADER.pack(len(packed), zlib.crc32(packed))
+        if len(packed) < _WORTH_A_SECOND_WRITE_BYTES:
+            self.write(header + packed)
+        else:
+            self.write(header)
+            self.write(packed)
 
     def flush(self) -> None:
         """From here on, the end of this process loses nothing."""

@@ -35,6 +35,11 @@ class Journal:
         ends = (end for _, end in read_entries(self._path(self._segment)))
         self._file = Appender(self._path(self._segment), max(ends, default=0))
 
+    @property
+    def length(self) -> int:
+        """The bytes since the last checkpoint."""
+        return self._file.length
+
     def saved(self, party: str) -> Saved:
         return self._checkpoints().get(party, Saved())
 
@@ -45,12 +50,13 @@ class Journal:
                 yield Entry(kind), content
 
     def append(self, kind: Entry, content: Any) -> None:
-        self._file.write(framed((kind, content)))
+        self._file.write_entry((kind, content))
         self._file.flush()
 
     def checkpoint(self, states: Mapping[str, Any]) -> None:
         """Takes the state of every party, with None for those that could not be saved."""
-        self._file.sync()
+        if any(state is None for state in states.values()):  # otherwise this segment is about to go
+            self._file.sync()
         earlier, segment = self._checkpoints(), self._segment + 1
         checkpoints = {
             party: earlier.get(party, Saved()) if state is None else Saved(segment, state)

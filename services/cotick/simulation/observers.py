@@ -32,7 +32,7 @@ class Observer:
         """An instant is over. It may be said twice. For this, each move is one tag."""
 
     def on_idle(self) -> None:
-        """A limit holds time, so there is time to spare."""
+        """There is time to spare: a limit holds the next move, or the hosts are at work on this one."""
 
     def on_status(self, status: Status) -> None:
         """The status has been renewed."""
@@ -66,9 +66,14 @@ class Observers:
         listening = [one for one in self.all if not (self.replaying and one.skips_replay)]
         self.of_steps = [one for one in listening if type(one).on_steps is not Observer.on_steps]
         self.of_instants = [one for one in listening if type(one).on_instant is not Observer.on_instant]
+        self._of_idling = [one.on_idle for one in listening if type(one).on_idle is not Observer.on_idle]
         self._of_all_kinds: list[_Receiver] = [one.on_records for one in listening if one.kinds is None]
         self._of_some_kinds = [(one.kinds, one.on_records) for one in listening if one.kinds]
         self._some_kinds = frozenset(kind for kinds, _ in self._of_some_kinds for kind in kinds)
+
+    def idle(self) -> None:
+        for use in self._of_idling:
+            use()
 
     def commit(self, records: list[Record]) -> None:
         for receive in self._of_all_kinds:

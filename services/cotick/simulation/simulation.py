@@ -111,7 +111,8 @@ class Simulation:
 
     @property
     def has_slack(self) -> bool:
-        return any(limit.has_slack for limit in self.limits)
+        """Whether the observers can expect `on_idle` soon."""
+        return bool(self.time_manager.hosts) or any(limit.has_slack for limit in self.limits)
 
     # Commands and input
 
@@ -193,17 +194,17 @@ class Simulation:
 
         Once the clock reads `deadline`, it ends between two instants.
         """
-        time_manager, inputs, clock = self.time_manager, self.inputs, self._clock
-        yield_at = clock() + _TIME_SLICE_S
+        time_manager, clock = self.time_manager, self._clock
+        yield_at, has_moved = clock() + _TIME_SLICE_S, False
         while True:
             if self._commands:
                 self.obey()
             if self.state is State.STOPPING:
                 return Outcome.STOPPED
-            if inputs.waiting:
-                inputs.admit_waiting()
+            if self.inputs.waiting:
+                self.inputs.admit_waiting()
             limits = [limit for limit in self.limits if limit.binds]
-            is_free = not (limits or self.pause or inputs.next_earlier or self.observers.of_instants)
+            is_free = not (limits or self.pause or self.inputs.next_earlier or self.observers.of_instants)
             if until_ns != time_manager.until_ns or is_free != time_manager.runs_ahead:
                 self._decide(Bounds(self.tag, until_ns, is_free))
             move, now = time_manager.plan(), clock()
@@ -211,20 +212,24 @@ class Simulation:
                 continue
             if now >= deadline and move and move.tag[0] > time_manager.tag[0]:
                 return Outcome.DEADLINE
-            wake_at = now if now >= yield_at else None if is_free else self._held_until(limits, move, now)
+            if has_moved and now >= yield_at:
+                wake_at: float | None = now
+            else:
+                wake_at = None if is_free else self._held_until(limits, move, now)
             if wake_at == FOR_GOOD:
                 return Outcome.LIMITED
             if wake_at is not None:
                 yield Wait(wake_at)
-                yield_at = clock() + _TIME_SLICE_S
-            elif move is None:
+                yield_at, has_moved = clock() + _TIME_SLICE_S, False
+                continue
+            if move is None:
                 return Outcome.REACHED
-            else:
-                yield from self.make(move)
-                for observer in self.observers.of_steps:
-                    observer.on_steps((clock() - now,))
-                if is_free and not time_manager.hosts:
-                    self._run_ahead_alone(min(yield_at, deadline))
+            yield from self.make(move)
+            has_moved = True
+            for observer in self.observers.of_steps:
+                observer.on_steps((clock() - now,))
+            if is_free and not time_manager.hosts:
+                self._run_ahead_alone(min(yield_at, deadline))
 
     def _before(self, move: Move | None) -> bool:
         """Does what must precede a move. True if that has changed what comes next."""
@@ -240,8 +245,7 @@ class Simulation:
         if wake_at is None and self.pause and move and not self.pause.permits(move.tag[0], self.now_ns):
             wake_at = now + _TIME_SLICE_S
         if wake_at is not None and not self._commands:
-            for observer in self.observers.all:
-                observer.on_idle()
+            self.observers.idle()
         return wake_at
 
     def make(self, move: Move) -> Steps[None]:

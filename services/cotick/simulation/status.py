@@ -1,7 +1,7 @@
 """What a run says of itself at one moment.
 
 Invariant: a status is made on the run's own thread, and nothing in it changes afterwards. Other threads
-read the latest status, and nothing else of the run.
+read the latest status, and never the tree. They may read the simulation's tag, which is one immutable value.
 """
 
 from collections.abc import Mapping

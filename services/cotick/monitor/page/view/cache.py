@@ -75,7 +75,7 @@ class View(Observer):
         self._changed_at: float | None = None  # when the structure did, if the layout does not show it yet
         self._undrawn: dict[str, bytes] = {}
         self._unstored: dict[tuple[str, str], bytes] = {}
-        self._store_at = 0.0
+        self._store_at = self._noted_at = 0.0
         self._file: Appender | None = None
 
     def set_audience(self, audience: Audience) -> None:
@@ -92,27 +92,29 @@ class View(Observer):
         self._store(time)
 
     def on_records(self, records: list[Record]) -> None:
+        if (time := self._simulation.time) > self._noted_at:
+            self.on_idle()  # if no time to spare has come, the last frame is stored before it is replaced
+            self._noted_at = time
         for record in records:
             line, kind = record.line, record.kind
             if kind == "state":
                 self._note_state(record.entity, line)
             elif kind == "structure":
                 if isinstance(self._nodes.get(record.entity), NetworkNode):
-                    self._changed_at = self._simulation.time
+                    self._changed_at = time
             elif len(line) <= _LONGEST_LINE:
                 self._recent[kind].append((next(self._numbers), line))
             elif self.audience is Audience.PRESENT:
                 self._recent[kind].append((next(self._numbers), abridged(json.loads(line))))
         if self._is_due() and not self._simulation.has_slack:
-            self._store(self._simulation.time)
+            self._store(time)
 
     def on_idle(self) -> None:
         if self._is_due():
-            self._store(self._simulation.time)
+            self._store(self._noted_at)
 
     def _is_due(self) -> bool:
-        has_news = bool(self._undrawn) or self._changed_at is not None
-        return has_news and self._simulation.time >= self._store_at
+        return self._noted_at >= self._store_at and (bool(self._undrawn) or self._changed_at is not None)
 
     def _note_state(self, entity: str, line: bytes) -> None:
         if entity in self._drawable:
