@@ -66,6 +66,17 @@ def test_orders_to_start_again_that_are_wrong_in_one_way(bench, host, digest):
     assert bench.digest() == digest
 
 
+@pytest.mark.parametrize(("chunk_bytes", "replies"), [(CHUNK_BYTES, [1, 2, 3]), (16, [1, 1, 2])])
+def test_a_large_reply_is_sent_again_only_from_the_second_repeat(
+    bench, host, monkeypatch, chunk_bytes, replies
+):
+    monkeypatch.setattr("cotick_protocol.envelope.CHUNK_BYTES", chunk_bytes)
+    bench.published.clear()
+    for count in replies:
+        host.receive(DOWN, orders(chained(start())))
+        assert len(bench.published) == count * open_envelope(bench.published[0][1]).parts
+
+
 def test_only_a_beacon_is_a_sign_of_life(host):
     heard = host.heard
     host.receive(TOPICS.beacon, envelope(kind=Kind.BEACON, body=pack([0.0]), version=2))

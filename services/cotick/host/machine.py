@@ -82,6 +82,7 @@ class Host:
         self._greeted = ""  # the coordinator whose beacon came last
         self._replied: tuple[str, int] | None = None
         self._reply: list[bytes] = []
+        self._repeats = 0  # of the request that it has replied to
         self._assembler = Assembler()
         # The run
         self._partition: Partition | None = None
@@ -158,7 +159,7 @@ class Host:
         coordinator, sequence = request = envelope.sender, envelope.sequence
         if request == self._replied:
             if envelope.part == 0:
-                self._send_reply()
+                self._answer_repeat()
         elif sequence < self._sequences.get(coordinator, 0):
             self._refused += 1
         elif (body := self._assembler.add(envelope)) is not None:
@@ -169,7 +170,7 @@ class Host:
                 self._reply = self._reply_to(envelope, self._obey(envelope.run, orders))
             finally:
                 self._busy_with = None
-            self._replied = request
+            self._replied, self._repeats = request, 0
             self._send_reply()
 
     def _reply_to(self, request: Envelope, report: Report | None) -> list[bytes]:
@@ -180,6 +181,12 @@ class Host:
             return packets(Kind.REPORT, *header, pack_frame(report))
         except (OversizedError, UnicodeError) as error:
             return self._reply_to(request, self._failed(f"cannot report one tag's output: {error}"))
+
+    def _answer_repeat(self) -> None:
+        # A large reply takes time to make and to send, so the first repeat has most likely crossed it.
+        self._repeats += 1
+        if len(self._reply) == 1 or self._repeats > 1:
+            self._send_reply()
 
     def _send_reply(self) -> None:
         for packet in self._reply:
