@@ -1,14 +1,15 @@
 """The coordinator as a state machine: packets and ticks in, packets out. It opens no socket.
 
-It gathers its hosts, drives the run controller, and when that ends, however it does, dismisses them.
+It gathers its hosts, drives the simulation, and when that ends, however it does, dismisses them.
 """
 
 import logging
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, Final, TypeAlias
+from typing import Any, Final
 
 from cotick.coordinator.announcements import Announcer
+from cotick.coordinator.bundles import bundled
 from cotick.coordinator.control_api import ControlApi
 from cotick.coordinator.host_handle import HostHandle
 from cotick.coordinator.journalling import Answer, Orders
@@ -22,7 +23,7 @@ from cotick.monitor.page.view.looks import Looks
 from cotick.simulation.simulation import Wait
 from cotick.simulation.status import State
 from cotick_protocol.codec import UNUSABLE_CONTENT, CodecError, pack_frame
-from cotick_protocol.envelope import MAX_BUNDLE_BYTES, Envelope, Kind, decode, open_envelope, packets
+from cotick_protocol.envelope import Envelope, Kind, decode, open_envelope, packets
 from cotick_protocol.frames import Beacon, Dismissal, Presence
 from cotick_protocol.names import host_name_fault
 from cotick_protocol.outside import check_topic
@@ -32,8 +33,6 @@ log = logging.getLogger(__name__)
 
 STOP_GRACE_S: Final = 3.0
 _REPLIES: Final = frozenset({Kind.REPORT, Kind.OUT_OF_STEP})
-
-_Requests: TypeAlias = list[tuple[HostHandle, list[bytes]]]
 
 
 class Coordinator:
@@ -97,7 +96,7 @@ class Coordinator:
         for packet in self.packets(kind, addressee, sequence, body):
             self._publish(self.topics.to_device(device), packet)
 
-    # Driving the run controller
+    # Driving the simulation
 
     @property
     def wake_at(self) -> float:
@@ -148,25 +147,11 @@ class Coordinator:
             raise RunError(f"a report has output for {min(strangers)!r:.200}, which is no host of this run")
         self._awaited = len(orders)
         requests = [(handles[host], handles[host].ask(order)) for host, order in orders.items()]
-        if len(requests) > max(1, len(handles) / 2):
-            requests = self._send_bundle(requests)
+        bundle, requests = bundled(requests, len(handles))
+        if bundle:
+            self._publish(self.topics.to_hosts, bundle)
         for handle, request in requests:
             self.send(handle.name, request)
-
-    def _send_bundle(self, requests: _Requests) -> _Requests:
-        """A packet costs more than its bytes, so small requests to most hosts go as one. Returns the rest."""
-        shares = {
-            handle.incarnation: request[0]
-            for handle, request in requests
-            if len(request) == 1 and handle.presence and handle.presence.takes_bundles
-        }
-        is_worth_it = len(shares) > max(1, len(self.membership.handles) / 2)
-        if not is_worth_it or sum(map(len, shares.values())) >= MAX_BUNDLE_BYTES:
-            return requests
-        if len(bundle := pack_frame(shares)) > MAX_BUNDLE_BYTES:
-            return requests
-        self._publish(self.topics.to_hosts, bundle)
-        return [(handle, request) for handle, request in requests if handle.incarnation not in shares]
 
     def tick(self, *, connected: bool) -> None:
         now = self.clock()

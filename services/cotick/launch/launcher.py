@@ -242,7 +242,8 @@ class Launcher:
             assert isinstance(wait, Wait)
             if controller.tick(now := time.monotonic()):
                 controller.renew_status(now)
-            time.sleep(min(_LONGEST_SLEEP_S, max(0.0, wait.until - time.monotonic())))
+            if (left_s := wait.until - time.monotonic()) > 0:
+                time.sleep(min(_LONGEST_SLEEP_S, left_s))
 
     def _drive_on_the_bus(self) -> None:
         """This process is the coordinator, and may be the others' parent."""

@@ -53,10 +53,6 @@ class Observers:
         self.all.append(observer)
         self.update()
 
-    def remove(self, observer: Observer) -> None:
-        self.all.remove(observer)
-        self.update()
-
     def set_replaying(self, replaying: bool) -> None:
         self.replaying = replaying
         self.update()

@@ -293,11 +293,11 @@ class Simulation:
         return True
 
 
-def run_alone(steps: Steps[Result], wait: Callable[[float], None] = lambda until: None) -> Result:
-    """Drives a simulation that has no hosts."""
+def run_alone(steps: Steps[Result]) -> Result:
+    """Drives a simulation that has no hosts, and nothing to wait for."""
     try:
         while isinstance(asked := next(steps), Wait):
-            wait(asked.until)
+            pass
     except StopIteration as end:
         result: Result = end.value
         return result
