@@ -113,15 +113,16 @@ class _Judge:
             return
         try:
             outcome = condition(world)
+            outcome = outcome if outcome is UNKNOWN else bool(outcome)
             if form == "after":
-                self._await_response(world, outcome is not UNKNOWN and bool(outcome))
+                self._await_response(world, outcome is True)
         except (TypeError, ArithmeticError) as error:
             read = "; ".join(_witnesses(one) for one in self.expectation.conditions)
             self.verdict = (False, world.time, f"it cannot be worked out ({error}), where {read}")
             return
         if outcome is not UNKNOWN:
             self._checks += 1
-            held = bool(outcome) != (form == "never")
+            held = outcome != (form == "never")
             if form == "at_end" or (form != "after" and held == (form == "eventually")):
                 self.verdict = (held, world.time, _witnesses(condition))
 

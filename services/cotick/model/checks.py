@@ -1,19 +1,25 @@
 """What a model promises about itself, and how two of its states are compared.
 
 A state is compared leaf by leaf. A leaf's path is made of field names, keys and indices; in a collection
-of records that each have their own `name` or `id`, that stands in place of the index.
+of records that each have their own `name` or `id`, that stands in place of the index. An array of numbers is
+one leaf, and is compared element by element.
 """
 
 import dataclasses
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from enum import Enum
+from fractions import Fraction
 from functools import cache
 from typing import Any, Final, NamedTuple, TypeAlias, TypeVar
+
+from pydantic import BaseModel
 
 from cotick.errors import ModelError
 from cotick.model.base import marked
 from cotick.values import SCALARS, Variant, plain
+from cotick.values.arrays import is_array, numpy
 
 Path: TypeAlias = tuple[str, ...]
 
@@ -53,6 +59,22 @@ class Tolerance:
             return False
         scale = max(abs(one), abs(other)) if scale is None else scale
         return bool(abs(one - other) <= max(self.absolute, self.relative * scale))
+
+    def first_beyond(self, one: Any, other: Any) -> tuple[int, ...] | None:
+        """The first index at which two arrays of numbers, of one shape, do not agree."""
+        np = numpy()
+        with np.errstate(all="ignore"):
+            agree = (one == other) | ((one != one) & (other != other)) | (self.absolute == math.inf)
+            if agree.all():
+                return None
+            if one.dtype.kind in "iu" and one.dtype == other.dtype:
+                # Unsigned, so that the difference neither overflows nor is rounded.
+                gap = np.maximum(one, other).astype("u8") - np.minimum(one, other).astype("u8")
+            else:
+                gap = abs(one.astype(np.result_type(one, other, float)) - other)
+            scale = np.maximum(abs(one * np.float64(1)), abs(other * np.float64(1)))
+            agree |= np.isfinite(gap) & (gap <= np.maximum(self.absolute, self.relative * scale))
+        return None if agree.all() else tuple(map(int, np.unravel_index(agree.argmin(), agree.shape)))
 
 
 Tolerances: TypeAlias = Mapping[str, Tolerance | float]  # a bare number is relative
@@ -96,9 +118,24 @@ def first_difference(
     """Of two states' `leaves`, the first that is beyond its tolerance."""
     for path in {**one, **other}:
         values = one.get(path, ABSENT), other.get(path, ABSENT)
-        if values[0] != values[1] and not (tolerance_at(path, declared) or Tolerance()).allows(*values):
+        if is_array(values[0]) or is_array(values[1]):
+            if difference := _array_difference(path, *values, tolerance_at(path, declared) or Tolerance()):
+                return difference
+        elif values[0] != values[1] and not (tolerance_at(path, declared) or Tolerance()).allows(*values):
             return Difference(".".join(path), *values)
     return None
+
+
+def _array_difference(path: Path, one: Any, other: Any, tolerance: Tolerance) -> Difference | None:
+    if tolerance.absolute == math.inf:
+        return None
+    if not (is_array(one) and is_array(other)):
+        return Difference(".".join(path), one, other)
+    if one.shape != other.shape:
+        return Difference(".".join((*path, "shape")), one.shape, other.shape)
+    if (index := tolerance.first_beyond(one, other)) is None:
+        return None
+    return Difference(".".join((*path, *map(str, index))), plain(one[index]), plain(other[index]))
 
 
 def leaves(value: Any) -> dict[Path, Any]:
@@ -109,6 +146,12 @@ def _leaves(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
     if (parts := parts_of(value)) is not None:
         for name, part in parts.items():
             yield from _leaves(part, (*path, name))
+    elif is_array(value) and value.ndim and value.dtype.kind in "biufc" and not hasattr(value, "mask"):
+        yield path, value.copy()
+    elif isinstance(value, Decimal | Fraction):
+        yield path, float(value)
+    elif isinstance(value, complex):
+        yield from _leaves({"real": value.real, "imag": value.imag}, path)
     elif type(data := plain(value)) in SCALARS:
         yield path, data
     else:
@@ -122,6 +165,10 @@ def parts_of(value: Any) -> dict[str, Any] | None:
     if dataclasses.is_dataclass(value):
         kind = {"kind": value.kind} if isinstance(value, Variant) else {}
         return kind | {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, BaseModel):
+        return dict(value)
+    if is_array(value) and value.dtype.names:
+        return {name: value[name] for name in value.dtype.names}
     if isinstance(value, Mapping):
         return {str(key): item for key, item in value.items()}
     if isinstance(value, tuple) and hasattr(value, "_fields"):

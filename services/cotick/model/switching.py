@@ -1,5 +1,6 @@
 """Resolution controllers: what decides an entity's mode, given as data in its `switching` field."""
 
+from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -7,6 +8,7 @@ from typing import Any, TypeAlias
 from cotick.errors import ModelError, suggestion
 from cotick.model.checks import leaves, parts_of, spelled
 from cotick.values import Variant
+from cotick.values.arrays import ARRAY_MEASURES, array_part, is_array
 
 Mode: TypeAlias = str | tuple[str, ...]  # "fine", "coarse+fine" or ("coarse", "fine")
 
@@ -43,7 +45,7 @@ class Switching(Variant):
 class Threshold(Switching):
     """`high` once a public field is above one level, and `low` once it is below another."""
 
-    field: str  # such as `litres` or `finished.cars`; a collection counts its items
+    field: str  # such as `litres`, `finished.cars` or `heat.max`; a collection counts its items
     above: float
     below: float | None = None  # by default `above`, which leaves no hysteresis
     high: Mode
@@ -65,14 +67,25 @@ class Threshold(Switching):
     def _level(self, public: Any) -> float:
         value = public
         for name in self.field.split("."):
-            if name not in (parts := parts_of(value) or {}):
-                raise ModelError(f"the threshold's field has no {name!r}; {suggestion(name, parts)}")
-            value = parts[name]
-        if isinstance(value, tuple | list | Mapping | set | frozenset):
+            value = _part(value, name)
+        if isinstance(value, tuple | list | deque | Mapping | set | frozenset) or (
+            is_array(value) and value.ndim
+        ):
             return len(value)
         if not isinstance(level := leaves(value).get(()), int | float):
             raise ModelError(f"a threshold needs a number, and {self.field} is {value!r:.80}")
         return level
+
+
+def _part(value: Any, name: str) -> Any:
+    if is_array(value):
+        if (part := array_part(value, name)) is None:
+            hint = suggestion(name, [*(value.dtype.names or ()), *ARRAY_MEASURES])
+            raise ModelError(f"the threshold's array of shape {value.shape} has no {name!r}; {hint}")
+        return part
+    if name not in (parts := parts_of(value) or {}):
+        raise ModelError(f"the threshold's field has no {name!r}; {suggestion(name, parts)}")
+    return parts[name]
 
 
 @dataclass(frozen=True, kw_only=True)

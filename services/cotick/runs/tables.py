@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Final, TypeAlias
 
 from cotick.runs.folder import RunFolder
 from cotick.runs.selection import Selection
+from cotick.values.arrays import is_recorded_array, load_array
 from cotick_protocol.codec import number_restored
 
 Table: TypeAlias = list[dict[str, Any]]
@@ -34,6 +36,7 @@ class StoredRun:
     """Each table is a list of rows in tag order, such as `pandas.DataFrame` takes.
 
     The fields of a dataclass or dict have columns of their own: `public.litres`, `content.at`.
+    A small array is a numpy array. A large one has columns for its summary: `public.heat.mean`.
     """
 
     summary: dict[str, Any] | None  # None while it runs, or if it was killed
@@ -78,8 +81,21 @@ def _row(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _columns(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):
+    if isinstance(value, dict) and not _is_whole_array(value):
         for field, inner in value.items():
             yield from _columns(f"{name}.{field}", inner)
     else:
-        yield name, number_restored(value)
+        yield name, number_restored(_with_arrays(value))
+
+
+def _is_whole_array(value: Any) -> bool:
+    return is_recorded_array(value) and "values" in value
+
+
+def _with_arrays(value: Any) -> Any:
+    if _is_whole_array(value):
+        with suppress(TypeError, ValueError):  # a model's own dict may have the same keys
+            return load_array(value)
+    if isinstance(value, dict):
+        return {name: _with_arrays(item) for name, item in value.items()}
+    return [*map(_with_arrays, value)] if isinstance(value, list) else value

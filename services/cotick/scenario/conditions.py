@@ -11,7 +11,9 @@ from typing import Any, Final, Protocol, TypeAlias
 
 from cotick.errors import suggestion
 from cotick.model.checks import parts_of
+from cotick.scenario.recorded_arrays import RecordedArray, over_elements
 from cotick.scenario.source import Where
+from cotick.values.arrays import is_recorded_array
 from cotick_protocol.codec import number_restored
 
 Names: TypeAlias = tuple[str, ...]
@@ -31,7 +33,7 @@ OCCURRENCES: Final = {
 }
 _WORDS: Final = {"true": True, "false": False, "null": None}
 _FUNCTIONS: Final[dict[str, Callable[..., Any]]] = {
-    "abs": abs, "len": len, "max": max, "min": min, "round": round, "sum": sum,
+    "abs": abs, "len": len, "round": round, **{one.__name__: over_elements(one) for one in (max, min, sum)},
 }  # fmt: skip
 _ARITHMETIC: Final[dict[type, Callable[[Any, Any], Any]]] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
@@ -65,17 +67,28 @@ class Mode(tuple[str, ...]):
 
 
 def part_at(value: Any, names: Names) -> Any:
-    """A field of a list of records gives a list."""
+    """A field of a list of records gives a list. Raises TypeError for values that the record lacks."""
     for name in names:
-        if name in (parts := value if isinstance(value, dict) else parts_of(value) or {}):
+        if isinstance(value := _restored(value), RecordedArray):
+            if (value := value.part(name)) is None:
+                return UNKNOWN
+        elif name in (parts := value if isinstance(value, dict) else parts_of(value) or {}):
             value = parts[name]
-        elif parts and isinstance(value, list) and name.isdecimal() and int(name) < len(value):
+        elif parts and isinstance(value, list) and _is_index(name, len(value)):
             value = value[int(name)]
         elif parts and all(isinstance(item, dict) and name in item for item in parts.values()):
-            value = [item[name] for item in parts.values()]
+            value = [_restored(item[name]) for item in parts.values()]
         else:
             return UNKNOWN
-    return number_restored(value)
+    return _restored(value)
+
+
+def _restored(value: Any) -> Any:
+    return RecordedArray(value) if is_recorded_array(value) else number_restored(value)
+
+
+def _is_index(name: str, length: int) -> bool:
+    return name.removeprefix("-").isdecimal() and -length <= int(name) < length
 
 
 _Term: TypeAlias = Callable[[Scene, Mapping[str, Any]], Any]  # also given the record that is asked about
@@ -149,6 +162,12 @@ class Condition:
                 return (*self._names_in(holder), name)
             case ast.Subscript(value=holder, slice=ast.Constant(value=str() | int() as key)):
                 return (*self._names_in(holder), str(key))
+            case ast.Subscript(value=holder, slice=ast.UnaryOp(ast.USub(), ast.Constant(int() as back))):
+                return (*self._names_in(holder), str(-back))
+            case ast.Subscript(value=holder, slice=ast.Tuple(elts=[*earlier, last])):
+                for index in earlier:
+                    holder = ast.Subscript(holder, index)
+                return self._names_in(ast.Subscript(holder, last))
             case ast.Call(func=ast.Name(id="value"), args=[ast.Constant(value=str() as path)], keywords=[]):
                 return tuple(path.strip("/").replace("/", ".").split("."))
         raise self.where.error(f"{ast.unparse(node)!r:.80} is not a name, such as tank.litres")

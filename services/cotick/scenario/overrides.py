@@ -12,9 +12,11 @@ from pydantic import BaseModel
 from cotick.errors import InputError, suggestion
 from cotick.scenario.classes import Classes, split_reference
 from cotick.scenario.document import parse_yaml
+from cotick.scenario.encoded import MARK, Encoded
 from cotick.scenario.items import Item, Scalar, Table, Verbatim, unquoted_value
 from cotick.scenario.source import Where
 from cotick.scenario.values import element_type, entry_types, fields_of, options_of, refusing, value_of
+from cotick.values.arrays import cast, is_array, numpy
 
 
 class Override(NamedTuple):
@@ -39,6 +41,8 @@ def parse_override(text: str, classes: Classes) -> Override:
     if not (equals and all(names)):
         raise where.error("write PATH=VALUE, such as size=8 or tank.cells=8")
     members = len(re.split(r"[./]", path.rpartition("/")[0])) if "/" in path else 0
+    if value.startswith(MARK):
+        return Override(text, where, names, members, Encoded(where, value, value), classes)
     value = _with_files_found(_verbatim(value, where), classes)
     return Override(f"{path}={value}", where, names, members, _verbatim(value, where), classes)
 
@@ -78,7 +82,7 @@ def has_part(value: Any, annotation: Any, name: str) -> bool:
         return True
     if (fields := fields_of(type(value))) is not None:
         return name in fields
-    if isinstance(value, tuple | list):
+    if isinstance(value, tuple | list) or is_array(value):
         return name.isdecimal()
     return value is None and any(name in (fields_of(option) or ()) for option in options_of(annotation))
 
@@ -86,6 +90,8 @@ def has_part(value: Any, annotation: Any, name: str) -> bool:
 def changed(value: Any, annotation: Any, names: Sequence[str], item: Item, classes: Classes) -> Any:
     """A copy of the value of `names[0]`, with the item at the end of the other names. None is no value."""
     name, *inner = names
+    if not inner and isinstance(item, Encoded):
+        return item.decoded(annotation, name, classes)
     if not inner or value is None:
         for key in reversed(inner):
             item = Table(item.where, {key: item}, {key: Scalar(item.where, key, unquoted_value(key))})
@@ -97,6 +103,8 @@ def changed(value: Any, annotation: Any, names: Sequence[str], item: Item, class
                 kind = type(value).__name__
                 raise item.where.error(f"{kind} has no field {part!r}; {suggestion(part, fields)}")
             return _replaced(value, part, changed(getattr(value, part), fields[part], inner, item, classes))
+        if is_array(value):
+            return _with_element(value, names, item, classes)
         options = options_of(annotation)
         if isinstance(value, Mapping):
             key_type, entry_type = entry_types(options)
@@ -112,6 +120,18 @@ def changed(value: Any, annotation: Any, names: Sequence[str], item: Item, class
             raise item.where.error(f"{name} has {len(value)} items, counted from 0, and no {part!r}")
         element = changed(value[index], element_type(options, index), [name, *inner[1:]], item, classes)
         return type(value)([*value[:index], element, *value[index + 1 :]])
+
+
+def _with_element(array: Any, names: Sequence[str], item: Item, classes: Classes) -> Any:
+    name, *steps = names
+    within = all(
+        step.isdecimal() and int(step) < size for step, size in zip(steps, array.shape, strict=False)
+    )
+    if not within or len(steps) > array.ndim:
+        raise item.where.error(f"{name} has the shape {array.shape}, and no element {'.'.join(steps)}")
+    array = array.copy("K")
+    array[tuple(map(int, steps))] = cast(numpy().array(value_of(item, Any, name, classes)), array.dtype.type)
+    return array
 
 
 def _replaced(record: Any, name: str, value: Any) -> Any:

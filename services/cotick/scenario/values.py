@@ -7,7 +7,9 @@ know or would let pass: the text of a number, a duration, an unknown key, `true`
 import dataclasses
 from collections import abc
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from decimal import Decimal
 from enum import Enum
 from functools import cache
 from types import NoneType, UnionType
@@ -23,6 +25,8 @@ from cotick.scenario.durations import parse_duration
 from cotick.scenario.items import Item, Listing, Scalar, Table, Verbatim
 from cotick.scenario.source import Where
 from cotick.values import Variant, value_type
+from cotick.values.arrays import is_numpy
+from cotick.values.codecs import registered
 from cotick_protocol.codec import to_json
 from cotick_protocol.time import to_seconds
 
@@ -93,7 +97,7 @@ def record_fields(kind: type) -> dict[str, Any] | None:
 
 def fields_of(annotation: Any) -> dict[str, Any] | None:
     kind = get_origin(annotation) or annotation
-    return record_fields(kind) if isinstance(kind, type) else None
+    return record_fields(kind) if isinstance(kind, type) and kind not in registered else None
 
 
 def is_a(annotation: Any, base: Any) -> bool:
@@ -109,7 +113,7 @@ def entry_types(options: list[Any]) -> tuple[Any, Any]:
 
 def element_type(options: list[Any], index: int) -> Any:
     sequences = [option for option in options if is_a(option, abc.Iterable) and not is_a(option, str | dict)]
-    if len(sequences) != 1:
+    if len(sequences) != 1 or is_numpy(get_origin(sequences[0]), "ndarray"):
         return Any
     fields = fields_of(sequences[0])
     parts = tuple(fields.values()) if fields else get_args(sequences[0])
@@ -135,18 +139,18 @@ def _data(item: Item, annotation: Any, name: str, classes: Classes) -> Any:
     return _scalar(item, options, name)
 
 
-def _wants_text(options: list[Any]) -> bool:
+def wants_text(options: list[Any]) -> bool:
     return str in options and all(option in (str, NoneType) for option in options)
 
 
 def as_typed(data: Any, annotation: Any) -> str:
     """Plain data as the `--set` value that gives it."""
-    is_bare = isinstance(data, str) and _wants_text(options_of(annotation))
+    is_bare = isinstance(data, str) and wants_text(options_of(annotation))
     return data if is_bare else to_json(data).decode()
 
 
 def _interpreted(item: Verbatim, options: list[Any]) -> Item:
-    if _wants_text(options):
+    if wants_text(options):
         is_null = item.value is None and item.text and NoneType in options
         return item if is_null else Scalar(item.where, item.text, item.text)
     return parse_yaml(item.text, item.where) if item.needs_parsing else item
@@ -156,7 +160,7 @@ def _scalar(item: Scalar, options: list[Any], name: str) -> Any:
     value = item.value
     if value is None and (NoneType in options or not _choices(options)):
         return None
-    if _wants_text(options):
+    if wants_text(options):
         return item.text
     if choices := _choices(options):
         if item.text in choices:
@@ -170,6 +174,12 @@ def _scalar(item: Scalar, options: list[Any], name: str) -> Any:
             raise item.unexpected(name, "a number")
         if isinstance(value, str) and float in options:
             return _seconds(item, name)
+    if Decimal in options and float not in options and isinstance(value, float):
+        with suppress(ArithmeticError):  # YAML's `.inf`
+            return value if Decimal(repr(value)) == Decimal(item.text) else item.text
+    if timedelta in options and str not in options and isinstance(value, str):
+        with suppress(InputError):  # then it may be ISO 8601, which pydantic reads
+            return timedelta(microseconds=parse_duration(value) / 1000)
     return value
 
 

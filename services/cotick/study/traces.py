@@ -22,10 +22,13 @@ from cotick.model.checks import (
 )
 from cotick.study.findings import FieldStray, Stray
 from cotick.study.replay_harness import Emission
+from cotick.values import plain, recorded
+from cotick.values.arrays import LARGEST_RECORDED, is_array, is_recorded_array, numpy
 
 Series: TypeAlias = dict[Path, list[Any]]  # a value for each sample
 
 _EXACTLY = {"*": Tolerance(0, 0)}
+_BLOCKS = 16
 
 
 @dataclass
@@ -62,8 +65,11 @@ def summary(value: Any) -> dict[Path, Any]:
 
     Two sound runs of a road soon disagree on any one car.
     """
+    if is_recorded_array(value):  # an emission, which is read from the record
+        measures = {name: value[name] for name in ("min", "max", "mean") if name in value}
+        return summary(value.get("values", measures or value))
     if (parts := parts_of(value)) is None:
-        return leaves(value)
+        return _array_summary(value) if is_array(value) else leaves(value)
     if isinstance(value, tuple | list) and not hasattr(value, "_fields") and by_identity(value) is not None:
         numbers: dict[Path, list[float]] = defaultdict(list)
         for record in value:
@@ -72,6 +78,17 @@ def summary(value: Any) -> dict[Path, Any]:
                     numbers[path].append(leaf)
         return {("count",): len(value), **{(*path, "mean"): fmean(all_) for path, all_ in numbers.items()}}
     return {(name, *path): leaf for name, part in parts.items() for path, leaf in summary(part).items()}
+
+
+def _array_summary(array: Any) -> dict[Path, Any]:
+    """A large array is followed by its measures, and by the means of equal blocks of its elements."""
+    if array.size <= LARGEST_RECORDED:
+        return leaves(plain(array))
+    found = summary(recorded(array))
+    if ("mean",) in found:
+        blocks = enumerate(numpy().array_split(array.ravel(), _BLOCKS))
+        found |= {(f"block{number}", "mean"): float(block.mean(dtype=float)) for number, block in blocks}
+    return found
 
 
 def _series(samples: Sequence[dict[Path, Any]]) -> Series:

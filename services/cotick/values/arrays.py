@@ -1,5 +1,6 @@
 """numpy's arrays, scalars and generators. numpy is imported only by a process that meets one."""
 
+import base64
 import hashlib
 import math
 import sys
@@ -10,6 +11,7 @@ from typing import Any, Final
 from cotick.values.codec import Codec, always, never
 
 LARGEST_RECORDED: Final = 256  # elements; a larger array stands in the record by its summary
+ARRAY_MEASURES: Final = ("min", "max", "mean", "sum", "size", "shape")
 _LARGEST_COPIED_BYTES: Final = 65536  # a larger array is encoded as a view of its memory
 _BIT_GENERATORS: Final = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
 
@@ -165,6 +167,21 @@ def statistics(array: Any) -> dict[str, Any]:
     return {"min": items_of(array.min()), "max": items_of(array.max()), "mean": float(mean)}
 
 
+def array_part(array: Any, name: str) -> Any:
+    """One step of a dotted path into an array: a field, an index or a measure. None if there is none."""
+    if name in (array.dtype.names or ()):
+        return array[name]
+    if name.removeprefix("-").isdecimal():
+        return array[int(name), ...] if array.ndim and -len(array) <= int(name) < len(array) else None
+    if name in ("size", "shape"):
+        return getattr(array, name)
+    if name not in ARRAY_MEASURES or array.dtype.kind not in "biuf":
+        return None
+    if name == "mean" and array.size:
+        return statistics(array)["mean"]
+    return getattr(array, name)() if array.size or name == "sum" else math.nan
+
+
 def content_hash(array: Any) -> str:
     """Field by field, since the padding between fields holds anything."""
     if array.dtype.names is not None:
@@ -201,6 +218,8 @@ def load_array(data: Any, dtype: Any = None) -> Any:
             items = [item for row in items for item in row]
         if stated.names is not None:
             items = [*map(tuple, items)]
+        elif stated.kind in "SV":  # JSON holds bytes as base64
+            items = [base64.urlsafe_b64decode(item) if isinstance(item, str) else item for item in items]
         data = np.fromiter(items, stated, len(items)).reshape(shape).copy()
     elif isinstance(data, str | Mapping) or data is None:
         raise ValueError("an array is written as a list, or as a list of lists")

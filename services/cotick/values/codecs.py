@@ -76,6 +76,8 @@ def _compile(kind: Any) -> Codec | None:
         return _dataclass_codec(kind) if _can_allocate(object, kind) else None
     if issubclass(kind, PurePath) or (kind.__module__.startswith("pydantic") and hasattr(kind, "scheme")):
         return of_text(kind)
+    if kind.__module__.startswith("pydantic") and hasattr(kind, "get_secret_value"):
+        return Codec(lambda secret: (None, [secret.get_secret_value()]), lambda _, p: kind(*p), always)
     if is_named_tuple(kind) and not kind.__dictoffset__:
         return Codec(lambda value: (None, value), lambda _, parts: _named_tuple(kind, parts), always)
     base = built_in_base(kind)
@@ -178,6 +180,30 @@ def _dataclass_codec(kind: Any) -> Codec:
         return value
 
     return Codec(split, join, always if kind.__dataclass_params__.frozen else never)
+
+
+def shortcut(
+    kind: Any, types_of: Callable[[str], frozenset[type]], outcome: str, otherwise: Callable[[Any], Any]
+) -> Callable[[Any], Any]:
+    """A function that gives the expression `outcome` if each field of `value` is of one of its types.
+
+    One compiled expression is three times as fast as a loop, and most values are flat frozen records.
+    It is compiled only for a class whose instances hold nothing but their fields.
+    """
+    if is_named_tuple(kind) and not kind.__dictoffset__:
+        names = list(kind._fields)
+    elif hasattr(kind, "__dataclass_params__") and not hasattr(kind, "__post_init__"):
+        fields, own = dataclasses.fields(kind), vars(kind).get("__dataclass_params__")
+        is_plain = own and own.frozen and own.init and all(field.init for field in fields)
+        names = [field.name for field in fields] if is_plain else []
+    else:
+        names = []
+    types = {f"types_of_{name}": types_of(name) for name in names}
+    if not names or not all(types.values()) or kind in registered:
+        return otherwise
+    test = " and ".join(f"type(value.{name}) in types_of_{name}" for name in names)
+    source = f"lambda value: {outcome} if {test} else otherwise(value)"
+    return eval(source, {**types, "otherwise": otherwise})  # type: ignore[no-any-return]
 
 
 def _pydantic_codec(kind: Any) -> Codec:

@@ -22,7 +22,7 @@ from cotick.errors import ModelError
 from cotick.values.annotations import array_dtype, class_of, field_types, is_typed_dict, is_union, unaliased
 from cotick.values.arrays import is_array, is_numpy, items_of
 from cotick.values.codec import SCALARS, PerClass, always
-from cotick.values.codecs import codecs, is_named_tuple, optional_codecs, registered
+from cotick.values.codecs import codecs, is_named_tuple, optional_codecs, registered, shortcut
 from cotick.values.copying import copied, identical, sharing_test
 from cotick.values.loading import adapter_for, name_of, validated
 from cotick.values.plain_data import plain
@@ -64,6 +64,8 @@ def conformer(annotation: Any) -> Conform:
         return convert
     if kind in _NUMBERS:
         return _number(kind, convert)
+    if kind in SCALARS:
+        return lambda v: v if type(v) is kind else copied(v) if _is_kept_as(v, kind) else convert(v)
     if is_numpy(kind, "ndarray") and (dtype := array_dtype(annotation)):
         return lambda v: copied(v) if is_array(v) and issubclass(v.dtype.type, dtype) else convert(v)
     if is_typed_dict(origin or annotation):
@@ -196,6 +198,11 @@ def _collection(kind: Any, arguments: tuple[Any, ...], convert: Conform) -> Conf
 
     def conform(value: Any) -> Any:
         given = type(value)
+        if given is kind and length is None:  # the commonest cases, without the codec
+            if kind is list:
+                return conform_all(value)
+            if kind is dict:
+                return {each[0](key): each[1](item) for key, item in value.items()}
         if not isinstance(value, Mapping if is_mapping else _SEQUENCES):
             return copied(value) if given is range and isinstance(value, kind) else convert(value)
         if length is not None and len(value) != length:
@@ -211,7 +218,10 @@ def _collection(kind: Any, arguments: tuple[Any, ...], convert: Conform) -> Conf
         if is_mapping:
             return STANDARD[concrete].join(None, conform_all(STANDARD[dict].split(value)[1]))
         items = conform_all(in_order(value) if isinstance(value, set | frozenset) else value)
-        return concrete(in_order(items) if concrete in (set, frozenset) else items)
+        try:
+            return concrete(in_order(items) if concrete in (set, frozenset) else items)
+        except TypeError:  # a list cannot be a member of a set, but its plain form can
+            return convert(plain(value))
 
     return conform
 
@@ -243,8 +253,7 @@ def _record(annotation: Any, kind: type, convert: Conform) -> Conform:
 def _of_fields(annotation: Any) -> Conform:
     kind = get_origin(annotation) or annotation
     hints, codec, is_shared = field_types(annotation), codecs[kind], sharing_test(kind)
-    # A pydantic dataclass has validated its fields. A named tuple with attributes has other parts.
-    if not hints or hasattr(kind, "__pydantic_validator__") or (is_named_tuple(kind) and kind.__dictoffset__):
+    if not hints or (is_named_tuple(kind) and kind.__dictoffset__):  # that one's parts are not its fields
         return copied
     fields = {name: conformer(hint) for name, hint in hints.items()}
 
@@ -258,15 +267,9 @@ def _of_fields(annotation: Any) -> Conform:
                 raise ModelError(f"{kind.__name__}.{name}: {error}") from None
         return value if is_shared(value) and all(map(is_, items, parts)) else codec.join(names, items)
 
-    holds_only_fields = not hasattr(kind, "__post_init__") and (
-        is_named_tuple(kind) or all(field.init for field in dataclasses.fields(kind))
-    )
-    exact = {f"types_of_{name}": exact_types(hint) for name, hint in hints.items()}
-    if is_shared is not always or not holds_only_fields or not all(exact.values()):
+    if is_shared is not always:
         return conform
-    # One expression is three times as fast as a loop, and most records on a port are of this kind.
-    test = " and ".join(f"type(value.{name}) in types_of_{name}" for name in hints)
-    return eval(f"lambda value: value if {test} else conform(value)", {**exact, "conform": conform})  # type: ignore[no-any-return]
+    return shortcut(kind, lambda name: exact_types(hints[name]), "value", conform)
 
 
 _by_own_fields: Final = PerClass(_of_fields)

@@ -7,7 +7,7 @@ from typing import Any, Final
 
 from cotick.values.arrays import copy_array, is_array, is_numpy
 from cotick.values.codec import SCALARS, PerClass, always, too_deep
-from cotick.values.codecs import codecs, optional_codecs, registered
+from cotick.values.codecs import codecs, optional_codecs, shortcut
 from cotick.values.names import directory
 
 _LONG: Final = 8  # items; a shorter tuple is as quick to check again as to remember
@@ -59,6 +59,8 @@ def sharing_test(kind: Any) -> Callable[[Any], bool]:
     if kind.__eq__ is not object.__eq__ or issubclass(kind, Enum) or kind.__module__ == "zoneinfo":
         return is_frozen
 
+    directory.include(kind)
+
     def is_constant(value: Any) -> bool:
         directory.refresh()
         return is_frozen(value) and id(value) in directory.constants
@@ -80,17 +82,7 @@ def _copier(kind: Any) -> Callable[[Any], Any]:
         return lambda array: copy(array) if array.dtype.hasobject else copy_array(array)
     if is_shared is always and (issubclass(kind, Enum) or is_numpy(kind, "generic")):
         return lambda value: value
-    if is_shared is always and (contents := _contents(kind)):
-        return lambda value: value if are_scalars(map(type, contents(value))) else copy(value)
-    return copy
-
-
-def _contents(kind: Any) -> Callable[[Any], Any] | None:
-    """A quicker way to the parts of the commonest records."""
-    has_slots = any(vars(base).get("__slots__") for base in kind.__mro__)
-    if kind in registered or has_slots or not hasattr(kind, "__dataclass_fields__"):
-        return None
-    return (lambda value: value.__dict__.values()) if kind.__dictoffset__ else None
+    return shortcut(kind, lambda name: SCALARS, "value", copy) if is_shared is always else copy
 
 
 _copiers: Final = PerClass(_copier)
@@ -114,16 +106,14 @@ def _weigh_all(items: Any) -> int:
 def _scale(kind: Any) -> Callable[[Any], int]:
     if kind in SCALARS:
         return lambda value: 1
-    split, contents = codecs[kind].split, _contents(kind)
+    split = codecs[kind].split
     if kind in (tuple, list, set, frozenset):
         return _weigh_all
     if kind is dict:
         return lambda value: _weigh_all(value) + _weigh_all(value.values())
     if is_numpy(kind, "ndarray") and kind.__name__ == "ndarray":
         return lambda array: _weigh_all(split(array)[1]) if array.dtype.kind in "OV" else 1
-    if contents:
-        return lambda v: len(p) + 1 if are_scalars(map(type, p := contents(v))) else _weigh_all(split(v)[1])
-    return lambda value: _weigh_all(split(value)[1])
+    return shortcut(kind, lambda name: SCALARS, "2", lambda value: _weigh_all(split(value)[1]))
 
 
 _scales: Final = PerClass(_scale)

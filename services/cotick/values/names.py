@@ -4,6 +4,7 @@ A model file's module may have another name there, such as `__main__`. So a name
 """
 
 import dataclasses
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from enum import Enum
@@ -22,7 +23,13 @@ from cotick.values.standard import STANDARD
 Name: TypeAlias = tuple[str, str, str]  # the module, its file, and the path within the module
 
 _CONSTANT_DEPTH: Final = 5
-_LIBRARIES: Final = (sys.stdlib_module_names - {"__main__"}) | {"numpy", "pydantic", "pydantic_core"}
+_LIBRARIES: Final = sys.stdlib_module_names - {"__main__"} | {
+    "cotick",
+    "cotick_protocol",
+    "numpy",
+    "pydantic",
+}
+_INSTALLED: Final = re.compile(r"(site|dist)-packages")
 _STANDARD_NAMES: Final = {kind.__name__: kind for kind in STANDARD}
 
 
@@ -65,6 +72,11 @@ def _namesakes(file_name: str, qualified_name: str) -> list[type]:
     return [kind for kind in classes if kind.__qualname__ == qualified_name and name_of(kind)[1] == file_name]
 
 
+def _may_hold_constants(name: str, module: object) -> bool:
+    is_for_models = name.partition(".")[0] not in _LIBRARIES or name.startswith("cotick.library")
+    return is_for_models and issubclass(type(module), ModuleType)
+
+
 class _Directory:
     """What is known about the loaded modules. Call `refresh` before looking anything up."""
 
@@ -75,23 +87,35 @@ class _Directory:
         self._constants_by_name: dict[tuple[str, str], Any] = {}
         self._unlisted: dict[str, type] = {}  # the classes that no module holds
         self._scanned: dict[int, object] = {}
+        self._in_use: set[str] = set()
         self._version: object = None
 
     def refresh(self) -> None:
         version = len(sys.modules), id(next(reversed(sys.modules.values())))
-        if version == self._version:
-            return
-        self._version = version
-        self.labels = {kind: label for label, kind in (_STANDARD_NAMES | self._unlisted).items()}
-        self.classes = _STANDARD_NAMES | self._unlisted
+        if version != self._version:
+            self._version = version
+            self.classes = _STANDARD_NAMES | self._unlisted
+            self.labels = {kind: label for label, kind in self.classes.items()}
+            self._scan_modules()
+
+    def include(self, kind: type) -> None:
+        """An installed package is searched for constants only once one of its classes is in use."""
+        if (package := kind.__module__.partition(".")[0]) not in self._in_use:
+            self._in_use.add(package)
+            self._scan_modules()
+
+    def _scan_modules(self) -> None:
         for name, module in list(sys.modules.items()):
-            if id(module) not in self._scanned and name.partition(".")[0] not in _LIBRARIES:
+            package = name.partition(".")[0]
+            if id(module) in self._scanned or not _may_hold_constants(name, module):
+                continue
+            if package in self._in_use or not _INSTALLED.search(str(_attribute(module, "__file__"))):
                 self._scanned[id(module)] = module
-                if issubclass(type(module), ModuleType):
-                    self._scan(name, _file_name(module), "", _namespace(module).items(), ())
+                self._scan(name, _file_name(module), "", _namespace(module).items(), ())
 
     def label(self, kind: type) -> str:
         """The text that stands for a class on the bus."""
+        self.include(kind)
         name = name_of(kind)
         label = public_name(kind) or ":".join(name)
         if not public_name(kind) and find_class(*name) is not kind:
@@ -115,6 +139,7 @@ class _Directory:
                 kind = None
         if not isinstance(kind, type):
             raise ModelError(f"a value names the class {label:.200}, which this process has not loaded")
+        self.include(kind)
         self.classes[label] = kind
         return kind
 

@@ -35,7 +35,7 @@ class _Flattener:
     def _compile(self, kind: Any) -> Callable[[Any], Any]:
         if kind in registered:
             return lambda value: self.flatten(registered[kind].split(value)[1][0])
-        if issubclass(kind, tuple | list | deque):
+        if issubclass(kind, tuple | list):
             return self._sequence
         if dataclasses.is_dataclass(kind):
             return self._dataclass(kind)
@@ -105,6 +105,8 @@ class _Flattener:
         try:
             return self.flatten(to_jsonable_python(value, fallback=self._parts))
         except (PydanticSerializationError, UnicodeError, TypeError):
+            if isinstance(value, deque):
+                return self._sequence(value)
             return self._mapping(dict(value)) if isinstance(value, BaseModel) else self._parts(value)
 
     def _parts(self, value: Any) -> Any:

@@ -59,6 +59,7 @@ class Packer:
         if kind not in self.classes:
             if kind.__module__ not in self._modules or find_class(*name_of(kind)) is not kind:
                 raise UnsavableError(f"a new process could not find the class {kind.__qualname__}")
+            directory.include(kind)
             self.classes[kind] = len(self.classes)
         return self.classes[kind]
 
@@ -169,6 +170,8 @@ class Unpacker:
         self.objects: list[Any] = []
         self._seen: list[Any] = []
         directory.refresh()
+        for kind in filter(None, (kind for kind, _ in self.classes)):
+            directory.include(kind)
 
     def unpack(self, packed: Any) -> Any:
         if type(packed) is not tuple:

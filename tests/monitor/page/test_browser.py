@@ -13,6 +13,7 @@ import threading
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -20,6 +21,7 @@ import cotick
 from cotick.monitor.page.listener import HttpListener
 from cotick.monitor.page.report import write_report
 from cotick.runs.folder import RunFolder
+from cotick.values import recorded
 from tests import commands
 from tests.monitor.page.farm import MARKUP, ODD_NAME, Farm
 from tests.system import require
@@ -128,6 +130,24 @@ def open_report(page, folder):
     page.on("request", lambda request: requests.append(request.url))
     page.goto(folder.report_file.as_uri())
     return requests
+
+
+class Plate(cotick.Network):
+    def measure(self):
+        return recorded({"edge": np.array([1.5, self.now]), "heat": {"all": np.arange(600).reshape(20, 30)}})
+
+
+def test_arrays_are_charted_by_element_or_by_summary(page, tmp_path):
+    cotick.run(Plate(), until=0, out=tmp_path)
+    open_report(page, RunFolder(tmp_path))
+    captions = [
+        "edge[0]1.5",
+        "edge[1]0",
+        "heat · all · min0",
+        "heat · all · mean299.5",
+        "heat · all · max599",
+    ]
+    expect(page.locator("#charts figcaption")).to_have_text(captions)
 
 
 def test_a_report_opens_with_its_verdicts_and_follows_its_slider(page, tmp_path):

@@ -1,18 +1,31 @@
 // The networks' properties, and the numbers in the chosen entity's public state, over time.
 
 const MOST_CHARTS = 24,
+  MOST_CHARTED_ELEMENTS = 8,
   CHART_HEIGHT = 116;
 
-/** For a value that is a number, one chart; for a mapping, one for each number in it. */
+/** A chart for each element of a short array, and for the measures of any other. */
+function chartsOfArray(title, entries, read) {
+  const latest = read(entries.at(-1)),
+    measures = Object.keys(measuresOf(latest));
+  const chart = (name, part) => ({
+    title: `${title}${name}`,
+    entries,
+    read: (entry) => (isArray(read(entry)) ? part(read(entry)) : undefined),
+  });
+  if (measures.length && latest.shape.length === 1 && latest.values?.length <= MOST_CHARTED_ELEMENTS)
+    return latest.values.map((_, index) => chart(`[${index}]`, (array) => array.values?.[index]));
+  return measures.map((name) => chart(` · ${name}`, (array) => measuresOf(array)[name]));
+}
+
+/** For a value that is a number, one chart; for a mapping, one for each number or array in it. */
 function chartsOf(title, entries, read) {
   const latest = read(entries.at(-1));
   if (!isObject(latest) || Array.isArray(latest)) return [{ title, entries, read }];
-  const numbers = Object.keys(latest).filter((name) => typeof latest[name] === "number");
-  return numbers.map((name) => ({
-    title: `${title} · ${name}`,
-    entries,
-    read: (entry) => read(entry)?.[name],
-  }));
+  if (isArray(latest)) return chartsOfArray(title, entries, read);
+  return Object.keys(latest)
+    .filter((name) => typeof latest[name] === "number" || isArray(latest[name]))
+    .flatMap((name) => chartsOf(`${title} · ${name}`, entries, (entry) => read(entry)?.[name]));
 }
 
 /** Unless the reader is searching: those of the networks around the chosen entity, outermost first. */

@@ -1,5 +1,7 @@
 // How the run ended, and what the page leaves out of it.
 
+const asFlag = (override) => `--set ${override.replace(/=!encoded:.*/, "=(given in Python)")}`;
+
 const TONES = {
   running: "good",
   completed: "good",
@@ -101,7 +103,7 @@ function showOutcome() {
       facts("dl.facts", [
         [
           "Scenario",
-          [settings.scenario, ...settings.overrides.map((override) => `--set ${override}`)].join(" ").trim(),
+          [settings.scenario, ...settings.overrides.map(asFlag)].join(" ").trim(),
         ],
         ["Versions", pairs(versions)],
         ["Digest", summary.digest && make("code", summary.digest)],

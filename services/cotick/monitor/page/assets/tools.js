@@ -80,10 +80,30 @@ const parentOf = (path) => (path.includes("/") ? path.slice(0, path.lastIndexOf(
 const lastName = (path) => path.slice(path.lastIndexOf("/") + 1) || path;
 const contains = (text, filter) => text.toLowerCase().includes(filter.trim().toLowerCase());
 
+/** The record has the values of a small numpy array, and the summary of a large one. */
+const isArray = (value) =>
+  isObject(value) && "dtype" in value && Array.isArray(value.shape) && ("values" in value || "hash" in value);
+
+/** The least, the mean and the greatest of an array of numbers. */
+function measuresOf(array) {
+  if (!("values" in array)) return "mean" in array ? { min: array.min, mean: array.mean, max: array.max } : {};
+  const numbers = [array.values].flat(Infinity).map(Number);
+  if (!numbers.length || !/^(bool|u?int|float)/.test(array.dtype)) return {};
+  const mean = numbers.reduce((a, b) => a + b) / numbers.length;
+  return { min: Math.min(...numbers), mean, max: Math.max(...numbers) };
+}
+
+function briefArray(array) {
+  const kind = `${typeof array.dtype === "string" ? array.dtype : "records"}[${array.shape.join(" × ")}]`;
+  const isShort = "values" in array && array.shape.reduce((a, b) => a * b, 1) <= 6;
+  return `${kind} ${brief(isShort ? array.values : measuresOf(array))}`.trim();
+}
+
 /** Any value, on one line. */
 function brief(value, depth = 0) {
   if (typeof value === "number") return number(value);
   if (!isObject(value)) return String(value ?? "none").slice(0, 1200);
+  if (isArray(value)) return briefArray(value);
   const isList = Array.isArray(value),
     items = Object.entries(value);
   const shown = items

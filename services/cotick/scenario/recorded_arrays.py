@@ -1,0 +1,75 @@
+"""An array as a condition sees it: by its form in the record.
+
+The record has only the summary of a large array. Whatever needs its values raises TypeError, so
+that an expectation is missed with the reason, and never holds because nothing could be read.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from cotick.values import plain, recorded
+from cotick.values.arrays import LARGEST_RECORDED, array_part, items_of, load_array
+from cotick_protocol.codec import number_restored
+
+
+class RecordedArray:
+    def __init__(self, form: Mapping[str, Any]) -> None:
+        self._form = form
+        self._shape = list(form["shape"])
+
+    def part(self, name: str) -> Any:
+        """An element, a row, a field or a measure. None if there is none."""
+        if name in ("shape", "size"):
+            return self._shape if name == "shape" else math.prod(self._shape)
+        if name in self._form and name != "values":
+            return number_restored(self._form[name])
+        part = array_part(self._array(), name)
+        return RecordedArray(recorded(part)) if getattr(part, "ndim", 0) else plain(part)
+
+    def _array(self) -> Any:
+        if "values" not in self._form:
+            raise TypeError(
+                f"the record keeps only the shape, min, max and mean of an array of over {LARGEST_RECORDED} "
+                "elements; publish or measure the number that is wanted"
+            )
+        try:
+            return load_array(self._form)
+        except ValueError as error:
+            raise TypeError(str(error)) from None
+
+    def __len__(self) -> int:
+        if not self._shape:
+            raise TypeError("an array of no dimensions has no length; write `.max` for its value")
+        return int(self._shape[0])
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from items_of(self._array().ravel())
+
+    def __bool__(self) -> bool:
+        raise TypeError("an array is neither true nor false; compare its min, max or mean")
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, RecordedArray):
+            if self._shape != other._shape:
+                return False
+            if "hash" in self._form and self._form["dtype"] == other._form["dtype"]:
+                return bool(self._form["hash"] == other._form["hash"])
+            other = items_of(other._array())
+        if not isinstance(other, list) and other is not None:
+            raise TypeError("an array is compared with a list; or compare its min, max or mean")
+        return other is not None and bool(items_of(self._array()) == other)
+
+    def __repr__(self) -> str:
+        return repr(self._form.get("values", f"an array of shape {self._shape}")).strip("'")
+
+
+def over_elements(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`min`, `max` or `sum`, which of one array is that of all its elements."""
+
+    def apply(*values: Any) -> Any:
+        if len(values) == 1 and isinstance(values[0], RecordedArray) and values[0].part("size"):
+            return values[0].part(function.__name__)
+        return function(*values)
+
+    return apply
