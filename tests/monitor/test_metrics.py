@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import cotick
-from cotick import Atomic, Network
+from cotick import Atomic, Coupled, Network, network
 from cotick.coordinator.membership import Policy
 from cotick.launch.launcher import Hosting, Launcher, new_manifest
 from cotick.model import metrics
@@ -65,6 +65,29 @@ def test_the_figures_are_the_runs_own(tmp_path, record):
     assert {key: found.get(key) for key in expected} == expected
     assert found["step_duration_seconds_count",] >= 20
     assert 0 < found["step_duration_seconds_sum",] <= summary["wall_s"]
+
+
+class Unbuildable(Coupled):
+    @network
+    def only(self):
+        raise ValueError("no plan")
+
+
+class Overreaching(Network):
+    kinds = (Unbuildable,)
+
+    def build(self):
+        self.add("pump", Pump())
+
+    def operate(self, inputs):
+        if self.now == 2:
+            self.add("annex", Unbuildable())
+
+
+def test_a_member_that_fails_while_it_is_built_is_named_in_a_watched_run(tmp_path):
+    launcher, scrape = watched(scenario_of(Overreaching(), ()), 5)
+    assert launcher.run(tmp_path)["error"] == "annex failed at 2 s: ValueError: no plan"
+    assert scrape()["run_state", "ended"] == 1
 
 
 def test_a_models_metrics_are_no_part_of_the_digest(monkeypatch):

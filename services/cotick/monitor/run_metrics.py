@@ -78,7 +78,8 @@ class RunSource(Observer):
         self._reading = _Reading(status, self._steps.histogram(), self._survey, tuple(self._children()))
 
     def on_end(self) -> None:
-        self._take_survey()
+        if self._simulation.state is State.COMPLETED:  # a failure may leave a member half built
+            self._take_survey()
 
     def _take_survey(self) -> None:
         switches = (
