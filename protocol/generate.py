@@ -50,7 +50,11 @@ def conversation() -> dict[str, tuple[Kind, int, Any]]:
         "beacon": (Kind.BEACON, 0, f.Beacon(1.5)),
         "presence": (Kind.PRESENCE, 0, f.Presence(4242, ("tap",), {"tank.py": "0123456789abcdef"})),
         "orders-start": (Kind.ORDERS, 1, start),
-        "report-start": (Kind.REPORT, 1, f.Report(first, post(first))),
+        "report-start": (
+            Kind.REPORT,
+            1,
+            f.Report(first, post(first), built={"/": (2090988740, 897455919, (4253370517, 412615248))}),
+        ),
         "orders-step": (Kind.ORDERS, 2, step),
         "report-step": (Kind.REPORT, 2, stepped),
         "report-failure": (Kind.REPORT, 3, failed),

@@ -15,14 +15,12 @@ OrderKey: TypeAlias = tuple[int | str, ...]
 class Phase(IntEnum):
     START = 0  # build the models and start them
     PROMISE = 1  # say what will be output at the next tag; nothing changes
-    STEP = 2  # commit the promised output, take the input, make the transitions
+    STEP = 2  # commit the promised output, take the input, make the transitions; then run ahead
     SETTLE = 3  # the instant's microsteps are over: sample, measure, operate
     RESTRUCTURE = 4  # the networks above the entities have changed
     FINISH = 5  # give the final state and release the models
     SAVE = 6  # give a checkpoint; nothing changes
     RESTORE = 7  # build the models and load a checkpoint
-    HAND_OVER = 8  # give up what is in flight to other hosts and due before the horizon
-    AHEAD = 9  # take what others have handed over, and run toward the horizon
 
 
 class Settings(NamedTuple):
@@ -53,10 +51,15 @@ class Grant(NamedTuple):
     tag: Tag
     horizon: Tag | None = None  # no input will come before it, so the host may take its tags until then
     posts: tuple[bytes, ...] = ()  # the input, as its senders encoded it
-    sample: tuple[str, ...] = ()  # the entities whose mode and public state are wanted
+    sample: tuple[str, ...] = ()  # the networks that want their entities' mode and public state
     changes: tuple[Change, ...] = ()
     setup: Setup | None = None
     checkpoint: bytes | None = None
+    sample_at: int | None = None  # in a STEP: the instant at which `sample` is wanted
+    alone: bool = False  # nobody else acts before the horizon, so the host may end its own instants
+    lookahead_ns: int = 0  # if any, the host hands over what it has in flight to others within it
+    ended: bool = False  # the host's last instant has ended as it promised
+    handed_over: tuple[bytes, ...] = ()  # what others had in flight to this host
 
 
 class Order(NamedTuple):
@@ -108,6 +111,19 @@ class Sample(NamedTuple):
     public: Any
 
 
+class End(NamedTuple):
+    """What a host would report if its instant settled at this tag."""
+
+    tag: Tag
+    records: tuple[Record, ...]
+    samples: dict[str, Sample]
+    settle_at: int | None
+
+
+# The nanosecond at which the first of some parcels is due, and the parcels.
+HandedOver: TypeAlias = tuple[int, bytes]
+
+
 class Failure(NamedTuple):
     model: str
     tag: Tag
@@ -143,8 +159,12 @@ class Report(NamedTuple):
     checkpoint: bytes | None = None
     unsaved: str | None = None  # why there is no checkpoint
     ahead: tuple[Step, ...] = ()
-    handed_over: dict[str, bytes] | None = None  # by host
-    horizon: Tag | None = None  # after a hand-over, the one that still holds
+    handed_over: dict[str, HandedOver] | None = None  # by host
+    horizon: Tag | None = None  # before it, nothing that the host has kept in flight can reach another
+    end: End | None = None
+    built: dict[str, tuple[int, int, tuple[int, ...]]] | None = (
+        None  # checksums of each network that it built
+    )
 
 
 class Presence(NamedTuple):

@@ -9,12 +9,13 @@ from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage, fi
 from cotick.kernel.partition import Partition
 from cotick.model.atomic import Atomic
 from cotick.model.base import Model
+from cotick.model.entity import Entity
 from cotick.model.network import Network
 from cotick.model.ports import Input, Inputs, Output, Port
 from cotick.model.switching import resolutions_in
 from cotick.scenario import parse_duration
 from cotick.simulation.simulation import Simulation, run_alone
-from cotick.values import message_content
+from cotick.values import copied
 from cotick_protocol.frames import Settings
 from cotick_protocol.messages import Message, Switch
 from cotick_protocol.time import to_seconds
@@ -95,7 +96,7 @@ class Bench(Generic[M]):
     def send(self, type: str, content: Any = None, *, sender: str = "outside", part: str = "") -> None:
         """Delivers a message now, to the model or to one of its parts."""
         receiver = f"{self._node.path}/{part}".rstrip("/")
-        self._submit(OutsideMessage(receiver, type, message_content(type, content), sender))
+        self._submit(OutsideMessage(receiver, type, content, sender))
 
     def switch(self, mode: str | Iterable[str]) -> None:
         """Sends a `Switch`, which an entity's own `select` may refuse."""
@@ -115,14 +116,14 @@ class Bench(Generic[M]):
     @property
     def model(self) -> M:
         """The running model. The instance that was given is only a proxy for it by now."""
-        return self._node.model  # type: ignore[return-value]
+        return self._node.model  # type: ignore[no-any-return]
 
     @property
     def public(self) -> Any:
         """An entity's public state, as of now."""
-        if "public" not in self.model._fields or not (sample := self._node.sample()):
+        if not isinstance(self.model, Entity):
             raise ModelError(f"a {type(self.model).__name__} is no entity, so it has no public state")
-        return self.model._field_type("public").load(sample.public)
+        return copied(self._node.sample().public)
 
     @property
     def messages(self) -> list[Message]:

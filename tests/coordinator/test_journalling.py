@@ -10,7 +10,7 @@ from cotick.runs.journal import Entry, Journal
 from cotick_protocol.codec import pack
 from cotick_protocol.frames import Failure, Grant, Phase, Report
 
-GRANT = Grant(Phase.AHEAD, (0, 0), (9, 0))
+GRANT = Grant(Phase.STEP, (0, 0), (9, 0))
 FINE, FAILED = Report(), Report(failure=Failure("pump", (5, 0), "worn out", ""))
 
 

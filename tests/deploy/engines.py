@@ -1,4 +1,4 @@
-"""Proxies for Compose and Kubernetes: they start what the files say, and restart it by their rules.
+"""Stand-ins for Compose and Kubernetes: they start what the files say, and restart it by their rules.
 
 They know nothing of cotick. Grafana cannot be had here, so they pass it by.
 """

@@ -35,6 +35,7 @@ class Outcome:
     hosted: dict = field(compare=False)  # the entities of each host at the end
     grants: Counter = field(compare=False)  # how many each host was sent
     phases: Counter = field(compare=False)  # and how many of each phase
+    windows: int = field(compare=False)  # and how many had a horizon that other hosts shared
 
     def trace(self, kind=None, *columns):
         """The record's entries of one kind: whole, or the values of one column, or tuples of several."""
@@ -58,6 +59,8 @@ def simulate(make, until=None, *, hosts=None, inputs=(), **settings):
     placement = {path: names[i % len(names)] for i, path in enumerate(entities) if names}
     executors, grants, phases, dice = {}, Counter(), Counter(), Random(settings.seed)
 
+    windows = []
+
     def answer(host, sent):
         grant = GRANT.validate_python(unpack(pack(sent)))
         if grant.setup:
@@ -65,6 +68,7 @@ def simulate(make, until=None, *, hosts=None, inputs=(), **settings):
             executors[host].partition.distribute(host, grant.setup.placement)
         grants[host] += 1
         phases[grant.phase] += 1
+        windows.append(bool(grant.horizon) and not grant.alone)
         patience = range(dice.choice((0, 1, 3, 1000, 1000)))
         return REPORT.validate_python(unpack(pack(executors[host].answer(grant, patience))))
 
@@ -96,6 +100,7 @@ def simulate(make, until=None, *, hosts=None, inputs=(), **settings):
         hosted,
         grants,
         phases,
+        sum(windows),
     )
 
 

@@ -46,8 +46,8 @@ class Interrupted:
                 self._hosts = {
                     host: Executor(self._reborn(old.partition)) for host, old in self._hosts.items()
                 }
-                for host, follower in self._hosts.items():
-                    report = follower.answer(Grant(Phase.RESTORE, time_manager.tag))
+                for host, executor in self._hosts.items():
+                    report = executor.answer(Grant(Phase.RESTORE, time_manager.tag))
                     assert report.next_tag == time_manager.hosts[host].next_tag
             self._drive(time_manager.make(move))
         self._drive(time_manager.finish(completed=True))
@@ -58,6 +58,7 @@ class Interrupted:
     def _reborn(self, partition):
         checkpoint = Checkpointer(partition).save()
         self.classes.update(name for *_, name in unpack(checkpoint)[0])
+        self.classes.update(type(entry).__name__ for _, entry in partition.state.events.entries((0, 0)))
         successor = Partition(self._make(), Settings())
         Checkpointer(successor).restore(checkpoint)
         return successor
@@ -97,7 +98,7 @@ def test_random_runs_are_restored_at_every_instant(hosts):
         classes += saved
         kinds.update(oracle.trace(None, "kind"))
     assert {"resolution", "structure", "message", "property"} <= kinds
-    assert {"Divides", "InFlight", "EventInFlight", "Submitted", "CoupledNode", "Fine"} <= classes.keys()
+    assert {"Divides", "MessageInFlight", "EventInFlight", "Submitted", "Twofold", "Fine"} <= classes.keys()
 
 
 class Plant(Network):

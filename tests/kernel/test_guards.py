@@ -12,7 +12,7 @@ from cotick.kernel.outside import OutsideEvent, OutsideMessage
 from cotick.model.base import Model
 from tests.kernel.harness import EACH, failure, net, simulate, switch
 from tests.kernel.parts import Clock, Probe, emits, once, sends
-from tests.models.tank import Lumped, Row, Tank, Tap, Volume, Water
+from tests.models.tank import Lumped, Row, Tank, Tap, Volume
 
 
 def variant(base, **attributes):
@@ -33,9 +33,9 @@ class Plant(Coupled):
         (lambda self: [5], "5 was yielded; yield `self.port(value)`"),
         (lambda self: self.into(1), "a model emits on its own outputs"),
         (lambda self: Clock().out(1), "a model emits on its own outputs"),
-        (lambda self: self.out(object()), "port 'out': a value of type object cannot be sent"),
+        (lambda self: self.out(object()), "port 'out': a value of type builtins.object cannot be sent"),
         (lambda self: self.send(self, "note"), "receiver and type are text"),
-        (lambda self: self.send("a", "note", Water()), "declare it with @message_type('note')"),
+        (lambda self: self.send("a", "note", [print]), "builtins.builtin_function_or_method cannot be sent"),
         (lambda self: self.send("a", "note", transit_time=-1), "a transit time of zero or more"),
         (lambda self: self.send("a", "note", valid_time=math.inf), "a finite valid time"),
         (lambda self: sys.exit(3), "SystemExit: 3"),
@@ -61,7 +61,7 @@ def test_a_value_that_does_not_fit_its_receiver():
 
 
 def test_a_field_that_cannot_be_saved():
-    assert "a failed at 0 s: field 'says': a value of type object" in failure(
+    assert "a failed at 0 s: field 'says': a value of type builtins.object" in failure(
         net(a=lambda: Clock(says=object())), 0
     )
 

@@ -9,7 +9,7 @@ from cotick.kernel import lookahead
 from cotick.kernel.executor import Executor
 from cotick.kernel.partition import Partition
 from cotick.kernel.time_manager import TimeManager
-from cotick_protocol.frames import Phase, Settings
+from cotick_protocol.frames import Settings
 from cotick_protocol.time import to_seconds
 from tests.kernel.harness import EACH, assert_same, net, simulate
 from tests.kernel.parts import Clock, Probe
@@ -37,7 +37,7 @@ def test_many_more_systems(recipe):
 
 
 def test_those_systems_do_run_ahead_and_expose_a_lookahead_that_is_too_long(monkeypatch):
-    ahead = [recipe for recipe in range(6) if distant(recipe, EACH).phases[Phase.AHEAD]]
+    ahead = [recipe for recipe in range(6) if distant(recipe, EACH).windows]
     assert len(ahead) >= 3
     honest = lookahead.lookahead_ns
     monkeypatch.setattr(lookahead, "lookahead_ns", lambda root: 4 * honest(root))
@@ -71,10 +71,10 @@ class Slow(Network):
 def test_a_slow_host_does_not_keep_commands_waiting_for_the_whole_lookahead(monkeypatch):
     answer, make, time_slices = Executor.answer, TimeManager.make, [0]
 
-    def answering(follower, grant, _):
-        is_slow = follower.partition.state.host == "host1"
+    def answering(executor, grant, _):
+        is_slow = executor.partition.state.host == "host1"
         time_slices[-1] += is_slow
-        return answer(follower, grant, range(1 if is_slow else 1000))
+        return answer(executor, grant, range(0 if is_slow else 1000))
 
     def making(time_manager, move):
         time_slices.append(0)
@@ -116,7 +116,9 @@ def test_the_lookahead_is_the_least_delay_between_processes(model, seconds):
     partition = Partition(model(), Settings())
     partition.distribute("", {path: f"host{i % 2}" for i, path in enumerate(partition.entities())})
     assert to_seconds(lookahead.lookahead_ns(partition.root)) == seconds
-    assert bool(lookahead.obstacle(partition.root)) == bool(partition.root.least_transit_ns and not seconds)
+    assert bool(lookahead.obstacle(partition.root)) == bool(
+        partition.root.channel.least_transit_ns and not seconds
+    )
 
 
 @pytest.mark.parametrize("seconds", [-1, float("inf"), float("nan")])

@@ -136,8 +136,8 @@ class Inspector(Probe):
 @pytest.mark.parametrize(
     ("make", "arrives_as"),
     [
-        (lambda self: self.send("b", "any", [1, {"k": {3, 2}}]), "(1, {'k': (2, 3)})"),
-        (lambda self: self.send("b", "any")._replace(content=[1]), "(1,)"),
+        (lambda self: self.send("b", "any", [1, {"k": {3, 2}}]), "[1, {'k': {2, 3}}]"),
+        (lambda self: self.send("b", "any")._replace(content=[1]), "[1]"),
         (lambda self: self.send("b", "any", -(10**30)), repr(-(10**30))),
         (lambda self: self.send("b", "position report", Position([1, 2])), "Position(xy=(1.0, 2.0))"),
         (lambda self: self.send("b", "position report", {"xy": [1, 2]}), "Position(xy=(1.0, 2.0))"),

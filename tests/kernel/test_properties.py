@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cotick.kernel import node
+from cotick.kernel import atomic_node as node
 from cotick.model.ports import Inputs
 from tests.kernel.harness import EACH, assert_same, net, simulate
 from tests.kernel.parts import Clock, Probe

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, replace
 
 import pytest
-from cotick.study.simulation import Simulation
 
 import cotick
 from cotick import (
@@ -18,11 +17,10 @@ from cotick import (
     Tolerance,
     resolution,
 )
-from cotick.kernel.checkpoint import Checkpointer
 from cotick.kernel.outside import OutsideEvent
 from cotick.kernel.partition import Partition
-from cotick.kernel.time_manager import alone
 from cotick.model.checks import first_difference, leaves
+from cotick.simulation.simulation import Simulation, run_alone
 from cotick_protocol.frames import Settings
 from cotick_protocol.time import SECOND
 from tests.commands import MODELS
@@ -196,13 +194,13 @@ def test_a_wrong_controller_is_refused_before_the_run(written, reason, tmp_path)
         cotick.run(scenario_with(written, tmp_path))
 
 
-def test_a_waiting_wish_outlives_a_checkpoint():
+def test_a_requested_mode_outlives_a_checkpoint():
     (top := Network()).add("tank", Tank(public=Water(12), switching=level(least_dwell_s=4)))
     first, second = (Simulation(Partition(model, Settings())) for model in (top, Network()))
-    first.time_manager.submit(pour(1, -10.0)[1], SECOND)
-    alone(first.time_manager.start())
+    run_alone(first.start([(SECOND, pour(1, -10.0)[1])]))
     first.run_to(2 * SECOND)
-    Checkpointer(second.partition).restore(Checkpointer(first.partition).save())
-    second.time_manager.tag = first.time_manager.tag
+    second.restore(first.snapshot())
+    records = []
+    second.time_manager.on_records = records.extend
     second.run_to(9 * SECOND)
-    assert [record.key[0] for record in second.records if record.kind == "resolution"] == [4 * SECOND]
+    assert [record.key[0] for record in records if record.kind == "resolution"] == [4 * SECOND]

@@ -9,7 +9,7 @@ from tests.scenario.helpers import build, model_at, refusal, run, write
 
 
 def litres(built):
-    return built.partition.root.children["tank"].sample().public["litres"]
+    return built.partition.root.children["tank"].sample().public.litres
 
 
 @pytest.mark.parametrize(

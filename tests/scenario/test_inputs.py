@@ -108,10 +108,10 @@ def test_one_sheet_holds_events_and_messages(folder, sheet):
 2,,,yard/box,zoo order,"{item: tea, count: 2}",3s
 """
     name = sheet(text, "")
-    assert [given for _, given in build(name).script] == [
-        OutsideEvent("yard/box", "word", "007, [or not]"),
-        OutsideMessage("yard/box", "zoo order", {"item": "tea", "count": 2}, transit_time=3.0),
-    ]
+    event, message = (given for _, given in build(name).script)
+    assert event == OutsideEvent("yard/box", "word", "007, [or not]")
+    assert repr(message.content) == "Order(item='tea', count=2)"
+    assert message._replace(content=None) == OutsideMessage("yard/box", "zoo order", transit_time=3.0)
     assert folder / "in.csv" in load_scenario(name).files
 
 
@@ -141,7 +141,7 @@ def test_a_sheet_cannot_bring_code(folder, sheet, inputs):
     assert "no part of the scenario" in refusal(sheet("at,value\n1,mine.py:Driver", "to: yard.box.steer"))
     name = inputs("{at: 1, to: yard.box.steer, value: mine.py:Driver}")
     assert folder / "mine.py" in load_scenario(name).files
-    assert build(name).script[0][1].value["kind"] == "zoo.Driver"
+    assert build(name).script[0][1].value.kind == "zoo.Driver"
 
 
 def test_the_sheets_have_one_limit_together(folder, inputs, monkeypatch):

@@ -11,7 +11,7 @@ def test_the_example_does_what_the_page_says(folder):
     for name, text in re.findall(r'^```\w+ title="(.+?)"\n(.*?)^```', PAGE, re.S | re.M):
         write(folder, name, text)
     sample = run("tank.yaml").partition.root.children["tank"].sample()
-    assert (sample.mode, sample.public) == (("fine",), {"litres": 75.0})
+    assert (sample.mode, sample.public.litres) == (("fine",), 75.0)
     write(folder, "tank.yaml", (folder / "tank.yaml").read_text().replace("poured", "pored"))
     assert f"\n{refusal('tank.yaml')}\n" in PAGE
 

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from cotick.errors import InputError
-from cotick.model.base import save_fields
+from cotick.model.base import conformed_fields
 from cotick.scenario import load_scenario
 from cotick.values import plain
 from cotick_protocol.codec import to_json
@@ -102,12 +102,12 @@ def test_overrides_reach_inside_values_in_their_order(folder):
 
 
 def test_saved_fields_can_be_given_as_json(folder):
-    saved = save_fields(model_at(build("zoo.py:Box", 'anything={"é😀": [1e-7, -2, "\\n"]}'), "box"))
+    saved = conformed_fields(model_at(build("zoo.py:Box", 'anything={"é😀": [1e-7, -2, "\\n"]}'), "box"))
     texts = {
         name: value if isinstance(value, str) else to_json(value).decode() for name, value in saved.items()
     }
     again = build("zoo.py:Box", *(f"{name}={text}" for name, text in texts.items()))
-    assert save_fields(model_at(again, "box")) == saved
+    assert conformed_fields(model_at(again, "box")) == saved
 
 
 def test_overrides_reach_members_before_they_are_built(folder):

@@ -15,7 +15,7 @@ FAULTS = {
     *("crashes in a write", "crashes in a checkpoint", "signals during recovery"),
     *("torn journal files", "torn record files", "torn inputs files", "torn checkpoint files"),
     *("restored hosts", "restored coordinators", "refused checkpoints", "outside inputs"),
-    *("pauses", "bundles", "tags alone", "tags within the lookahead"),
+    *("pauses", "bundles", "tags alone", "tags within the lookahead", "promised ends", "hand-overs"),
 }
 
 
@@ -44,7 +44,7 @@ BUGS = {
         "expects",
         lambda handle, envelope: bool(handle._request),
     ),
-    "a checkpoint forgets the random streams": (checkpoint, "_SPENT", checkpoint._SPENT | {"stream"}),
+    "a checkpoint forgets the random streams": (checkpoint, "Streams", lambda *saved: None),
     "a checkpoint does not wait for the record": (Recovery, "sync", lambda recovery: recovery.record.flush()),
     "input is acknowledged before it is written": (Journal, "append", append_to_the_buffer),
 }

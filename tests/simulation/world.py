@@ -27,7 +27,7 @@ from cotick.simulation.commands import Continue, Pause, Stop
 from cotick.values.snapshot import UnsavableError
 from cotick_protocol import envelope
 from cotick_protocol.codec import to_json
-from cotick_protocol.frames import Dismissal, Phase, Presence
+from cotick_protocol.frames import Dismissal, Presence
 from cotick_protocol.time import to_seconds
 from cotick_protocol.topics import Topics
 from tests.simulation.disk import Crash, Disk
@@ -113,9 +113,9 @@ class World:
 
         def answering(executor, grant, patience):
             report = answer(executor, grant, patience)
-            self.tally["tags within the lookahead" if grant.phase is Phase.AHEAD else "tags alone"] += len(
-                report.ahead
-            )
+            self.tally["tags alone" if grant.alone else "tags within the lookahead"] += len(report.ahead)
+            self.tally["promised ends"] += grant.ended
+            self.tally["hand-overs"] += len(grant.handed_over)
             return report
 
         with (

@@ -92,7 +92,7 @@ def received(sent_as, value, taken_as, take=repr):
         (Shape, Polygon([3, 4]), Polygon([3, 4])),
         (date, date(2022, 1, 2), date(2022, 1, 2)),
         (Fraction, Fraction(1, 3), Fraction(1, 3)),
-        (Any, [Point(1, 2), Colour.RED], ((1, 2), 1)),
+        (Any, [Point(1, 2), Colour.RED], [Point(1, 2), Colour.RED]),
     ],
 )
 def test_a_value_arrives_as_its_ports_type(kind, value, expected):

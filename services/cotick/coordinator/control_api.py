@@ -11,6 +11,7 @@ from cotick.errors import printable
 from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage
 from cotick.scenario.blueprint import member_path
 from cotick.simulation import commands
+from cotick.values import plain
 from cotick_protocol.codec import CodecError, to_json
 from cotick_protocol.envelope import OversizedError
 from cotick_protocol.messages import Switch
@@ -81,7 +82,11 @@ class ControlApi:
             elif leaf == "inbox":
                 form = read_form(MessageForm, payload)
                 message = OutsideMessage._make(getattr(form, name) for name in OutsideMessage._fields)
-                self._submit(message._replace(receiver=form.receiver or path), topic, len(payload))
+                self._submit(
+                    message._replace(receiver=form.receiver or path, content=plain(form.content)),
+                    topic,
+                    len(payload),
+                )
             else:
                 switch = Switch(read_form(SwitchForm, payload).mode)
                 self._submit(OutsideEvent(path, None, switch), topic, len(payload))

@@ -9,6 +9,7 @@ from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage, Ou
 from cotick.runs.files import Appender, framed, read_entries
 from cotick.runs.folder import RunFolder
 from cotick.simulation.commands import Admission
+from cotick.values import plain
 from cotick_protocol.time import Tag
 
 _INPUT_KINDS: Final = (OutsideEvent, OutsideMessage, OutsideNote)
@@ -25,7 +26,7 @@ class PastInput(NamedTuple):
     @classmethod
     def of(cls, admission: Admission) -> Self:
         after, at_ns, outside = admission
-        return cls(after, at_ns, _INPUT_KINDS.index(type(outside)), tuple(outside))
+        return cls(after, at_ns, _INPUT_KINDS.index(type(outside)), plain(outside))
 
     def outside(self) -> OutsideInput:
         return _INPUT_KINDS[self.kind](*self.fields)

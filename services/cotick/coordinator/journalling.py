@@ -141,7 +141,7 @@ class JournalledTransport:
 
 
 def _post_for(host: str, report: Report) -> bytes | None:
-    return (report.handed_over or report.promise or {}).get(host)
+    return (report.promise or {}).get(host)
 
 
 def _whole(host: str, abridged: _Abridged, last_reports: Mapping[str, bytes]) -> bytes:

@@ -17,6 +17,7 @@ from cotick.scenario.devices import Device
 from cotick.simulation.commands import Pace
 from cotick.simulation.simulation import Outcome, Simulation, Wait
 from cotick.simulation.status import State, Status
+from cotick.values import recorded
 from cotick_protocol.codec import to_json
 from cotick_protocol.frames import Setup
 
@@ -149,7 +150,7 @@ class RunController:
                 "dropped": counts.dropped,
                 "undeliverable": counts.undeliverable,
             },
-            "properties": json.loads(to_json(simulation.partition.root.network.properties)),
+            "properties": json.loads(to_json(recorded(simulation.partition.root.network.properties))),
             "state": {state.summary_path: json.loads(state.fields) for state in final if state.summary_path},
         }
 

@@ -1,34 +1,81 @@
 """A partition's whole state between two instants, as bytes, and back.
 
-It holds the models' attributes, the structure, the random streams and whatever is in flight.
-Restoring runs no `build`, `start` or `adopt`. A model that wraps something with no snapshot gives its
-own through `saved_state`; otherwise its partition takes no checkpoint.
+The kernel's part is the schema below, stated for each entity. Each model's part is its attributes.
+So the checkpoints of one moment can be restored into any placement, and restoring runs no `build`,
+`start` or `adopt`. A model that wraps something with no snapshot gives its own through `saved_state`;
+otherwise its partition takes no checkpoint.
 """
 
 import sys
-from collections.abc import Collection
-from typing import Any, Final
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, Final, NamedTuple
 
+from cotick.kernel import lookahead, structure, tree
+from cotick.kernel.counters import Counters, Streams
+from cotick.kernel.coupled_node import CoupledNode
+from cotick.kernel.couplings import EventInFlight
+from cotick.kernel.entity_node import EntityNode, Reselection
 from cotick.kernel.event_list import EventList
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
+from cotick.kernel.messages import MessageInFlight
+from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
+from cotick.kernel.outside import Submitted
 from cotick.kernel.partition import Partition
-from cotick.kernel.placement import Placement
-from cotick.kernel.routing import EventInFlight
-from cotick.model.base import Model, overrides
-from cotick.model.network import Network
-from cotick.model.ports import Port
+from cotick.kernel.placement import COORDINATOR, Placement
+from cotick.model.base import Model, bind, context_of, is_taken
+from cotick.model.context import NOT_RUNNING
+from cotick.model.description import describe
+from cotick.model.network import Network, reset_topology
 from cotick.model.proxy import proxy_class
-from cotick.values.snapshot import Packer, Unpacker, UnsavableError, attributes_of, set_attributes
+from cotick.model.topology import Connect, Coupling
+from cotick.values.snapshot import Packer, Unpacker, UnsavableError, set_attributes
 from cotick_protocol.codec import pack, unpack
+from cotick_protocol.frames import Counts
+from cotick_protocol.time import Tag
 
-_OBJECTS: Final = (Model, Node, EventList, Placement, EventInFlight)
-_NOT_STATE: Final = frozenset({"settings", "amend", "on_create", "routes"})  # of a state
-_SPENT: Final = frozenset({"state", "outbox", "left", "channel_stream"})  # of a node, between instants
-_BOOKKEEPING: Final = frozenset(
-    {"_context", "_active", "_network", "_wrapped", *vars(Network())} - {"_names"}
-)
 _OWN: Final = "_saved_state"
+
+
+class SavedNode(NamedTuple):
+    depth: int  # nodes are listed parents first, so this gives the parent
+    name: str
+    model: Model
+    proxy: Model | None
+    last_ns: int
+    streams: tuple[Any, ...] | None
+    network: tuple[Any, ...] | None  # its topology, its promise and its next sample
+    entity: tuple[Any, ...] | None  # the links of its mode, its last switch and its requested mode
+
+
+class SavedEntry(NamedTuple):
+    """Of the event list. A node is named by its rank."""
+
+    tag: Tag
+    kind: str  # deadline, settling, select, event, message or outside
+    rank: str | None
+    details: tuple[Any, ...]
+
+
+class SavedEntity(NamedTuple):
+    """What is placed on a host as a whole. Where it runs elsewhere, this is as it was built."""
+
+    host: str
+    nodes: list[SavedNode]
+    entries: list[SavedEntry]
+
+
+class SavedPartition(NamedTuple):
+    host: str
+    tag: Tag
+    planned: Mapping[str, str]
+    outer: list[SavedNode | str]  # the networks above the entities, and each entity's path in its place
+    entities: dict[str, SavedEntity]
+    entries: list[SavedEntry]  # those that belong to no entity
+    counters: tuple[Any, ...]
+    outside: tuple[int, int]  # how many inputs it has had, and the last id of an outside message
+    counts: Counts
+    metrics: dict[tuple[str, str], float]
 
 
 class Checkpointer:
@@ -38,74 +85,244 @@ class Checkpointer:
         self._partition = partition
 
     def save(self) -> bytes:
-        packer = Packer(self.modules, _OBJECTS)
-        state = {name: value for name, value in vars(self._partition.state).items() if name not in _NOT_STATE}
-        packed_state = packer.pack(state)
+        self._partition.discard_promise()
+        packer = Packer(self.modules | {__name__}, (Model,))
+        saved = packer.pack(_saved(self._partition))
         kinds, attributes = [], []
-        for item in packer.objects:  # it grows as it is walked
-            stands_in = isinstance(item, Model) and getattr(item._context, "proxy", None) is item
+        for model in packer.objects:  # it grows as it is walked
+            is_proxy = getattr(context_of(model), "proxy", None) is model
             try:
-                kinds.append((packer.class_number(type(item).__mro__[stands_in]), stands_in))
-                attributes.append(packer.pack(_attributes(item)))
+                kinds.append((packer.class_number(type(model).__mro__[is_proxy]), is_proxy))
+                attributes.append(packer.pack(_attributes(model, is_proxy=is_proxy)))
             except (UnsavableError, RecursionError) as error:
-                name = item._context.path if isinstance(item, Model) else type(item).__name__
-                raise UnsavableError(f"{name or type(item).__name__} cannot be saved: {error}") from None
+                raise UnsavableError(
+                    f"{model.path or type(model).__name__} cannot be saved: {error}"
+                ) from None
         try:
-            return pack((packer.class_names(), kinds, packed_state, attributes, self._partition.submitted))
+            return pack((packer.class_names(), kinds, saved, attributes))
         except UnicodeError as error:
             raise UnsavableError(f"some text cannot be saved: {error}") from None
 
     def restore(self, checkpoint: bytes) -> None:
-        partition, state = self._partition, self._partition.state
-        class_names, kinds, packed_state, attributes, partition.submitted = unpack(checkpoint)
-        unpacker = Unpacker(class_names)
-        for number, stands_in in kinds:
-            kind = unpacker.class_of(number, lambda kind: issubclass(kind, _OBJECTS))
-            unpacker.objects.append(object.__new__(proxy_class(kind) if stands_in else kind))
-        vars(state).update(unpacker.unpack(packed_state))
-        for item, packed in zip(unpacker.objects, attributes, strict=True):
-            if isinstance(item, Node):
-                vars(item).update(state=state, left={})
-            set_attributes(item, unpacker.unpack(packed))
-        state.routes.clear()
-        partition.root = state.root
-        for item in unpacker.objects:
-            if isinstance(item, Network) and "_members" in vars(item):
-                item._names = {id(member): name for name, member in item._members.items()}
-            if isinstance(item, Model) and _OWN in vars(item):
-                _in_model(item, "restore_state", vars(item).pop(_OWN))
+        """In the placement in which it was taken."""
+        saved = _opened(checkpoint)
+        hosts = {path: entity.host for path, entity in saved.entities.items()}
+        _Restoration(self._partition, [saved], saved.host, hosts).run(saved.planned)
+
+    def restore_into(
+        self,
+        host: str,
+        placement: Mapping[str, str],
+        checkpoints: Sequence[bytes],
+        handed_over: Iterable[bytes],
+    ) -> None:
+        """One partition of another placement, from the checkpoints that all partitions took at one moment.
+
+        An empty placement is one process. The coordinator takes over what belongs to no entity.
+        """
+        saved = sorted(map(_opened, checkpoints), key=lambda one: one.host)
+        hosts = {path: placement.get(path, COORDINATOR) for path in saved[0].entities}
+        _Restoration(self._partition, saved, host, hosts).run(placement, is_moved=True)
+        if host == COORDINATOR:
+            lookahead.take_over(self._partition, handed_over)
 
 
-def _attributes(item: Any) -> dict[str, Any]:
-    if isinstance(item, Node):
-        return {name: value for name, value in vars(item).items() if name not in _SPENT}
-    if not isinstance(item, Model):
-        return attributes_of(item)
-    attributes = {
-        name: value
-        for name, value in vars(item).items()
-        if not (isinstance(value, Port) and name in item._ports)  # bound again when next used
-        and name not in item._derived
-        and not (name == "_names" and isinstance(item, Network))
-    }
-    node = getattr(item, "_context", None)
-    if isinstance(node, Node) and node.local and node.alive and item is not node.proxy:
-        if item.replay_only:
+# Saving
+
+
+def _saved(partition: Partition) -> SavedPartition:
+    state = partition.state
+    outer: list[SavedNode | str] = []
+    entities: dict[str, SavedEntity] = {}
+    entries: list[SavedEntry] = []
+    entries_of: dict[Node | None, list[SavedEntry]] = {}
+    for node in partition.root.walk(into_placed=False):
+        outer.append(node.path if node.placed else _saved_node(node))
+        if node.placed:
+            parts = list(node.definition.walk())
+            entities[node.path] = entity = SavedEntity(node.host, list(map(_saved_node, parts)), [])
+            entries_of |= dict.fromkeys(parts, entity.entries)
+    for tag, entry in state.events.entries(state.tag):
+        kind, owner, details = _saved_entry(entry)
+        entries_of.get(owner, entries).append(SavedEntry(tag, kind, owner.rank if owner else None, details))
+    for tag, node in state.settling.entries(state.tag):
+        if node.alive:
+            entries_of.get(node, entries).append(SavedEntry(tag, "settling", node.rank, ()))
+    return SavedPartition(
+        state.host,
+        state.tag,
+        dict(state.placement.planned),
+        outer,
+        entities,
+        entries,
+        partition.root.counters.saved(),
+        (partition.submitted, state.outside.last_id),
+        partition.counts,
+        state.metrics,
+    )
+
+
+def _saved_node(node: Node) -> SavedNode:
+    streams = (node.streams.key, node.streams.python, node.streams.numpy) if node.streams else None
+    network = entity = None
+    if isinstance(node, NetworkNode):
+        if node.mailbox or (isinstance(node, CoupledNode) and node.held_notices):
+            raise UnsavableError(f"{node.path} has input that it has not read")
+        topology = node.topology
+        structure = list(topology.couplings()), topology.heirs, topology.preferred_hosts
+        network = node.network, *structure, node.channel.least_transit_ns, node.next_sample_ns
+    elif isinstance(node, EntityNode):
+        entity = (
+            node.links,
+            node.switched_at,
+            node.select_at,
+            node.controller and node.controller.requested_mode,
+        )
+    return SavedNode(node.depth, node.name, node.model, node.proxy, node.last_ns, streams, network, entity)
+
+
+def _saved_entry(entry: Any) -> tuple[str, Node | None, tuple[Any, ...]]:
+    match entry:
+        case Node():
+            return "deadline", entry, ()
+        case Reselection(selecting=entity):
+            return "select", entity if entity and entity.alive else None, ()
+        case EventInFlight():
+            return "event", entry.network, (entry.target, entry.key, entry.value)
+        case MessageInFlight():
+            return "message", None, (entry.key, entry.message)
+        case Submitted():
+            return "outside", None, (entry.key, entry.outside)
+    raise UnsavableError(f"{entry.culprit()} has output that has not left yet")
+
+
+def _attributes(model: Model, *, is_proxy: bool) -> dict[str, Any]:
+    node, description = context_of(model), describe(type(model).__mro__[is_proxy])
+    if not isinstance(node, Node):
+        if is_taken(model) or (isinstance(model, Network) and model.members):
+            raise UnsavableError("it is in no run")
+    elif not node.alive:
+        raise UnsavableError("it has left the run, and another model still holds it")
+    elif node.local and not is_proxy:
+        if model.replay_only:
             raise UnsavableError("it is marked replay_only")
-        if overrides(item, Model, "saved_state"):
-            own = {
-                name: value
-                for name, value in attributes.items()
-                if name in item._fields or name in _BOOKKEEPING
-            }
-            return {**own, _OWN: _in_model(item, "saved_state")}
-    return attributes
+        if "saved_state" in description.overridden:
+            return description.attributes(model, fields_only=True) | {_OWN: _call(model, "saved_state")}
+    return description.attributes(model, fields_only=False)
 
 
-def _in_model(model: Model, method: str, *arguments: Any) -> Any:
-    node = model._context
+def _call(model: Model, method: str, *arguments: Any) -> Any:
+    node = context_of(model)
     assert isinstance(node, Node)
     try:
         return getattr(model, method)(*arguments)
     except MODEL_EXCEPTIONS as error:
         raise blame(node.path, node.state.tag, error)  # noqa: B904
+
+
+# Restoring
+
+
+def _opened(checkpoint: bytes) -> SavedPartition:
+    class_names, kinds, packed, attributes = unpack(checkpoint)
+    unpacker = Unpacker(class_names)
+    for number, is_proxy in kinds:
+        kind = unpacker.class_of(number, lambda kind: issubclass(kind, Model))
+        unpacker.objects.append(object.__new__(proxy_class(kind) if is_proxy else kind))
+    saved: SavedPartition = unpacker.unpack(packed)
+    for model, own in zip(unpacker.objects, attributes, strict=True):
+        set_attributes(model, unpacker.unpack(own))
+        bind(model, NOT_RUNNING)
+        if isinstance(model, Network):
+            reset_topology(model)
+    return saved
+
+
+class _Restoration:
+    def __init__(
+        self, partition: Partition, saved: list[SavedPartition], host: str, hosts: dict[str, str]
+    ) -> None:
+        """The first of `saved` has the outer networks. `hosts` says where each entity is to run."""
+        self._partition, self._saved, self._host, self._hosts = partition, saved, host, hosts
+        self._ancestors: list[Node] = []
+        self._by_rank: dict[str, Node] = {}
+
+    def run(self, planned: Mapping[str, str], *, is_moved: bool = False) -> None:
+        partition, state, first = self._partition, self._partition.state, self._saved[0]
+        state.host, state.placement = self._host, Placement(planned)
+        state.events, state.settling = EventList(), EventList()
+        state.set_tag(first.tag)
+        by_host = {one.host: one for one in self._saved}
+        entries: list[SavedEntry] = []
+        for item in first.outer:
+            if isinstance(item, SavedNode):
+                self._create(item)
+                continue
+            entity = by_host.get(first.entities[item].host, first).entities[item]
+            top, *_ = [self._create(node) for node in entity.nodes]
+            structure.move_to(top, self._hosts[item])
+            state.placement.take(top.host)
+            entries += entity.entries if top.local else ()
+        partition.reserve_foreign_hosts()
+        inherited = self._saved if self._host == COORDINATOR or not is_moved else []
+        for entry in [*(entry for one in inherited for entry in one.entries), *entries]:
+            # A host whose instant ended as it had promised hears of that only with its next grant.
+            if not (is_moved and entry.kind == "settling" and entry.tag[0] <= first.tag[0]):
+                self._schedule(entry)
+        partition.submitted, state.outside.last_id = first.outside
+        partition.pending.counts = Counts(
+            *map(sum, zip(Counts(), *(one.counts for one in inherited), strict=True))
+        )
+        state.metrics = {series: value for one in inherited for series, value in one.metrics.items()}
+        state.forget_routes()
+        for node in partition.root.walk():
+            for model in dict.fromkeys(
+                [node.model, node.network] if isinstance(node, NetworkNode) else [node.model]
+            ):
+                if _OWN in vars(model) and node.local:
+                    _call(model, "restore_state", vars(model).pop(_OWN))
+
+    def _create(self, saved: SavedNode) -> Node:
+        del self._ancestors[saved.depth :]
+        if parent := self._ancestors[-1] if self._ancestors else None:
+            node = tree.create(parent, saved.name, saved.model)
+        else:
+            counters = Counters.restored({one.host: one.counters for one in self._saved})
+            node = self._partition.plant(saved.model, counters)  # type: ignore[arg-type]
+        if isinstance(parent, EntityNode):
+            parent.active[saved.name] = node
+        elif isinstance(parent, NetworkNode):
+            parent.topology.put(saved.name, saved.model if saved.proxy is None else saved.proxy)
+            parent.seat(node, saved.proxy)
+        node.last_ns, node.streams = saved.last_ns, Streams(*saved.streams) if saved.streams else None
+        if saved.network and isinstance(node, NetworkNode):
+            network, couplings, heirs, preferred_hosts, least_transit_ns, node.next_sample_ns = saved.network
+            node.use_network(network)
+            node.topology.heirs, node.topology.preferred_hosts = heirs, preferred_hosts
+            for coupling in couplings:
+                node.topology.apply(Connect(Coupling(*coupling)))
+            node.fix_channel(least_transit_ns)
+        if saved.entity and isinstance(node, EntityNode):
+            node.links, node.switched_at, node.select_at, requested_mode = saved.entity
+            if node.controller:
+                node.controller.requested_mode = requested_mode
+        self._ancestors.append(node)
+        self._by_rank[node.rank] = node
+        return node
+
+    def _schedule(self, entry: SavedEntry) -> None:
+        state, time = self._partition.state, entry.tag[0]
+        node: Any = None if entry.rank is None else self._by_rank[entry.rank]
+        match entry.kind:
+            case "deadline":
+                node.deadline = state.schedule(time, node)
+            case "settling":
+                state.settling.bucket_at(time)[node] = None
+            case "select":
+                state.schedule(time, Reselection(node))
+            case "event":
+                EventInFlight(node, *entry.details).schedule(time)
+            case "message":
+                state.schedule(time, MessageInFlight(*entry.details))
+            case _:
+                state.schedule(time, Submitted(*entry.details))

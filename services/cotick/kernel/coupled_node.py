@@ -4,59 +4,70 @@ Wrapped as an entity it is the very same node, only placed on a host as a whole.
 closure under coupling adds no path segment and no microstep.
 """
 
-from __future__ import annotations
-
+from collections.abc import Mapping
 from typing import Any
 
 from cotick.errors import ModelError
-from cotick.kernel import notices, structure, tree
+from cotick.kernel import agreement, notices, tree
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.kernel.state import PartitionState, PendingStep
-from cotick.model.base import Model, check_ports_join, load_fields, overrides, save_fields
+from cotick.model.base import check_ports_join, conformed_fields, is_taken
 from cotick.model.coupled import Coupled
+from cotick.model.description import describe
 from cotick.model.network import Network
 from cotick.model.ports import Bag, inputs_of
+from cotick.values import decode, encode
 from cotick_protocol.frames import Change
 
 
-class CoupledNode(NetworkNode, runs=Coupled):
+class CoupledNode(NetworkNode):
     model: Coupled
 
-    def __init__(self, state: PartitionState, parent: Node | None, name: str, model: Model) -> None:
+    def __init__(self, state: PartitionState, parent: Node | None, name: str, model: Coupled) -> None:
         super().__init__(state, parent, name, model)
-        self.network_names = self.model._networks
-        self.places_members = self.places_members and not (parent and self.model._wrapped)
-        self.wanted = self.model.selected
+        self.network_names = self.description.networks
+        self.listens = self.description.listens
+        self.wanted = model.selected
         self.held_notices: Bag = []  # they are for the members of the network that is wanted
 
-    @property
-    def listens(self) -> bool:
-        return overrides(self.model, Coupled, "select") if self.model.listens is None else self.model.listens
+    def running_models(self) -> Mapping[str, Any]:
+        return {self.model.selected: self.network} if hasattr(self, "network") else {}
 
-    def make_network(self) -> Network:
+    def build(self) -> None:
+        self._build_selected()
+        for name, model in self.topology.members.items():
+            self.attach(name, model)
+
+    def _build_selected(self) -> None:
         name = self.model.selected
-        network = getattr(self.model, name)()
-        if not isinstance(network, Network) or network._is_taken:
+        network = getattr(self.hooks, name)()
+        if not isinstance(network, Network) or is_taken(network):
             raise ModelError(f"network {name!r} must return a new Network, not {network!r:.80}")
         check_ports_join(self.model, network)
-        self.model._network = network
-        return network
+        describe(type(network)).unshare(network)
+        self.build_network(network)
 
     def start(self) -> None:
-        self.model.start()
+        self.hooks.start()
         super().start()
 
     def stop(self) -> None:
-        self.network.stop()
-        self.model.stop()
+        self.network_hooks.stop()
+        self.hooks.stop()
 
-    def saved_fields(self) -> dict[str, Any]:
-        return {**super().saved_fields(), self.model.selected: save_fields(self.network)}
+    def check_fields(self) -> None:
+        super().check_fields()
+        if not (description := describe(type(self.network))).fields_are_light(self.network):
+            description.check_fields(self.network, {})
+
+    def final_fields(self) -> dict[str, Any]:
+        network = describe(type(self.network)).recorded_fields(self.network)
+        return {**super().final_fields(), self.model.selected: network}
 
     def take_notices(self, arrivals: Bag) -> None:
-        if (wanted := self.model.select(inputs_of(arrivals))) is not None:
-            self.wanted = self.model._checked_network(wanted)
+        if (wanted := self.hooks.select(inputs_of(arrivals))) is not None:
+            self.wanted = self.description.checked_network(wanted)
         self.held_notices += arrivals
         if self.wanted == self.model.selected:
             self._release_notices()
@@ -67,34 +78,43 @@ class CoupledNode(NetworkNode, runs=Coupled):
         held, self.held_notices = self.held_notices, []
         notices.pass_inward(self, held)
 
-    def settle(self, pending: PendingStep) -> None:
-        super().settle(pending)
+    def settle(self, step: PendingStep) -> None:
+        super().settle(step)
         if self.wanted != self.model.selected:
             self.model.selected = self.wanted
-            change = Change(self.path, "select", {"network": self.wanted, "fields": save_fields(self.model)})
-            self.exchange_network(change)
-            structure.announce(pending, self, [change])
+            details = {"network": self.wanted, "fields": encode(conformed_fields(self.model))}
+            self.repeat(change := Change(self.path, "select", details))
+            self.announce(step, [change])
             self._release_notices()
 
-    def exchange_network(self, change: Change) -> None:
-        vars(self.model).update(load_fields(type(self.model), change.details["fields"]))
-        old = self.network
+    def repeat(self, change: Change) -> None:
+        if change.action == "select":
+            vars(self.model).update(decode(change.details["fields"]))
+            self._exchange_network()
+        else:
+            super().repeat(change)
+
+    def _exchange_network(self) -> None:
+        heirs = self.topology.heirs
         if self.local:
-            old.stop()
-        self.build_network()
-        members = self.network._members
+            self.network_hooks.stop()
+        self._build_selected()
+        members = self.topology.members
         before = {name: self.unseat(name) for name in list(self.children)}
         kept = {name: node for name, node in before.items() if type(node.model) is type(members.get(name))}
         for name, node in before.items():
             if name not in kept:
                 tree.tear_down(node)
+        if self.places_members and self.state.placement.planned:
+            new = {name: model for name, model in members.items() if name not in kept}
+            self.state.built[self.path] = agreement.summary_of(self.topology, self.channel, new)
         for name, model in list(members.items()):
             if name in kept:
-                self.network._seat(name, kept[name].proxy or kept[name].model)
-                self.seat(kept[name])
+                self.topology.put(name, kept[name].proxy or kept[name].model)
+                self.seat(kept[name], kept[name].proxy)
             else:
-                structure.join(self, name, model)
-        self.network._forwards |= {name: heir for name, heir in old._forwards.items() if name not in members}
-        self.state.routes.clear()
+                self.join(name, model)
+        self.topology.heirs |= {name: heir for name, heir in heirs.items() if name not in members}
+        self.state.forget_routes()
         if self.local:
             super().start()

@@ -3,82 +3,79 @@
 Invariants: all input passes the gate, so `select` sees it first and the resolution entered gets it.
 A switch happens only when every active resolution has finished the tag and published, and at most
 once a tag. Between tags, each active resolution has adopted every field that it does not own.
+The public state shares nothing mutable with any resolution.
 """
 
-from __future__ import annotations
-
-import dataclasses
-from collections.abc import Iterable
-from types import NoneType
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 from cotick.errors import ModelError, suggestion
-from cotick.kernel import mail, structure, tree
+from cotick.kernel import messages, tree
+from cotick.kernel.atomic_node import step_all
 from cotick.kernel.network_node import NetworkNode
-from cotick.kernel.node import Node, step_all
-from cotick.kernel.routing import RouteParts, enter
-from cotick.kernel.state import PartitionState, PendingStep
+from cotick.kernel.node import Node
+from cotick.kernel.routing import RouteParts, dispatch, flatten
+from cotick.kernel.state import Entry, PartitionState, PendingStep
 from cotick.kernel.switch_controller import SwitchController
-from cotick.model.agent import Deliberating
-from cotick.model.base import Model, check_ports_join, overrides
+from cotick.model.agent import Deliberating, run_cycle
+from cotick.model.base import Model, check_ports_join, is_taken, ports_of
 from cotick.model.checks import NotConservedError, first_difference, leaves
+from cotick.model.declaration import naming
 from cotick.model.entity import Entity, Resolution
 from cotick.model.ports import NO_INPUTS, Bag, Input, Inputs, Output, inputs_of
-from cotick.values import plain
+from cotick.values import copied, equal, recorded
+from cotick.values.snapshot import attributes_of
 from cotick_protocol.frames import OrderKey, Sample
 from cotick_protocol.messages import Message, Switched
 from cotick_protocol.time import Tag, successor
 
 
-class EntityNode(Node, runs=Entity):
+class EntityNode(Node):
     model: Entity[Any]
     notice_ports = ("x_res", "y_res")
 
-    def __init__(self, state: PartitionState, parent: Node | None, name: str, model: Model) -> None:
+    def __init__(self, state: PartitionState, parent: Node | None, name: str, model: Entity[Any]) -> None:
         super().__init__(state, parent, name, model)
         state.has_entities = True
         self.active: dict[str, Node] = {}  # coarse to fine
-        self.waiting: dict[Node, Bag] = {}  # its parts that take part in this tag
-        self.links: dict[tuple[Node, str], list[tuple[Node, str]]] = {}
+        self.links: dict[tuple[str, str], list[tuple[str, str]]] = {}  # (resolution, port), output to inputs
         self.left: dict[Node, list[str]] = {}  # the last to leave, and the ports left to their outboxes
         self.switched_at: Tag | None = None
-        self.select_at: Tag | None = None  # a `select` that had to wait for the next microstep
-        self.controller = SwitchController(self) if self.model.switching else None
-        self.selects = overrides(model, Entity, "select") or bool(self.controller)
-        self.deliberates = overrides(model, Deliberating, "perceive", "generate", "act")
+        self.select_at: Tag | None = None  # a `select` that had to wait
+        self.controller = SwitchController(self) if model.switching else None
+        self.selects = "select" in self.description.overridden or bool(self.controller)
+        self.listens = self.description.listens or bool(model.switching and model.switching.leader)
 
-    @property
-    def listens(self) -> bool:
-        if self.model.switching and self.model.switching.leader:
-            return True
-        return overrides(self.model, Entity, "select") if self.model.listens is None else self.model.listens
+    def identity_of(self, part: str) -> tuple[str, str]:
+        return self.path, f"{self.rank}\0{part}"
 
-    def identity_of(self, child: str) -> tuple[str, str]:
-        return self.path, f"{self.rank}\0{child}"
-
-    def entity_of_children(self) -> EntityNode:
+    def entity_of_parts(self) -> Node:
         return self
 
     def parts(self) -> Iterable[Node]:
         return self.active.values()
 
+    def running_models(self) -> Mapping[str, Any]:
+        return {name: part.model for name, part in self.active.items()}
+
     def knows(self, name: str) -> bool:
         return any(part.knows(name) for part in self.active.values())
 
     def mode(self) -> tuple[str, ...]:
-        return self.reported.mode if self.reported else self.model.mode
+        return self.model.mode
 
     def sample(self) -> Sample:
-        return self.reported or Sample(self.model.mode, plain(self._published()))
+        return Sample(self.model.mode, self._published())
 
     def check_switch(self, mode: tuple[str, ...]) -> None:
-        self.model._checked_mode(mode)
+        self.description.checked_mode(mode)
 
     def resolutions(self) -> list[str]:
-        return list(self.model._resolutions)
+        return list(self.description.resolutions)
 
-    def saved_fields(self) -> dict[str, Any]:
-        fields = {**super().saved_fields(), "public": self.sample().public}
+    def final_fields(self) -> dict[str, Any]:
+        fields = {**super().final_fields(), "public": recorded(self._published())}
         del fields["tolerances"], fields["stray_limits"]  # they judge a run, and are no part of its result
         if not self.model.switching:
             del fields["switching"]
@@ -91,120 +88,133 @@ class EntityNode(Node, runs=Entity):
     # One tag
 
     def start(self) -> None:
-        self.model.start()
-        self._activate(self.model._checked_mode(self.model.mode))
-        if self.deliberates and self.model.period is not None:
+        self.hooks.start()
+        self._detach_public()
+        self._activate(self.description.checked_mode(self.model.mode))
+        if self.description.deliberates and self.model.period is not None:
             self.hold(self.model.period)
         if self.controller:
-            self.select_again(successor(self.state.tag))
+            self._select_again(successor(self.state.tag))
         self._ask_for_state_record()
 
-    def step(self, pending: PendingStep, bag: Bag) -> None:
+    def step(self, step: PendingStep, bag: Bag | None) -> None:
         inputs = inputs_of(bag) if bag else NO_INPUTS
-        before = self.model.public
-        if bag or self.select_at == pending.tag:
-            self._follow_selection(pending, inputs)
-        self._pass_in(pending, bag)
-        self._finish_parts(pending)
-        if self.deliberates and (bag or self.deadline == pending.tag):
-            self._deliberate(pending, inputs)
-        if self.selects and self.model.public != before:
-            if self.switched_at == pending.tag:
-                self.select_again(successor(pending.tag))
+        before, is_due = self.model.public, self.deadline is step.due
+        if bag or self.select_at == step.tag:
+            self._follow_selection(step, inputs)
+        if bag:
+            self._pass_in(step, bag)
+        self._finish_parts(step)
+        if self.description.deliberates and (bag or is_due):
+            self._deliberate(inputs, is_due=is_due)
+        if self.selects and not equal(self.model.public, before):
+            if self.switched_at == step.tag:
+                self._select_again(successor(step.tag))
             else:
-                self._follow_selection(pending, NO_INPUTS)
-        self.last_ns = pending.tag[0]
+                self._follow_selection(step, NO_INPUTS)
+        self.last_ns = step.tag[0]
         self._ask_for_state_record()
+        self.check_fields()
 
-    def _finish_parts(self, pending: PendingStep) -> None:
-        step_all(pending, self)
+    def _finish_parts(self, step: PendingStep) -> None:
+        step_all(step, self)
         before, self.model.public = self.model.public, self._published()
-        self._readopt(before, authors=True)
+        self.readopt(before, authors=True)
 
-    def _deliberate(self, pending: PendingStep, inputs: Inputs) -> None:
-        if self.deadline == pending.tag and self.model.period is not None:
+    def _deliberate(self, inputs: Inputs, *, is_due: bool) -> None:
+        if is_due and self.model.period is not None:
             self.hold(self.model.period)
         before = self.model.public
-        self.model._cycle(inputs)
+        self.model.public = copied(before)  # so that a change in place shows, too
+        run_cycle(self.hooks, inputs)
+        self._detach_public()
         self._present_mode()
-        self._readopt(before, authors=False)
+        self.readopt(before, authors=False)
 
     # The public state
 
+    def _detach_public(self) -> None:
+        with naming("the public state"):
+            self.model.public = copied(self.model.public)
+
     def _owners(self, name: str) -> list[str]:
-        claims = self.model._resolutions
+        claims = self.description.resolutions
         return [resolution for resolution in self.active if name in claims[resolution]]
 
-    def _author(self, field: str) -> str:
+    def author_of(self, field: str) -> str:
+        if field not in (fields := self.description.public_fields):
+            raise ModelError(f"{self.path} has no public field {field!r}; {suggestion(field, fields)}")
         return (self._owners(field) or list(self.active))[-1]
 
-    def is_author(self, resolution: str, field: str) -> bool:
-        if field not in (fields := self.model._public_fields()):
-            raise ModelError(f"{self.path} has no public field {field!r}; {suggestion(field, fields)}")
-        return self._author(field) == resolution
-
     def _published(self) -> Any:
-        public = self.model.public
-        if self.model._public_type is NoneType or not self.active:
+        public, state = self.model.public, self.state
+        if not (self.description.public_type and self.active):
             return public
-        was_pure, self.state.pure = self.state.pure, True
+        was_pure, state.pure = state.pure, True
         try:
             if len(self.active) == 1:
-                return self._offer(next(iter(self.active)))
-            authors = {field: self._author(field) for field in self.model._public_fields()}
-            offers = {name: self._offer(name) for name in self.active if name in authors.values()}
-            return dataclasses.replace(
-                public, **{field: getattr(offers[name], field) for field, name in authors.items()}
-            )
+                offered = self._offer(next(iter(self.active)))
+            else:
+                authors = {field: self.author_of(field) for field in self.description.public_fields}
+                offers = {name: self._offer(name) for name in self.active if name in authors.values()}
+                offered = with_fields(
+                    public, {field: getattr(offers[name], field) for field, name in authors.items()}
+                )
         finally:
-            self.state.pure = was_pure
+            state.pure = was_pure
+        try:
+            return copied(offered)
+        except ModelError as error:
+            raise ModelError(f"the public state: {error}") from None
 
     def _offer(self, resolution: str) -> Any:
-        offered = self.model._active[resolution].publish(self.model.public)
-        if not isinstance(offered, self.model._public_type):
-            expected = self.model._public_type.__name__
-            raise ModelError(f"`publish` of {resolution!r} must return a {expected}, not {offered!r:.80}")
+        offered = self.active[resolution].hooks.publish(self.model.public)
+        assert self.description.public_type
+        if not isinstance(offered, expected := self.description.public_type.annotation):
+            raise ModelError(
+                f"`publish` of {resolution!r} must return a {expected.__name__}, not {offered!r:.80}"
+            )
         return offered
 
-    def _readopt(self, before: Any, *, authors: bool) -> None:
+    def _changed(self, one: Any, other: Any) -> list[str]:
+        fields = self.description.public_fields
+        return [field for field in fields if not equal(getattr(one, field), getattr(other, field))]
+
+    def readopt(self, before: Any, *, authors: bool) -> None:
         """Tells each resolution of the fields that changed, unless it is their author."""
-        public = self.model.public
-        if public is before or (authors and len(self.active) == 1):
+        if self.model.public is before or (authors and len(self.active) == 1):
             return
-        changed = [
-            field for field in self.model._public_fields() if getattr(public, field) != getattr(before, field)
-        ]
+        changed = self._changed(self.model.public, before)
         for name, part in self.active.items():
-            if any(not authors or self._author(field) != name for field in changed):
+            if any(not authors or self.author_of(field) != name for field in changed):
                 self._adopt(part, running=True)
 
     def _adopt(self, part: Node, *, running: bool) -> None:
-        if self.model._public_type is NoneType:
+        if not self.description.public_type:
             return
-        assert isinstance(part.model, Resolution)
-        adopt = part.model.adopt
+        public = copied(self.model.public)
         if isinstance(part, NetworkNode):
             nested = {node: node.model.public for node in part.walk() if isinstance(node, EntityNode)}
-            structure.apply(part, structure.editing(part, lambda: adopt(self.model.public)), start=running)
+            part.edit(lambda: part.hooks.adopt(public), start=running)
             for node, before in nested.items():  # `adopt` may have replaced their public state
                 if node.alive and node.entity is self:
-                    node._readopt(before, authors=False)
+                    node.readopt(before, authors=False)
         else:
-            adopt(self.model.public)
+            part.hooks.adopt(public)
         part.last_ns = self.state.tag[0]
 
     def _ask_for_state_record(self) -> None:
         settings = self.state.settings
         if settings.record and self.entity is None:
             periods = -(-self.state.tag[0] // settings.state_period_ns)
-            self.state.settling.add((periods * settings.state_period_ns, 0), self)
+            self.state.settling.bucket_at(periods * settings.state_period_ns)[self] = None
 
-    def settle(self, pending: PendingStep) -> None:
-        state = self.sample()._asdict()
-        holders = [*self.model._active.values(), self.model]  # in the order in which rules are tried
+    def settle(self, step: PendingStep) -> None:
+        fields = {"mode": self.model.mode, "public": recorded(self._published())}
+        holders = [*self.running_models().values(), self.model]  # in the order in which rules are tried
         if rules := [rule for one in holders if isinstance(one, Deliberating) for rule in one.rules]:
-            state["rules"] = plain(rules)
-        pending.record((*pending.tag, self.rank), "state", self.path, self.path, state)
+            fields["rules"] = recorded(rules)
+        step.record((*step.tag, self.rank), "state", self.path, self.path, fields)
 
     # The switch
 
@@ -213,82 +223,81 @@ class EntityNode(Node, runs=Entity):
             raise ModelError("`mode` cannot be assigned while running; return the mode wanted from `select`")
         return self.model.mode
 
-    def select_again(self, tag: Tag) -> None:
+    def _select_again(self, tag: Tag) -> None:
         if self.select_at != tag:
             self.select_at = tag
-            self.state.event_list.add(tag, _Reselect(self))
+            self.state.schedule(tag[0], Reselection(self))
 
-    def _follow_selection(self, pending: PendingStep, inputs: Inputs) -> None:
+    def _follow_selection(self, step: PendingStep, inputs: Inputs) -> None:
         if self.controller and self.model.switching:
-            inputs = self.controller.with_command(self.model.switching, inputs)
-        wanted = self.model.select(inputs)
+            switched_ns = self.switched_at[0] if self.switched_at else None
+            inputs, again_ns = self.controller.consult(self.model.switching, inputs, switched_ns)
+            if again_ns is not None:
+                self._select_again((again_ns, 0))
+        wanted = self.hooks.select(inputs)
         old = self._present_mode()
-        if wanted is not None and (new := self.model._checked_mode(wanted)) != old:
-            self.switch(pending, new)
+        if wanted is not None and (new := self.description.checked_mode(wanted)) != old:
+            self.switch(step, new)
 
-    def switch(self, pending: PendingStep, new: tuple[str, ...]) -> None:
+    def switch(self, step: PendingStep, new: tuple[str, ...]) -> None:
         old = self.model.mode
-        self._finish_parts(pending)
-        self._empty_mailboxes(pending, [part for name, part in self.active.items() if name not in new])
-        self.switched_at = pending.tag
+        self._finish_parts(step)
+        self._empty_mailboxes(step, [part for name, part in self.active.items() if name not in new])
+        self.switched_at = step.tag
         self.left = {
-            part: [port for port in self.model._ports if self._may_emit(name, port)]
+            part: [port for port in ports_of(self.model) if self._may_emit(name, port)]
             for name, part in self.active.items()
             if name not in new
         }
         for part in self.left:
             tree.tear_down(part)
         self._activate(new)
-        pending.record(
-            (*pending.tag, self.rank), "resolution", self.path, self.path, {"old": old, "new": new}
+        step.record(
+            (*step.tag, self.rank), "resolution", self.path, self.path, {"old": old, "new": new}, (old, new)
         )
         self.emit([self.model.y_res(Switched(self.path, old, new))])
         self._conserve(old, new)
 
     def _conserve(self, old: tuple[str, ...], new: tuple[str, ...]) -> None:
-        before, after = self.model.public, self._published()
-        if after == before:
+        before = self.model.public
+        if not (moved := self._changed(self._published(), before)):
             return
         # One that stays may have moved on while the fields that it now takes over stood still.
-        fields = self.model._public_fields()
-        moved = [field for field in fields if getattr(after, field) != getattr(before, field)]
         for name in old:
-            if name in map(self._author, moved):
+            if name in map(self.author_of, moved):
                 self._adopt(self.active[name], running=True)
         if lost := first_difference(leaves(before), leaves(self._published()), self.model.tolerances):
             raise NotConservedError(old, new, lost)
 
-    def _empty_mailboxes(self, pending: PendingStep, leaving: list[Node]) -> None:
+    def _empty_mailboxes(self, step: PendingStep, leaving: list[Node]) -> None:
         """A network reads its messages when the instant settles, which one that leaves will not see."""
         unread = [
             node for part in leaving for node in part.walk() if isinstance(node, NetworkNode) and node.mailbox
         ]
         for network in reversed(unread):
             if network.alive and network.entity:
-                network.operate(pending)
+                network.operate(step)
                 if network.entity is not self:
-                    pending.wake(network.entity)
-                self._finish_parts(pending)
+                    step.wake(network.entity)
+                self._finish_parts(step)
 
     def _activate(self, mode: tuple[str, ...]) -> None:
         self.model.mode = mode
         staying = self.active
         self.active = {name: staying.get(name) or self._build(name) for name in mode}
-        self.model._active = {name: part.model for name, part in self.active.items()}
         for name, part in self.active.items():
             if name not in staying:
                 self._adopt(part, running=False)
                 tree.start(part)
         self._link()
-        self.state.routes.clear()
+        self.state.forget_routes()
 
     def _build(self, name: str) -> Node:
-        model = getattr(self.model, name)()
-        if not isinstance(model, Model) or isinstance(model, Entity) or model._is_taken:
+        model = getattr(self.hooks, name)()
+        if not isinstance(model, Model) or isinstance(model, Entity) or is_taken(model):
             raise ModelError(f"{name!r} must return a new Atomic, Network or Coupled, not {model!r:.80}")
-        if self.model._public_type is not NoneType and not isinstance(model, Resolution):
-            public = self.model._public_type.__name__
-            raise ModelError(f"{type(model).__name__} must also be a Resolution[{public}]")
+        if (public_type := self.description.public_type) and not isinstance(model, Resolution):
+            raise ModelError(f"{type(model).__name__} must also be a Resolution[{public_type.name}]")
         check_ports_join(self.model, model)
         part = tree.create(self, name, model)
         tree.build(part)
@@ -296,55 +305,73 @@ class EntityNode(Node, runs=Entity):
 
     def _link(self) -> None:
         self.links = {}
-        parts = {id(part.model): part for part in self.active.values()}
-        for source, target in self.model.connect_resolutions():
+        names = {id(part.model): name for name, part in self.active.items()}
+        for source, target in self.hooks.connect_resolutions():
             if not (isinstance(source, Output) and isinstance(target, Input)):
                 raise ModelError(
                     f"`connect_resolutions` yields (output, input), not ({source!r}, {target!r})"
                 )
-            if id(source.model) not in parts or id(target.model) not in parts:
+            if id(source.model) not in names or id(target.model) not in names:
                 raise ModelError("`connect_resolutions` joins ports of the models in `self.active`")
             if not source.value_type.feeds(target.value_type):
                 raise ModelError(f"cannot connect {source!r} to {target!r}: the types differ")
-            ends = self.links.setdefault((parts[id(source.model)], source.name), [])
-            ends.append((parts[id(target.model)], target.name))
+            ends = self.links.setdefault((names[id(source.model)], source.name), [])
+            ends.append((names[id(target.model)], target.name))
 
     # The gate
 
     def _may_emit(self, resolution: str, port: str) -> bool:
-        having = [name for name, part in self.active.items() if port in part.model._ports]
+        having = [name for name, part in self.active.items() if port in ports_of(part.model)]
         return resolution in (self._owners(port) or having[-1:])
 
-    def route_from(self, child: Node, port: str) -> RouteParts:
-        for part, target in self.links.get((child, port), ()):
-            yield part.route_in(target)
-        if port in self.model._ports:
-            stayed = self.active.get(child.name) is child
-            if self._may_emit(child.name, port) if stayed else port in self.left.get(child, ()):
-                yield self.route_out(port)
+    def route_in(self, port: str) -> RouteParts:
+        """An entity of one resolution that decides nothing has no use for its gate."""
+        description = self.description
+        if len(description.resolutions) == 1 and not (
+            self.selects or description.deliberates or self.state.interceptors
+        ):
+            for part in self.active.values():
+                inner = ports_of(part.model).get(port)
+                if inner and inner.value_type is ports_of(self.model)[port].value_type:
+                    return part.route_in(port)
+        return super().route_in(port)
 
-    def receive(self, pending: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
-        if self.local:
-            pending.put(self, (key, rest, message))
-        else:
-            self.post_message(pending, key, rest, message)
+    def route_from(self, part: Node, port: str) -> RouteParts:
+        has_stayed = self.active.get(part.name) is part
+        for name, target in self.links.get((part.name, port), ()) if has_stayed else ():
+            yield self.active[name].route_in(target)
+        if port in ports_of(self.model) and (
+            self._may_emit(part.name, port) if has_stayed else port in self.left.get(part, ())
+        ):
+            yield self.route_out(port)
 
-    def _pass_in(self, pending: PendingStep, bag: Bag) -> None:
+    def receive(self, step: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
+        step.put(self, (key, rest, message))
+
+    def _pass_in(self, step: PendingStep, bag: Bag) -> None:
+        routes = self.state.routes
         for key, port, value in bag:
             if isinstance(port, str):
-                given = self.model._ports[port].value_type
-                for name in self._owners(port) or self.active:
-                    if port in self.active[name].model._ports:
-                        enter(pending, self.active[name], port, key, value, given)
+                if (route := routes.get((self, port))) is None:
+                    route = routes[self, port] = flatten(self._route_inward(port))
+                dispatch(step, route, key, value, ports_of(self.model)[port].value_type)
             else:
-                self._pass_message(pending, key, port, value)
+                self._pass_message(step, key, port, value)
+
+    def _route_inward(self, port: str) -> RouteParts:
+        for name in self._owners(port) or self.active:
+            if port in ports_of(self.active[name].model):
+                yield self.active[name].route_in(port)
 
     def _pass_message(
-        self, pending: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message
+        self, step: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message
     ) -> None:
-        if rest == mail.EVERYONE:
+        decides = self.selects or self.description.deliberates
+        if decides and message.content is not None:  # the entity has the message too
+            message = messages.copy_for(message.receiver, message)
+        if rest == messages.EVERYONE:
             for part in self.active.values():
-                part.receive(pending, key, rest, message)
+                part.receive(step, key, rest, message)
             return
         parts = list(reversed(self.active.values()))
         takers = [part for part in parts if rest and part.knows(rest[0])]
@@ -352,21 +379,28 @@ class EntityNode(Node, runs=Entity):
             claimants = [self.active[name] for name in reversed(self._owners("messages"))]
             takers = [part for part in claimants + parts if part.can_take(rest)]
         if takers:
-            takers[0].receive(pending, key, rest, message)
-        elif not rest and (self.selects or self.deliberates):
-            mail.note_delivery(pending, key, self, message)
+            takers[0].receive(step, key, rest, message)
+        elif not rest and decides:
+            messages.note_delivery(step, key, self, message)
         else:
-            mail.note_undeliverable(pending, key, self, message)
+            messages.note_undeliverable(step, key, self, message)
 
 
-@dataclasses.dataclass(eq=False)
-class _Reselect:
-    entity: EntityNode
+class Reselection(Entry):
+    """Wakes an entity for a `select` that had to wait."""
 
-    @property
-    def path(self) -> str:
-        return self.entity.path
+    def __init__(self, selecting: Node | None) -> None:
+        self.selecting = selecting
 
-    def fire(self, pending: PendingStep) -> None:
-        if self.entity.alive:
-            pending.wake(self.entity)
+    def fire(self, step: PendingStep) -> None:
+        if self.selecting and self.selecting.alive:
+            step.wake(self.selecting)
+
+
+def with_fields(record: Any, fields: Mapping[str, Any]) -> Any:
+    """Unlike `dataclasses.replace`, it runs no constructor, which might change the values again."""
+    merged = object.__new__(kind := type(record))
+    for name, value in (attributes_of(record) | dict(fields)).items():
+        if not isinstance(getattr(kind, name, None), cached_property):
+            object.__setattr__(merged, name, value)
+    return merged

@@ -8,23 +8,28 @@ for, nobody needs anybody until the span ends. Where an entry waits makes no dif
 from collections.abc import Iterable, Iterator
 from typing import Any, Final
 
-from cotick.kernel import mail, outside
-from cotick.kernel.foreign_node import ForeignNode
+from cotick.kernel import couplings, messages, posts
+from cotick.kernel.couplings import DelayedLink, EventInFlight
+from cotick.kernel.messages import MessageInFlight
 from cotick.kernel.network_node import NetworkNode
-from cotick.kernel.node import Node
+from cotick.kernel.node import ROOT, Node
+from cotick.kernel.partition import Partition
 from cotick.kernel.placement import COORDINATOR
-from cotick.kernel.routing import DelayedLink, EventInFlight, Inbox, Post, Route, RouteTarget, flatten
-from cotick.kernel.state import Parcel, PartitionState
+from cotick.kernel.remote_node import ForeignNode
+from cotick.kernel.routing import Route, flatten
+from cotick.kernel.state import Parcel
+from cotick.model.base import ports_of
 from cotick.model.ports import Output
-from cotick.values import plain
+from cotick.values import decode, encode
 from cotick_protocol.codec import pack, unpack
+from cotick_protocol.frames import HandedOver
 from cotick_protocol.time import Tag
 
 _HANDED_OVER_BYTES: Final = 4 * 2**20  # at a time, so that the frames stay within their limit
 
 
 def lookahead_ns(root: NetworkNode) -> int:
-    least = root.least_transit_ns
+    least = root.channel.least_transit_ns
     for delay, _ in _delays(root) if least else ():
         if not (least := min(least, delay)):
             break
@@ -34,7 +39,7 @@ def lookahead_ns(root: NetworkNode) -> int:
 def obstacle(root: NetworkNode) -> str | None:
     """If the top network promises a transit time and there is no lookahead, a way that has no delay."""
     ways = (way for delay, way in _delays(root) if not delay)
-    return next(ways, None) if root.least_transit_ns else None
+    return next(ways, None) if root.channel.least_transit_ns else None
 
 
 def _delays(root: NetworkNode) -> Iterator[tuple[int, str]]:
@@ -49,84 +54,87 @@ def _delays(root: NetworkNode) -> Iterator[tuple[int, str]]:
         else:
             assert isinstance(node, NetworkNode)
             parties[node] = set().union(*map(parties.pop, node.parts()))
-            if node.operates or node.has_channel:
+            if node.operates or node.channel.carry:
                 parties[node].add(COORDINATOR)
             if len(parties[node]) > 1:
-                yield node.least_transit_ns, f"a message within {node.path}"
+                yield node.channel.least_transit_ns, f"a message within {node.path}"
 
 
 def _event_delays(node: Node) -> Iterator[tuple[int, str]]:
     assert node.parent
-    for name, port in node.model._ports.items():
-        for stop in flatten(node.parent.route_from(node, name)) if isinstance(port, Output) else ():
-            if not isinstance(stop, DelayedLink):
-                if _host_of(stop) != node.host:
+    for name, port in ports_of(node.model).items():
+        for target in flatten(node.parent.route_from(node, name)) if isinstance(port, Output) else ():
+            if not isinstance(target, DelayedLink):
+                if target.host != node.host:
                     yield 0, f"{node.path}.{name}"
                 continue
-            receiver = _sole_host(stop.network.stops_at(stop.connection.target), node.host)
-            if receiver != node.host or stop.connection.translate:
-                yield 0 if receiver == COORDINATOR else stop.connection.delay_ns, f"{node.path}.{name}"
-
-
-def _host_of(stop: RouteTarget) -> str:
-    assert isinstance(stop, DelayedLink | Inbox | Post)
-    return stop.network.host if isinstance(stop, DelayedLink) else stop.node.host
+            receiver = _sole_host(couplings.route_to(target.network, target.coupling.target), node.host)
+            if receiver != node.host or target.coupling.translate:
+                yield 0 if receiver == COORDINATOR else target.coupling.delay_ns, f"{node.path}.{name}"
 
 
 def _sole_host(route: Route, if_none: str) -> str:
-    """The host that has all of a route's stops. If no host does, the coordinator is needed."""
-    hosts = {_host_of(stop) for stop in route} or {if_none}
+    """The host that has all of a route's targets. If no host does, the coordinator is needed."""
+    hosts = {target.host for target in route} or {if_none}
     return hosts.pop() if len(hosts) == 1 else COORDINATOR
 
 
-def hand_over(state: PartitionState, horizon: Tag) -> tuple[dict[str, bytes], Tag]:
-    """Gives up what is in flight to other hosts, and due before the horizon.
+def hand_over(partition: Partition, lookahead_ns: int) -> tuple[dict[str, HandedOver], Tag | None]:
+    """Gives up what is in flight to other hosts, and due within the lookahead of this partition's next tag.
 
-    Returns it by host, and the horizon that still holds: one that passes no entry which had to stay.
+    Returns it by host, and the horizon before which nothing that has stayed can reach another process.
     """
-    parcels: dict[str, list[tuple[Any, ...]]] = {}
-    size = 0
-    for tag in state.event_list.tags_before(horizon):
-        for entry in list(state.event_list.buckets[tag]):
-            host = _destination(state, entry)
+    if (first := partition.next_tag) is None:
+        return {}, None
+    events, here = partition.state.events, partition.state.host
+    parcels: dict[str, list[bytes]] = {}
+    first_due: dict[str, int] = {}
+    horizon, size = first[0] + lookahead_ns, 0
+    for time in events.instants_before(horizon):
+        for entry in list(events.instants[time]):
+            host = _destination(partition, entry)
             if host == COORDINATOR:
-                horizon = tag
-            elif host != state.host:
-                state.event_list.cancel(tag, entry)
-                parcels.setdefault(host, []).append(parcel := _given_up(entry, tag))
-                size += len(pack(parcel))
-        if horizon == tag or size > _HANDED_OVER_BYTES:
-            horizon = tag
+                horizon = time
+            elif host != here:
+                partition.discard_promise()
+                first_due.setdefault(host, time)
+                parcels.setdefault(host, []).append(parcel := pack(_given_up(partition, entry, time)))
+                size += len(parcel)
+        if horizon == time or size > _HANDED_OVER_BYTES:
+            horizon = time
             break
-    return {host: pack(post) for host, post in parcels.items()}, horizon
+    return {host: (first_due[host], pack(post)) for host, post in parcels.items()}, (horizon, 0)
 
 
-def _destination(state: PartitionState, entry: object) -> str:
+def _destination(partition: Partition, entry: object) -> str:
     if isinstance(entry, EventInFlight) and entry.network.places_members:
-        return _sole_host(entry.network.stops_at(entry.target), state.host)
-    if not isinstance(entry, mail.InFlight):
-        return state.host
-    node: Node | None = state.root
-    for name in mail.segments(entry.message.receiver):
+        return _sole_host(couplings.route_to(entry.network, entry.target), partition.state.host)
+    if not isinstance(entry, MessageInFlight):
+        return partition.state.host
+    node: Node | None = partition.root
+    for name in messages.segments(entry.message.receiver):
         if isinstance(node, NetworkNode) and not node.placed:
             node = node.member(name)
     return node.host if node else COORDINATOR
 
 
-def _given_up(entry: object, due: Tag) -> tuple[Any, ...]:
-    if isinstance(entry, mail.InFlight):
-        return Parcel.IN_FLIGHT, entry.key, mail.ROOT, due, plain(entry.message)
+def _given_up(partition: Partition, entry: object, time: int) -> tuple[Any, ...]:
+    if isinstance(entry, MessageInFlight):
+        del partition.state.events.instants[time][entry]
+        return Parcel.MESSAGE_IN_FLIGHT, entry.key, ROOT, time, messages.encoded(entry.message)
     assert isinstance(entry, EventInFlight)
-    del entry.network.in_flight[entry]
-    return Parcel.TRAVELLING, entry.key, entry.network.path, (due, entry.target), entry.data
+    entry.cancel()
+    return Parcel.EVENT_IN_FLIGHT, entry.key, entry.network.path, (time, entry.target), encode(entry.value)
 
 
-def take_over(state: PartitionState, posts: Iterable[bytes]) -> None:
-    for post in posts:
-        for parcel, key, path, detail, value in unpack(post):
-            if parcel == Parcel.IN_FLIGHT:
-                mail.InFlight(key, mail.revived(value)).schedule(state, detail)
+def take_over(partition: Partition, handed_over: Iterable[bytes]) -> None:
+    partition.discard_promise()
+    for post in handed_over:
+        for parcel, key, path, detail, value in map(unpack, unpack(post)):
+            if parcel == Parcel.MESSAGE_IN_FLIGHT:
+                partition.state.schedule(detail, MessageInFlight(key, messages.decoded(value)))
             else:
-                network, (due, target) = outside.find(state.root, path), detail
-                assert isinstance(network, NetworkNode)
-                EventInFlight(network, target, key, value).schedule(state, due)
+                time, target = detail
+                EventInFlight(posts.network_at(partition.root, path), target, key, decode(value)).schedule(
+                    time
+                )

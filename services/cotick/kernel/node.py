@@ -1,4 +1,4 @@
-"""A model's place in a run, and the node of the basic model.
+"""A model's place in a run: what it is lent, and what every kind of node answers to.
 
 Invariants: a node that is not alive is in no route and on no event list, except to empty its outbox.
 Within one tag no node's transition can see another's, so their order does not matter.
@@ -8,115 +8,107 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from random import Random
-from types import GeneratorType
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, Final, Protocol
 
 from cotick.errors import ModelError
-from cotick.kernel import mail
-from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
-from cotick.kernel.routing import Inbox, Post, Recorder, Route, RouteParts, flatten
-from cotick.kernel.state import Parcel, PartitionState, PendingStep
-from cotick.model.agent import Agent
-from cotick.model.atomic import Atomic
-from cotick.model.base import Context, Model, check_constructed, save_fields
+from cotick.kernel.counters import Counters, Scope, Streams
+from cotick.kernel.event_list import Bucket
+from cotick.kernel.routing import Inbox, Recorder, Route, RouteParts, flatten
+from cotick.kernel.state import Entry, PartitionState, PendingStep
+from cotick.model.base import Model, bind, check_constructed, ports_of
+from cotick.model.context import Context
+from cotick.model.coupled import is_wrapped
+from cotick.model.description import describe
 from cotick.model.metrics import Note
-from cotick.model.ports import Bag, Event, Output, Outputs, Port, inputs_of
-from cotick.values import plain
+from cotick.model.ports import Event, Output, Outputs, Port
 from cotick_protocol.frames import OrderKey, Sample
 from cotick_protocol.messages import Message
-from cotick_protocol.time import LAST_SECOND, SECOND, Tag, successor, to_seconds
+from cotick_protocol.time import LAST_SECOND, SECOND, to_seconds
 
-if TYPE_CHECKING:
-    from cotick.kernel.entity_node import EntityNode
-    from cotick.kernel.network_node import NetworkNode
+ROOT: Final = "/"
 
 
-class Node(Context):
+class Carrier(Protocol):
+    """The channel of the nearest network."""
+
+    def send(self, step: PendingStep, sender: Node, key: OrderKey, message: Message) -> None: ...
+
+
+class Node(Context, Entry):
     """A resolution has its entity's path, since its name is no part of an address; its rank has both."""
 
-    kinds: ClassVar[dict[type[Model], type[Node]]] = {}  # which class of node runs which of model
-
-    home: NetworkNode  # the nearest network: itself, if it is one
+    channel: Carrier
+    counters: Counters
 
     # Most nodes never change these, and a run may have a hundred thousand nodes.
     outbox: Outbox | None = None
     proxy: Model | None = None  # what a network above the entities holds instead of the model
-    reported: Sample | None = None  # the last sample from its host, if that is another process
+    heavy_fields: dict[str, int] | None = None  # see `Description.check_fields`
     notice_ports = ("", "")  # where notices come in and go out
     placed = False  # it goes to a host as a whole
+    listens = False  # it hears the notices of its network's other members
 
-    def __init_subclass__(cls, runs: type[Model]) -> None:
-        Node.kinds[runs] = cls
-
-    def __init__(self, state: PartitionState, parent: Node | None, name: str, model: Model) -> None:
+    def __init__(self, state: PartitionState, parent: Node | None, name: str, model: Any) -> None:
         check_constructed(model)
-        self.state = state
+        self.state = self.clock = state
         self.parent = parent
         self.name = name
-        self.model = model
+        self.model = self.hooks = model  # its methods are called on `hooks`
+        self.description = describe(type(model))
+        self.fields_are_light = self.description.fields_are_light
         self.alive = True
-        self.deadline: Tag | None = None
-        self.stream: Random | None = None
-        self.id_series = ""  # what its messages are counted under, once it has sent one
+        self.deadline: Bucket | None = None  # where it stands on the event list
+        self.streams: Streams | None = None
         self.last_ns = state.tag[0]
-        self.path, self.rank = parent.identity_of(name) if parent else (mail.ROOT, "")
+        self.path, self.rank = parent.identity_of(name) if parent else (ROOT, "")
         self.depth: int = parent.depth + 1 if parent else 0
         self.host: str = parent.host if parent else state.host
-        self.entity: EntityNode | None = parent.entity_of_children() if parent else None
+        self.entity: Node | None = parent.entity_of_parts() if parent else None
         if parent:
-            self.home = parent.home
-        model._context = self
+            self.channel = parent.channel
+            scope, address = self._address()
+            self.counters = scope.enter(address, state.tag)
+        bind(model, self)
 
     # Where it stands
 
     @property
     def local(self) -> bool:
+        """Whether its model's code runs in this process."""
         return self.host == self.state.host
 
     @property
-    def listens(self) -> bool:
-        """Whether it hears the notices of its network's other members."""
-        return False
+    def definition(self) -> Node:
+        """The node that has its parts. Only a proxy's is another."""
+        return self
 
     @property
-    def topic_path(self) -> str:
-        """The path of the outermost entity that it is a part of, or else its own."""
-        return self.entity.topic_path if self.entity else self.path
+    def outermost(self) -> Node:
+        """The outermost entity that it is a part of, or else itself."""
+        return self.entity.outermost if self.entity else self
 
-    @property
-    def lineage(self) -> str:
-        """What it, or its entity, is and lies within. Message ids and random streams are counted by this.
+    def _address(self) -> tuple[Scope, str]:
+        """Outside an entity, a name counts anew for another class of model, which may run on another host."""
+        if self.entity:
+            return self.outermost.counters.below(), self.path
+        assert self.parent
+        return (
+            self.parent.counters.below(),
+            f"{type(self.model).__name__}{'/!'[is_wrapped(self.model)]}{self.name}",
+        )
 
-        A name that is used again by another kind of model may run on another host, so it counts anew.
-        """
-        node: Node | None = self
-        kinds = []
-        while node:
-            if node.entity is None:
-                kinds.append(type(node.model).__name__ + ("!" if node.placed else "/"))
-            node = node.parent
-        return "".join(reversed(kinds))
+    def culprit(self) -> str:
+        return self.path
 
-    def name_id_series(self) -> str:
-        self.id_series = self.lineage + self.path
-        return self.id_series
-
-    @property
-    def broadcast_address(self) -> str:
-        return f"{self.path}/*"
-
-    def identity_of(self, child: str) -> tuple[str, str]:
+    def identity_of(self, part: str) -> tuple[str, str]:
+        """The path and the rank of a part."""
         raise NotImplementedError
 
-    def entity_of_children(self) -> EntityNode | None:
+    def entity_of_parts(self) -> Node | None:
         return self.entity
 
     def parts(self) -> Iterable[Node]:
         return ()
-
-    def knows(self, name: str) -> bool:
-        """Whether an address that begins with this name is looked up here."""
-        return False
 
     def walk(self, *, into_placed: bool = True) -> Iterator[Node]:
         """This node and all below it, parents first. A node's parts are read after it has been yielded."""
@@ -124,29 +116,31 @@ class Node(Context):
         while unvisited:
             node = unvisited.pop()
             yield node
-            if into_placed or not node.placed:
-                unvisited.extend(reversed(list(node.parts())))
+            if (into_placed or not node.placed) and (parts := node.parts()):
+                unvisited.extend(reversed(list(parts)))
 
     # What its model is lent
-
-    def now(self) -> float:
-        return self.state.tag[0] / SECOND
 
     def elapsed(self) -> float:
         return to_seconds(self.state.tag[0] - self.last_ns)
 
     def random(self) -> Random:
+        streams = self.streams
+        if streams and streams.python and not self.state.pure:
+            return streams.python
+        return self.open_streams().random()
+
+    def rng(self) -> Any:
+        return self.open_streams().rng()
+
+    def open_streams(self) -> Streams:
         if self.state.pure:
             raise _impurity("draw from `random`")
-        if self.stream is None:
-            series = self.lineage + self.rank
-            count = self.state.streams[series] = self.state.streams.get(series, 0) + 1
-            self.stream = self.new_stream(count)
-        return self.stream
+        self.streams = self.streams or self.new_streams(*self.counters.next_stream(self.rank))
+        return self.streams
 
-    def new_stream(self, *key: object) -> Random:
-        # Text seeds are hashed with SHA-512, the same in every process and on every platform.
-        return Random(repr((self.state.settings.seed, self.rank, *key)))
+    def new_streams(self, *key: object) -> Streams:
+        return Streams(repr((self.state.settings.seed, self.rank, *key)))
 
     def hold(self, duration: float) -> None:
         state = self.state
@@ -154,31 +148,29 @@ class Node(Context):
             raise _impurity("set a deadline")
         if not duration >= 0:
             raise ModelError(f"cannot hold for {duration} s: time runs forward")
-        deadline = None
-        if duration < LAST_SECOND and self.alive:
-            time, microstep = state.tag  # `successor`, spelled out, since this is the commonest call of all
-            is_later = duration and (delay_ns := round(duration * SECOND))
-            deadline = (time + delay_ns, 0) if is_later else (time, microstep + 1)
-        if self.deadline:
-            if self.deadline == deadline:
-                return
-            state.event_list.cancel(self.deadline, self)
-        self.deadline = deadline
-        if deadline:
-            state.event_list.add(deadline, self)
+        if (bucket := self.deadline) is not None:
+            del bucket[self]
+        if not (duration < LAST_SECOND and self.alive):
+            self.deadline = None
+            return
+        if duration and (delay_ns := round(duration * SECOND)):
+            self.deadline = bucket = state.events.bucket_at(state.tag[0] + delay_ns)
+        else:
+            self.deadline = bucket = state.events.next_microstep
+        bucket[self] = None
 
     def emit(self, outputs: Outputs) -> None:
-        if emissions := _listed(outputs):
-            tag = successor(self.state.tag)
-            if self.outbox is None or self.outbox.tag != tag:
-                self.outbox = Outbox(self, tag)
-                self.state.event_list.add(tag, self.outbox)
+        if emissions := listed(outputs):
+            if self.outbox not in self.state.events.next_microstep:
+                self.outbox = Outbox(self)
+                self.state.events.next_microstep[self.outbox] = None
+            assert self.outbox
             self.outbox.emissions += emissions
 
     def owns(self, field: str) -> bool:
         if self.entity is None or self.parent is not self.entity:
             raise ModelError("only a model that runs as an entity's resolution owns public fields")
-        return self.entity.is_author(self.name, field)
+        return self.entity.author_of(field) == self.name
 
     def shared_rules(self) -> tuple[Any, ...]:
         return self.entity.model.rules if self.entity else ()
@@ -187,7 +179,7 @@ class Node(Context):
         if self.state.pure:
             raise _impurity("change a metric")
         if self.local:
-            note(self.state.metrics, name, self.topic_path, value)
+            note(self.state.metrics, name, self.outermost.path, value)
 
     # Its life
 
@@ -195,35 +187,35 @@ class Node(Context):
         """Makes the nodes of its parts. It runs in every process."""
 
     def start(self) -> None:
-        self.model.start()
+        self.hooks.start()
 
     def stop(self) -> None:
-        self.model.stop()
+        self.hooks.stop()
 
     def retire(self) -> None:
         self.alive = False
-        if self.deadline:
-            self.state.event_list.cancel(self.deadline, self)
+        if self.deadline is not None:
+            del self.deadline[self]
             self.deadline = None
+        if self.parent:
+            scope, address = self._address()
+            scope.leave(address)
 
-    def fire(self, pending: PendingStep) -> None:
-        pending.wake(self)
+    def settle(self, step: PendingStep) -> None:
+        """Ends an instant, if it has asked to."""
 
-    def step(self, pending: PendingStep, bag: Bag) -> None:
-        raise NotImplementedError
+    def check_fields(self) -> None:
+        """After model code that may have stored a value."""
+        if self.heavy_fields or not self.fields_are_light(self.model):
+            self.heavy_fields = self.description.check_fields(self.model, self.heavy_fields or {})
 
-    def settle(self, pending: PendingStep) -> None:
-        raise NotImplementedError
+    def final_fields(self) -> dict[str, Any]:
+        return self.description.final_fields(self.model)
+
+    # Resolutions, for the kinds of node that have them
 
     def mode(self) -> tuple[str, ...]:
         return ()
-
-    def sample(self) -> Sample | None:
-        """Its mode and its public state as plain data, if it has them."""
-        return None
-
-    def check_switch(self, mode: tuple[str, ...]) -> None:
-        raise ModelError(f"{self.path} has no resolutions")
 
     def resolutions(self) -> list[str]:
         return []
@@ -231,122 +223,96 @@ class Node(Context):
     def answers_to(self, resolution: str, *, trusting: bool) -> bool:
         return resolution in self.resolutions()
 
-    def saved_fields(self) -> dict[str, Any]:
-        return save_fields(self.model)
+    def check_switch(self, mode: tuple[str, ...]) -> None:
+        raise ModelError(f"{self.path} has no resolutions")
 
-    # Events and messages
+    def author_of(self, field: str) -> str:
+        """The active resolution that publishes a public field."""
+        raise NotImplementedError
+
+    def sample(self) -> Sample:
+        """Its mode and its public state, which the caller must not change."""
+        raise NotImplementedError
+
+    # Events
 
     def route_in(self, port: str) -> RouteParts:
         if self.alive:
-            yield Inbox(self, port, self.model._ports[port].value_type) if self.local else Post(self, port)
+            yield Inbox(self.host, self, port, ports_of(self.model)[port].value_type)
 
     def route_out(self, port: str) -> RouteParts:
-        wanted = self.state.settings.record or (self.path, port) in self.state.watched
-        if wanted and self.entity is None and self.home is not self and port != "y_res":
-            yield Recorder(self.path, port)
+        is_watched = (self.path, port) in self.state.watched
+        if (is_watched or self.state.settings.record) and self.entity is None and port != "y_res":
+            yield Recorder(self.host, self.path, port, is_watched=is_watched)
         if self.parent:
             yield self.parent.route_from(self, port)
 
-    def route_from(self, child: Node, port: str) -> RouteParts:
+    def route_from(self, part: Node, port: str) -> RouteParts:
         raise NotImplementedError
 
-    def stops_of(self, port: Port[Any]) -> Route:
+    def route_of(self, port: Port[Any]) -> Route:
         """Where an event goes that this node's model yields."""
         if port.model is not self.model or not isinstance(port, Output):
             raise ModelError(f"cannot emit on {port!r}: a model emits on its own outputs")
-        self.state.routes.lend(port, stops := flatten(self.route_out(port.name)))
-        return stops
+        port.route = route = flatten(self.route_out(port.name))
+        self.state.routed_ports.append(port)
+        return route
 
-    def send_out(self, pending: PendingStep, emissions: Iterable[Any], order: int) -> None:
-        time, microstep = pending.tag
+    def send_out(self, step: PendingStep, emissions: Iterable[Any], order: int) -> None:
+        time, microstep = step.tag
         for emission in emissions:
             if type(emission) is Event:
-                pending.events += 1
+                step.events += 1
                 port = emission.port
-                if port.model is not self.model or (stops := port._route) is None:
-                    stops = self.stops_of(port)
-                for stop in stops:
-                    key = (time, microstep, self.rank, order, stop.index)
-                    stop.accept(pending, key, emission.value, port.value_type)
+                if port.model is not self.model or (route := port.route) is None:
+                    route = self.route_of(port)
+                for target in route:
+                    key = (time, microstep, self.rank, order, target.index)
+                    target.accept(step, key, emission.value, port.value_type)
             elif type(emission) is Message:
-                mail.send(pending, self, (time, microstep, self.rank, order), emission)
+                self.channel.send(step, self, (time, microstep, self.rank, order), emission)
             else:
                 raise ModelError(
                     f"{emission!r:.80} was yielded; yield `self.port(value)` or `self.send(...)`"
                 )
             order += 1
 
-    def receive(self, pending: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
-        """Takes a message that is due. `rest` is what lies between this node and the receiver."""
-        raise NotImplementedError
+    # Messages
 
-    def post_message(
-        self, pending: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message
-    ) -> None:
-        pending.post(Parcel.MESSAGE, key, self, rest, plain(message))
+    @property
+    def broadcast_address(self) -> str:
+        return f"{self.path}/*"
+
+    def knows(self, name: str) -> bool:
+        """Whether an address that begins with this name is looked up here."""
+        return False
 
     def can_take(self, rest: tuple[str, ...]) -> bool:
         return True
 
+    def receive(self, step: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
+        """Takes a message that is due. `rest` is what lies between this node and the receiver."""
+        raise NotImplementedError
 
-class Outbox:
+
+class Outbox(Entry):
     """What a node emitted during a transition. It leaves even if the node has left by then."""
 
-    def __init__(self, node: Node, tag: Tag) -> None:
+    def __init__(self, node: Node) -> None:
         self.node = node
-        self.path = node.path
-        self.tag = tag
         self.emissions: list[Any] = []
 
-    def fire(self, pending: PendingStep) -> None:
+    def culprit(self) -> str:
+        return self.node.path
+
+    def fire(self, step: PendingStep) -> None:
         # Counting up to zero puts these before whatever `output` gives at the same tag.
-        self.node.send_out(pending, self.emissions, -len(self.emissions))
+        self.node.send_out(step, self.emissions, -len(self.emissions))
 
 
-class AtomicNode(Node, runs=Atomic):
-    model: Atomic
-
-    @property
-    def broadcast_address(self) -> str:
-        return self.path
-
-    def start(self) -> None:
-        if isinstance(self.model, Agent) and self.model.period is not None and not self.deadline:
-            self.hold(self.model.period)
-        self.model.start()
-
-    def fire(self, pending: PendingStep) -> None:
-        if self not in pending.bags:
-            pending.bags[self] = []
-        if outputs := self.model.output():
-            self.send_out(pending, outputs if type(outputs) is GeneratorType else _listed(outputs), 0)
-
-    def step(self, pending: PendingStep, bag: Bag) -> None:
-        tag = pending.tag
-        if self.deadline == tag:
-            self.deadline = None
-            if bag:
-                self.model.confluent(inputs_of(bag))
-            else:
-                self.model.internal()
-        else:
-            self.model.external((tag[0] - self.last_ns) / SECOND, inputs_of(bag))
-        self.last_ns = tag[0]
-        self.state.transitions += 1
-
-    def receive(self, pending: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
-        if self.host != self.state.host:
-            self.post_message(pending, key, rest, message)
-            return
-        if rest == mail.EVERYONE:
-            if self.path == message.sender:
-                return
-            message = mail.revived(message._replace(receiver=self.path))
-        elif rest and not self.entity:  # only inside an entity can a model stand for parts aggregated away
-            mail.note_undeliverable(pending, key, self, message)
-            return
-        mail.note_delivery(pending, key, self, message)
-        pending.put(self, (key, rest, message))
+def listed(outputs: Outputs) -> list[Any]:
+    """A lone event or message may be returned, and not yielded."""
+    return [outputs] if isinstance(outputs, Event | Message) else list(outputs)
 
 
 def _impurity(deed: str) -> ModelError:
@@ -354,35 +320,3 @@ def _impurity(deed: str) -> ModelError:
         f"cannot {deed} in `output`, `publish`, `carry` or `translate`, which may be called early "
         "or again; do it in a transition and keep the result in a field"
     )
-
-
-def _listed(outputs: Outputs) -> list[Any]:
-    """A lone event or message may be returned, and not yielded."""
-    return [outputs] if isinstance(outputs, Event | Message) else list(outputs)
-
-
-def step_all(pending: PendingStep, scope: EntityNode | None) -> None:
-    """Steps the nodes directly within an entity, or within none. An entity steps its own parts."""
-    bags, pending.bags = pending.bags, {}
-    if scope and scope.waiting:
-        for node, bag in scope.waiting.items():
-            bags.setdefault(node, []).extend(bag)
-        scope.waiting = {}
-    for node in bags if pending.state.has_entities else ():
-        if node.entity is not scope:
-            _leave_to_their_entities(bags, scope)
-            break
-    for node, bag in bags.items():
-        try:
-            node.step(pending, bag)
-        except MODEL_EXCEPTIONS as error:
-            raise blame(node.path, pending.tag, error)  # noqa: B904
-
-
-def _leave_to_their_entities(bags: dict[Node, Bag], scope: EntityNode | None) -> None:
-    for node in [node for node in bags if node.entity is not scope]:
-        bag = bags.pop(node)
-        while node.entity and node.entity is not scope:
-            node.entity.waiting.setdefault(node, []).extend(bag)
-            node, bag = node.entity, []
-        bags.setdefault(node, [])

@@ -1,46 +1,39 @@
 """The way of resolution notices: from a member to its neighbours and outward, and from x_nres inward."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from cotick.errors import ModelError, suggestion
+from cotick.kernel.node import Node
 from cotick.kernel.routing import RouteParts
-from cotick.kernel.state import OUTSIDE, PendingStep
-from cotick.model.base import overrides
-from cotick.model.network import BOUNDARY, Network
+from cotick.kernel.state import OUTSIDE, Entry, PendingStep
+from cotick.kernel.structure import ParentNode
 from cotick.model.ports import Bag, Event
+from cotick.model.topology import BOUNDARY
 from cotick_protocol.frames import OrderKey
 from cotick_protocol.messages import Switch, Switched
-from cotick_protocol.time import successor
-
-if TYPE_CHECKING:
-    from cotick.kernel.network_node import NetworkNode
-    from cotick.kernel.node import Node
 
 FROM_MEMBERS: Final = "*"  # the port on which a network hears its own members' notices
 
 
-def spread(node: NetworkNode, member: Node, port: str) -> RouteParts:
+def spread(node: ParentNode, member: Node, port: str) -> RouteParts:
     """Whoever is also connected to the member's port hears the notice through that connection alone."""
-    connected = {connection.target for connection in node.network._connections.get((member.name, port), ())}
+    connected = {coupling.target for coupling in node.topology.couplings_from((member.name, port))}
     for name, listener in node.listeners.items():
         if listener is not member and (name, listener.notice_ports[0]) not in connected:
             yield listener.route_in(listener.notice_ports[0])
-    if overrides(node.network, Network, "on_switch"):
+    if "on_switch" in node.overridden:
         yield node.route_in(FROM_MEMBERS)
     if (BOUNDARY, "y_nres") not in connected:
         yield node.route_out("y_nres")
 
 
-def pass_inward(node: NetworkNode, arrivals: Bag) -> None:
+def pass_inward(node: ParentNode, arrivals: Bag) -> None:
     """What came in on x_nres reaches the members at the next microstep."""
     events = []
     for key, _, notice in arrivals:
         shares: dict[Node, Switch | Switched]
         if isinstance(notice, Switched):
-            shares = {member: notice for member in node.children.values() if member.notice_ports[0]}
+            shares = dict.fromkeys(node.sampled.values(), notice)
         else:
             # These were checked as far as they could be, and must not fail a run that has changed since.
             checked = key[2] == OUTSIDE or _HandedDown.made(node.parent, key)
@@ -48,22 +41,20 @@ def pass_inward(node: NetworkNode, arrivals: Bag) -> None:
             shares = {member: Switch(mode) for member, mode in modes.items()}
         events += [getattr(member.model, member.notice_ports[0])(share) for member, share in shares.items()]
     if events:
-        node.state.event_list.add(successor(node.state.tag), _HandedDown(node, events))
+        node.state.schedule(node.state.tag[0], _HandedDown(node, events))
 
 
-@dataclass(eq=False)
-class _HandedDown:
+class _HandedDown(Entry):
     """Notices on their way inward. They count up from zero, after the network's own outbox."""
 
-    node: NetworkNode
-    events: list[Event]
+    def __init__(self, node: ParentNode, events: list[Event]) -> None:
+        self.node, self.events = node, events
 
-    @property
-    def path(self) -> str:
+    def culprit(self) -> str:
         return self.node.path
 
-    def fire(self, pending: PendingStep) -> None:
-        self.node.send_out(pending, self.events, 0)
+    def fire(self, step: PendingStep) -> None:
+        self.node.send_out(step, self.events, 0)
 
     @staticmethod
     def made(sender: Node | None, key: OrderKey) -> bool:
@@ -71,7 +62,7 @@ class _HandedDown:
 
 
 def share_out(
-    node: NetworkNode, mode: tuple[str, ...], *, lenient: bool, trusting: bool
+    node: ParentNode, mode: tuple[str, ...], *, lenient: bool, trusting: bool
 ) -> dict[Node, list[str]]:
     """`member.resolution` is for that member; a bare name is for every member that has it.
 

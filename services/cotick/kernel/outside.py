@@ -1,22 +1,19 @@
 """Input from outside the models: a scenario's script, an operator's switch, a client's message."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from cotick.errors import ModelError, suggestion
-from cotick.kernel import mail, notices
-from cotick.kernel.network_node import NetworkNode
-from cotick.kernel.node import Node
-from cotick.kernel.routing import flatten
-from cotick.kernel.state import OUTSIDE, Parcel, PendingStep
+from cotick.kernel import messages, notices
+from cotick.kernel.node import ROOT, Node
+from cotick.kernel.routing import Post, Route, dispatch, flatten
+from cotick.kernel.state import Entry, PendingStep
+from cotick.kernel.structure import ParentNode
+from cotick.model.base import ports_of
 from cotick.model.ports import Input
-from cotick.values import message_content, plain
+from cotick.values import copied, encode, message_content
 from cotick_protocol.frames import OrderKey
 from cotick_protocol.messages import Message, Switch
 from cotick_protocol.names import name_fault
-from cotick_protocol.time import to_seconds
 
 
 class OutsideEvent(NamedTuple):
@@ -51,8 +48,8 @@ OutsideInput = OutsideEvent | OutsideMessage | OutsideNote
 def find(root: Node, path: str) -> Node:
     """The model with this path, among those above the entities and the entities themselves."""
     node = root
-    for name in mail.segments(path):
-        members = node.children if isinstance(node, NetworkNode) else {}
+    for name in messages.segments(path):
+        members = node.definition.children if isinstance(node.definition, ParentNode) else {}
         if name not in members:
             where = f"{node.path} has" if node.parent else "there is"
             raise ModelError(f"{where} no member {name!r}; {suggestion(name, members)}")
@@ -62,13 +59,13 @@ def find(root: Node, path: str) -> Node:
 
 def check_receiver(root: Node, path: str) -> None:
     """Refuses a path that nobody could ever answer to. Entities and changing networks may, later."""
-    names = () if path == mail.ROOT else tuple(path.removeprefix("/").split("/"))
-    names = names[:-1] if names[-1:] == mail.EVERYONE else names
+    names = () if path == ROOT else tuple(path.removeprefix("/").split("/"))
+    names = names[:-1] if names[-1:] == messages.EVERYONE else names
     if fault := next(filter(None, map(name_fault, names)), None):
         raise ModelError(f"{path!r:.80} is not a path: {fault}")
     node = root
     for name in names:
-        if not isinstance(node, NetworkNode) or node.placed:
+        if not isinstance(node, ParentNode) or node.placed:
             return
         if not (member := node.member(name)) and (node.network.kinds or len(node.network_names) > 1):
             return
@@ -76,69 +73,98 @@ def check_receiver(root: Node, path: str) -> None:
 
 
 def checked(root: Node, outside: OutsideInput) -> OutsideInput:
-    """The same input as plain data, which is sure to be taken. Raises ModelError with the reason if not."""
+    """A copy of the input, which is sure to be taken. Raises ModelError with the reason if not.
+
+    Its value stays as it was given, so that a stored input goes through its constructors once too.
+    """
     if isinstance(outside, OutsideNote):
         return outside
     if isinstance(outside, OutsideMessage):
-        mail.check_times(outside.transit_time, outside.valid_time or 0.0)
-        content = plain(message_content(outside.type, outside.content))
-        return outside._replace(receiver=outside.receiver.removeprefix("/") or mail.ROOT, content=content)
+        messages.check_times(outside.transit_time, outside.valid_time or 0.0)
+        message_content(outside.type, outside.content)
+        return outside._replace(
+            receiver=outside.receiver.removeprefix("/") or ROOT, content=copied(outside.content)
+        )
     node = find(root, outside.path)
     port = outside.port or node.notice_ports[0]
     if not port:
         raise ModelError(f"{node.path} has no resolutions")
-    inputs = {name: known for name, known in node.model._ports.items() if isinstance(known, Input)}
+    inputs = {name: known for name, known in ports_of(node.model).items() if isinstance(known, Input)}
     if port not in inputs:
         raise ModelError(f"{node.path} has no input {port!r}; {suggestion(port, inputs)}")
-    value = inputs[port].value_type.load(plain(outside.value))
+    value = inputs[port].value_type.conform(outside.value)
     if isinstance(value, Switch) and port == node.notice_ports[0]:
         node.check_switch(value.mode)
-    return OutsideEvent(node.path, port, plain(value))
+    return OutsideEvent(node.path, port, copied(outside.value))
 
 
-def hand_in(pending: PendingStep, key: OrderKey, path: str, port: str, data: Any) -> None:
-    """Gives plain data to an input port, wherever its model runs. The model may have left the run."""
-    routes = pending.state.routes
-    if (stops := routes.get((path, port))) is None:
-        node: Node | None = pending.state.root
-        for name in mail.segments(path):
-            if node and node.placed and not node.local:
-                pending.posts.setdefault(node.host, []).append((Parcel.EVENT, key, path, port, data))
-                return
-            node = node.member(name) if isinstance(node, NetworkNode) else None
-        if not (node and (port == notices.FROM_MEMBERS or isinstance(node.model._ports.get(port), Input))):
-            return
-        stops = routes[path, port] = flatten(node.route_in(port))
-    for stop in stops:
-        stop.accept(pending, (*key, stop.index), data, None)
+def _heir(root: Node, path: str) -> tuple[Node | None, Node | None]:
+    """The model that answers to a path now, and any proxy that stands for something around it."""
+    node: Node | None = root
+    around = None
+    for name in messages.segments(path):
+        if node and node.definition is not node:
+            around = node
+        node = node.definition.member(name) if node and isinstance(node.definition, ParentNode) else None
+    return node, around
 
 
-@dataclass(slots=True, eq=False)
-class Submitted:
+def route_into(root: Node, path: str, port: str) -> Route:
+    """To an input port, wherever its model runs. The model may have left the run."""
+    node, around = _heir(root, path)
+    if around:
+        route = flatten(iter([Post(around.host, path, port, encode)]))
+    elif node and (port == notices.FROM_MEMBERS or isinstance(ports_of(node.model).get(port), Input)):
+        route = flatten(node.route_in(port))
+    else:
+        return ()
+    root.state.routes[path, port] = route
+    return route
+
+
+class Submitted(Entry):
     """Outside input on the coordinator's event list."""
 
-    key: OrderKey
-    outside: OutsideInput
-    path = mail.ROOT
+    __slots__ = ("key", "outside")
 
-    def fire(self, pending: PendingStep) -> None:
+    def __init__(self, key: OrderKey, outside: OutsideInput) -> None:
+        self.key, self.outside = key, outside
+
+    def culprit(self) -> str:
+        return ROOT
+
+    def fire(self, step: PendingStep) -> None:
         outside = self.outside
         if isinstance(outside, OutsideNote):
-            pending.record(self.key, outside.kind, outside.source, outside.source, outside.fields)
-            return
-        if isinstance(outside, OutsideEvent):
-            assert outside.port
-            hand_in(pending, self.key, outside.path, outside.port, outside.value)
-            return
-        now = to_seconds(pending.tag[0])
-        message = Message(
-            pending.next_message_id(OUTSIDE) if outside.id is None else outside.id,
-            outside.sender,
-            outside.receiver,
-            outside.type,
-            outside.content,
-            now,
-            now if outside.valid_time is None else outside.valid_time,
-            outside.transit_time,
+            step.record(self.key, outside.kind, outside.source, outside.source, outside.fields)
+        elif isinstance(outside, OutsideEvent):
+            self._give_event(step, outside)
+        else:
+            messages.launch(step, self.key, self._message(step, outside))
+
+    def _give_event(self, step: PendingStep, event: OutsideEvent) -> None:
+        root, (path, port, value) = step.state.root, event
+        assert isinstance(root, Node) and port
+        node, _ = _heir(root, path)
+        if node and (declared := ports_of(node.model).get(port)):
+            value = declared.value_type.conform(value)
+        dispatch(
+            step, step.state.routes.get((path, port)) or route_into(root, path, port), self.key, value, None
         )
-        mail.launch(pending, self.key, mail.revived(message))
+
+    def _message(self, step: PendingStep, given: OutsideMessage) -> Message:
+        now, number = step.state.now, given.id
+        if number is None:
+            counters = step.state.outside
+            number = counters.last_id = counters.last_id + 1
+            step.numbered.append(counters)
+        content, valid_time = message_content(given.type, given.content), given.valid_time
+        fields = (
+            given.sender,
+            given.receiver,
+            given.type,
+            content,
+            now,
+            now if valid_time is None else valid_time,
+        )
+        return Message(number, *fields, given.transit_time)

@@ -1,202 +1,290 @@
 """One process's part of a run.
 
-Invariant: `promise` changes nothing but its pending step, so that may be thrown away until it is stepped.
+Invariant: a promise is either stepped or discarded before anything else changes the partition.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
+from typing import Final
 
 from cotick.errors import ModelError
-from cotick.kernel import mail, outside, structure, tree
+from cotick.kernel import outside, posts, structure, tree
+from cotick.kernel.atomic_node import AtomicNode, step_all
+from cotick.kernel.counters import Counters
 from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
-from cotick.kernel.foreign_node import ForeignNode
 from cotick.kernel.network_node import NetworkNode
-from cotick.kernel.node import Node, step_all
+from cotick.kernel.node import Node
 from cotick.kernel.placement import COORDINATOR, Placement
-from cotick.kernel.routing import DelayedLink
-from cotick.kernel.state import OUTSIDE, Amendment, Parcel, PartitionState, PendingStep
-from cotick.model.agent import Deliberating
+from cotick.kernel.remote_node import ForeignNode, RemoteNode
+from cotick.kernel.state import OUTSIDE, Amendment, Interceptor, PartitionState, PendingStep
+from cotick.model.atomic import Atomic
+from cotick.model.base import is_taken, ports_of
 from cotick.model.coupled import Coupled
-from cotick.model.network import Coupling, Network
-from cotick_protocol.codec import pack, to_json, unpack
-from cotick_protocol.frames import Change, Counts, FinalState, Sample, Settings
-from cotick_protocol.time import BEFORE_START, Tag
+from cotick.model.entity import Entity
+from cotick.model.foreign import Foreign
+from cotick.model.network import Network
+from cotick.model.ports import Output
+from cotick.values import decode, encode, recorded
+from cotick_protocol.codec import to_json
+from cotick_protocol.frames import Change, Counts, End, FinalState, Sample, Settings
+from cotick_protocol.time import SECOND, Tag, successor
+
+_NODE_CLASSES: Final = {
+    Atomic: AtomicNode,
+    Entity: EntityNode,
+    Network: NetworkNode,
+    Coupled: CoupledNode,
+    Foreign: ForeignNode,
+}
 
 
 class Partition:
     def __init__(self, model: Network | Coupled, settings: Settings, amend: Amendment | None = None) -> None:
         """Builds the networks above the entities. Nothing starts yet, and everything is local."""
-        if model._is_taken:
+        if is_taken(model):
             raise ModelError(f"this {type(model).__name__} has been run already; make a new one")
-        self.state = PartitionState(settings, amend)
-        kind = CoupledNode if isinstance(model, Coupled) else NetworkNode
-        self.root = self.state.root = kind(self.state, None, "", model)
+        self.state = PartitionState(settings, amend, _NODE_CLASSES)
+        self.pending = PendingStep(self.state)
         self.submitted = 0
-        tree.build(self.root)
+        self._counts_before_promise: Counts | None = None
+        tree.build(self.plant(model, Counters()))
+
+    def plant(self, model: Network | Coupled, counters: Counters) -> NetworkNode:
+        """Makes a node for the top model, in place of any other."""
+        root = (CoupledNode if isinstance(model, Coupled) else NetworkNode)(self.state, None, "", model)  # type: ignore[arg-type]
+        self.root = self.state.root = root
+        root.counters, root.host, root.hooks = counters, COORDINATOR, self.state.hooks_of(root, model)
+        return root
 
     def entities(self) -> list[str]:
         """The paths of what is placed on hosts: entities, bare atomics and wrapped coupled models."""
         return [node.path for node in self.root.walk(into_placed=False) if node.placed]
 
     def distribute(self, host: str, placement: Mapping[str, str]) -> None:
-        self.state.host = host
-        self.state.placement = Placement(placement)
+        state = self.state
+        state.host, state.placement = host, Placement(placement)
         if host != COORDINATOR:  # every process has run the networks' `build`, which must count once
-            self.state.metrics.clear()
-        tree.place(self.root)
-        for node in self.root.walk():
-            if isinstance(node, ForeignNode):  # its host can take no member that is added later
+            state.metrics.clear()
+        structure.place(self.root)
+        self.reserve_foreign_hosts()
+
+    def reserve_foreign_hosts(self) -> None:
+        """They can take no member that is added later."""
+        for node in self.root.walk(into_placed=False):
+            if isinstance(node, ForeignNode):
                 del self.state.placement.load[node.host]
+
+    def intercept(self, interceptor: Interceptor) -> None:
+        """Before the start: from now on, models are called through what the interceptor gives for them."""
+        self.state.interceptors.append(interceptor)
+        for node in self.root.walk():
+            node.hooks = interceptor(node, node.model, node.hooks)
+            if isinstance(node, CoupledNode):
+                node.network_hooks = interceptor(node, node.network, node.network_hooks)
+            elif isinstance(node, NetworkNode):
+                node.network_hooks = node.hooks
 
     def check(self, given: outside.OutsideInput) -> outside.OutsideInput:
         return outside.checked(self.root, given)
 
     def submit(self, tag: Tag, checked: outside.OutsideInput) -> None:
+        """`tag` is the next microstep, or the first of a later instant."""
         self.submitted += 1
-        self.state.event_list.add(tag, outside.Submitted((*tag, OUTSIDE, self.submitted), checked))
+        self.state.schedule(tag[0], outside.Submitted((*tag, OUTSIDE, self.submitted), checked))
 
     @property
     def counts(self) -> Counts:
-        state = self.state
-        return Counts(state.transitions, state.delivered, state.dropped, state.undeliverable, state.events)
+        return self._counts_before_promise or self.pending.counts
 
     def metrics(self) -> tuple[tuple[str, str, float], ...]:
         """The models' own. It may be called from another thread."""
         return tuple((*series, value) for series, value in self.state.metrics.copy().items())
 
     @property
-    def settle_at(self) -> int | None:
-        tag = self.state.settling.first()
-        return tag[0] if tag else None
+    def next_tag(self) -> Tag | None:
+        return self.state.events.first(self.state.tag)
 
-    # The phases
+    @property
+    def settle_at(self) -> int | None:
+        return self.state.settling.first_instant()
 
     def start(self) -> None:
-        self.state.tag = BEFORE_START
         tree.start(self.root)
-        tree.prepare_routes(self.root)
+        # Routes are compiled when first used, but the first tags should not be slower than the rest.
+        for node in self.root.walk():
+            if isinstance(node, AtomicNode):
+                for name, port in ports_of(node.model).items():
+                    if isinstance(port, Output):
+                        node.route_of(getattr(node.model, name))
 
-    def promise(self, tag: Tag) -> PendingStep:
-        """What is output at a tag, and where it goes."""
-        state = self.state
-        pending = PendingStep(state, tag)
-        committed, state.tag, state.pure = state.tag, tag, True
+    # A step
+
+    def promise(self, tag: Tag) -> None:
+        """Works out what is output at a tag, and where it goes, in `pending`."""
+        if self.has_promised(tag):
+            return
+        self.discard_promise()
+        committed, self._counts_before_promise = self.state.tag, self.pending.counts
+        self._fire(tag)
+        self.state.set_tag(committed)
+
+    def has_promised(self, tag: Tag) -> bool:
+        return self._counts_before_promise is not None and self.pending.tag == tag
+
+    def discard_promise(self) -> None:
+        if self._counts_before_promise:
+            self.pending.discard(self._counts_before_promise)
+            self._counts_before_promise = None
+
+    def _fire(self, tag: Tag) -> None:
+        state, step = self.state, self.pending
+        state.tag = step.tag = tag
+        state.now = tag[0] / SECOND
+        step.due = due = state.events.due_at(tag)
+        step.bags, step.is_committed, state.pure = due.copy(), False, True
         try:
-            for entry in state.event_list.buckets.get(tag, ()):
-                try:
-                    entry.fire(pending)
-                except MODEL_EXCEPTIONS as error:
-                    pending.failure = blame(entry.path, tag, error)
-                    pending.posts = {}
-                    break
+            for entry in due:
+                entry.fire(step)
+        except MODEL_EXCEPTIONS as error:
+            step.failure, step.posts = blame(entry.culprit(), tag, error), {}
         finally:
-            state.tag, state.pure = committed, False
-        return pending
+            state.pure = False
 
-    def receive(self, pending: PendingStep, posts: Iterable[bytes]) -> None:
-        """Takes what other partitions sent for this tag. The pending step must be committed next."""
-        self.state.tag, self.state.pure = pending.tag, True
-        try:
-            for post in posts:
-                for parcel, key, path, detail, value in unpack(post):
+    def step(self, received: Iterable[bytes] = ()) -> tuple[str, ...]:
+        """Keeps the promise, takes what other partitions have sent for its tag, and makes the transitions.
+
+        Returns who took part, once the instant has used half the microsteps that are allowed.
+        """
+        state, step = self.state, self.pending
+        state.set_tag(step.tag)
+        self._counts_before_promise = None
+        posts.receive(self.root, step, received)
+        is_long = 2 * step.tag[1] >= state.settings.max_microsteps
+        looping = tuple(node.path for node in step.bags if isinstance(node, Node)) if is_long else ()
+        step.commit()
+        step_all(step, None)
+        return looping
+
+    def steps_before(self, horizon: Tag, *, alone: bool, tells_late: bool = False) -> Iterator[Tag]:
+        """Takes a tag whenever it is asked, as far as the horizon or as needs another partition.
+
+        `alone`: nobody else acts before the horizon, so it knows each instant's last microstep, and ends
+        its instants itself. `tells_late`: output for the coordinator alone does not stop it.
+        """
+        state, step = self.state, self.pending
+        events, settling, is_distributed = state.events, state.settling, bool(state.placement.planned)
+        long_loop = state.settings.max_microsteps // 2
+        while True:
+            tag = events.first(state.tag)
+            time = settling.first_instant() if settling.instants else None
+            if time is not None and (tag is None or time < tag[0]):
+                # Samples alone do not keep a run going, and only the time manager knows what else does.
+                if not (alone and time + 1 < horizon[0] and (tag or time == state.tag[0])):
+                    return
+                self.settle(tag := max((time, 0), successor(state.tag)), {})
+            elif tag is None or tag >= horizon or tag[1] >= long_loop:
+                return
+            elif is_distributed:
+                self.promise(tag)
+                if step.posts and not (tells_late and step.posts.keys() == {COORDINATOR}):
+                    return
+                self.step()
+            else:
+                self._fire(tag)
+                step.commit()
+                step_all(step, None)
+            yield tag
+
+    # The end of an instant
+
+    def sampling_networks(self, time: int) -> list[NetworkNode]:
+        """The networks above the entities that settle here at this time."""
+        due = self.state.settling.instants.get(time, ())
+        return [node for node in due if isinstance(node, NetworkNode) and node.places_members]
+
+    def samples_for(self, networks: Iterable[str]) -> dict[str, Sample]:
+        """Of the entities here that these networks look at."""
+        samples = {}
+        for path in networks:
+            for entity in posts.network_at(self.root, path).sampled_entities():
+                if entity.local and entity.path not in samples:
                     try:
-                        if parcel == Parcel.EVENT:
-                            outside.hand_in(pending, key, path, detail, value)
-                        elif parcel == Parcel.MESSAGE:
-                            outside.find(self.root, path).receive(pending, key, detail, mail.revived(value))
-                        elif parcel == Parcel.OUTPUT:
-                            self._foreign(path).send_promised(pending, value)
-                        elif parcel == Parcel.CARRY:
-                            mail.carry(pending, self._network(path), key, mail.revived(value))
-                        else:
-                            DelayedLink(self._network(path), Coupling(*detail)).accept(
-                                pending, key, value, None
-                            )
+                        mode, public = entity.sample()
+                        samples[entity.path] = Sample(mode, encode(public))
                     except MODEL_EXCEPTIONS as error:
-                        raise blame(value[1] if parcel == Parcel.CARRY else path, pending.tag, error)  # noqa: B904
-        finally:
-            self.state.pure = False
+                        raise blame(entity.path, self.state.tag, error)  # noqa: B904
+        return samples
 
-    def step(self, pending: PendingStep) -> None:
-        pending.commit()
-        step_all(pending, None)
-        state = self.state
-        state.delivered += pending.delivered
-        state.dropped += pending.dropped
-        state.undeliverable += pending.undeliverable
-        state.events += pending.events
-
-    def steps_before(self, horizon: Tag, told_late: Set[str] = frozenset()) -> Iterator[PendingStep]:
-        """Takes a tag whenever it is asked, until one needs the time manager or is for another partition."""
-        event_list, settling = self.state.event_list, self.state.settling
-        long_loop = self.state.settings.max_microsteps // 2
-        while (tag := event_list.first()) and tag < horizon and tag[1] < long_loop:
-            if settling.buckets and (settle_at := self.settle_at) is not None and settle_at < tag[0]:
-                return
-            pending = self.promise(tag)
-            if pending.failure or (pending.posts and not pending.posts.keys() <= told_late):
-                return
-            self.step(pending)
-            yield pending
-
-    def samples_wanted(self, time: int) -> dict[str, list[str]]:
-        """By host, the entities that the networks which settle here at this time will look at."""
-        wanted: dict[str, dict[str, None]] = {}
-        for network in self.state.settling.buckets.get((time, 0), ()):
-            if isinstance(network, NetworkNode) and network.places_members:
-                for node in network.walk(into_placed=False):
-                    if node.placed and not node.local and node.notice_ports[0]:
-                        wanted.setdefault(node.host, {})[node.path] = None
-        return {host: list(paths) for host, paths in wanted.items()}
-
-    def settle(self, tag: Tag, samples: Mapping[str, Sample]) -> PendingStep:
+    def settle(self, tag: Tag, samples: Mapping[str, Sample]) -> None:
         """From the inside out: networks within entities, then entities, then the networks above them."""
-        for path, sample in samples.items():
-            outside.find(self.root, path).reported = sample
-        pending = PendingStep(self.state, tag)
-        pending.commit()
-        buckets = self.state.settling.buckets
-        due = buckets.pop((tag[0], 0), {})
+        self.discard_promise()
+        for path, (mode, public) in samples.items():
+            remote = outside.find(self.root, path)
+            assert isinstance(remote, RemoteNode)
+            remote.reported = Sample(mode, decode(public))
+        step, settling = self.pending, self.state.settling
+        self.state.set_tag(tag)
+        step.tag, step.due, step.bags = tag, {}, {}
+        due = settling.take(tag[0])
         inner = [node for node in due if node.entity]
         for _, level in groupby(sorted(inner, key=_deepest_first), key=lambda node: node.depth):
             for node in level:
-                if node.alive and node.entity:  # a deeper level may have caused a switch
-                    self._settle(pending, node)
-                    pending.wake(node.entity)
-            step_all(pending, None)
+                if node.alive:  # a deeper level may have caused a switch
+                    self._settle(node)
+                    step.wake(node.entity)
+            step_all(step, None)
         # Those steps have asked for `state` records, which belong to this settling too.
-        asked = [node for node in buckets.get((tag[0], 0), ()) if isinstance(node, EntityNode)]
-        for node in asked:
-            self.state.settling.cancel((tag[0], 0), node)
-        for node in {*asked, *(node for node in due if isinstance(node, EntityNode))}:
-            self._settle(pending, node)
-        for node in sorted(due, key=_deepest_first):
-            if isinstance(node, NetworkNode) and not node.entity:
-                self._settle(pending, node)
-        return pending
+        later = settling.instants.get(tag[0], {})
+        for node in [node for node in later if isinstance(node, EntityNode)]:
+            due[node] = later.pop(node)
+        for node in due:
+            if isinstance(node, EntityNode):
+                self._settle(node)
+        outer = [node for node in due if isinstance(node, NetworkNode) and not node.entity]
+        for node in sorted(outer, key=_deepest_first):
+            self._settle(node)
 
-    def _settle(self, pending: PendingStep, node: Node) -> None:
+    def _settle(self, node: Node) -> None:
         try:
             if node.alive:
-                node.settle(pending)
+                node.settle(self.pending)
         except MODEL_EXCEPTIONS as error:
-            raise blame(node.path, pending.tag, error)  # noqa: B904
+            raise blame(node.path, self.state.tag, error)  # noqa: B904
+
+    def promise_end(self, networks: Iterable[str]) -> End | None:
+        """What settling this instant next would give, if that would only look at the entities."""
+        step, settling, now = self.pending, self.state.settling, self.state.tag
+        due = settling.instants.get(now[0], {})
+        if not all(isinstance(node, EntityNode) for node in due):
+            return None
+        self.discard_promise()
+        step.tag = successor(now)
+        try:
+            for node in due:
+                self._settle(node)
+            samples = self.samples_for(networks)
+        except ModelFailedError:  # it is raised again if the instant does end here
+            step.records = []
+            return None
+        return End(step.tag, tuple(step.take_records()), samples, settling.first_instant_after(now[0]))
+
+    def end_as_promised(self) -> None:
+        self.state.settling.take(self.state.tag[0])
 
     def restructure(self, tag: Tag, changes: Iterable[Change]) -> None:
-        self.state.tag = tag
+        self.discard_promise()
+        self.state.set_tag(tag)
         for change in changes:
-            node = self._network(change.network)
-            if isinstance(node, CoupledNode) and change.action == "select":
-                node.exchange_network(change)
-            else:
-                structure.repeat(node, change)
-        self.state.changes.clear()
+            posts.network_at(self.root, change.network).repeat(change)
+
+    # The end of the run
 
     def finish(self, tag: Tag) -> list[FinalState]:
         """The fields of every model that runs here. Then the models are stopped."""
-        self.state.tag = tag
+        self.discard_promise()
+        self.state.set_tag(tag)
         final = []
         for node in self.root.walk():
             if node.local:
@@ -214,40 +302,17 @@ class Partition:
         except ModelFailedError:
             return
 
-    def _network(self, path: str) -> NetworkNode:
-        node = outside.find(self.root, path)
-        assert isinstance(node, NetworkNode)
-        return node
-
-    def _foreign(self, path: str) -> ForeignNode:
-        if not isinstance(node := outside.find(self.root, path), ForeignNode):
-            raise ModelError(
-                "only a model that the scenario gives `inputs` and `outputs` promises raw output"
-            )
-        return node
-
-    def looping(self, pending: PendingStep) -> tuple[str, ...]:
-        """Who takes part in this tag, if it is in the later half of the microsteps that are allowed."""
-        if 2 * pending.tag[1] < self.state.settings.max_microsteps:
-            return ()
-        return tuple(node.path for node in pending.bags)
-
-
-def encoded_posts(pending: PendingStep) -> dict[str, bytes]:
-    return {host: pack(parcels) for host, parcels in pending.posts.items()}
-
 
 def _deepest_first(node: Node) -> tuple[int, str]:
     return -node.depth, node.rank
 
 
 def _final_state(node: Node) -> list[FinalState]:
-    fields = node.saved_fields()
-    for name, inherited in Deliberating._fields.items():
-        if node.model._fields.get(name) is inherited and fields[name] in ((), None):
-            del fields[name]
-    listed = node.entity is None and not isinstance(node, NetworkNode)
-    final = [FinalState(node.rank, to_json(fields), node.path if listed else None)]
+    is_listed = node.entity is None and not isinstance(node, NetworkNode)
+    final = [FinalState(node.rank, to_json(node.final_fields()), node.path if is_listed else None)]
     if node.placed and isinstance(node, CoupledNode):
-        final.append(FinalState(node.rank, to_json(node.sample()._asdict()), node.path, in_digest=False))
+        mode, public = node.sample()
+        final.append(
+            FinalState(node.rank, to_json({"mode": mode, "public": recorded(public)}), node.path, False)
+        )
     return final

@@ -9,18 +9,21 @@ COORDINATOR: Final = ""  # the host of the networks above the entities; in one p
 
 class Placement:
     def __init__(self, planned: Mapping[str, str]) -> None:
-        # A name that comes back returns to its host, where its message ids and streams were counted.
-        self.hosts_by_path = dict(planned)
-        self.load = Counter(dict.fromkeys(planned.values(), 0))
+        self.planned = planned
+        self.load = Counter(dict.fromkeys(planned.values(), 0))  # of the hosts that take new members
 
-    def place(self, path: str, preferred: str | None) -> str:
-        if not self.load:
+    def place(self, path: str, *preferred: str | None) -> str:
+        """The planned host, else the first of the preferred that the run has, else the least loaded."""
+        if not self.planned:
             return COORDINATOR
-        if path not in self.hosts_by_path:
-            least_loaded = min(self.load, key=self.load.__getitem__)
-            self.hosts_by_path[path] = preferred if preferred and preferred in self.load else least_loaded
-        self.load[self.hosts_by_path[path]] += 1
-        return self.hosts_by_path[path]
+        host = self.planned.get(path) or next(filter(self.load.__contains__, preferred), None)
+        host = host or min(self.load, key=self.load.__getitem__)
+        self.take(host)
+        return host
+
+    def take(self, host: str) -> None:
+        if host in self.load:
+            self.load[host] += 1
 
     def release(self, host: str) -> None:
         if host in self.load:

@@ -1,172 +1,115 @@
-"""The way of an event from a port to its stops.
+"""The way of an event from a port to its targets.
 
-Nesting is flattened: a route is the list of stops that an event reaches with no model code and no
-delay in between. It is worked out when first used. Each leg adds its index to the event's order
-key, so the order of a bag is that of the connections, wherever a process boundary cuts the route.
+Nesting is flattened: a route is the list of targets that an event reaches with no model code and no
+delay in between. It is compiled when first used. Each target adds its index to the event's order key,
+so the order of a bag is that of the couplings, wherever a process boundary cuts the route.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
 
 from cotick.errors import ModelError
-from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
-from cotick.kernel.state import Parcel, PartitionState, PendingStep
-from cotick.model.network import Coupling, End
-from cotick.values import SCALARS, ValueType, plain
+from cotick.kernel.failure import blame
+from cotick.kernel.state import Entry, Parcel, PendingStep
+from cotick.values import SCALARS, ValueType, copied, plain, recorded
+from cotick_protocol.codec import to_json
 from cotick_protocol.frames import OrderKey
-from cotick_protocol.time import Tag, successor
-
-if TYPE_CHECKING:
-    from cotick.kernel.network_node import NetworkNode
-    from cotick.kernel.node import Node
 
 
 class RouteTarget:
-    __slots__ = ("index",)
+    __slots__ = ("host", "index")
 
     index: int  # its place in its route
+    host: str  # where the event is dealt with
 
-    def accept(self, pending: PendingStep, key: OrderKey, value: Any, given: ValueType | None) -> None:
-        """`given` is the type that the value already has; None for plain data."""
+    def accept(self, step: PendingStep, key: OrderKey, value: Any, given: ValueType | None) -> None:
+        """`given` is the type that the value is known to have. The value is not this target's to keep."""
         raise NotImplementedError
 
 
-# Nodes describe a route lazily, as stops and further legs, so that deep nesting needs no deep stack.
+# Nodes describe a route lazily, as targets and further parts, so that deep nesting needs no deep stack.
 RouteParts: TypeAlias = Iterator["RouteTarget | RouteParts"]
-
 
 Route: TypeAlias = tuple[RouteTarget, ...]
 
 
-def flatten(legs: RouteParts) -> Route:
-    stops: list[RouteTarget] = []
-    unfinished = [legs]
+def flatten(parts: RouteParts) -> Route:
+    targets: list[RouteTarget] = []
+    unfinished = [parts]
     while unfinished:
-        for leg in unfinished[-1]:
-            if not isinstance(leg, RouteTarget):
-                unfinished.append(leg)
+        for part in unfinished[-1]:
+            if not isinstance(part, RouteTarget):
+                unfinished.append(part)
                 break
-            leg.index = len(stops)
-            stops.append(leg)
+            part.index = len(targets)
+            targets.append(part)
         else:
             unfinished.pop()
-    return tuple(stops)
+    return tuple(targets)
 
 
-def dispatch(pending: PendingStep, stops: Route, key: OrderKey, value: Any, given: ValueType | None) -> None:
-    for stop in stops:
-        stop.accept(pending, (*key, stop.index), value, given)
+def dispatch(step: PendingStep, route: Route, key: OrderKey, value: Any, given: ValueType | None) -> None:
+    for target in route:
+        target.accept(step, (*key, target.index), value, given)
 
 
-def enter(
-    pending: PendingStep, node: Node, port: str, key: OrderKey, value: Any, given: ValueType | None
-) -> None:
-    """Hands a value to one of a node's input ports."""
-    routes = pending.state.routes
-    if (stops := routes.get((node, port))) is None:
-        stops = routes[node, port] = flatten(node.route_in(port))
-    dispatch(pending, stops, key, value, given)
-
-
-@dataclass(slots=True)
 class Inbox(RouteTarget):
-    node: Node
-    port: str
-    value_type: ValueType
+    """An input port in this process."""
 
-    def accept(self, pending: PendingStep, key: OrderKey, value: Any, given: ValueType | None) -> None:
-        wanted = self.value_type
-        if type(value) not in wanted.scalars and (given is not wanted or not wanted.immutable):
+    __slots__ = ("node", "port", "scalars", "value_type")
+
+    def __init__(self, host: str, node: Entry, port: str, value_type: ValueType) -> None:
+        self.host, self.node, self.port = host, node, port
+        self.value_type, self.scalars = value_type, value_type.scalars
+
+    def accept(self, step: PendingStep, key: OrderKey, value: Any, given: ValueType | None) -> None:
+        if type(value) not in self.scalars:
             try:
-                value = wanted.load(plain(value))
+                value = copied(value) if given is self.value_type else self.value_type.conform(value)
             except ModelError as error:
-                raise blame(self.node.path, pending.tag, ModelError(f"port {self.port!r}: {error}")) from None
-        if (bag := pending.bags.get(self.node)) is None:
-            pending.bags[self.node] = [(key, self.port, value)]
-        else:
+                raise blame(
+                    self.node.culprit(), step.tag, ModelError(f"port {self.port!r}: {error}")
+                ) from None
+        if bag := step.bags.get(self.node):
             bag.append((key, self.port, value))
+        else:
+            step.bags[self.node] = [(key, self.port, value)]
 
 
-@dataclass(slots=True)
 class Post(RouteTarget):
     """An input port in another process."""
 
-    node: Node
-    port: str
+    __slots__ = ("encode", "path", "port")
 
-    def accept(self, pending: PendingStep, key: OrderKey, value: Any, given: ValueType | None) -> None:
-        node, data = self.node, value if type(value) in SCALARS else plain(value)
-        pending.posts.setdefault(node.host, []).append((Parcel.EVENT, key, node.path, self.port, data))
+    def __init__(self, host: str, path: str, port: str, encode: Callable[[Any], Any]) -> None:
+        self.host, self.path, self.port, self.encode = host, path, port, encode
+
+    def accept(self, step: PendingStep, key: OrderKey, value: Any, given: ValueType | None) -> None:
+        parcel = (
+            Parcel.EVENT,
+            key,
+            self.path,
+            self.port,
+            value if type(value) in SCALARS else self.encode(value),
+        )
+        if post := step.posts.get(self.host):
+            post.append(parcel)
+        else:
+            step.posts[self.host] = [parcel]
 
 
-@dataclass(slots=True)
 class Recorder(RouteTarget):
     """An entity's output port, where the record is taken."""
 
-    path: str
-    port: str
+    __slots__ = ("_line", "is_watched", "path", "port")
 
-    def accept(self, pending: PendingStep, key: OrderKey, value: Any, given: ValueType | None) -> None:
-        pending.record(key, "event", self.path, self.path, {"port": self.port, "value": plain(value)})
+    def __init__(self, host: str, path: str, port: str, *, is_watched: bool) -> None:
+        self.host, self.path, self.port, self.is_watched = host, path, port, is_watched
+        self._line = to_json({"kind": "event", "source": path, "port": port})[1:-1] + b',"value":'
 
-
-@dataclass(slots=True)
-class DelayedLink(RouteTarget):
-    """A connection that translates or delays. Only the partition that runs its network may translate."""
-
-    network: NetworkNode
-    connection: Coupling
-
-    def accept(self, pending: PendingStep, key: OrderKey, value: Any, given: ValueType | None) -> None:
-        network, (_, target, delay_ns, translate) = self.network, self.connection
-        data = plain(value)
-        if translate:
-            if not network.local:
-                pending.post(Parcel.TRANSLATE, key, network, self.connection, data)
-                return
-            if (data := self._translated(pending, translate, data)) is None:
-                return
-        if delay_ns:
-            pending.defer(successor(pending.tag, delay_ns), EventInFlight(network, target, key, data))
-        else:
-            dispatch(pending, network.stops_at(target), key, data, None)
-
-    def _translated(self, pending: PendingStep, method: str, data: Any) -> Any:
-        network, state = self.network, pending.state
-        was_pure, state.pure = state.pure, True
-        try:
-            value = network.port_at(self.connection.source).value_type.load(data)
-            result = getattr(network.network, method)(value)
-            if result is None:
-                return None
-            return plain(network.port_at(self.connection.target).value_type.conform(result))
-        except MODEL_EXCEPTIONS as error:
-            raise blame(network.path, pending.tag, error)  # noqa: B904
-        finally:
-            state.pure = was_pure
-
-
-@dataclass(slots=True, eq=False)
-class EventInFlight:
-    """An event on a delayed connection. It waits in the partition that put it there."""
-
-    network: NetworkNode
-    target: End
-    key: OrderKey
-    data: Any
-
-    @property
-    def path(self) -> str:
-        return self.network.path
-
-    def schedule(self, state: PartitionState, tag: Tag) -> None:
-        if self.network.alive:
-            state.event_list.add(tag, self)
-            self.network.in_flight[self] = tag
-
-    def fire(self, pending: PendingStep) -> None:
-        pending.arrived.append(self)
-        dispatch(pending, self.network.stops_at(self.target), self.key, self.data, None)
+    def accept(self, step: PendingStep, key: OrderKey, value: Any, given: ValueType | None) -> None:
+        text = b"%d}" % value if type(value) is int else to_json(recorded(value)) + b"}"
+        detail = (self.port, plain(value)) if self.is_watched else None
+        step.record_encoded(key, "event", self.path, self._line + text, detail)

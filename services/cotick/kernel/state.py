@@ -1,176 +1,203 @@
 """The state that a partition's nodes share, and the pending step in which one tag's work is gathered.
 
-Invariant: until a pending step is committed it is the only thing written to. So a partition can promise its
-output ahead of time, and throw the promise away if input comes first.
+Invariant: until the pending step is committed, all that it has done can be undone. So a partition can
+promise its output ahead of time, and discard the promise if input comes first.
 """
 
-from __future__ import annotations
+from collections.abc import Callable, Mapping
+from typing import Any, Final, Protocol, TypeAlias
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Final, Protocol, TypeAlias
-
-from cotick.kernel.event_list import EventList
+from cotick.kernel.counters import Counters
+from cotick.kernel.event_list import Bucket, EventList
 from cotick.kernel.failure import ModelFailedError
 from cotick.kernel.placement import COORDINATOR, Placement
+from cotick.model.base import Model
 from cotick.model.metrics import Readings
 from cotick.model.network import Network
 from cotick.model.ports import Bag, Item, Port
 from cotick_protocol.codec import to_json
-from cotick_protocol.frames import Change, OrderKey, Record, Settings
-from cotick_protocol.time import BEFORE_START, Tag, to_seconds
-
-if TYPE_CHECKING:
-    from cotick.kernel.network_node import NetworkNode
-    from cotick.kernel.node import Node
-    from cotick.kernel.routing import EventInFlight, Route
+from cotick_protocol.frames import Change, Counts, OrderKey, Record, Settings
+from cotick_protocol.time import BEFORE_START, SECOND, Tag
 
 OUTSIDE: Final = "\0"  # the rank of outside input, which comes before any member's
 
 # A scenario's say in a network above the entities: called with its path, right after its `build`.
 Amendment: TypeAlias = Callable[[str, Network], None]
 
+# Given a node, one of its models, and the object on which that model's methods would be called, it returns
+# the object on which they are called instead.
+Interceptor: TypeAlias = Callable[[Any, Model, Any], Any]
+
+_new_tuple: Final = tuple.__new__  # a named tuple's own constructor takes twice as long
+
 
 class Parcel:
-    """What one partition hands to another: (parcel, order key, path of a node, detail, plain value).
+    """What one partition hands to another: (parcel, order key, path of a node, detail, encoded value).
 
     These are plain numbers, since looking up a member of an Enum costs as much as delivering an event.
     """
 
     EVENT: Final = 0  # for the input port `detail`
-    TRANSLATE: Final = 1  # for the network's connection `detail`
+    TRANSLATE: Final = 1  # for the network's coupling `detail`
     CARRY: Final = 2  # a message for the network's channel
     MESSAGE: Final = 3  # due now, with `detail` of its path still to walk
     OUTPUT: Final = 4  # all that a model in another language emits at this tag, not yet routed
-    IN_FLIGHT: Final = 5  # a message, handed over before it is due at the tag `detail`
-    TRAVELLING: Final = 6  # likewise an event on a network's delayed connection; `detail` is (tag, target)
+    MESSAGE_IN_FLIGHT: Final = 5  # handed over before it is due at the nanosecond `detail`
+    EVENT_IN_FLIGHT: Final = 6  # likewise, on a network's delayed coupling; `detail` is (nanosecond, target)
 
 
-class Due(Protocol):
-    """An entry of the event list."""
+class Root(Protocol):
+    """The top network, where every message's path begins."""
 
-    @property
-    def path(self) -> str:
-        """The model that is named if firing fails."""
-
-    def fire(self, pending: PendingStep) -> None: ...
-
-
-class Deferred(Protocol):
-    def schedule(self, state: PartitionState, tag: Tag) -> None: ...
-
-
-class Routes(dict[object, "Route"]):
-    """Those worked out since the structure last changed. An output port holds its own, to save a look-up."""
-
-    def __init__(self) -> None:
-        self._ports: list[Port[Any]] = []
-
-    def lend(self, port: Port[Any], route: Route) -> None:
-        port._route = route
-        self._ports.append(port)
-
-    def clear(self) -> None:
-        super().clear()
-        while self._ports:
-            self._ports.pop()._route = None
+    def receive(self, step: "PendingStep", key: OrderKey, rest: tuple[str, ...], message: Any) -> None: ...
 
 
 class PartitionState:
-    root: NetworkNode
+    root: Root
 
-    def __init__(self, settings: Settings, amend: Amendment | None) -> None:
+    def __init__(self, settings: Settings, amend: Amendment | None, node_classes: Mapping[type, Any]) -> None:
         self.settings = settings
         self.amend = amend
-        self.on_create: Callable[[Node], None] | None = None  # shown each new node, before it is built
+        self.node_classes = node_classes  # which class of node runs which of model
+        self.interceptors: list[Interceptor] = []
         self.watched: frozenset[tuple[str, str]] = frozenset()  # outputs reported even with no record
         self.host = COORDINATOR
         self.placement = Placement({})
         self.tag = BEFORE_START
+        self.now = 0.0
         self.pure = False  # set while model code runs that must change nothing
         self.has_entities = False  # until then, no node needs sorting into the entity that steps it
-        self.event_list: EventList[Due] = EventList()
-        self.settling: EventList[Node] = EventList()  # who needs the end of which instant
-        self.routes = Routes()
-        self.message_ids: dict[str, int] = {}  # the last one given, by sender
-        self.streams: dict[str, int] = {}  # how many random streams each rank has had
+        self.events = EventList()
+        self.settling = EventList()  # the nodes that need the end of an instant
+        self.routes: dict[object, Any] = {}  # those compiled since the structure last changed
+        self.routed_ports: list[Port[Any]] = []  # an output port holds its own route, to save a look-up
+        self.outside = Counters()
         self.changes: list[Change] = []  # of the networks above the entities, not yet told to the hosts
-        self.transitions = self.delivered = self.dropped = self.undeliverable = self.events = 0
+        self.built: dict[str, Any] = {}  # what those networks' `build` has made, not yet compared
         self.metrics: Readings = {}
+
+    def hooks_of(self, node: object, model: Model) -> Any:
+        hooks = model
+        for interceptor in self.interceptors:
+            hooks = interceptor(node, model, hooks)
+        return hooks
+
+    def set_tag(self, tag: Tag) -> None:
+        self.tag, self.now = tag, tag[0] / SECOND
+
+    def schedule(self, time: int, entry: object) -> Bucket:
+        """For the first microstep of a later instant, or the next microstep of this one."""
+        bucket = self.events.bucket_at(time) if time > self.tag[0] else self.events.next_microstep
+        bucket[entry] = None
+        return bucket
+
+    def forget_routes(self) -> None:
+        self.routes.clear()
+        while self.routed_ports:
+            self.routed_ports.pop().route = None
+
+
+class Entry:
+    """Anything on the event list. When its tag comes it is fired, and later stepped."""
+
+    __slots__ = ()
+
+    entity: Any = None  # the entity that steps it
+
+    def culprit(self) -> str:
+        """The path of the model that is named if it fails."""
+        raise NotImplementedError
+
+    def fire(self, step: "PendingStep") -> None:
+        """Gives its output. It changes nothing but the pending step."""
+
+    def step(self, step: "PendingStep", bag: Bag | None) -> None:
+        """Takes its transition."""
 
 
 class PendingStep:
-    __slots__ = (
-        "arrived",
-        "bags",
-        "committed",
-        "deferred",
-        "delivered",
-        "dropped",
-        "events",
-        "failure",
-        "message_ids",
-        "posts",
-        "records",
-        "state",
-        "tag",
-        "undeliverable",
-    )
+    """A partition has one, which it uses again for every tag. Its counts are totals."""
 
-    def __init__(self, state: PartitionState, tag: Tag) -> None:
+    def __init__(self, state: PartitionState) -> None:
         self.state = state
-        self.tag = tag
-        self.bags: dict[Node, Bag] = {}  # an empty bag wakes a node that has no input
+        self.tag = state.tag
+        self.recording = state.settings.record
+        self.due: Bucket = {}
+        self.bags: dict[Any, Any] = {}  # who takes part in the tag, each with its Bag or None
+        self.waiting: dict[Any, dict[Any, Bag | None]] = {}  # the same, of each entity's parts
         self.posts: dict[str, list[tuple[Any, ...]]] = {}  # by host
-        self.deferred: list[tuple[Tag, Deferred]] = []
-        self.arrived: list[EventInFlight] = []  # events that have left a delayed connection
         self.records: list[Record] = []
-        self.message_ids: dict[str, int] = {}
-        self.delivered = self.dropped = self.undeliverable = self.events = 0
+        self.effects: list[Callable[[], object]] = []  # on the event list, put off until the commit
+        self.numbered: list[Counters] = []  # once for each message id that has been given
         self.failure: ModelFailedError | None = None  # raised only if the tag comes
-        self.committed = False
+        self.is_committed = True
+        self.transitions = self.delivered = self.dropped = self.undeliverable = self.events = 0
+        self._heading = (BEFORE_START, b"")
 
-    def put(self, node: Node, item: Item) -> None:
-        self.bags.setdefault(node, []).append(item)
+    @property
+    def counts(self) -> Counts:
+        return Counts(self.transitions, self.delivered, self.dropped, self.undeliverable, self.events)
 
-    def wake(self, node: Node) -> None:
-        if node not in self.bags:
-            self.bags[node] = []
+    @counts.setter
+    def counts(self, counts: Counts) -> None:
+        self.transitions, self.delivered, self.dropped, self.undeliverable, self.events = counts
 
-    def post(self, parcel: int, key: OrderKey, node: Node, detail: Any, value: Any) -> None:
-        self.posts.setdefault(node.host, []).append((parcel, key, node.path, detail, value))
-
-    def defer(self, tag: Tag, entry: Deferred) -> None:
-        if self.committed:
-            entry.schedule(self.state, tag)
+    def put(self, node: Entry, item: Item) -> None:
+        if bag := self.bags.get(node):
+            bag.append(item)
         else:
-            self.deferred.append((tag, entry))
+            self.bags[node] = [item]
 
-    def next_message_id(self, sender: str) -> int:
-        number = (self.message_ids.get(sender) or self.state.message_ids.get(sender, 0)) + 1
-        self.message_ids[sender] = number
-        return number
+    def wake(self, node: Entry) -> None:
+        self.bags.setdefault(node, None)
 
-    def record(self, key: OrderKey, kind: str, source: str, entity: str, fields: dict[str, Any]) -> None:
-        time, microstep = self.tag
-        line = to_json(
-            {"time": to_seconds(time), "microstep": microstep, "kind": kind, "source": source, **fields}
+    def post(self, host: str, parcel: tuple[int, OrderKey, str, Any, Any]) -> None:
+        self.posts.setdefault(host, []).append(parcel)
+
+    def on_commit(self, effect: Callable[[], object]) -> None:
+        if self.is_committed:
+            effect()
+        else:
+            self.effects.append(effect)
+
+    def record(
+        self, key: OrderKey, kind: str, source: str, entity: str, fields: dict[str, Any], detail: Any = None
+    ) -> None:
+        self.record_encoded(
+            key, kind, entity, to_json({"kind": kind, "source": source, **fields})[1:], detail
         )
-        detail = None
-        if kind == "resolution" or (kind == "event" and (source, fields["port"]) in self.state.watched):
-            detail = tuple(fields.values())
-        self.records.append(Record(key, line, kind, entity, detail))
+
+    def record_encoded(self, key: OrderKey, kind: str, entity: str, rest: bytes, detail: Any) -> None:
+        """`rest` is the line from its kind on. What comes before is encoded once for the tag."""
+        tag, heading = self._heading
+        if tag is not self.tag:
+            heading = b'{"time":%b,"microstep":%d,' % (to_json(self.tag[0] / SECOND), self.tag[1])
+            self._heading = self.tag, heading
+        self.records.append(_new_tuple(Record, (key, heading + rest, kind, entity, detail)))
+
+    def take_records(self) -> list[Record]:
+        records, self.records = self.records, []
+        return records
+
+    def take_posts(self) -> dict[str, list[tuple[Any, ...]]]:
+        posts, self.posts = self.posts, {}
+        return posts
 
     def commit(self) -> None:
         """Makes the promise true. The transitions are still to come."""
+        self.is_committed = True
         if self.failure:
             raise self.failure
-        state = self.state
-        state.tag = self.tag
-        state.event_list.buckets.pop(self.tag, None)
-        if self.message_ids:
-            state.message_ids.update(self.message_ids)
-        for event in self.arrived:
-            del event.network.in_flight[event]
-        for tag, entry in self.deferred:
-            entry.schedule(state, tag)
-        self.committed = True
+        self.state.events.retire(self.due)
+        self.numbered.clear()
+        if self.effects:
+            for effect in self.effects:
+                effect()
+            self.effects = []
+
+    def discard(self, counts: Counts) -> None:
+        """Undoes the promise. `counts` are those before it."""
+        for counters in self.numbered:
+            counters.last_id -= 1
+        self.posts, self.records, self.effects, self.numbered = {}, [], [], []
+        self.counts, self.failure, self.is_committed = counts, None, True

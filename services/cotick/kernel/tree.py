@@ -1,12 +1,11 @@
-"""Growing, starting and felling branches of the tree of nodes."""
+"""Creating, building, starting and tearing down branches of the tree of nodes."""
 
 from typing import Final
 
 from cotick.errors import ModelError
 from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
-from cotick.kernel.node import AtomicNode, Node
+from cotick.kernel.node import Node
 from cotick.model.base import Model
-from cotick.model.ports import Output
 
 MAX_DEPTH: Final = 2000
 
@@ -15,11 +14,11 @@ def create(parent: Node, name: str, model: Model) -> Node:
     """A node without its parts."""
     if parent.depth >= MAX_DEPTH:
         raise ModelError(f"models are nested more than {MAX_DEPTH} deep; does a network add itself?")
+    state = parent.state
     for kind in type(model).__mro__:
-        if kind in Node.kinds:
-            node = Node.kinds[kind](parent.state, parent, name, model)
-            if node.state.on_create:
-                node.state.on_create(node)
+        if kind in state.node_classes:
+            node: Node = state.node_classes[kind](state, parent, name, model)
+            node.hooks = state.hooks_of(node, model)
             return node
     raise ModelError(f"{name!r} is a {type(model).__name__}, not an Atomic, Entity, Network or Coupled")
 
@@ -27,21 +26,11 @@ def create(parent: Node, name: str, model: Model) -> Node:
 def build(top: Node) -> None:
     for node in top.walk():
         try:
+            node.description.unshare(node.model)
             node.build()
         except MODEL_EXCEPTIONS as error:
             raise blame(node.path[-200:], node.state.tag, error)  # noqa: B904
-    top.state.routes.clear()
-
-
-def place(top: Node, preferred: str | None = None) -> None:
-    """Gives a host to each entity in a branch that is above the entities."""
-    for node in top.walk(into_placed=False):
-        if node.placed:
-            assert node.parent
-            wish = node.parent.home.network._preferred_hosts.get(node.name, preferred)
-            host = node.state.placement.place(node.path, wish)
-            for part in node.walk():
-                part.host = host
+    top.state.forget_routes()
 
 
 def start(top: Node) -> None:
@@ -49,17 +38,10 @@ def start(top: Node) -> None:
     for node in [node for node in top.walk() if node.local]:
         try:
             node.start()
+            if heavy_fields := node.description.check_fields(node.model, None):
+                node.heavy_fields = heavy_fields
         except MODEL_EXCEPTIONS as error:
             raise blame(node.path, node.state.tag, error)  # noqa: B904
-
-
-def prepare_routes(top: Node) -> None:
-    """Routes are worked out when first used, but the first tags should not be slower than the rest."""
-    for node in top.walk():
-        if node.local and isinstance(node, AtomicNode):
-            for name, port in node.model._ports.items():
-                if isinstance(port, Output):
-                    node.stops_of(getattr(node.model, name))
 
 
 def tear_down(top: Node) -> None:
@@ -74,6 +56,6 @@ def tear_down(top: Node) -> None:
                 node.stop()
         except MODEL_EXCEPTIONS as error:
             failure = failure or blame(node.path, node.state.tag, error)
-    top.state.routes.clear()
+    top.state.forget_routes()
     if failure:
         raise failure

@@ -11,12 +11,14 @@ from typing import Any, Literal
 from cotick.coordinator.membership import Policy
 from cotick.errors import InputError
 from cotick.launch.launcher import Hosting, Launcher, new_manifest
-from cotick.model.base import Model, load_fields, save_fields
+from cotick.model.base import Model, conformed_fields
+from cotick.model.network import Network
 from cotick.runs.folder import RunFolder
 from cotick.runs.record import read_records
 from cotick.runs.rules import rule_overrides
 from cotick.scenario import Scenario, load_scenario, parse_duration, scenario_of
 from cotick.scenario.values import as_typed
+from cotick.values import plain
 
 
 class Result:
@@ -92,18 +94,18 @@ def _scenario(model: Model | str | os.PathLike[str], overrides: Sequence[str], *
         return load_scenario(os.fspath(model), overrides)
     if not isinstance(model, Model):
         raise InputError(f"cotick.run takes an instance of a model, or a scenario's name; not {model!r:.80}")
-    kind, fields = type(model), save_fields(model)
+    kind, fields = type(model), conformed_fields(model)
     if not portable:
-        vars(model).update(load_fields(kind, fields))  # as hosts would have them
+        vars(model).update(fields)  # as hosts would have them
         return scenario_of(model, overrides)
     file = getattr(inspect.getmodule(kind), "__file__", None)
-    if not file or kind.__qualname__ != kind.__name__ or vars(model).get("_members"):
+    if not file or kind.__qualname__ != kind.__name__ or (isinstance(model, Network) and model.members):
         raise InputError(
             f"hosts must make their own {kind.__name__}: define it at the top of a file, "
             "and add its members in `build`"
         )
     home = kind.__module__ if kind.__module__.startswith("cotick.") else file
     settings = [
-        f"{name}={as_typed(data, kind._field_type(name).annotation)}" for name, data in fields.items()
+        f"{name}={as_typed(plain(data), kind._field_type(name).annotation)}" for name, data in fields.items()
     ]
     return load_scenario(f"{home}:{kind.__name__}", [*settings, *overrides])

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from cotick.errors import RunError, suggestion
-from cotick.kernel.mail import segments
+from cotick.kernel.messages import segments
 from cotick.runs.record import read_lines
 from cotick.scenario.conditions import UNKNOWN, Condition, Mode, Names, part_at
 from cotick.scenario.expectations import Expectation

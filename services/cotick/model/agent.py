@@ -77,3 +77,8 @@ class Agent(Atomic, Deliberating):
         if self.period is not None:
             self._context.hold(self.period)  # first, so that `act` can set another deadline
         self._cycle(inputs)
+
+
+def run_cycle(model: Deliberating, inputs: Inputs) -> None:
+    """An entity's cycle, which the kernel runs once the resolutions have made their transitions."""
+    model._cycle(inputs)

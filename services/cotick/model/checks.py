@@ -17,7 +17,7 @@ from typing import Any, Final, NamedTuple, TypeAlias, TypeVar
 from pydantic import BaseModel
 
 from cotick.errors import ModelError
-from cotick.model.base import marked
+from cotick.model.declaration import marked
 from cotick.values import SCALARS, Variant, plain
 from cotick.values.arrays import is_array, numpy
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self, TypeVar
 
 from cotick.errors import ModelError, suggestion
-from cotick.model.base import marked
+from cotick.model.declaration import marked
 from cotick.model.network import Composite, Network
 from cotick.model.ports import Inputs
 from cotick_protocol.messages import Switch
@@ -49,7 +49,6 @@ class Coupled(Composite, hooks="select"):
         if not self._networks:
             raise ModelError(f"{type(self).__name__} has no method marked @network")
         self.selected = self._checked_network(self.selected or self._networks[0])
-        self._network = Network()
         self._wrapped = False
 
     def select(self, inputs: Inputs) -> str | None:
@@ -68,9 +67,13 @@ class Coupled(Composite, hooks="select"):
 
     @property
     def members(self) -> Mapping[str, Any]:
-        return self._network._members
+        return next((network.members for network in self._context.running_models().values()), {})
 
     @property
     def properties(self) -> Mapping[str, Any]:
         """σ of the selected network."""
-        return self._network.properties
+        return next((network.properties for network in self._context.running_models().values()), {})
+
+
+def is_wrapped(model: object) -> bool:
+    return isinstance(model, Coupled) and model._wrapped

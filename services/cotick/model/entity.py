@@ -7,8 +7,9 @@ from typing import Any, ClassVar, Generic, TypeVar, get_args, get_origin, overlo
 
 from cotick.errors import ModelError, suggestion
 from cotick.model.agent import Deliberating
-from cotick.model.base import Model, marked
+from cotick.model.base import Model
 from cotick.model.checks import EVERY_FIELD, Tolerances
+from cotick.model.declaration import marked, naming
 from cotick.model.ports import Input, Inputs, Output
 from cotick.model.switching import Switching, resolutions_in
 from cotick.values import ValueType, value_type
@@ -101,6 +102,8 @@ class Entity(Deliberating, Generic[Public], hooks="select connect_resolutions"):
         parameters = getattr(public_type, "__dataclass_params__", None)
         if not (parameters and parameters.frozen):
             raise ModelError(f"the public state of {cls.__name__} must be a frozen dataclass")
+        with naming(f"the public state of {cls.__name__}"):
+            value_type(public_type).check_declared()
         cls._public_type = public_type
 
     @classmethod
@@ -137,7 +140,6 @@ class Entity(Deliberating, Generic[Public], hooks="select connect_resolutions"):
         self.mode = self._checked_mode(self.mode or next(iter(self._resolutions)))
         if not isinstance(self.public, self._public_type):
             self.public = self._field_type("public").conform({} if self.public is None else self.public)
-        self._active: dict[str, Any] = {}
         self._check_promises()
 
     def _check_promises(self) -> None:
@@ -157,7 +159,7 @@ class Entity(Deliberating, Generic[Public], hooks="select connect_resolutions"):
     @property
     def active(self) -> Mapping[str, Any]:
         """The models of the active resolutions, by name."""
-        return self._active
+        return self._context.running_models()
 
     def select(self, inputs: Inputs) -> str | Iterable[str] | None:
         """ρ: the mode wanted, or None to keep the present one. By default the last `Switch` wins.

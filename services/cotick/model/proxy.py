@@ -3,9 +3,11 @@
 Its members may run in other processes, so it may read only what is sampled (`mode`, `public`) and
 what never changes (ports, `Final` fields). The same holds in one process, so that a model which
 works there works everywhere.
+
+The instance that was added becomes the proxy, and a copy of it runs. `build` may have kept that
+instance, and only a change of its class can make a later `member.litres = 0` an error.
 """
 
-import copy
 from functools import cache
 from typing import Any, NoReturn, TypeVar
 
@@ -41,7 +43,7 @@ def proxy_class(kind: type[M]) -> type[M]:
     proxy = type(kind.__name__, (kind,), {})
     hidden = [name for name, field in kind._fields.items() if not field.final]
     hidden += [
-        name for name in ("members", "active", "elapsed", "random", "hold") if name not in kind._fields
+        name for name in ("members", "active", "elapsed", "random", "rng", "hold") if name not in kind._fields
     ]
     for name in hidden:
         if hasattr(kind, name) and name not in kind._ports:
@@ -55,14 +57,11 @@ def seal(model: M) -> M:
     """Turns the instance that the network holds into a proxy, and returns the live model."""
     kind = type(model)
     live = object.__new__(kind)
-    for name, value in vars(model).items():
-        if name in kind._fields and not kind._fields[name].final and type(value).__hash__ is None:
-            # Members that were given one list would share it only where they share a process.
-            setattr(live, name, copy.deepcopy(value))
-        elif not isinstance(value, Port):
+    for name, value in list(vars(model).items()):
+        if not isinstance(value, Port):
             setattr(live, name, value)
-    model.__dict__ = {name: getattr(live, name) for name, field in kind._fields.items() if field.final}
-    vars(model).update((name, vars(live)[name]) for name in kind._derived if name in vars(live))
+        if not (name in kind._derived or (name in kind._fields and kind._fields[name].final)):
+            delattr(model, name)
     model.__class__ = proxy_class(kind)  # type: ignore[arg-type]
     return live
 

@@ -95,7 +95,7 @@ def _origin() -> _Origin:
             owner = frame.f_locals.get("self")
             node: Any = inspect.getattr_static(owner, "_context", owner)
             if isinstance(node, node_class):
-                return _Origin(node.topic_path, node.path, node.now())
+                return _Origin(node.outermost.path, node.path, node.state.now)
         frame = frame.f_back
     return _Origin(time=situation.time())
 

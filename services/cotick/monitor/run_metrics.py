@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from cotick.kernel.network_node import NetworkNode
+from cotick.kernel.remote_node import RemoteNode
 from cotick.model.metrics import OTHERS
 from cotick.monitor.scrape import MAX_SERIES, Durations, Histogram, Scrape
 from cotick.monitor.switches import SwitchCounts
@@ -18,6 +19,7 @@ from cotick.simulation.observers import Observer
 from cotick.simulation.simulation import Simulation
 from cotick.simulation.status import BusStatus, RealTimeStatus, State, Status
 from cotick.simulation.throttle import Throttle
+from cotick.values import recorded
 from cotick_protocol.frames import Record
 from cotick_protocol.time import to_seconds
 
@@ -142,8 +144,9 @@ def _state(status: Status) -> str:
 
 def _properties(simulation: Simulation) -> Iterator[_Series]:
     for node in simulation.partition.root.walk(into_placed=False):
-        if isinstance(node, NetworkNode):
-            measured = node.reported.public if node.reported else node.network.properties
+        if isinstance(network := node.definition, NetworkNode):
+            reported = node.reported if isinstance(node, RemoteNode) else None
+            measured = recorded(reported.public if reported else network.network.properties)
             for name, value in _numbers(measured):
                 yield "network_property", value, {"network": node.path, "property": name}
 

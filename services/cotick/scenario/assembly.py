@@ -10,10 +10,10 @@ from typing import Any
 from cotick.errors import InputError, ModelError, suggestion
 from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
-from cotick.kernel.mail import segments
+from cotick.kernel.messages import segments
 from cotick.kernel.node import Node
 from cotick.kernel.partition import Partition
-from cotick.model.base import Model
+from cotick.model.base import Model, is_taken
 from cotick.model.coupled import Coupled
 from cotick.model.network import Composite, Network
 from cotick.model.ports import Input, Output, Port
@@ -85,7 +85,7 @@ class Assembly:
         return any(override.names[: len(names)] == names for override in self.overrides.unreached())
 
     def _amend(self, names: Names, network: Network) -> None:
-        members = network._members
+        members = network.members
         for name in self.overrides.members_named(names):
             if name in members:
                 self.overrides.adjust(members[name], (*names, name))
@@ -103,7 +103,7 @@ class Assembly:
 
     def _make(self, recipe: Recipe, names: Names) -> Model:
         if recipe.instance is not None:
-            if recipe.instance._is_taken:
+            if is_taken(recipe.instance):
                 raise recipe.where.error("this model has been built for a run already; make a new one")
             self.overrides.adjust(recipe.instance, names)
             return recipe.instance
@@ -123,7 +123,7 @@ def _connect(network: Network, wire: Wire) -> None:
 
 
 def _port(network: Network, end: End, direction: type[Port[Any]]) -> Port[Any]:
-    members = network._members
+    members = network.members
     if end.member and end.member not in members:
         raise end.where.error(f"there is no member {end.member!r}; {suggestion(end.member, members)}")
     model = members[end.member] if end.member else network

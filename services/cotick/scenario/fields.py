@@ -6,8 +6,9 @@ from typing import Any, Final, TypeAlias, TypeVar
 from cotick.errors import InputError, suggestion
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
-from cotick.model.base import REQUIRED, Model
+from cotick.model.base import Model, fields_of
 from cotick.model.coupled import Coupled
+from cotick.model.declaration import REQUIRED
 from cotick.model.entity import Entity
 from cotick.model.network import Composite
 from cotick.scenario.blueprint import Recipe
@@ -37,7 +38,7 @@ def params_of(recipe: Recipe, classes: Classes) -> dict[str, Any]:
 def twin_of(model: M, values: Mapping[str, Any]) -> M:
     """Another instance with some fields changed, checked as its constructor would check them."""
     twin = Model.__new__(type(model))
-    Model.__init__(twin, **_fields(model) | dict(values))
+    Model.__init__(twin, **fields_of(model) | dict(values))
     return twin
 
 
@@ -65,11 +66,11 @@ class Overrides:
 
     def adjust(self, model: Model, names: Names) -> None:
         """Changes a model that Python code has made. In place, since that code may hold on to it."""
-        values = _fields(model)
+        values = fields_of(model)
         if last := self._apply(type(model), values, names):
             with last.where.blamed():
                 twin = twin_of(model, values)
-            for name, value in _fields(twin).items():
+            for name, value in fields_of(twin).items():
                 setattr(model, name, value)
             vars(model).update((name, vars(twin)[name]) for name in twin._derived & vars(twin).keys())
 
@@ -119,10 +120,6 @@ def _unknown(override: Override, kind: type[Model], path: Names, members: list[s
     elif path[1:] and issubclass(kind, Entity):
         hint += " (an entity's resolutions are set through its own fields)"
     return override.where.error(f"{kind.__name__} has no {noun} {name!r}; {hint}")
-
-
-def _fields(model: Model) -> dict[str, Any]:
-    return {name: getattr(model, name) for name in model._fields}
 
 
 def _default(kind: type[Model], name: str) -> Any:

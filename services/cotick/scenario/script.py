@@ -12,6 +12,7 @@ from cotick.scenario.blueprint import member_path, split_port
 from cotick.scenario.classes import Classes
 from cotick.scenario.items import Item, Scalar, Table
 from cotick.scenario.values import integer_of, value_of
+from cotick.values import plain
 from cotick.values.registries import _content_types
 from cotick_protocol.messages import Switch
 from cotick_protocol.time import to_seconds
@@ -82,7 +83,7 @@ def _event(entry: Table, root: Node, classes: Classes) -> tuple[OutsideInput, It
     if "value" not in entry.entries and annotation not in (None, type(None)):
         raise entry.where.error(f"an event for {name!r} needs `value`")
     item = entry.entries.get("value") or Scalar(entry.where, "", None)
-    return OutsideEvent(node.path, name, value_of(item, annotation, name, classes)), item
+    return OutsideEvent(node.path, name, _value(item, annotation, name, classes)), item
 
 
 def _message(entry: Table, root: Node, classes: Classes) -> tuple[OutsideInput, Item]:
@@ -101,8 +102,14 @@ def _message(entry: Table, root: Node, classes: Classes) -> tuple[OutsideInput, 
         fields["sender"] = keys["sender"].as_text("`sender`")
     if "id" in keys:
         fields["id"] = integer_of(keys["id"], "id", classes, least=0)
-    value = value_of(content, declared.annotation if declared else Any, "content", classes)
+    value = _value(content, declared.annotation if declared else Any, "content", classes)
     return OutsideMessage(_receiver(keys["receiver"], root), type_name, value, **fields), entry
+
+
+def _value(item: Item, annotation: Any, name: str, classes: Classes) -> Any:
+    """With no declared type it is plain data, as input from the bus is."""
+    value = value_of(item, annotation, name, classes)
+    return plain(value) if annotation is Any else value
 
 
 def _receiver(item: Item, root: Node) -> str:

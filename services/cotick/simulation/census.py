@@ -46,7 +46,7 @@ class Census(Observer):
             if is_entity(node):
                 yield node
             elif node.placed:
-                yield from (part for part in node.walk() if is_entity(part) and not part.entity)
+                yield from (part for part in node.definition.walk() if is_entity(part) and not part.entity)
 
     def by_host(self) -> dict[str, list[str]]:
         """The paths of what is placed on each host."""
@@ -98,7 +98,8 @@ class Census(Observer):
     def _living(self, path: str) -> Node | None:
         node: Node | None = self._partition.root
         for name in path.split("/"):
-            node = node.children.get(name) if isinstance(node, NetworkNode) else None
+            network = node.definition if node else None
+            node = network.children.get(name) if isinstance(network, NetworkNode) else None
         return node
 
     def _prune(self) -> None:

@@ -36,8 +36,6 @@ from cotick.simulation.inputs import InputQueue
 from cotick.simulation.limits import FOR_GOOD, Limit, StepLimit
 from cotick.simulation.observers import Observers
 from cotick.simulation.status import State
-from cotick_protocol.codec import pack
-from cotick_protocol.envelope import decode
 from cotick_protocol.frames import Grant, Phase, Report, Setup
 from cotick_protocol.time import Tag, to_seconds
 
@@ -173,12 +171,12 @@ class Simulation:
 
     def snapshot(self) -> Snapshot:
         """Between two instants. Raises UnsavableError if a model cannot be saved."""
-        return Snapshot(_save(self.time_manager), self._checkpointer.save(), self.census.save())
+        return Snapshot(self.time_manager.save(), self._checkpointer.save(), self.census.save())
 
     def restore(self, snapshot: Snapshot) -> None:
         """In place of `start`."""
         self._leave_new()
-        _restore(self.time_manager, snapshot.time_manager)
+        self.time_manager.restore(snapshot.time_manager)
         self._checkpointer.restore(snapshot.partition)
         self.census.restore(snapshot.census)
         for observer in self.observers.all:
@@ -289,7 +287,7 @@ class Simulation:
         if run_alone(self.advance(until_ns, deadline)) is not Outcome.REACHED:
             return False
         if until_ns is not None:
-            self.time_manager.tag = self.partition.state.tag = max(self.tag, (until_ns, 0))
+            self.time_manager.pass_time((until_ns, 0))
         return True
 
 
@@ -302,16 +300,3 @@ def run_alone(steps: Steps[Result]) -> Result:
         result: Result = end.value
         return result
     raise AssertionError(f"nobody is there to take {asked}")
-
-
-def _save(time_manager: TimeManager) -> Any:
-    reports = {
-        host: pack(report._replace(records=(), ahead=(), handed_over=None))
-        for host, report in time_manager.hosts.items()
-    }
-    return time_manager.tag, time_manager.until_ns, time_manager.runs_ahead, time_manager.window_ns, reports
-
-
-def _restore(time_manager: TimeManager, saved: Any) -> None:
-    time_manager.tag, time_manager.until_ns, time_manager.runs_ahead, time_manager.window_ns, reports = saved
-    time_manager.hosts = {host: decode(Report, packed) for host, packed in reports.items()}

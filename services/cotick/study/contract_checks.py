@@ -1,6 +1,6 @@
 """Watches the models of a run for what the formalism forbids, and holds them to their invariants.
 
-Each method that the kernel calls is wrapped, on the instance. The first calls of each method of a class
+Each method that the kernel calls is intercepted. The first calls of each method of a class
 are all inspected, and later ones ever more sparsely, so a long run costs little more than a short one.
 """
 
@@ -18,18 +18,27 @@ from cotick.model.atomic import Atomic
 from cotick.model.base import Model, overrides
 from cotick.model.checks import Difference, invariants_of, spelled
 from cotick.model.entity import Entity
-from cotick.model.network import Network
 from cotick.model.ports import Event
 from cotick.simulation.observers import Observer
 from cotick.simulation.simulation import Simulation
 from cotick.study.ambient import Tripwire
 from cotick.study.findings import Check, Fault, Report, shown
+from cotick.study.interception import Intercepted, Method
 from cotick.study.state_snapshot import StateSnapshot, change, wraps_something
 from cotick_protocol.messages import Message
 
-_PURE: Final = ("output", "publish", "carry")
 _SETTING_UP: Final = ("build", "adopt", "start", "stop")  # these may keep what follows from the fields
-_OTHERS: Final = ("internal", "external", "confluent", "select", "_cycle", "on_switch", "measure", "operate")
+# Any other method that the kernel calls is pure: `output`, `publish`, `carry` or a coupling's `translate`.
+_TRANSITIONS: Final = (
+    "internal",
+    "external",
+    "confluent",
+    "select",
+    "_cycle",
+    "on_switch",
+    "measure",
+    "operate",
+)
 _ALLOWANCE: Final = 20_000  # values looked at, for one method of one class, before any call is let pass
 
 
@@ -46,57 +55,32 @@ class ContractChecks(Observer):
         self._report = report
         self._tallies: dict[tuple[type, str], _Tally] = defaultdict(_Tally)
         self._touched: dict[Node, None] = {}
-        self._busy = False
         simulation.observers.add(self)
-        simulation.partition.state.on_create = self.watch
-        for node in simulation.partition.root.walk():
-            self.watch(node)
-            if isinstance(node, CoupledNode):
-                self._wrap_all(node, node.network)
+        simulation.partition.intercept(self._intercept)
 
     @property
     def sampled(self) -> bool:
         return any(tally.effort > _ALLOWANCE for tally in self._tallies.values())
 
-    def watch(self, node: Node) -> None:
-        self._wrap_all(node, node.model)
+    def _intercept(self, node: Node, model: Model, hooks: object) -> Intercepted:
+        return Intercepted(hooks, functools.partial(self._watched, node, model))
 
-    def _wrap_all(self, node: Node, model: Model) -> None:
+    def _watched(self, node: Node, model: Model, name: str, method: Method) -> Method:
+        if name == "connect_resolutions":
+            return method
         builders = (*getattr(model, "_resolutions", ()), *getattr(model, "_networks", ()))
-        for name in (*_PURE, *_SETTING_UP, *_OTHERS, *builders):
-            if name not in model._fields and name not in model._ports and hasattr(type(model), name):
-                self._wrap(node, model, name, pure=name in _PURE)
+        pure = name not in (*_SETTING_UP, *_TRANSITIONS, *builders)
+        tally = self._tallies[type(model), name]
 
-    def _wrap(self, node: Node, model: Model, name: str, *, pure: bool) -> None:
-        method, tally = getattr(model, name), self._tallies[type(model), name]
-
-        @functools.wraps(method)
-        def watched(*arguments: Any, **keywords: Any) -> Any:
-            if self._busy or keywords:  # the model's own call, not the kernel's
-                return method(*arguments, **keywords)
-            self._busy = True
+        def watched(*arguments: Any) -> Any:
             tally.calls += 1
-            try:
-                if tally.calls < tally.next_inspected:
-                    result = _drained(method(*arguments))
-                else:
-                    result = self._inspect(node, model, name, lambda: _drained(method(*arguments)), pure)
-            finally:
-                self._busy = False
             if not pure:
-                self._after_change(node, model, name, result)
-            return result
+                self._touched[node] = None
+            if tally.calls < tally.next_inspected:
+                return _drained(method(*arguments))
+            return self._inspect(node, model, name, lambda: _drained(method(*arguments)), pure)
 
-        setattr(model, name, watched)
-
-    def _after_change(self, node: Node, model: Model, name: str, result: Any) -> None:
-        self._touched[node] = None
-        if isinstance(node, CoupledNode) and name in node.network_names and isinstance(result, Network):
-            self._wrap_all(node, result)
-        if name == "start" and isinstance(model, Network):
-            connections = (one for group in model._connections.values() for one in group)
-            for translate in {connection.translate for connection in connections if connection.translate}:
-                self._wrap(node, model, translate, pure=True)
+        return watched
 
     def _inspect(self, node: Node, model: Model, name: str, call: Callable[[], Any], pure: bool) -> Any:
         before, size = self._snapshot(node, model, name, pure)
@@ -149,12 +133,10 @@ class ContractChecks(Observer):
             while node and node not in due:
                 due[node], node = None, node.parent
         self._touched = {}
-        self._busy = True
         for node in due:
             for model in (node.model, *([node.network] if isinstance(node, CoupledNode) else ())):
                 for name in invariants_of(type(model)) if node.alive else ():  # type: ignore[arg-type]
                     self._check_invariant(node, model, name)
-        self._busy = False
 
     def _check_invariant(self, node: Node, model: Model, name: str) -> None:
         try:
@@ -171,7 +153,7 @@ class ContractChecks(Observer):
     def _add(
         self, check: Check, node: Node, model: Model, field: str, values: tuple[Any, ...], reason: str
     ) -> None:
-        fault = Fault(check, node.path, modes_of(node), field, node.now(), values, reason)
+        fault = Fault(check, node.path, modes_of(node), field, node.state.now, values, reason)
         self._report.add(fault, about=(type(model), field.partition(".")[0]))
 
 

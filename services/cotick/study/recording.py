@@ -1,27 +1,28 @@
 """The real run behind a verification: how each entity began, what it was given, and when it switched."""
 
-import copy
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Final, NamedTuple, TypeVar
+from functools import partial
+from typing import Any, Final, NamedTuple
 
 from cotick.errors import RunError
+from cotick.kernel.atomic_node import AtomicNode
 from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.failure import ModelFailedError
-from cotick.kernel.foreign_node import ForeignNode
-from cotick.kernel.node import AtomicNode, Node
-from cotick.kernel.state import PendingStep
-from cotick.model.base import Model
-from cotick.model.ports import Bag
+from cotick.kernel.node import Node
+from cotick.kernel.remote_node import ForeignNode
+from cotick.model.base import Model, fields_of
+from cotick.model.ports import Bag, Inputs, bag_of
 from cotick.scenario import Scenario
+from cotick.simulation.observers import Observer
 from cotick.simulation.simulation import Outcome, Simulation, run_alone
 from cotick.study.contract_checks import ContractChecks, modes_of
 from cotick.study.findings import Fault, Report
-from cotick_protocol.frames import Settings
+from cotick.study.interception import Intercepted, Method
+from cotick.values import copied
+from cotick_protocol.frames import Record, Settings
 from cotick_protocol.time import Tag, to_seconds
-
-T = TypeVar("T")
 
 MOST_OF_A_CLASS: Final = 100  # whose input is kept
 
@@ -45,16 +46,9 @@ class Subject:
     switches: list[tuple[int, tuple[str, ...]]] = field(default_factory=list)
 
 
-def private(value: T) -> T:
-    """The value, or a copy if it could be changed."""
-    try:
-        hash(value)
-    except TypeError:
-        return copy.deepcopy(value)
-    return value
+class Recording(Observer):
+    kinds = frozenset({"resolution"})
 
-
-class Recording:
     def __init__(self, scenario: Scenario, settings: Settings, report: Report, wanted: list[str]) -> None:
         """`wanted` has the paths of the subjects, or of networks of them; with none, all are."""
         partition, self._script = scenario.build(settings._replace(record=False))
@@ -65,9 +59,10 @@ class Recording:
         self._wanted = wanted
         self._simulation = Simulation(partition, time.process_time)
         self.contract_checks = ContractChecks(self._simulation, report)
-        for node in partition.root.walk():
-            self._tap(node)
-        partition.state.on_create = self._on_create
+        self._subject_of: dict[Node, Subject] = {}
+        self._latest: dict[str, Subject] = {}  # by path
+        self._simulation.observers.add(self)
+        partition.intercept(self._intercept)
 
     def run(self, until_ns: int | None, budget_s: float) -> None:
         simulation, report = self._simulation, self._report
@@ -88,45 +83,43 @@ class Recording:
             if subject.end_ns is None:
                 subject.end_ns = simulation.now_ns
 
-    def _on_create(self, node: Node) -> None:
-        self.contract_checks.watch(node)
-        self._tap(node)
+    def on_records(self, records: list[Record]) -> None:
+        for record in records:
+            if subject := self._latest.get(record.entity):
+                subject.switches.append((self._simulation.now_ns, record.detail[1]))
 
-    def _tap(self, node: Node) -> None:
+    def _intercept(self, node: Node, model: Model, hooks: object) -> object:
         if isinstance(node, ForeignNode):
             self._report.note(
                 f"{node.path} is written in another language: it was not run, and said nothing."
             )
-            vars(node).update(start=lambda: None, step=lambda pending, bag: None)
         elif isinstance(node, EntityNode) or (isinstance(node, AtomicNode) and not node.entity):
             self.paths[node.path] = None
             if not self._wanted or any(f"{node.path}/".startswith(f"{path}/") for path in self._wanted):
-                self.met[type(node.model)] += 1
-                if self.met[type(node.model)] <= MOST_OF_A_CLASS:
-                    start = node.start
-                    vars(node)["start"] = lambda: (self._follow(node), start())  # type: ignore[func-returns-value]
+                self.met[type(model)] += 1
+                if self.met[type(model)] <= MOST_OF_A_CLASS:
+                    return Intercepted(hooks, partial(self._noting, node))
+        return hooks
 
-    def _follow(self, node: Node) -> None:
-        model, step, stop = node.model, node.step, node.stop
-        fields = {name: private(getattr(model, name)) for name in model._fields}
-        subject = Subject(node.path, type(model), fields, node.state.tag)
-        self.subjects.append(subject)
+    def _noting(self, node: Node, name: str, method: Method) -> Method:
+        def noted(*arguments: Any) -> Any:
+            if name == "start":
+                subject = Subject(node.path, type(node.model), copied(fields_of(node.model)), node.state.tag)
+                self.subjects.append(subject)
+                self._latest[node.path] = self._subject_of[node] = subject
+            elif name == "stop" and (ended := self._subject_of.pop(node, None)):
+                ended.end_ns = node.state.tag[0]
+            elif name != "stop":
+                self._note_inputs(self._subject_of[node], node.state.tag, arguments[-1])
+            return method(*arguments)
 
-        def recorded_step(pending: PendingStep, bag: Bag) -> None:
-            if given := [private(item) for item in bag if not _is_from_within(item[1], item[2], node.path)]:
-                subject.inputs.append(
-                    Given(pending.tag, self._simulation.settled_ns == pending.tag[0], given)
-                )
-            mode = node.mode()
-            step(pending, bag)
-            if node.mode() != mode:
-                subject.switches.append((pending.tag[0], node.mode()))
+        return noted if name in ("start", "stop", "external", "confluent", "select") else method
 
-        def recorded_stop() -> None:
-            subject.end_ns = node.state.tag[0]
-            stop()
-
-        vars(node).update(step=recorded_step, stop=recorded_stop)
+    def _note_inputs(self, subject: Subject, tag: Tag, inputs: Inputs) -> None:
+        # An item with no order key is the command of the entity's own controller.
+        items = [item for item in bag_of(inputs) if item[0] and not _is_from_within(*item[1:], subject.path)]
+        if items:
+            subject.inputs.append(Given(tag, self._simulation.settled_ns == tag[0], copied(items)))
 
 
 def _is_from_within(port: object, value: Any, path: str) -> bool:

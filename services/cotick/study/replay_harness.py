@@ -8,15 +8,17 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 from cotick.kernel import outside, tree
+from cotick.kernel.atomic_node import step_all
+from cotick.kernel.counters import Scope
 from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
-from cotick.kernel.node import Node, step_all
+from cotick.kernel.node import Node
 from cotick.kernel.partition import Partition
-from cotick.kernel.state import PendingStep
+from cotick.kernel.state import Entry, PendingStep
 from cotick.model.base import Model
 from cotick.model.checks import Path, leaves
 from cotick.model.entity import Entity
@@ -24,10 +26,12 @@ from cotick.model.network import Network
 from cotick.model.ports import NO_INPUTS, Bag, Inputs, led_by
 from cotick.simulation.observers import Observer
 from cotick.simulation.simulation import Simulation
-from cotick.study.recording import Subject, private
+from cotick.study.interception import Intercepted, Method
+from cotick.study.recording import Subject
+from cotick.values import copied
 from cotick_protocol.frames import Record, Settings
 from cotick_protocol.messages import Switch
-from cotick_protocol.time import successor
+from cotick_protocol.time import Tag
 
 _NEVER_NS = 2**200
 
@@ -38,18 +42,21 @@ class Emission(NamedTuple):
     value: Any
 
 
-@dataclass(eq=False)
-class _Feed:
-    node: Node
-    bag: Bag
+class _Feed(Entry):
+    """Recorded input. It waits microstep by microstep for the tag that it had."""
 
-    @property
-    def path(self) -> str:
+    def __init__(self, node: Node, tag: Tag, bag: Bag) -> None:
+        self.node, self.tag, self.bag = node, tag, bag
+
+    def culprit(self) -> str:
         return self.node.path
 
-    def fire(self, pending: PendingStep) -> None:
+    def fire(self, step: PendingStep) -> None:
+        if step.tag < self.tag:
+            step.on_commit(partial(step.state.schedule, self.tag[0], self))
+            return
         for item in self.bag:
-            pending.put(self.node, item)
+            step.put(self.node, item)
 
 
 class _Emitted(Observer):
@@ -67,11 +74,10 @@ class ReplayHarness:
         self._subject = subject
         self._mode = mode
         self._settings = settings._replace(record=True, state_period_ns=_NEVER_NS)
-        self._inputs = deque(given._replace(bag=list(map(private, given.bag))) for given in subject.inputs)
+        self._inputs = deque(given._replace(bag=copied(given.bag)) for given in subject.inputs)
         self._emitted = _Emitted()
         self.simulation = self._simulation_of(self._top())
         self.node = outside.find(self.simulation.partition.root, subject.path)
-        self._pin()
 
     def __enter__(self) -> Self:
         return self
@@ -82,10 +88,11 @@ class ReplayHarness:
     def _simulation_of(self, top: Network) -> Simulation:
         simulation = Simulation(Partition(top, self._settings), time.process_time)
         simulation.observers.add(self._emitted)
+        simulation.partition.intercept(self._pinned)
         return simulation
 
     def _top(self) -> Network:
-        fields = {name: private(value) for name, value in self._subject.fields.items()}
+        fields = copied(self._subject.fields)
         if self._mode:
             fields |= {"mode": self._mode, "switching": None}
         model = Model.__new__(self._subject.kind)
@@ -99,18 +106,23 @@ class ReplayHarness:
             model = network
         return network
 
-    def _pin(self) -> None:
-        if isinstance(model := self.node.model, Entity):
-            select = model.select
+    def _pinned(self, node: Node, model: Model, hooks: object) -> object:
+        is_subject = isinstance(node, EntityNode) and node.entity is None
+        return Intercepted(hooks, _with_select_unheeded) if is_subject else hooks
 
-            def unheeded(inputs: Inputs) -> None:
-                select(inputs)  # it may keep note of what it sees
+    def vary_streams(self) -> None:
+        """Before the start: gives its resolutions other random streams than they had."""
+        self.node.counters.scope = Scope(mark=(1,))
 
-            vars(model)["select"] = unheeded
+    @property
+    def has_drawn(self) -> bool:
+        """Whether any of its resolutions has used a random stream."""
+        scope = self.node.counters.below()
+        return any(counters.streams for counters in (scope.present | scope.departed).values())
 
     def start(self) -> None:
         partition, born = self.simulation.partition, self._subject.born
-        self.simulation.time_manager.tag = partition.state.tag = born
+        self.simulation.time_manager.pass_time(born)
         self.node.last_ns = born[0]
         tree.start(partition.root)
         self.switch(self._mode)  # its `start` may have chosen another
@@ -121,20 +133,19 @@ class ReplayHarness:
             tag, after_settling, bag = inputs.popleft()
             if after_settling and not simulation.run_to(tag[0], deadline):
                 return False
-            simulation.partition.state.event_list.add(
-                max(tag, successor(simulation.time_manager.tag)), _Feed(self.node, bag)
-            )
+            simulation.partition.state.schedule(tag[0], _Feed(self.node, tag, bag))
         return simulation.run_to(until_ns, deadline)
 
     def switch(self, mode: tuple[str, ...]) -> None:
         """At once, between two tags: nothing else can have changed the public state."""
         node, state = self.node, self.simulation.partition.state
         if isinstance(node, EntityNode) and node.mode() != mode:
-            pending = PendingStep(state, state.tag)
-            pending.committed = True
+            pending = self.simulation.partition.pending
+            pending.tag, pending.due = state.tag, {}
             try:
                 node.switch(pending, mode)
                 step_all(pending, None)
+                pending.take_records()
             except MODEL_EXCEPTIONS as error:
                 raise blame(node.path, state.tag, error)  # noqa: B904
 
@@ -154,23 +165,18 @@ class ReplayHarness:
         try:
             if not isinstance(node, EntityNode):
                 return flatten({name: getattr(node.model, name) for name in node.model._fields})
-            return {} if (public := node._published()) is None else flatten(public)
+            return {} if (public := node.sample().public) is None else flatten(public)
         except MODEL_EXCEPTIONS as error:
             raise blame(node.path, node.state.tag, error)  # noqa: B904
 
     def reload(self) -> None:
         """Goes on from a checkpoint, with new models. Raises UnsavableError, having changed nothing."""
         old = self.simulation
-        vars(self.node.model).pop("select", None)
-        try:
-            snapshot = old.snapshot()
-        finally:
-            self._pin()
+        snapshot = old.snapshot()
         old.close()
         self.simulation = self._simulation_of(Network())
         self.simulation.restore(snapshot)
         self.node = outside.find(self.simulation.partition.root, self._subject.path)
-        self._pin()
 
     def finish(self) -> dict[Path, Any]:
         """Stops it, and gives the fields of all its parts."""
@@ -189,3 +195,10 @@ class ReplayHarness:
             elif not f"{entry['receiver']}/".startswith(inside):
                 emissions.append(Emission(entry["time"], ("messages", entry["type"]), entry["content"]))
         return emissions
+
+
+def _with_select_unheeded(name: str, method: Method) -> Method:
+    def unheeded(inputs: Inputs) -> None:
+        method(inputs)  # it may keep note of what it sees
+
+    return unheeded if name == "select" else method

@@ -12,13 +12,10 @@ from typing import Any, Final
 
 from cotick.model.base import Model, overrides
 from cotick.model.checks import ABSENT, Difference, parts_of
-from cotick.model.network import Network
 from cotick.study.ambient import is_installed
 from cotick.values import SCALARS
 
-_BOOKKEEPING: Final = frozenset(
-    {"_context", "_active", "_network", "_wrapped", *vars(Network())} - Network._fields.keys()
-)
+_BOOKKEEPING: Final = frozenset({"_context", "_topology", "_wrapped"})
 _FRAMEWORK: Final = (
     "cotick.model.",
     "cotick.scenario.",

@@ -39,7 +39,7 @@ class Trace:
     emissions: list[Emission] = field(default_factory=list)
     final: dict[Path, Any] = field(default_factory=dict)
     processor_s: float = 0.0
-    streams: dict[str, int] = field(default_factory=dict)  # the random streams of its resolutions
+    has_drawn: bool = False  # its resolutions have used a random stream
 
     def public(self) -> Series:
         return _series(self.summaries)

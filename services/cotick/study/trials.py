@@ -135,13 +135,14 @@ class Trials:
         self,
         mode: Mode,
         at_moments: Callable[[ReplayHarness], None] | None = None,
-        streams: dict[str, int] | None = None,
+        other_streams: bool = False,
     ) -> Trace | None:
         trace, children_s = Trace(), _children_s()
         stops = [(at_ns, True) for at_ns in self._sample_times()]
         stops += [(at_ns, False) for at_ns in self._moments() if at_moments]
         with self._faults_noted((mode,)), ReplayHarness(self._subject, self._settings, mode) as harness:
-            harness.simulation.partition.state.streams.update(streams or {})
+            if other_streams:
+                harness.vary_streams()
             with _timed(trace):
                 harness.start()
             for at_ns, is_sample in sorted(stops):
@@ -153,9 +154,7 @@ class Trials:
                     trace.summaries.append(harness.state(summary))
                 elif at_moments:
                     at_moments(harness)
-            trace.streams = {
-                name: count for name, count in harness.node.state.streams.items() if "\0" in name
-            }
+            trace.has_drawn = harness.has_drawn
             trace.emissions, trace.final = harness.emissions(), harness.finish()
             trace.processor_s += _children_s() - children_s
             return trace
@@ -183,7 +182,7 @@ class Trials:
         finest = (usual if len(usual) > 1 else singles or [*traces])[-1]
         self.result.finest = spelled(finest)
         # Counting on from where the first run stopped gives each stream of its resolutions another seed.
-        if (streams := traces[finest].streams) and (other := self._trace(finest, streams=streams)):
+        if traces[finest].has_drawn and (other := self._trace(finest, other_streams=True)):
             self.result.chance = ModeReport(spelled(finest), other.processor_s)
             _compare(self.result.chance, traces[finest], other)
         for row, (mode, trace) in zip(self.result.modes, traces.items(), strict=True):
@@ -256,7 +255,7 @@ class Trials:
         assert isinstance(harness.node.model, Entity)
         if drifted := first_difference(before, harness.state(), harness.node.model.tolerances):
             wording = f"{{}} goes from {{}} to {{}} over {count} switches back and forth"
-            self._add("drift", (one, other), harness.node.now(), drifted, wording)
+            self._add("drift", (one, other), harness.node.state.now, drifted, wording)
         return count
 
     def _switch(self, harness: ReplayHarness, mode: Mode) -> None:

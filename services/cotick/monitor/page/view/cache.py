@@ -100,7 +100,7 @@ class View(Observer):
             if kind == "state":
                 self._note_state(record.entity, line)
             elif kind == "structure":
-                if isinstance(self._nodes.get(record.entity), NetworkNode):
+                if (node := self._nodes.get(record.entity)) and isinstance(node.definition, NetworkNode):
                     self._changed_at = time
             elif len(line) <= _LONGEST_LINE:
                 self._recent[kind].append((next(self._numbers), line))

@@ -14,7 +14,8 @@ from pydantic_core import from_json
 from cotick.errors import ModelError
 from cotick.kernel.failure import MODEL_EXCEPTIONS
 from cotick.kernel.node import Node
-from cotick.model.base import Context
+from cotick.model.base import bind
+from cotick.model.context import Context
 from cotick.model.proxy import show
 from cotick.runs.view import entry_line
 from cotick.scene import Shape
@@ -29,10 +30,8 @@ _MAX_BYTES: Final = 8 * 2**20
 class _Moment(Context):
     def __init__(self, path: str, time: float) -> None:
         self.path = path
-        self._time = time
-
-    def now(self) -> float:
-        return self._time
+        self.now = time
+        self.clock = self
 
 
 class Artist:
@@ -58,7 +57,7 @@ class Artist:
         if (type(node.model), kind) in self._failed:
             return None
         model = copy.copy(node.proxy or node.model)
-        model._context = _Moment(node.path, time)
+        bind(model, _Moment(node.path, time))
         try:
             line = entry_line(time, kind, node.path, shapes=[_plain_shape(shape) for shape in draw(model)])
             if len(line) > _MAX_BYTES:

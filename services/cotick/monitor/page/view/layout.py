@@ -8,8 +8,8 @@ from typing import Any, Final
 from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
-from cotick.model.network import End
-from cotick.values import plain
+from cotick.model.topology import End
+from cotick.values import recorded
 from cotick_protocol.time import to_seconds
 
 MAX_MEMBERS: Final = 2000
@@ -23,8 +23,8 @@ def outer_nodes(root: Node) -> Iterator[Node]:
     while levels:
         for node in levels.popleft():
             yield node
-            if isinstance(node, NetworkNode):
-                levels.append(iter(node.children.values()))
+            if isinstance(network := node.definition, NetworkNode):
+                levels.append(iter(network.children.values()))
 
 
 def layout_of(root: Node, mode_of: Callable[[Node], tuple[str, ...]]) -> tuple[list[Node], dict[str, Any]]:
@@ -41,22 +41,26 @@ def layout_of(root: Node, mode_of: Callable[[Node], tuple[str, ...]]) -> tuple[l
 
 def _member(node: Node, mode_of: Callable[[Node], tuple[str, ...]]) -> dict[str, Any]:
     member: dict[str, Any] = {"path": node.path, "model": type(node.model).__name__, "host": node.host}
-    if isinstance(node, NetworkNode):
-        member["networks"] = node.network_names
+    if isinstance(network := node.definition, NetworkNode):
+        member["networks"] = network.network_names
     elif resolutions := node.resolutions():
         member |= {"resolutions": resolutions, "mode": mode_of(node)}
     elif rules := getattr(node.model, "rules", None):
-        member["rules"] = plain(rules)
-    if isinstance(node, CoupledNode):
+        member["rules"] = recorded(rules)
+    if isinstance(network, CoupledNode):
         member["selected"] = node.model.selected
     return member
 
 
 def _connections(nodes: list[Node]) -> Iterator[dict[str, Any]]:
     for node in nodes:
-        for group in node.network._connections.values() if isinstance(node, NetworkNode) else ():
-            for source, target, delay_ns, _ in group:
-                yield {"from": _end(node, source), "to": _end(node, target), "delay": to_seconds(delay_ns)}
+        if isinstance(network := node.definition, NetworkNode):
+            for source, target, delay_ns, _ in network.topology.couplings():
+                yield {
+                    "from": _end(network, source),
+                    "to": _end(network, target),
+                    "delay": to_seconds(delay_ns),
+                }
 
 
 def _end(network: Node, end: End) -> End:

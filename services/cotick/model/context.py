@@ -1,0 +1,67 @@
+"""What a run lends to a model: its time, its random streams, its deadline and its outbox."""
+
+from collections.abc import Mapping
+from random import Random
+from typing import Any, Final, NoReturn, Protocol
+
+from cotick.errors import ModelError
+from cotick.model.metrics import Note
+from cotick.model.ports import Outputs
+
+
+class Clock(Protocol):
+    @property
+    def now(self) -> float:
+        """The simulated time in seconds."""
+
+
+def _refuse() -> NoReturn:
+    raise ModelError("this model is not running yet: time and randomness are there from `start` on")
+
+
+class _StoppedClock:
+    @property
+    def now(self) -> float:
+        _refuse()
+
+
+class Context:
+    """The kernel has a subclass. This one belongs to the models that are not running."""
+
+    path = ""
+    clock: Clock = _StoppedClock()
+
+    def elapsed(self) -> float:
+        _refuse()
+
+    def random(self) -> Random:
+        _refuse()
+
+    def rng(self) -> Any:
+        _refuse()
+
+    def hold(self, duration: float) -> None:
+        _refuse()
+
+    def emit(self, outputs: Outputs) -> None:
+        """Puts events and messages in the outbox, which leaves at the next microstep."""
+        _refuse()
+
+    def owns(self, field: str) -> bool:
+        _refuse()
+
+    def note_metric(self, note: Note, name: str, value: float) -> None:
+        _refuse()
+
+    def shared_rules(self) -> tuple[Any, ...]:
+        return ()
+
+    def in_transit(self, target: tuple[str, str]) -> list[Any]:
+        return []
+
+    def running_models(self) -> Mapping[str, Any]:
+        """An entity's active resolutions, or a coupled model's selected network, by name."""
+        return {}
+
+
+NOT_RUNNING: Final = Context()

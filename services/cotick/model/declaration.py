@@ -1,0 +1,178 @@
+"""How a class declares a model: annotated fields, ports, and marked methods.
+
+Invariant: a model's annotated fields are its whole state, and its constructor's keywords.
+"""
+
+import dataclasses
+import inspect
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from typing import Any, ClassVar, Final, Self, dataclass_transform, get_args, get_origin, get_type_hints
+
+from cotick.errors import ModelError, suggestion
+from cotick.model import misspellings
+from cotick.model.ports import Port
+from cotick.values import SCALARS, ValueType, copied, value_type
+
+REQUIRED: Final[Any] = dataclasses.MISSING
+
+_CANNOT_EMIT: Final = frozenset({"start", "stop", "internal", "external", "confluent", "build"})
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Says where a value was refused."""
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(f"{place}: {error}") from None
+
+
+@dataclasses.dataclass(frozen=True)
+class Field:
+    name: str
+    default: Any
+    final: bool
+    fresh: Callable[[], Any] | None  # makes each instance its own copy of a mutable default
+
+    @property
+    def required(self) -> bool:
+        return self.default is REQUIRED and self.fresh is None
+
+    @classmethod
+    def declare(cls, name: str, default: Any, final: bool) -> Self:
+        if isinstance(default, dataclasses.Field):
+            if callable(default.default_factory):
+                return cls(name, REQUIRED, final, default.default_factory)
+            default = default.default
+        shareable = default is REQUIRED or copied(default) is default
+        return cls(name, default, final, None if shareable else partial(copied, default))
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
+class Declarative:
+    """Collects each class's fields and ports, and gives it a constructor."""
+
+    _fields: ClassVar[dict[str, Field]] = {}
+    _ports: ClassVar[dict[str, Port[Any]]] = {}
+    _hooks: ClassVar[frozenset[str]] = frozenset()  # the methods that the kernel calls
+
+    def __init_subclass__(cls, *, hooks: str = "", **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        bases = [base for base in reversed(cls.__mro__[1:]) if issubclass(base, Declarative)]
+        cls._hooks = frozenset(hooks.split()).union(*(base._hooks for base in bases))
+        cls._ports = {
+            name: port
+            for base in reversed(cls.__mro__)
+            for name, port in vars(base).items()
+            if isinstance(port, Port)
+        }
+        cls._fields = {}
+        for base in bases:  # the last class to mention a name decides, as for any attribute
+            for name in vars(base).keys() - base._fields.keys():
+                cls._fields.pop(name, None)
+            cls._fields |= {name: field for name, field in base._fields.items() if name in vars(base)}
+        cls._declare_fields()
+        cls._check_declarations()
+        cls._check_types()
+        misspellings.warn_of_methods(cls, cls._hooks)
+
+    @classmethod
+    def _declare_fields(cls) -> None:
+        annotations = inspect.get_annotations(cls)
+        for name in [*annotations, *(cls._fields.keys() & vars(cls).keys() - annotations.keys())]:
+            qualifier = re.match(r"(?:\w+\.)?(ClassVar|Final)\b", str(annotations.get(name, "")))
+            inherited = cls._fields.get(name)
+            if inherited and (name in cls._ports or inspect.isfunction(vars(cls).get(name))):
+                raise ModelError(f"{cls.__name__} inherits a field called {name!r}; choose another name")
+            if name in cls._ports or cls._is_setting(name) or (qualifier and qualifier[1] == "ClassVar"):
+                cls._fields.pop(name, None)
+                continue
+            if name not in vars(cls):
+                if inherited:
+                    continue
+                setattr(cls, name, REQUIRED)  # hides an inherited property of the same name
+            final = bool(qualifier or (inherited and inherited.final))
+            with naming(f"{cls.__name__}.{name}"):
+                cls._fields[name] = Field.declare(name, vars(cls)[name], final)
+
+    @classmethod
+    def _is_setting(cls, name: str) -> bool:
+        """Whether a base declares it a ClassVar: annotating `kinds` again does not make it a field."""
+        annotations = (inspect.get_annotations(base).get(name, "") for base in cls.__mro__[1:])
+        return any(re.match(r"(?:\w+\.)?ClassVar\b", str(annotation)) for annotation in annotations)
+
+    @classmethod
+    def _check_declarations(cls) -> None:
+        for name in cls._hooks & (cls._fields.keys() | cls._ports.keys()):
+            raise ModelError(f"{cls.__name__} has a field or port called {name!r}, which hides that method")
+        for name in cls._hooks & _CANNOT_EMIT:
+            if inspect.isgeneratorfunction(getattr(cls, name)):
+                raise ModelError(
+                    f"{cls.__name__}.{name} yields, but it cannot emit; "
+                    "keep the value in a field, call self.hold(0) and yield it from `output`"
+                )
+        annotated = inspect.get_annotations(cls).keys() | cls._fields.keys()
+        for name, value in vars(cls).items():
+            is_state = type(value) in (list, dict, set) and name.islower() and not name.startswith("_")
+            if is_state and name not in annotated and not cls._is_setting(name):
+                raise ModelError(
+                    f"{cls.__name__}.{name} would be shared by all instances; "
+                    f"make it a field by annotating it, as in `{name}: {type(value).__name__} = ...`"
+                )
+
+    @classmethod
+    def _check_types(cls) -> None:
+        """Refuses a field or port whose values could not be kept. A forward reference is checked in use."""
+        types = {name: port.value_type for name, port in vars(cls).items() if isinstance(port, Port)}
+        if declared := cls._fields.keys() & inspect.get_annotations(cls).keys():
+            with suppress(NameError):
+                hints = _annotations(cls)  # type: ignore[arg-type]
+                types |= {name: value_type(hints[name]) for name in sorted(declared)}
+        for name, declared_type in types.items():
+            with naming(f"{cls.__name__}.{name}"):
+                declared_type.check_declared()
+
+    @classmethod
+    def _field_type(cls, name: str) -> ValueType:
+        return value_type(_annotations(cls)[name])  # type: ignore[arg-type]
+
+    def __init__(self, **values: Any) -> None:
+        for name, field in self._fields.items():
+            if name in values:
+                setattr(self, name, values.pop(name))
+            elif field.fresh:
+                setattr(self, name, field.fresh())
+            elif field.default is not REQUIRED:
+                setattr(self, name, field.default)
+            elif not values.keys() - self._fields.keys():
+                raise ModelError(f"{type(self).__name__} needs a value for its field {name!r}")
+        for name in values:
+            raise ModelError(f"{type(self).__name__} has no field {name!r}; {suggestion(name, self._fields)}")
+        self._prepare()
+
+    def _prepare(self) -> None:
+        """Each kind of model finishes its construction here."""
+
+    def __repr__(self) -> str:
+        values = (f"{name}={value!r}" for name, value in vars(self).items() if name in self._fields)
+        return f"{type(self).__name__}({', '.join(values)})"
+
+
+@cache
+def _annotations(kind: Any) -> dict[str, Any]:
+    hints = get_type_hints(kind, include_extras=True)
+    for name, field in kind._fields.items():
+        if hints[name] is Final:
+            hints[name] = type(field.default) if type(field.default) in SCALARS else Any
+        elif get_origin(hints[name]) is Final:
+            hints[name] = get_args(hints[name])[0]
+    return hints
+
+
+def marked(kind: type, mark: str) -> dict[str, Any]:
+    """What a decorator has noted on a class's methods, bases first. An override need not be marked again."""
+    methods = (item for base in reversed(kind.__mro__) for item in vars(base).items())
+    return {name: getattr(method, mark) for name, method in methods if hasattr(method, mark)}
