@@ -221,6 +221,8 @@ def test_classes_of_one_name_are_told_apart():
 def test_what_cannot_be_kept_is_named_in_full(function):
     with pytest.raises(ModelError, match=r"type re\.Match cannot be sent or saved"):
         function({"a": [Phase(re.match("", ""))]})
+    with pytest.raises(ModelError, match="cannot be sent or saved"):
+        function([np.random.default_rng])
     loop = []
     loop.append(loop)
     with pytest.raises(ModelError, match="contains itself"):

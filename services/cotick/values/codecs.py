@@ -64,6 +64,8 @@ def register_type(
 def _compile(kind: Any) -> Codec | None:
     if codec := registered.get(kind) or STANDARD.get(kind):
         return codec
+    if not isinstance(kind.__module__, str):  # a function of an extension module
+        return None
     if public_name(kind):
         return numpy_codec(kind)
     if kind in SCALARS or hasattr(kind, "__del__"):  # a finaliser is code that decoding would set off

@@ -17,7 +17,7 @@ from typing import Any, Final, TypeAlias
 from cotick.errors import ModelError
 from cotick.values.arrays import NUMPY_NAMES, public_name
 from cotick.values.codec import SCALARS
-from cotick.values.codecs import attributes_of
+from cotick.values.codecs import attributes_of, optional_codecs
 from cotick.values.standard import STANDARD
 
 Name: TypeAlias = tuple[str, str, str]  # the module, its file, and the path within the module
@@ -153,7 +153,7 @@ class _Directory:
             if kind in _NO_CONSTANTS or id(value) in within or (type(key) is str and key.startswith("__")):
                 continue
             inner = f"{path}.{key if isinstance(key, str | int | Enum | PurePath) else '?'}"
-            if not issubclass(kind, type | Enum) and (kind is not tuple or value):  # those have one identity
+            if _is_worth_naming(value):
                 self.constants.setdefault(id(value), ((module, file, inner), value))
                 self._constants_by_name[module, inner] = self._constants_by_name[file, inner] = value
             if len(within) < _CONSTANT_DEPTH and (parts := _members(value, module)):
@@ -161,6 +161,12 @@ class _Directory:
 
 
 _NO_CONSTANTS: Final = SCALARS | {ModuleType, type(name_of), type(len), property, classmethod, staticmethod}
+
+
+def _is_worth_naming(value: Any) -> bool:
+    """Members of enums and the empty tuple keep their identity without a name."""
+    kind = type(value)
+    return bool(optional_codecs[kind]) and not issubclass(kind, Enum) and (kind is not tuple or bool(value))
 
 
 def _members(value: Any, module: str) -> Iterable[tuple[Any, Any]]:
