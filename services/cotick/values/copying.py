@@ -17,11 +17,8 @@ are_scalars: Final = SCALARS.issuperset
 _immutable: dict[int, tuple[Any, ...]] = {}  # the long tuples that were last found immutable, by id
 
 
-def copied(value: Any, previous: Any = None) -> Any:
-    """A value that shares nothing mutable with this one. What is immutable throughout is not copied.
-
-    `previous` is not needed: a long immutable tuple is recognised when it comes again.
-    """
+def copied(value: Any) -> Any:
+    """A value that shares nothing mutable with this one. What is immutable throughout is not copied."""
     if type(value) in SCALARS:
         return value
     try:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from cotick.values.annotations import classes_in, field_types, is_assignable
+from cotick.values.annotations import is_assignable
 from cotick.values.codec import SCALARS, too_deep
 from cotick.values.conformity import Conform, conformer, exact_types
 from cotick.values.copying import copied
@@ -34,10 +34,6 @@ class ValueType:
     def _conform(self) -> Conform:
         return conformer(self.annotation)
 
-    @cached_property
-    def immutable(self) -> bool:
-        return all(map(_is_frozen, classes_in(self.annotation))) and "Any" not in self.name
-
     def check_declared(self) -> None:
         """Raises ModelError if the annotation names a class, at any depth, whose values cannot be kept."""
         if not self._is_checked:
@@ -57,16 +53,6 @@ class ValueType:
 
     def feeds(self, target: "ValueType") -> bool:
         return self is target or is_assignable(self.annotation, target.annotation)
-
-
-def _is_frozen(kind: Any) -> bool:
-    if hasattr(kind, "__dataclass_params__"):
-        return (
-            kind.__dataclass_params__.frozen
-            and Any not in (field_types(kind) or {}).values()
-            and not hasattr(kind, "kind")
-        )
-    return kind in SCALARS or issubclass(kind, tuple)
 
 
 _value_types: dict[tuple[Any, str], ValueType] = {}

@@ -21,7 +21,6 @@ import cotick
 from cotick.monitor.page.listener import HttpListener
 from cotick.monitor.page.report import write_report
 from cotick.runs.folder import RunFolder
-from cotick.values import recorded
 from tests import commands
 from tests.monitor.page.farm import MARKUP, ODD_NAME, Farm
 from tests.system import require
@@ -134,7 +133,7 @@ def open_report(page, folder):
 
 class Plate(cotick.Network):
     def measure(self):
-        return recorded({"edge": np.array([1.5, self.now]), "heat": {"all": np.arange(600).reshape(20, 30)}})
+        return {"edge": np.array([1.5, self.now]), "heat": {"all": np.arange(600).reshape(20, 30)}}
 
 
 def test_arrays_are_charted_by_element_or_by_summary(page, tmp_path):
