@@ -142,9 +142,12 @@ class EntityNode(Node):
         return [resolution for resolution in self.active if name in claims[resolution]]
 
     def author_of(self, field: str) -> str:
-        if field not in (fields := self.description.public_fields):
-            raise ModelError(f"{self.path} has no public field {field!r}; {suggestion(field, fields)}")
-        return (self._owners(field) or list(self.active))[-1]
+        if field not in (authors := self._authors()):
+            raise ModelError(f"{self.path} has no public field {field!r}; {suggestion(field, authors)}")
+        return authors[field]
+
+    def _authors(self) -> Mapping[str, str]:
+        return self.description.authors_in(tuple(self.active))
 
     def _published(self) -> Any:
         public, state = self.model.public, self.state
@@ -155,7 +158,7 @@ class EntityNode(Node):
             if len(self.active) == 1:
                 offered = self._offer(next(iter(self.active)))
             else:
-                authors = {field: self.author_of(field) for field in self.description.public_fields}
+                authors = self._authors()
                 offers = {name: self._offer(name) for name in self.active if name in authors.values()}
                 offered = with_fields(
                     public, {field: getattr(offers[name], field) for field, name in authors.items()}

@@ -1,6 +1,6 @@
 """All that the kernel needs to know of a model's class, worked out once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import NoneType
 from typing import Any, Final
 
@@ -34,12 +34,21 @@ class Description:
         )
         if issubclass(kind, Entity):
             self.resolutions = kind._resolutions  # coarse to fine, each with what it claims
+            self._authors: dict[tuple[str, ...], dict[str, str]] = {}
             self.checked_mode = kind._checked_mode
             self.public_fields = kind._public_fields()
             self.public_type = None if kind._public_type is NoneType else value_type(kind._public_type)
         if issubclass(kind, Coupled):
             self.networks = kind._networks
             self.checked_network = kind._checked_network
+
+    def authors_in(self, mode: tuple[str, ...]) -> Mapping[str, str]:
+        """By public field, the resolution that publishes it: the one that claims it, or else the finest."""
+        if mode not in self._authors:
+            self._authors[mode] = dict.fromkeys(self.public_fields, mode[-1]) | {
+                field: name for name in mode for field in self.public_fields if field in self.resolutions[name]
+            }
+        return self._authors[mode]
 
     def unshare(self, model: Model) -> None:
         """Models that were given one list would share it only where they share a process."""

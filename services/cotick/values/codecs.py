@@ -4,6 +4,7 @@ import dataclasses
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from enum import Enum, Flag
+from operator import attrgetter
 from functools import cached_property
 from pathlib import PurePath
 from types import MemberDescriptorType
@@ -171,6 +172,15 @@ def _dataclass_codec(kind: Any) -> Codec:
     def split(value: Any) -> tuple[Any, Any]:
         attributes = read(value)
         return (None, [*attributes.values()]) if tuple(attributes) == fields else _state_of(value, attributes)
+
+    if len(fields) > 1 and not kind.__dictoffset__ and tuple(_slots[kind]) == fields:
+        split_slowly, read_fields = split, attrgetter(*fields)
+
+        def split(value: Any) -> tuple[Any, Any]:
+            try:
+                return None, read_fields(value)
+            except AttributeError:  # a field that its constructor has not set
+                return split_slowly(value)
 
     def join(names: Any, parts: list[Any]) -> Any:
         value = object.__new__(kind)

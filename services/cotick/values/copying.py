@@ -10,16 +10,25 @@ from cotick.values.codec import SCALARS, PerClass, always, too_deep
 from cotick.values.codecs import codecs, optional_codecs, shortcut
 from cotick.values.names import directory
 
-_LONG: Final = 8  # items; a shorter tuple is as quick to check again as to remember
-_REMEMBERED: Final = 16
+_REMEMBERED: Final = 48
 
 are_scalars: Final = SCALARS.issuperset
-_immutable: dict[int, tuple[Any, ...]] = {}  # the long tuples that were last found immutable, by id
+
+# The nested values that were last found immutable, by id. A model's state mostly holds the same ones from
+# one transition to the next. Each is held, so that its id stays its own.
+_immutable: dict[int, Any] = {}
+
+
+def _remembered(value: Any) -> Any:
+    if len(_immutable) >= _REMEMBERED:
+        _immutable.clear()
+    _immutable[id(value)] = value
+    return value
 
 
 def copied(value: Any) -> Any:
     """A value that shares nothing mutable with this one. What is immutable throughout is not copied."""
-    if type(value) in SCALARS:
+    if type(value) in SCALARS or id(value) in _immutable:
         return value
     try:
         return _copiers[type(value)](value)
@@ -35,13 +44,7 @@ def _copy_tuple(value: tuple[Any, ...]) -> tuple[Any, ...]:
     if id(value) in _immutable or are_scalars(map(type, value)):
         return value
     items = _copy_all(value)
-    if not all(map(is_, items, value)):
-        return tuple(items)
-    if len(value) >= _LONG:
-        if len(_immutable) >= _REMEMBERED:
-            _immutable.clear()
-        _immutable[id(value)] = value
-    return value
+    return _remembered(value) if all(map(is_, items, value)) else tuple(items)
 
 
 def _copy_dict(value: dict[Any, Any]) -> dict[Any, Any]:
@@ -69,9 +72,13 @@ def _copier(kind: Any) -> Callable[[Any], Any]:
     split, join, is_shared = codecs[kind].split, codecs[kind].join, sharing_test(kind)
 
     def copy(value: Any) -> Any:
+        if id(value) in _immutable:
+            return value
         header, parts = split(value)
         copies = _copy_all(parts)
-        return value if is_shared(value) and all(map(is_, copies, parts)) else join(header, copies)
+        if not (is_shared(value) and all(map(is_, copies, parts))):
+            return join(header, copies)
+        return _remembered(value) if is_shared is always else value
 
     if special := {tuple: _copy_tuple, list: _copy_all, dict: _copy_dict}.get(kind):
         return special
@@ -110,7 +117,16 @@ def _scale(kind: Any) -> Callable[[Any], int]:
         return lambda value: _weigh_all(value) + _weigh_all(value.values())
     if is_numpy(kind, "ndarray") and kind.__name__ == "ndarray":
         return lambda array: _weigh_all(split(array)[1]) if array.dtype.kind in "OV" else 1
-    return shortcut(kind, lambda name: SCALARS, "2", lambda value: _weigh_all(split(value)[1]))
+    if not hasattr(kind, "__dataclass_params__") or sharing_test(kind) is not always:
+        return shortcut(kind, lambda name: SCALARS, "2", lambda value: _weigh_all(split(value)[1]))
+    return shortcut(kind, lambda name: SCALARS, "2", _weigh_frozen)
+
+
+def _weigh_frozen(value: Any) -> int:
+    """A record that `copied` has found immutable needs no second look."""
+    if id(value) in _immutable:
+        return 1
+    return _weigh_all(codecs[type(value)].split(value)[1])
 
 
 _scales: Final = PerClass(_scale)
@@ -120,6 +136,11 @@ def equal(one: Any, other: Any) -> bool:
     """Like `==`, except that a value always equals its copy. So NaN equals NaN."""
     if one is other:
         return True
+    if type(one) is type(other):
+        if type(one) in SCALARS:
+            return bool(one == other or (one != one and other != other))
+        if type(one) is tuple:
+            return len(one) == len(other) and all(map(equal, one, other))
     if is_array(one) or is_array(other):
         return is_array(one) and is_array(other) and _equal_arrays(one, other)
     try:
