@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from numpy.typing import NDArray
 
-from cotick import Atomic, InputError, ModelError, Threshold, Tolerance
+from cotick import Atomic, Entity, InputError, ModelError, Resolution, Threshold, Tolerance, resolution
 from cotick.launch.verdicts import judge
 from cotick.model.checks import first_difference, leaves
 from cotick.runs.tables import _row
@@ -20,6 +20,7 @@ from cotick.scenario.encoded import as_override
 from cotick.scenario.expectations import Expectation
 from cotick.scenario.source import Where
 from cotick.study.traces import summary
+from cotick.study.verify import verify
 from cotick.values import recorded, value_type
 from cotick.values.copying import identical
 from cotick_protocol.codec import to_json
@@ -161,3 +162,46 @@ def test_verify_follows_small_arrays_by_element_and_large_ones_by_block():
     assert (followed["small", "1", "0"], followed["large", "max"]) == (3, 999)
     assert followed["large", "block0", "mean"] == 31
     assert summary(recorded(PUBLIC)).items() <= followed.items()
+
+
+@dataclass(frozen=True)
+class Heat:
+    cells: np.ndarray = field(default_factory=lambda: np.zeros((20, 20)))
+
+
+class Warming(Atomic, Resolution[Heat]):
+    cells: np.ndarray = np.zeros((20, 20))
+
+    def start(self):
+        self.hold(1)
+
+    def internal(self):
+        self.cells += 1
+        self.hold(1)
+
+    def publish(self, public):
+        return Heat(self.cells.copy())
+
+    def adopt(self, public):
+        self.cells = public.cells.copy()
+
+
+class Leaking(Warming):
+    def adopt(self, public):
+        super().adopt(public)
+        self.cells[3, 4] = 0
+
+
+class Slab(Entity[Heat]):
+    @resolution
+    def whole(self):
+        return Warming()
+
+    @resolution
+    def leaking(self):
+        return Leaking()
+
+
+def test_verify_names_the_element_that_a_switch_loses():
+    report = verify(load_scenario(f"{__file__}:Slab"), until_ns=2 * 10**9)
+    assert {fault.field for fault in report.faults if fault.check == "conservation"} == {"cells.3.4"}

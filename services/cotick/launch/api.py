@@ -17,8 +17,7 @@ from cotick.runs.folder import RunFolder
 from cotick.runs.record import read_records
 from cotick.runs.rules import rule_overrides
 from cotick.scenario import Scenario, load_scenario, parse_duration, scenario_of
-from cotick.scenario.values import as_typed
-from cotick.values import plain
+from cotick.scenario.encoded import as_override
 
 
 class Result:
@@ -105,7 +104,5 @@ def _scenario(model: Model | str | os.PathLike[str], overrides: Sequence[str], *
             "and add its members in `build`"
         )
     home = kind.__module__ if kind.__module__.startswith("cotick.") else file
-    settings = [
-        f"{name}={as_typed(plain(data), kind._field_type(name).annotation)}" for name, data in fields.items()
-    ]
+    settings = [as_override(name, value, kind._field_type(name)) for name, value in fields.items()]
     return load_scenario(f"{home}:{kind.__name__}", [*settings, *overrides])

@@ -22,6 +22,7 @@ from cotick.errors import RunError
 from cotick.monitor import logs
 from cotick.monitor.page.listener import TOKEN_VARIABLE, HttpListener
 from cotick.runs.folder import Manifest
+from cotick.scenario.encoded import is_encoded
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +95,7 @@ class Processes:
             listener.announce()
 
     def _service(self, service: str, name: str) -> list[str]:
-        overrides = [f"--set={override}" for override in self._manifest.overrides]
+        overrides = [f"--set={override}" for override in self._manifest.overrides if not is_encoded(override)]
         # -P: a model file in the working folder must not stand in for a module.
         cotick = sys.executable, "-P", "-m", "cotick"
         return [*cotick, service, *overrides, "--", self._manifest.scenario, name]

@@ -27,7 +27,6 @@ from cotick.scenario.source import Where
 from cotick.values import Variant, value_type
 from cotick.values.arrays import is_numpy
 from cotick.values.codecs import registered
-from cotick_protocol.codec import to_json
 from cotick_protocol.time import to_seconds
 
 SECONDS_SUFFIXES: Final = ("_s", "_time", "period", "delay")
@@ -141,12 +140,6 @@ def _data(item: Item, annotation: Any, name: str, classes: Classes) -> Any:
 
 def wants_text(options: list[Any]) -> bool:
     return str in options and all(option in (str, NoneType) for option in options)
-
-
-def as_typed(data: Any, annotation: Any) -> str:
-    """Plain data as the `--set` value that gives it."""
-    is_bare = isinstance(data, str) and wants_text(options_of(annotation))
-    return data if is_bare else to_json(data).decode()
 
 
 def _interpreted(item: Verbatim, options: list[Any]) -> Item:

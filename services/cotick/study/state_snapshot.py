@@ -13,7 +13,9 @@ from typing import Any, Final
 from cotick.model.base import Model, overrides
 from cotick.model.checks import ABSENT, Difference, parts_of
 from cotick.study.ambient import is_installed
-from cotick.values import SCALARS
+from cotick.values import SCALARS, plain
+from cotick.values.arrays import LARGEST_RECORDED, content_hash, is_array
+from cotick.values.codecs import optional_codecs
 
 _BOOKKEEPING: Final = frozenset({"_context", "_topology", "_wrapped"})
 _FRAMEWORK: Final = (
@@ -87,9 +89,14 @@ class StateSnapshot:
             return f"a stream at {hash(value.getstate()[1]):x}"
         if isinstance(value, set):
             return frozenset(value)
+        if is_array(value) and value.size > LARGEST_RECORDED and not value.dtype.hasobject:
+            self.size += value.size // LARGEST_RECORDED
+            return f"an array with the hash {content_hash(value)}"
         if hasattr(type(value), "tolist"):  # an array
             return self.of_value(value.tolist())
         parts = parts_of(value)
+        if parts is None and optional_codecs[type(value)]:  # such as a date or a numpy generator
+            return self.of_value(plain(value))
         if parts is None and _is_the_modellers(type(value)):  # type: ignore[arg-type]
             parts = getattr(value, "__dict__", None)
         return type(value) if parts is None else {name: self.of_value(part) for name, part in parts.items()}

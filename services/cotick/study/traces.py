@@ -29,6 +29,7 @@ Series: TypeAlias = dict[Path, list[Any]]  # a value for each sample
 
 _EXACTLY = {"*": Tolerance(0, 0)}
 _BLOCKS = 16
+_LARGEST_KEPT = 10_000  # elements
 
 
 @dataclass
@@ -89,6 +90,22 @@ def _array_summary(array: Any) -> dict[Path, Any]:
         blocks = enumerate(numpy().array_split(array.ravel(), _BLOCKS))
         found |= {(f"block{number}", "mean"): float(block.mean(dtype=float)) for number, block in blocks}
     return found
+
+
+def compact_leaves(value: Any) -> dict[Path, Any]:
+    """For a state that is kept at every sample, and only ever compared exactly."""
+    return {
+        path: _hash_of(leaf) if is_array(leaf) and leaf.size > _LARGEST_KEPT else leaf
+        for path, leaf in leaves(value).items()
+    }
+
+
+def _hash_of(array: Any) -> str:
+    return "" if is_blank(array) else str(recorded(array)["hash"])
+
+
+def is_blank(leaf: Any) -> bool:
+    return not (leaf.any() if is_array(leaf) else leaf)
 
 
 def _series(samples: Sequence[dict[Path, Any]]) -> Series:

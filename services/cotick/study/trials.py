@@ -22,7 +22,7 @@ from cotick.study.contract_checks import ContractChecks
 from cotick.study.findings import Check, EntityReport, Fault, FieldStray, ModeReport, Report, shown
 from cotick.study.recording import Subject
 from cotick.study.replay_harness import ReplayHarness
-from cotick.study.traces import Comparison, Trace, first_departure, summary
+from cotick.study.traces import Comparison, Trace, compact_leaves, first_departure, is_blank, summary
 from cotick.values.snapshot import UnsavableError
 from cotick_protocol.frames import Settings
 from cotick_protocol.time import SECOND, to_seconds
@@ -67,7 +67,7 @@ class Trials:
         if len(traces) > 1:
             self._compare_modes(traces)
             values = [value for trace in traces.values() for one in trace.states for value in one.values()]
-            self.result.switches.blank = bool(values) and not any(values)
+            self.result.switches.blank = bool(values) and all(map(is_blank, values))
             with self._faults_noted(()):
                 self._try_switches(list(traces), drift_switches)
 
@@ -150,7 +150,7 @@ class Trials:
                     harness.run_to(at_ns)
                 if is_sample:
                     trace.times.append(to_seconds(at_ns))
-                    trace.states.append(harness.state())
+                    trace.states.append(harness.state(compact_leaves))
                     trace.summaries.append(harness.state(summary))
                 elif at_moments:
                     at_moments(harness)
