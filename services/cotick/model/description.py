@@ -1,8 +1,9 @@
 """All that the kernel needs to know of a model's class, worked out once."""
 
+import marshal
 from collections.abc import Callable, Mapping
 from types import NoneType
-from typing import Any, Final
+from typing import Any, Final, get_args, get_origin
 
 from cotick.errors import ModelError
 from cotick.model.agent import Deliberating
@@ -16,6 +17,9 @@ from cotick.values import SCALARS, copied, recorded, value_type, weight
 
 # A field of more items than this is checked only so often that it costs no more a transition.
 LIGHT_FIELD: Final = 100
+
+_BYTES_PER_ITEM: Final = 10
+_SCALAR_ANNOTATIONS: Final = (bool, int, float, str, bytes)
 
 
 class Description:
@@ -46,7 +50,10 @@ class Description:
         """By public field, the resolution that publishes it: the one that claims it, or else the finest."""
         if mode not in self._authors:
             self._authors[mode] = dict.fromkeys(self.public_fields, mode[-1]) | {
-                field: name for name in mode for field in self.public_fields if field in self.resolutions[name]
+                field: name
+                for name in mode
+                for field in self.public_fields
+                if field in self.resolutions[name]
             }
         return self._authors[mode]
 
@@ -113,27 +120,31 @@ def _compiled_check(kind: type[Model], names: tuple[str, ...]) -> Callable[[Mode
 
     It runs after every transition, so it is written out for the class, as a dataclass's methods are.
     """
-    scalars = [name for name in names if _is_declared_scalar(kind, name)]
-    tests = [f"type(model.{name}) in SCALARS" for name in scalars]
-    if others := [f"model.{name}," for name in names if name not in scalars]:
-        tests.append(f"weight(({''.join(others)})) <= LIGHT_FIELD")
-    if not all(map(str.isidentifier, names)):
-        tests = ["False"]
-    source = (
-        f"def check(model):\n try: return {' and '.join(tests) or True}\n except ModelError: return False"
-    )
-    scope: dict[str, Any] = {
+    tests = [_quick_test(kind, name) for name in names] if all(map(str.isidentifier, names)) else ["False"]
+    source = f"def check(model):\n try: return {' and '.join(tests) or True}\n except refusals: return False"
+    scope = {
         "SCALARS": SCALARS,
         "weight": weight,
-        "LIGHT_FIELD": LIGHT_FIELD,
-        "ModelError": ModelError,
+        "dumps": marshal.dumps,
+        "refusals": (ModelError, ValueError),
     }
     exec(source, scope)
-    return scope["check"]  # type: ignore[no-any-return]
+    return scope["check"]  # type: ignore[return-value]
 
 
-def _is_declared_scalar(kind: type[Model], name: str) -> bool:
+def _quick_test(kind: type[Model], name: str) -> str:
     try:
-        return kind._field_type(name).annotation in (bool, int, float, str, bytes)
-    except NameError:  # an annotation that only a type checker can resolve
-        return False
+        annotation = kind._field_type(name).annotation
+    except NameError:  # one that only a type checker can resolve
+        annotation = Any
+    if annotation in _SCALAR_ANNOTATIONS:
+        return f"type(model.{name}) in SCALARS"
+    if _is_built_in(annotation):  # marshal takes only built-in types, and walks them four times as fast
+        return f"len(dumps(model.{name})) <= {_BYTES_PER_ITEM * LIGHT_FIELD}"
+    return f"(type(x := model.{name}) in SCALARS or weight(x) <= {LIGHT_FIELD})"
+
+
+def _is_built_in(annotation: Any) -> bool:
+    if get_origin(annotation) in (tuple, list, dict, set):
+        return all(map(_is_built_in, get_args(annotation)))
+    return annotation is ... or annotation in _SCALAR_ANNOTATIONS

@@ -4,8 +4,8 @@ import dataclasses
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from enum import Enum, Flag
-from operator import attrgetter
 from functools import cached_property
+from operator import attrgetter
 from pathlib import PurePath
 from types import MemberDescriptorType
 from typing import Any, Final, TypeVar
