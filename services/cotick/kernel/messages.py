@@ -15,14 +15,12 @@ from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
 from cotick.kernel.node import ROOT, Node
 from cotick.kernel.state import Entry, Parcel, PendingStep
 from cotick.model.base import UNNUMBERED
-from cotick.values import copied, decode, encode, message_content, recorded
+from cotick.values import copied, decode, encode, message_content, new_tuple, recorded
 from cotick_protocol.frames import OrderKey
 from cotick_protocol.messages import Message
 from cotick_protocol.time import LAST_SECOND, SECOND, to_nanoseconds, to_seconds
 
 EVERYONE: Final = ("*",)
-
-_new_tuple: Final = tuple.__new__  # a named tuple's own constructor takes twice as long
 
 
 @lru_cache(maxsize=4096)
@@ -31,7 +29,7 @@ def segments(path: str) -> tuple[str, ...]:
 
 
 def with_content(message: tuple[Any, ...], convert: Callable[[Any], Any]) -> Message:
-    return _new_tuple(Message, (*message[:4], convert(message[4]), *message[5:]))
+    return new_tuple(Message, (*message[:4], convert(message[4]), *message[5:]))
 
 
 encoded = partial(with_content, convert=encode)
@@ -71,7 +69,7 @@ class Channel:
             step.numbered.append(counters)
         if content is not None:  # the sender may have replaced it, or may keep it and change it
             content = message_content(kind, content)
-        message = _new_tuple(
+        message = new_tuple(
             Message, (number, origin, receiver, kind, content, send_time, valid_time, transit_time)
         )
         if neighbour and self.is_direct and not transit_time and valid_time == send_time == step.state.now:

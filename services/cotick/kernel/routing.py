@@ -13,9 +13,9 @@ from typing import Any, TypeAlias
 from cotick.errors import ModelError
 from cotick.kernel.failure import blame
 from cotick.kernel.state import Entry, Parcel, PendingStep
-from cotick.values import SCALARS, ValueType, copied, plain, recorded
+from cotick.values import SCALARS, ValueType, copied, new_tuple, plain, recorded
 from cotick_protocol.codec import to_json
-from cotick_protocol.frames import OrderKey
+from cotick_protocol.frames import OrderKey, Record
 
 
 class RouteTarget:
@@ -110,6 +110,9 @@ class Recorder(RouteTarget):
         self._line = to_json({"kind": "event", "source": path, "port": port})[1:-1] + b',"value":'
 
     def accept(self, step: PendingStep, key: OrderKey, value: Any, given: ValueType | None) -> None:
-        text = b"%d}" % value if type(value) is int else to_json(recorded(value)) + b"}"
+        if type(value) is int:
+            line = b"%b%b%d}" % (step.heading(), self._line, value)
+        else:
+            line = b"%b%b%b}" % (step.heading(), self._line, to_json(recorded(value)))
         detail = (self.port, plain(value)) if self.is_watched else None
-        step.record_encoded(key, "event", self.path, self._line + text, detail)
+        step.records.append(new_tuple(Record, (key, line, "event", self.path, detail)))

@@ -15,6 +15,7 @@ from cotick.model.base import Model
 from cotick.model.metrics import Readings
 from cotick.model.network import Network
 from cotick.model.ports import Bag, Item, Port
+from cotick.values import new_tuple
 from cotick_protocol.codec import to_json
 from cotick_protocol.frames import Change, Counts, OrderKey, Record, Settings
 from cotick_protocol.time import BEFORE_START, SECOND, Tag
@@ -27,8 +28,6 @@ Amendment: TypeAlias = Callable[[str, Network], None]
 # Given a node, one of its models, and the object on which that model's methods would be called, it returns
 # the object on which they are called instead.
 Interceptor: TypeAlias = Callable[[Any, Model, Any], Any]
-
-_new_tuple: Final = tuple.__new__  # a named tuple's own constructor takes twice as long
 
 
 class Parcel:
@@ -132,7 +131,8 @@ class PendingStep:
         self.failure: ModelFailedError | None = None  # raised only if the tag comes
         self.is_committed = True
         self.transitions = self.delivered = self.dropped = self.undeliverable = self.events = 0
-        self._heading = (BEFORE_START, b"")
+        self._headed_tag: Tag | None = None
+        self._heading = b""
 
     @property
     def counts(self) -> Counts:
@@ -160,20 +160,18 @@ class PendingStep:
         else:
             self.effects.append(effect)
 
+    def heading(self) -> bytes:
+        """How each line of the record begins at this tag."""
+        if self._headed_tag is not self.tag:
+            self._headed_tag = time, microstep = self.tag
+            self._heading = b'{"time":%b,"microstep":%d,' % (to_json(time / SECOND), microstep)
+        return self._heading
+
     def record(
         self, key: OrderKey, kind: str, source: str, entity: str, fields: dict[str, Any], detail: Any = None
     ) -> None:
-        self.record_encoded(
-            key, kind, entity, to_json({"kind": kind, "source": source, **fields})[1:], detail
-        )
-
-    def record_encoded(self, key: OrderKey, kind: str, entity: str, rest: bytes, detail: Any) -> None:
-        """`rest` is the line from its kind on. What comes before is encoded once for the tag."""
-        tag, heading = self._heading
-        if tag is not self.tag:
-            heading = b'{"time":%b,"microstep":%d,' % (to_json(self.tag[0] / SECOND), self.tag[1])
-            self._heading = self.tag, heading
-        self.records.append(_new_tuple(Record, (key, heading + rest, kind, entity, detail)))
+        line = self.heading() + to_json({"kind": kind, "source": source, **fields})[1:]
+        self.records.append(new_tuple(Record, (key, line, kind, entity, detail)))
 
     def take_records(self) -> list[Record]:
         records, self.records = self.records, []

@@ -14,7 +14,7 @@ their reports; with no hosts, it never yields.
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from heapq import heappop, heappush
-from operator import attrgetter
+from operator import attrgetter, eq, itemgetter
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from cotick.errors import RunError, listing
@@ -43,6 +43,7 @@ _Reports: TypeAlias = Generator[dict[str, Grant], dict[str, Report], dict[str, R
 
 _NO_HORIZON: Final[Tag] = (2**63 - 1, 0)
 _TIME_SLICES_IN_A_WINDOW: Final = 8  # what the slowest host should need, since commands wait for the end
+_order_key: Final = itemgetter(0)
 
 
 class Move(NamedTuple):
@@ -343,8 +344,7 @@ class TimeManager:
             if report.looping:
                 self._looping.update(report.looping)
         if records:
-            records.sort()
-            self.on_records(records)
+            self.on_records(_in_order(records) if len(records) > 1 else records)
 
     def _endless_instant(self) -> RunError:
         return RunError(
@@ -352,6 +352,13 @@ class TimeManager:
             f"in the loop are {listing(sorted(self._looping))}. "
             "Give one of them a delay, or raise --max-microsteps"
         )
+
+
+def _in_order(records: list[Record]) -> list[Record]:
+    """By key, and where keys are equal by line. Keys alone compare twice as fast, and are seldom equal."""
+    records.sort(key=_order_key)
+    keys = list(map(_order_key, records))
+    return sorted(records) if any(map(eq, keys, keys[1:])) else records
 
 
 def alone(exchange: Exchange) -> None:

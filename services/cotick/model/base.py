@@ -10,7 +10,7 @@ from cotick.model import metrics, misspellings
 from cotick.model.context import NOT_RUNNING, Context
 from cotick.model.declaration import Declarative, naming
 from cotick.model.ports import Input, Port
-from cotick.values import message_content
+from cotick.values import message_content, new_tuple
 from cotick_protocol.messages import Message
 
 if TYPE_CHECKING:
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 UNNUMBERED: Final = -1  # a message's id until it leaves
 
-_new_tuple: Final = tuple.__new__  # a named tuple's own constructor takes twice as long
 _laid_out: WeakSet[type] = WeakSet()
 
 
@@ -111,7 +110,7 @@ class Model(Declarative, hooks="start stop saved_state restore_state"):
             now if valid_time is None else float(valid_time),
             float(transit_time),
         )
-        return _new_tuple(Message, fields)
+        return new_tuple(Message, fields)
 
     def add_metric(self, name: str, amount: float = 1.0) -> None:
         """Adds to this entity's counter `cotick_model_NAME_total`. It is no part of the digest."""

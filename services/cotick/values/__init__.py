@@ -4,7 +4,7 @@ Each class has one codec, which splits its values into parts and joins them agai
 here walks those parts. So a value is the same whether it was copied, sent or restored.
 """
 
-from cotick.values.codec import SCALARS
+from cotick.values.codec import SCALARS, new_tuple
 from cotick.values.codecs import register_type
 from cotick.values.copying import copied, equal, weight
 from cotick.values.plain_data import plain, recorded
@@ -23,6 +23,7 @@ __all__ = [
     "loaded_content",
     "message_content",
     "message_type",
+    "new_tuple",
     "plain",
     "recorded",
     "register_type",

@@ -9,6 +9,8 @@ from cotick.errors import ModelError
 
 SCALARS: Final = frozenset({NoneType, bool, int, float, str, bytes})
 
+new_tuple: Final = tuple.__new__  # a named tuple's own constructor takes twice as long
+
 _Compiled = TypeVar("_Compiled")
 
 
