@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cotick.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from cotick.errors import CotickError, InputError, ModelError, RunError
     from cotick.launch.api import run
@@ -19,8 +21,6 @@ if TYPE_CHECKING:
     from cotick.scenario.file_model import FileModel
     from cotick.values import Variant, message_type, register_type
     from cotick_protocol.messages import Message, Switch, Switched
-
-__version__ = "0.2.0"
 
 __all__ = [
     "Agent",

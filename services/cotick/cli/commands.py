@@ -7,10 +7,10 @@ from typing import Annotated, Final
 
 import typer
 
-import cotick
 from cotick.cli import city, control, deploy, device_tools, devices, page, running, scenarios, stored, studies
 from cotick.cli.dynamo import dynamo
 from cotick.cli.groups import spelled_out
+from cotick.version import __version__
 
 _COMMANDS: Final[tuple[Callable[..., None], ...]] = (
     *(running.run, running.coordinator, running.entity, devices.gateway, running.resume, running.replay),
@@ -26,7 +26,7 @@ _GROUPS: Final = {"device": device_tools.app, "deploy": deploy.app, "import": ci
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"cotick {cotick.__version__}")
+        print(f"cotick {__version__}")
         raise typer.Exit
 
 

@@ -13,10 +13,10 @@ from prometheus_client.metrics_core import (
 )
 from prometheus_client.utils import floatToGoString
 
-import cotick
 from cotick.monitor.catalogue import CATALOGUE, PREFIX
 from cotick.monitor.logs import situation
 from cotick.monitor.scrape import BOUNDS_S, History, Scrape, Source
+from cotick.version import __version__
 
 
 class Exposition:
@@ -37,7 +37,7 @@ class Exposition:
 
     def collect(self) -> Iterator[Metric]:
         scrape, run = Scrape(self._history), situation.run or ""
-        scrape.add("build_info", 1, role=self._role, version=cotick.__version__)
+        scrape.add("build_info", 1, role=self._role, version=__version__)
         if self.source:
             self.source.read(scrape)
         for role, name, pid in [(self._role, self._name, os.getpid()), *scrape.processes]:

@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Mapping
 from typing import Final
 
-import cotick
 from cotick.scenario.scenario import Scenario
+from cotick.version import __version__
 
-RELEASE: Final = {"cotick": cotick.__version__}  # a part of every fingerprint
+RELEASE: Final = {"cotick": __version__}  # a part of every fingerprint
 
 
 def fingerprint(scenario: Scenario) -> dict[str, str]:

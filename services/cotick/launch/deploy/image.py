@@ -19,6 +19,7 @@ from cotick.errors import InputError
 from cotick.launch.deploy.output import IMAGE_FOLDER, Files
 from cotick.launch.deploy.project import HOME, Project
 from cotick.launch.deploy.service import USER_ID
+from cotick.version import __version__
 
 DOCKERFILE: Final = Path(__file__).with_name("Dockerfile")
 
@@ -52,7 +53,7 @@ def recipe_for(
     in_checkout = out.resolve().is_relative_to(_CHECKOUT) and (_CHECKOUT / _IN_CHECKOUT).is_file()
     if in_checkout and not (project.files or base or extras or packages):
         return Recipe(os.path.relpath(_CHECKOUT, out.resolve()), _IN_CHECKOUT, {})
-    wheel = f"cotick-{cotick.__version__}-py3-none-any.whl"
+    wheel = f"cotick-{__version__}-py3-none-any.whl"
     arguments = {
         # Another version of Python may round differently, and so give another digest.
         "BASE": base or f"python:{sys.version_info.major}.{sys.version_info.minor}-slim",
@@ -89,7 +90,7 @@ def _wheel() -> bytes:
             inner[:] = set(inner) - {"__pycache__", "node_modules"}
             for file in (Path(parent, name) for name in names):
                 contents[file.relative_to(folder.parent).as_posix()] = file.read_bytes()
-    installed, about = metadata.distribution("cotick"), f"cotick-{cotick.__version__}.dist-info"
+    installed, about = metadata.distribution("cotick"), f"cotick-{__version__}.dist-info"
     for name in ("METADATA", "WHEEL", "entry_points.txt"):
         contents[f"{about}/{name}"] = (installed.read_text(name) or "").encode()
     record = [f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in sorted(contents.items())]

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Final, Literal, Self
 
-from cotick import Variant
 from cotick.library.v2x.geography import RoadFrame
+from cotick.values import Variant
 
 StationType = Literal[
     "pedestrian",

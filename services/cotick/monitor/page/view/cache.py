@@ -16,7 +16,6 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Final, NamedTuple
 
-import cotick
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.monitor.page.view.drawing import Artist
@@ -27,6 +26,7 @@ from cotick.runs.view import abridged, entry_line
 from cotick.scene import Drawable
 from cotick.simulation.observers import Observer
 from cotick.simulation.simulation import Simulation
+from cotick.version import __version__
 from cotick_protocol.frames import Record
 from cotick_protocol.topics import VERSION
 
@@ -86,7 +86,7 @@ class View(Observer):
     def on_start(self) -> None:
         """A resumed run adds to the file. What it repeats is the same again, and readers skip it."""
         self._file, time = Appender(self._path, sum(map(len, read_lines(self._path)))), self._simulation.time
-        versions = {"cotick": cotick.__version__, "protocol": VERSION, "Python": platform.python_version()}
+        versions = {"cotick": __version__, "protocol": VERSION, "Python": platform.python_version()}
         self._put("about", "/", entry_line(time, "about", "/", versions=versions))
         self._changed_at = time
         self._store(time)
