@@ -8,12 +8,13 @@ from cotick.errors import ModelError, suggestion
 from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage, find
 from cotick.kernel.partition import Partition
 from cotick.model.atomic import Atomic
-from cotick.model.base import Model
+from cotick.model.base import Model, ports_of
 from cotick.model.entity import Entity
+from cotick.model.files import current_project
 from cotick.model.network import Network
 from cotick.model.ports import Input, Inputs, Output, Port
 from cotick.model.switching import resolutions_in
-from cotick.scenario import parse_duration
+from cotick.scenario import parse_duration, project_of
 from cotick.simulation.simulation import Simulation, run_alone
 from cotick.values import copied
 from cotick_protocol.frames import Settings
@@ -62,7 +63,7 @@ class Bench(Generic[M]):
     def __init__(self, model: M, *, seed: int = 0, name: str = "model") -> None:
         if not isinstance(model, Model):
             raise ModelError(f"a bench takes an instance of a model, not {model!r:.80}")
-        self._outputs = {key: port for key, port in model._ports.items() if isinstance(port, Output)}
+        self._outputs = {key: port for key, port in ports_of(model).items() if isinstance(port, Output)}
         inputs = {f"from_{key}": Input[port.value_type.annotation]() for key, port in self._outputs.items()}  # type: ignore[name-defined]
         listener = types.new_class("Listener", (_Listener,), exec_body=lambda body: body.update(inputs))()
         self._top = top = _Surroundings(tested=name)
@@ -70,9 +71,11 @@ class Bench(Generic[M]):
         top.add(_LISTENER, listener)
         for key in self._outputs:
             top.connect(getattr(model, key), getattr(listener, f"from_{key}"))
-        partition = Partition(top, Settings(seed=seed, record=False))
+        self._project = current_project() or project_of(model)
+        with self._project.entered():
+            partition = Partition(top, Settings(seed=seed, record=False))
         self._node, self._listener = find(partition.root, name), find(partition.root, _LISTENER).model
-        self._simulation = Simulation(partition)
+        self._simulation = Simulation(partition, project=self._project)
         run_alone(self._simulation.start())
         self.advance(0)
 
@@ -103,8 +106,9 @@ class Bench(Generic[M]):
         self._submit(OutsideEvent(self._node.path, None, Switch(resolutions_in(mode))))
 
     def _submit(self, *given: OutsideInput) -> None:
-        for checked in [self._simulation.partition.check(one) for one in given]:
-            self._simulation.admit(checked)
+        with self._project.entered():
+            for checked in [self._simulation.partition.check(one) for one in given]:
+                self._simulation.admit(checked)
         self.advance(0)
 
     # Looking
@@ -123,7 +127,8 @@ class Bench(Generic[M]):
         """An entity's public state, as of now."""
         if not isinstance(self.model, Entity):
             raise ModelError(f"a {type(self.model).__name__} is no entity, so it has no public state")
-        return copied(self._node.sample().public)
+        with self._project.entered():
+            return copied(self._node.sample().public)
 
     @property
     def messages(self) -> list[Message]:

@@ -29,11 +29,12 @@ def run(reference, *overrides):
     scenario = load_scenario(str(reference), overrides)
     built = scenario.build(scenario.settings)
     time_manager = TimeManager(built.partition, scenario.until_ns or 10 * SECOND, lambda records: None)
-    for at_ns, given in built.script:
-        time_manager.submit(given, at_ns)
-    alone(time_manager.start())
-    while move := time_manager.plan():
-        alone(time_manager.make(move))
+    with scenario.project.entered():
+        for at_ns, given in built.script:
+            time_manager.submit(given, at_ns)
+        alone(time_manager.start())
+        while move := time_manager.plan():
+            alone(time_manager.make(move))
     return built
 
 

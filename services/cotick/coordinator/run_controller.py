@@ -42,7 +42,7 @@ class RunController:
         """`patience_s` is how long time 0 may wait for the devices."""
         partition, self._script = scenario.build(manifest.settings)
         self.manifest = manifest
-        self.simulation = simulation = Simulation(partition, clock)
+        self.simulation = simulation = Simulation(partition, clock, scenario.project)
         simulation.submit(Pace(manifest.pace))
         simulation.obey()
         self.pacer = Pacer(

@@ -40,7 +40,8 @@ async def serve(
         return scenario.with_overrides_off_the_bus(setup.overrides).build(setup.settings).partition
 
     def on_packet(topic: str, payload: bytes) -> None:
-        host.receive(topic, payload)
+        with scenario.project.entered():
+            host.receive(topic, payload)
         if host.dismissal:
             dismissed.set()
 
@@ -82,7 +83,8 @@ async def serve(
     finally:
         for task in tasks:
             task.cancel()
-        host.release()
+        with scenario.project.entered():
+            host.release()
         link.publish(*host.farewell())
         await link.close()
 

@@ -12,6 +12,7 @@ from cotick.coordinator.membership import Policy
 from cotick.errors import InputError
 from cotick.launch.launcher import Hosting, Launcher, new_manifest
 from cotick.model.base import Model, conformed_fields
+from cotick.model.description import describe
 from cotick.model.network import Network
 from cotick.runs.folder import RunFolder
 from cotick.runs.record import read_records
@@ -104,5 +105,5 @@ def _scenario(model: Model | str | os.PathLike[str], overrides: Sequence[str], *
             "and add its members in `build`"
         )
     home = kind.__module__ if kind.__module__.startswith("cotick.") else file
-    settings = [as_override(name, value, kind._field_type(name)) for name, value in fields.items()]
+    settings = [as_override(name, value, describe(kind).field_type(name)) for name, value in fields.items()]
     return load_scenario(f"{home}:{kind.__name__}", [*settings, *overrides])

@@ -1,21 +1,19 @@
 """From a scenario to a summary: in this process alone, or with hosts on a broker."""
 
-import contextlib
 import json
 import logging
 import secrets
-import sys
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, Literal
 
 from cotick.bus.address import Broker
-from cotick.collector import seldom_collecting
 from cotick.coordinator.membership import Policy
 from cotick.coordinator.run_controller import RunController
 from cotick.errors import InputError, RunError
 from cotick.kernel.failure import ModelFailedError
+from cotick.launch.process_settings import process_settings
 from cotick.launch.verdicts import ExpectationError, judge
 from cotick.monitor.page.view.cache import Audience
 from cotick.runs.files import replace_file
@@ -106,6 +104,7 @@ class Launcher:
     def __init__(self, scenario: Scenario, manifest: Manifest, where: Hosting, began_at: float) -> None:
         """Builds the model, so that bad input is refused before anything is written or started."""
         self.where = where
+        self._project = scenario.project
         self._expectations = scenario.expectations
         if self._expectations and not manifest.record:
             raise self._expectations[0].condition.where.error(
@@ -113,7 +112,7 @@ class Launcher:
             )
         self.devices = scenario.devices if where.with_devices else {}
         policy = where.policy
-        with contextlib.redirect_stdout(sys.stderr), seldom_collecting():
+        with process_settings.applied(), self._project.entered():
             self.controller = RunController(
                 scenario,
                 manifest,
@@ -195,8 +194,7 @@ class Launcher:
         reserve = folder.recovery / "reserve"
         try:
             reserve.write_bytes(bytes(_RESERVE_BYTES))
-            # Standard output is the summary's alone, whatever a model prints.
-            with contextlib.redirect_stdout(sys.stderr), seldom_collecting():
+            with process_settings.applied(), self._project.entered():
                 self._drive()
             self.controller.recovery.sync()
         except (RunError, KeyboardInterrupt) as error:

@@ -1,4 +1,4 @@
-"""All that the kernel needs to know of a model's class, worked out once."""
+"""All that the kernel and the scenario need to know of a model's class, worked out once."""
 
 import marshal
 from collections.abc import Callable, Mapping
@@ -25,6 +25,9 @@ _SCALAR_ANNOTATIONS: Final = (bool, int, float, str, bytes)
 class Description:
     def __init__(self, kind: type[Model]) -> None:
         self.kind = kind
+        self.fields, self.field_type = kind._fields, kind._field_type
+        self.ports = kind._ports  # those of the class; `ports_of` has those of an instance
+        self.derived = kind._derived
         self.variables = tuple(name for name, field in kind._fields.items() if not field.final)
         self.fields_are_light = _compiled_check(kind, self.variables)
         base = next((base for base in (Entity, Network, Coupled) if issubclass(kind, base)), Model)

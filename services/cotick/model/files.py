@@ -1,22 +1,64 @@
-"""Where a scenario's files lie, and a file of data that a model reads."""
+"""The files of one scenario, and a file of data that a model reads."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final
 
 from pydantic_core import core_schema
 
-
-@dataclass
-class Project:
-    """The scenario that this process has read or built last. Models' file names are relative to it."""
-
-    folder: Path = Path()
-    files: frozenset[Path] = frozenset()
+from cotick.values.registries import Scope, current_scope
 
 
-project: Final = Project()
+class Project(Scope):
+    """The context of a run: what its models' names for files, Variants and message types refer to.
+
+    Whatever runs a model's code enters the project first. Each thread and each task is in its own.
+    """
+
+    files: frozenset[Path]
+
+    def __init__(self, *folders: Path) -> None:
+        """A relative name is looked for in each folder in turn."""
+        self.folders = tuple(folder.absolute() for folder in folders)
+        self.files = frozenset()
+
+    def include(self, files: Iterable[Path]) -> None:
+        if added := set(files) - self.files:
+            self.files |= added
+
+    def path_of(self, name: str) -> Path:
+        """If no folder has the file, where the first would have it."""
+        paths = [folder / name.replace("\\", "/") for folder in self.folders]
+        return next(filter(Path.exists, paths), paths[0]) if paths[1:] else paths[0]
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        """Not to be held across a generator's `yield`, since the generator's driver would be in it too."""
+        token = current_scope.set(self)
+        _entered.append(self)
+        try:
+            yield
+        finally:
+            _entered.remove(self)
+            current_scope.reset(token)
+
+
+_entered: Final[list[Project]] = []  # by any thread
+
+
+def current_project() -> Project | None:
+    scope = current_scope.get()
+    return scope if isinstance(scope, Project) else None
+
+
+def _project_of_this_thread() -> Project:
+    """A thread that a model has started inherits no context. It belongs to the run, if there is only one."""
+    if project := current_project():
+        return project
+    running = set(_entered)
+    return running.pop() if len(running) == 1 else Project(Path())
 
 
 @dataclass(frozen=True)
@@ -30,7 +72,7 @@ class DataFile:
 
     @property
     def path(self) -> Path:
-        return project.folder / self.name.replace("\\", "/")
+        return _project_of_this_thread().path_of(self.name)
 
     def companions(self) -> Iterable[Path]:
         """A subclass gives here the files that this one names in turn."""

@@ -13,7 +13,7 @@ from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
 from cotick.kernel.messages import segments
 from cotick.kernel.node import Node
 from cotick.kernel.partition import Partition
-from cotick.model.base import Model, is_taken
+from cotick.model.base import Model, is_taken, ports_of
 from cotick.model.coupled import Coupled
 from cotick.model.network import Composite, Network
 from cotick.model.ports import Input, Output, Port
@@ -127,7 +127,7 @@ def _port(network: Network, end: End, direction: type[Port[Any]]) -> Port[Any]:
     if end.member and end.member not in members:
         raise end.where.error(f"there is no member {end.member!r}; {suggestion(end.member, members)}")
     model = members[end.member] if end.member else network
-    if end.port in model._ports:
+    if end.port in ports_of(model):
         return getattr(model, end.port)  # type: ignore[no-any-return]
     if not end.member:
         ends = [f"{name}.{port}" for name, member in members.items() for port in _ports(member, direction)]
@@ -137,4 +137,4 @@ def _port(network: Network, end: End, direction: type[Port[Any]]) -> Port[Any]:
 
 
 def _ports(model: Model, direction: type[Port[Any]]) -> list[str]:
-    return [name for name, port in model._ports.items() if isinstance(port, direction)]
+    return [name for name, port in ports_of(model).items() if isinstance(port, direction)]

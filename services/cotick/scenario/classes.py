@@ -4,7 +4,7 @@ import copy
 import importlib
 import pkgutil
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Final, TypeVar
@@ -14,7 +14,7 @@ from cotick.kernel.failure import MODEL_EXCEPTIONS
 from cotick.model.atomic import Atomic
 from cotick.model.coupled import Coupled
 from cotick.model.entity import Entity
-from cotick.model.files import DataFile, project
+from cotick.model.files import DataFile, Project
 from cotick.model.network import Network
 from cotick.scenario.dependencies import with_imports
 from cotick.scenario.file_model import kind_of
@@ -33,11 +33,12 @@ _NO_NEW_CODE: Final = (
 class Classes:
     """One scenario's classes, and the files that they came from."""
 
-    def __init__(self, folder: Path, *, travels: bool = True) -> None:
+    def __init__(self, folder: Path, *, travels: bool = True, project: Project | None = None) -> None:
         self.folder = folder
         self.travels = travels  # whether another process that loads the scenario has the same folder
         self.files: dict[Path, None] = {}
         self.data_files: dict[Path, None] = {}
+        self.project = project or Project(folder)
         self._absolute_folder = folder.absolute()
         self._found: dict[str, type] = {}
         self._may_import = True
@@ -64,7 +65,7 @@ class Classes:
     def note_described_model(self, text: str, where: Where) -> None:
         """Counts a file as the scenario's, if the text is the name of one that a `FileModel` can run."""
         if kind_of(text) and is_file(self.path_of(text)):
-            self._own(text, where)
+            self.project.include([self._own(text, where)])
 
     def _own(self, name: str, where: Where) -> Path:
         file = existing_file(self.path_of(name), where)
@@ -74,13 +75,8 @@ class Classes:
         return file
 
     def note_data(self, file: DataFile, where: Where) -> None:
-        project.folder = self._absolute_folder  # for `companions`
-        found = existing_file(self.path_of(file.name), where)
+        found = existing_file(file.path if is_file(file.path) else self.path_of(file.name), where)
         self.data_files |= dict.fromkeys([found, *(other.resolve() for other in file.companions())])
-
-    def make_current(self, files: Iterable[Path]) -> None:
-        """From now on, the files that models name are looked for in this scenario, which these make up."""
-        project.folder, project.files = self._absolute_folder, frozenset(files)
 
     def model(self, reference: str, where: Where) -> type:
         found = self.find(reference, where, RUNNABLE)
@@ -92,6 +88,7 @@ class Classes:
         """`bases` only chooses the names to suggest."""
         if reference not in self._found:
             self._found[reference] = self._look_up(reference, where, bases)
+            self.project.include(self.all_files())
         return self._found[reference]
 
     def path_of(self, name: str) -> Path:
@@ -104,7 +101,8 @@ class Classes:
         source, name = split_reference(reference)
         if source.endswith(".py"):
             file = self._own(source, where)
-            return _class_in(_importing(lambda: import_file(file), where), file.name, name, where, bases)
+            with self.project.entered():
+                return _class_in(_importing(lambda: import_file(file), where), file.name, name, where, bases)
         if kind := kind_of(source):
             if name:
                 raise where.error(f"{source} is one model; leave out `:{name:.80}`")

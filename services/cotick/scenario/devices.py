@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from cotick.errors import suggestion
 from cotick.kernel.node import Node
 from cotick.kernel.outside import find
+from cotick.model.base import ports_of
 from cotick.model.network import Composite
 from cotick.model.ports import Input, Output
 from cotick.scenario.blueprint import member_path, split_port
@@ -214,7 +215,7 @@ def check_ports(device: Device, root: Node) -> None:
         for path, port, where in names:
             with where.blamed():
                 model = find(root, path).model
-            known = [name for name, declared in model._ports.items() if isinstance(declared, direction)]
+            known = [name for name, declared in ports_of(model).items() if isinstance(declared, direction)]
             if port not in known:
                 raise where.error(
                     f"{path} has no {direction.__name__.lower()} {port!r}; {suggestion(port, known)}"

@@ -7,7 +7,8 @@ from cotick.errors import suggestion
 from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
-from cotick.model.base import overrides
+from cotick.model.base import overrides, ports_of
+from cotick.model.description import describe
 from cotick.model.network import Network
 from cotick.model.ports import Output
 from cotick.scenario.conditions import OCCURRENCES, Condition, Names
@@ -66,7 +67,7 @@ def check_names(condition: Condition, root: Node, *, at_end: bool) -> None:
         node, rest = _holder(names, root)
         if isinstance(node, EntityNode) and rest == ("mode",):
             with condition.where.blamed():
-                node.model._checked_mode(mode.split("+"))
+                describe(type(node.model)).checked_mode(mode.split("+"))
     if condition.ports and (outputs := _recorded_outputs(root)) is not None:
         for port in condition.ports:
             if port not in outputs:
@@ -78,7 +79,7 @@ def _recorded_outputs(root: Node) -> list[str] | None:
     nodes = list(root.walk(into_placed=False))
     if any(isinstance(node, NetworkNode) and not node.placed and _may_grow(node) for node in nodes):
         return None
-    ports = (port for node in nodes if node.placed for port in node.model._ports.items())
+    ports = (port for node in nodes if node.placed for port in ports_of(node.model).items())
     return list({name: None for name, port in ports if isinstance(port, Output)})
 
 
@@ -95,18 +96,19 @@ def _holder(names: Names, root: Node) -> tuple[Node, Names]:
 
 def _fault_in(names: Names, root: Node, condition: Condition, at_end: bool) -> str | None:
     node, rest = _holder(names, root)
+    description = describe(type(node.model))
     if isinstance(node, NetworkNode):
         if rest and ((_may_grow(node) and rest[1:]) or overrides(node.network, Network, "measure")):
             return None
         known = [*node.children, *(field for kind in condition.kinds for field in OCCURRENCES[kind])]
     elif isinstance(node, EntityNode):
-        known = [*node.model._public_fields(), "mode", "public"]
+        known = [*description.public_fields, "mode", "public"]
     else:
         known = []
-    if not isinstance(node, NetworkNode) and rest and rest[0] in node.model._fields and rest[0] not in known:
+    if not isinstance(node, NetworkNode) and rest and rest[0] in description.fields and rest[0] not in known:
         return None if at_end else f"{'.'.join(names)} is not public, so it is known only `at_end`"
     if not isinstance(node, NetworkNode) and at_end:
-        known += node.model._fields
+        known += description.fields
     if not rest:
         return f"{node.path} is a model, not a value; {suggestion('', known)}"
     if rest[0] in known and not isinstance(node, NetworkNode):

@@ -9,6 +9,7 @@ from cotick.kernel.node import Node
 from cotick.model.base import Model, fields_of
 from cotick.model.coupled import Coupled
 from cotick.model.declaration import REQUIRED
+from cotick.model.description import describe
 from cotick.model.entity import Entity
 from cotick.model.network import Composite
 from cotick.scenario.blueprint import Recipe
@@ -29,7 +30,7 @@ def params_of(recipe: Recipe, classes: Classes) -> dict[str, Any]:
     if not recipe.params:
         return {}
     kind, values = recipe.kind, {}
-    for name, item in recipe.params.check_keys(kind.__name__, kind._fields, noun="field").items():
+    for name, item in recipe.params.check_keys(kind.__name__, describe(kind).fields, noun="field").items():
         value = value_of(item, _annotation(kind, name, item.where), name, classes)
         values[name] = _checked(kind, name, value, item.where)
     return values
@@ -60,7 +61,8 @@ class Overrides:
 
     def construct(self, recipe: Recipe, values: dict[str, Any], names: Names) -> Model:
         last = self._apply(recipe.kind, values, names)
-        missing = any(field.required and name not in values for name, field in recipe.kind._fields.items())
+        fields = describe(recipe.kind).fields
+        missing = any(field.required and name not in values for name, field in fields.items())
         with (last.where if last and not missing else recipe.where).blamed():
             return recipe.kind(**values)
 
@@ -72,7 +74,8 @@ class Overrides:
                 twin = twin_of(model, values)
             for name, value in fields_of(twin).items():
                 setattr(model, name, value)
-            vars(model).update((name, vars(twin)[name]) for name in twin._derived & vars(twin).keys())
+            derived = describe(type(twin)).derived & vars(twin).keys()
+            vars(model).update((name, vars(twin)[name]) for name in derived)
 
     def _apply(self, kind: type[Model], values: dict[str, Any], names: Names) -> Override | None:
         """Changes `values`, and returns the last override that did."""
@@ -82,7 +85,7 @@ class Overrides:
             if not path or self.reached.get(override.text, names) != names:
                 continue
             name, may_have_members = path[0], issubclass(kind, Composite)
-            if name not in kind._fields:
+            if name not in describe(kind).fields:
                 if may_have_members:
                     continue
                 raise _unknown(override, kind, path, [])
@@ -103,9 +106,10 @@ def why_unreached(override: Override, root: Node) -> InputError:
     while path and isinstance(node, NetworkNode) and path[0] in node.children:
         node, path = node.children[path[0]], path[1:]
     kind = type(node.model)
+    fields = describe(kind).fields
     if not path:
-        return override.where.error(f"{node.path} is a member, not a field; {suggestion('', kind._fields)}")
-    if path[0] in kind._fields and override.within(override.names[: -len(path)]):
+        return override.where.error(f"{node.path} is a member, not a field; {suggestion('', fields)}")
+    if path[0] in fields and override.within(override.names[: -len(path)]):
         # The field lacks the part that is named. Trying it raises the error that says so.
         annotation = _annotation(kind, path[0], override.where)
         changed(getattr(node.model, path[0]), annotation, path, override.value, override.classes)
@@ -114,7 +118,8 @@ def why_unreached(override: Override, root: Node) -> InputError:
 
 def _unknown(override: Override, kind: type[Model], path: Names, members: list[str]) -> InputError:
     name, noun = path[0], "field or member" if members else "field"
-    hint = suggestion(name, [*members, *kind._fields] if path[1:] else [*kind._fields, *members])
+    fields = describe(kind).fields
+    hint = suggestion(name, [*members, *fields] if path[1:] else [*fields, *members])
     if name in _FLAGS:
         hint = f"for the run's, use --{name}"
     elif path[1:] and issubclass(kind, Entity):
@@ -123,7 +128,7 @@ def _unknown(override: Override, kind: type[Model], path: Names, members: list[s
 
 
 def _default(kind: type[Model], name: str) -> Any:
-    field = kind._fields[name]
+    field = describe(kind).fields[name]
     if field.fresh:
         return field.fresh()
     return None if field.default is REQUIRED else field.default
@@ -131,15 +136,15 @@ def _default(kind: type[Model], name: str) -> Any:
 
 def _annotation(kind: type[Model], name: str, where: Where) -> Any:
     with refusing(where, name):
-        return kind._field_type(name).annotation
+        return describe(kind).field_type(name).annotation
 
 
 def _checked(kind: type[Model], name: str, value: Any, where: Where) -> Any:
     """The constructor would refuse these too, but then their own line would not be known."""
     if name == "mode" and issubclass(kind, Entity):
         with where.blamed():
-            return kind._checked_mode(value)
+            return describe(kind).checked_mode(value)
     if name == "selected" and issubclass(kind, Coupled):
         with where.blamed():
-            return kind._checked_network(value)
+            return describe(kind).checked_network(value)
     return value

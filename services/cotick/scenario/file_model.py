@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Final
 from cotick.errors import ModelError, suggestion
 from cotick.model.atomic import Atomic
 from cotick.model.entity import Resolution
-from cotick.model.files import project
+from cotick.model.files import Project, current_project
 from cotick.model.ports import Port
 from cotick.scenario.source import files_like, is_file
 from cotick_protocol.names import name_fault
@@ -66,6 +66,7 @@ class FileModel(Atomic, Resolution[Any], hooks="ports"):
     if not TYPE_CHECKING:
 
         def __init__(self, file=None, **values):
+            # Only the call shows which Python file `file` is relative to.
             caller = inspect.currentframe().f_back.f_globals
             if not caller.get("__name__", "").startswith(_CORE):
                 self._callers_folder = Path(caller.get("__file__", "prompt")).absolute().parent
@@ -96,17 +97,19 @@ class FileModel(Atomic, Resolution[Any], hooks="ports"):
         name = self.file.replace("\\", "/")
         if self._callers_folder and is_file(self._callers_folder / name):
             return (self._callers_folder / name).resolve()
-        folders = {project.folder.resolve(), *(file.parent for file in project.files)}
+        project = current_project() or Project(Path())
+        home = project.folders[0]
+        folders = {home.resolve(), *(file.parent for file in project.files)}
         found = {path.resolve() for folder in folders if is_file(path := folder / name)}
         # A name that came off the bus reaches nothing outside the project.
         found = {path for path in found if path in project.files or any(map(path.is_relative_to, folders))}
         # Only the scenario and its code name files, so another model file's folder is the last resort.
-        naming = {project.folder, *(file.parent for file in project.files if not kind_of(file))}
+        naming = {home, *(file.parent for file in project.files if not kind_of(file))}
         found = found & {(folder / name).resolve() for folder in naming} or found
         if len(found) > 1:
             raise ModelError(f"{name} may mean {' or '.join(sorted(map(str, found)))}; rename one")
         if not found:
-            path = (self._callers_folder or project.folder) / name
+            path = (self._callers_folder or home) / name
             alike = files_like(path)
             raise ModelError(
                 f"there is no file {path}" + (f"; {suggestion(path.name, alike)}" if alike else "")

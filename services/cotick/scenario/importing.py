@@ -5,7 +5,8 @@ and no module gets a file's bare name, so a model called `queue.py` hides nothin
 `helper.py` of one folder is never taken for that of another.
 
 Each folder is a package with a made-up name. A model file has its own `__import__`, which sends
-`import helper` into that package when the file is there.
+`import helper` into that package when the file is there. A finder of importlib's cannot do that: it is not
+told who imports, and is not asked at all once `sys.modules` has some `helper`.
 """
 
 import builtins
@@ -14,29 +15,41 @@ import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+import threading
+from collections.abc import Mapping, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Final
 
-from cotick.values.registries import _content_types, _variants
+from cotick.model.files import current_project
+from cotick.values.registries import MODEL_PACKAGE_PREFIX
 
 NEVER_BESIDE: Final = sys.stdlib_module_names | {"cotick", "cotick_protocol", "__main__"}
 
-_PREFIX: Final = "cotick_models_"
-_REGISTRIES: Final[tuple[dict[str, Any], ...]] = (_variants, _content_types)
-
-_folders: dict[str, Path] = {}  # by the name of the package
-_modules: dict[Path, ModuleType] = {}
-_declared: dict[Path, list[dict[str, Any]]] = {}  # what each file put in each registry
+# Like `sys.modules`, these belong to the process. Their keys are paths, so scenarios cannot collide in them.
+_folders: Final[dict[str, Path]] = {}  # by the name of the package
+_modules: Final[dict[Path, ModuleType]] = {}
+_run_with: Final[dict[Path, list[Path]]] = {}  # the files that ran for the first time while each one did
+_lock: Final = threading.RLock()  # so that no thread is given a module that another is still running
 
 
 def import_file(file: Path) -> ModuleType:
     """The module of a Python file, given by its resolved path."""
-    if module := _executed(file):
-        return module
-    name = f"{_package(file.parent)}.{file.stem.replace('.', '-')}"
+    with _lock:
+        module = _executed(file) or _execute(file)
+    _add_to_project(_run_with.get(file, []))
+    return module
+
+
+def _add_to_project(files: list[Path]) -> None:
+    """The source does not show what a file imports by a computed name, but its declarations count too."""
+    if project := current_project():
+        project.include(files)
+
+
+def _execute(file: Path) -> ModuleType:
+    name = f"{package_of(file.parent)}.{file.stem.replace('.', '-')}"
     spec = importlib.util.spec_from_file_location(name, file, loader=_Loader(name, str(file)))
     assert spec and spec.loader
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
@@ -48,29 +61,21 @@ def import_file(file: Path) -> ModuleType:
     return module
 
 
-def reinstate(files: Iterable[Path]) -> None:
-    """Variants and message types are known by name: gives these files' names back to their classes."""
-    wanted = set(files)
-    for file, declared in _declared.items():
-        if file in wanted:
-            for registry, entries in zip(_REGISTRIES, declared, strict=True):
-                registry.update(entries)
-
-
 def _executed(file: Path) -> ModuleType | None:
     """The file's module, also if the user's own program has imported it, or is it."""
     if file not in _modules:
         for name, module in list(sys.modules.items()):
             origin = vars(module).get("__file__") if type(module) is ModuleType else None
-            alike = isinstance(origin, str) and origin.endswith(file.name) and not name.startswith(_PREFIX)
-            if alike and Path(str(origin)).resolve() == file:
+            alike = isinstance(origin, str) and origin.endswith(file.name)
+            if alike and not name.startswith(MODEL_PACKAGE_PREFIX) and Path(str(origin)).resolve() == file:
                 _modules[file] = module
                 break
     return _modules.get(file)
 
 
-def _package(folder: Path) -> str:
-    name = _PREFIX + hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]
+def package_of(folder: Path) -> str:
+    """The name of the package that stands for a folder."""
+    name = MODEL_PACKAGE_PREFIX + hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]
     if name not in sys.modules:
         spec = ModuleSpec(name, None, is_package=True)
         spec.submodule_search_locations = [str(folder)]
@@ -84,7 +89,7 @@ def _package(folder: Path) -> str:
 class _Finder:
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
-        if not name.startswith(_PREFIX):
+        if not name.startswith(MODEL_PACKAGE_PREFIX):
             return None
         spec = PathFinder.find_spec(name, path)
         if spec and isinstance(spec.loader, SourceFileLoader):
@@ -102,18 +107,16 @@ class _Loader(SourceFileLoader):
         in_package = file.with_name("__init__.py").exists()
         importer = _Importer(file, (root,) if in_package else (file.parent, root))
         vars(module)["__builtins__"] = {**vars(builtins), "__import__": importer}
-        before = [dict(registry) for registry in _REGISTRIES]
+        first = len(_modules)
         _modules[file] = module
+        _add_to_project([file])
         try:
             # Not through the bytecode cache, which misses an edit that keeps the size within a second.
             exec(self.source_to_code(self.get_data(self.path), self.path), vars(module))
         except BaseException:
             del _modules[file]
             raise
-        _declared[file] = [
-            {name: entry for name, entry in now.items() if then.get(name) is not entry}
-            for then, now in zip(before, _REGISTRIES, strict=True)
-        ]
+        _run_with[file] = list(_modules)[first:]
 
 
 class _Importer:
@@ -147,9 +150,9 @@ class _Importer:
             module, package = folder / f"{name}.py", folder / name
             # A `sumo.py` that imports sumo means the installed one. So does a mere folder of that name.
             if (module.is_file() and module != self.file) or (package / "__init__.py").is_file():
-                return _package(folder)
+                return package_of(folder)
             if package.is_dir() and not _is_installed(name):
-                return _package(folder)
+                return package_of(folder)
         return None
 
 
@@ -159,6 +162,6 @@ def _is_installed(name: str) -> bool:
 
 
 def without_made_up_names(text: str) -> str:
-    for name in _folders:
+    for name in list(_folders):
         text = text.replace(f"{name}.", "").replace(name, ".")
     return text

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from cotick.errors import InputError, suggestion
 from cotick.model.base import Model
+from cotick.model.files import Project
 from cotick.scenario.blueprint import Blueprint, Recipe
 from cotick.scenario.classes import RUNNABLE, Classes, is_model_file, split_reference
+from cotick.scenario.dependencies import with_imports
 from cotick.scenario.file_model import FileModel, kind_of
 from cotick.scenario.items import Scalar, Table
 from cotick.scenario.scenario import Scenario
@@ -31,7 +33,7 @@ def scenario_of(model: Model, overrides: Sequence[str] = ()) -> Scenario:
     if not isinstance(model, RUNNABLE):
         raise InputError(f"{model!r:.80} is not an instance of an Atomic, Entity, Network or Coupled")
     kind = type(model)
-    classes = Classes(Path())
+    classes = Classes(Path(), project=project_of(model))
     where = None if kind in RUNNABLE else _definition(kind)
     if where:
         classes.files[Path(where.file).resolve()] = None
@@ -40,6 +42,16 @@ def scenario_of(model: Model, overrides: Sequence[str] = ()) -> Scenario:
     where = where or Where(kind.__name__, None)
     blueprint = Blueprint(classes, Recipe(where, kind, instance=model))
     return Scenario(kind.__name__.lower(), "", blueprint, overrides)
+
+
+def project_of(model: Model) -> Project:
+    """For a model made in Python, a file is in the working folder, or else beside the model's class."""
+    kind = type(model)
+    origin = None if kind in RUNNABLE else getattr(inspect.getmodule(kind), "__file__", None)
+    sources = [Path(origin).resolve()] if origin else []
+    project = Project(Path(), *(source.parent for source in sources))
+    project.include(with_imports(sources))
+    return project
 
 
 def _scenario_file(reference: str) -> Path:

@@ -12,7 +12,6 @@ from cotick.scenario.assembly import Assembly
 from cotick.scenario.blueprint import Blueprint
 from cotick.scenario.devices import Twin, check_ports, read_devices
 from cotick.scenario.expectations import check_names
-from cotick.scenario.importing import reinstate
 from cotick.scenario.overrides import parse_override
 from cotick.scenario.placement import check_groups
 from cotick.scenario.script import checked_input
@@ -49,7 +48,9 @@ class Scenario:
             one for one in parsed if blueprint.devices and one.names[0] == "devices" and one.names[2:]
         ]
         self._overrides = [one for one in parsed if one not in of_devices]
-        self.devices = read_devices(blueprint.devices, of_devices, classes) if blueprint.devices else {}
+        self.project = classes.project
+        with self.project.entered():
+            self.devices = read_devices(blueprint.devices, of_devices, classes) if blueprint.devices else {}
         self._twins: list[Twin] = []  # those that stand in from the start
         # A device that does not follow simulated time needs simulated time to follow the clock.
         paced = any(not device.lockstep for device in self.devices.values())
@@ -88,10 +89,16 @@ class Scenario:
         return alone
 
     def build(self, settings: Settings) -> Built:
-        """New models, built but not started. Raises InputError for whatever the scenario has wrong."""
+        """New models, built but not started. Raises InputError for whatever the scenario has wrong.
+
+        They must be run within `project`.
+        """
+        self.project.include(self.files)
+        with self.project.entered():
+            return self._build(settings)
+
+    def _build(self, settings: Settings) -> Built:
         blueprint = self._blueprint
-        reinstate(self.files)
-        blueprint.classes.make_current(self.files)
         partition = Assembly(blueprint, self._overrides, settings).partition()
         check_groups(blueprint.placed, partition.root)
         for device in self.devices.values():

@@ -7,13 +7,14 @@ from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage, check_receiver, find
 from cotick.kernel.partition import Partition
+from cotick.model.base import ports_of
 from cotick.model.ports import Input
 from cotick.scenario.blueprint import member_path, split_port
 from cotick.scenario.classes import Classes
 from cotick.scenario.items import Item, Scalar, Table
 from cotick.scenario.values import integer_of, value_of
 from cotick.values import plain
-from cotick.values.registries import _content_types
+from cotick.values.registries import content_types
 from cotick_protocol.messages import Switch
 from cotick_protocol.time import to_seconds
 
@@ -69,12 +70,12 @@ def _event(entry: Table, root: Node, classes: Classes) -> tuple[OutsideInput, It
     path, name = split_port(to.as_text("`to`"))
     with to.where.blamed():
         node = find(root, path)
-    inputs = {known: port for known, port in node.model._ports.items() if isinstance(port, Input)}
+    inputs = {known: port for known, port in ports_of(node.model).items() if isinstance(port, Input)}
     if name not in inputs and isinstance(node, NetworkNode) and name in node.children:
         raise to.where.error(f"write `member.port`; {name!r} is a member")
     members = node.children if isinstance(node, NetworkNode) and name not in inputs else {}
     for member in members.values():
-        if isinstance(member.model._ports.get(name), Input):
+        if isinstance(ports_of(member.model).get(name), Input):
             raise to.where.error(f"write `member.port`, as in `{member.path}.{name}`")
     if name not in inputs:
         owner = node.path if node.parent else "the top model"
@@ -89,7 +90,7 @@ def _event(entry: Table, root: Node, classes: Classes) -> tuple[OutsideInput, It
 def _message(entry: Table, root: Node, classes: Classes) -> tuple[OutsideInput, Item]:
     keys = entry.entries
     type_name = keys["type"].as_text("`type`")
-    declared = _content_types.get(type_name)
+    declared = content_types.find(type_name)
     content = keys.get("content") or (
         Table(entry.where, {}, {}) if declared else Scalar(entry.where, "", None)
     )

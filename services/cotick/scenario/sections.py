@@ -15,7 +15,6 @@ from cotick.scenario.document import MAX_YAML_BYTES, parse_yaml_file
 from cotick.scenario.expectations import read_expectation
 from cotick.scenario.fields import params_of
 from cotick.scenario.file_model import kind_of
-from cotick.scenario.importing import reinstate
 from cotick.scenario.items import Item, Scalar, Table
 from cotick.scenario.source import Where, read_text
 from cotick.scenario.spreadsheet import Spreadsheet
@@ -34,8 +33,13 @@ def read_file(path: Path) -> Blueprint:
     document = parse_yaml_file(read_text(path, start, MAX_YAML_BYTES), start.file).as_table("a scenario")
     if not document.entries:
         raise start.error("the file is empty; a scenario needs `entities` or `model`")
-    sections = document.check_keys("a scenario", ["model", "params", *SECTIONS])
     classes = Classes(path.parent)
+    with classes.project.entered():
+        return _blueprint(path, start, document, classes)
+
+
+def _blueprint(path: Path, start: Where, document: Table, classes: Classes) -> Blueprint:
+    sections = document.check_keys("a scenario", ["model", "params", *SECTIONS])
     blueprint = Blueprint(classes, Recipe(start, Network), data_files={path.resolve(): None})
     if "model" in sections:
         blueprint.top = _recipe(sections["model"].where, sections, classes)
@@ -52,7 +56,6 @@ def read_file(path: Path) -> Blueprint:
 
 def _check_params(blueprint: Blueprint) -> None:
     # After every model file has run, since a value may name a class from any of them.
-    reinstate(blueprint.classes.all_files())
     for recipe in (blueprint.top, *blueprint.entities.values()):
         params_of(recipe, blueprint.classes)
 
@@ -131,7 +134,6 @@ def _written_entity(name: str, where: Where, table: Table, classes: Classes) -> 
         parts.append(Part(part, _recipe(line, entries, classes), claims))
     if not parts:
         raise where.error(f"entity {name!r} has no resolutions")
-    reinstate(classes.all_files())
     return written_entity(where, parts, fields, classes)
 
 

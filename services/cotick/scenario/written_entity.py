@@ -18,15 +18,18 @@ from typing import Any, Final, NamedTuple, get_args, get_origin
 from typing_extensions import TypedDict  # pydantic takes typing's only from Python 3.12
 
 from cotick.errors import suggestion
-from cotick.model.base import Model
+from cotick.model.base import Model, ports_of
+from cotick.model.description import describe
 from cotick.model.entity import Entity, Resolution, resolution
 from cotick.model.network import Composite
 from cotick.scenario.blueprint import Recipe
 from cotick.scenario.classes import Classes
 from cotick.scenario.fields import params_of
 from cotick.scenario.file_model import FileModel
+from cotick.scenario.importing import package_of
 from cotick.scenario.items import Item, Scalar, Table
 from cotick.scenario.source import Where
+from cotick.values.names import name_of
 
 _PortShape = tuple[str, type, Any]  # name, Input or Output, the type of its values
 
@@ -40,10 +43,9 @@ class Part(NamedTuple):
 def written_entity(where: Where, parts: list[Part], fields: dict[str, Item], classes: Classes) -> Recipe:
     """`fields` are those that every entity has, such as `mode`, and `public` with its first values."""
     public = _public_type(parts, fields["public"].as_table("`public`") if "public" in fields else None)
-    classes.make_current(classes.all_files())
     ports: dict[str, _PortShape] = {}
     for part in parts:
-        for port in _ports_of(part, public, classes):
+        for port in _port_shapes(part, public, classes):
             if ports.setdefault(port[0], port) != port:
                 raise part.recipe.where.error(
                     f"port {port[0]!r} has another type or direction in {part.name!r}"
@@ -52,11 +54,12 @@ def written_entity(where: Where, parts: list[Part], fields: dict[str, Item], cla
         if name in ports or name.startswith("_") or name == "resolutions" or hasattr(Entity, name):
             raise recipe.where.error(f"a resolution cannot be called {name!r}: that name is taken")
     kinds: Any = tuple((name, recipe.kind, owns) for name, recipe, owns in parts)
+    package = package_of(classes.folder.resolve())  # another scenario may have an entity of this shape
     with where.blamed():
-        kind = _entity_class(public, kinds, tuple(ports.values()))
+        kind = _entity_class(package, public, kinds, tuple(ports.values()))
     for made in (kind, public):
-        if made.__module__ == __name__:
-            setattr(sys.modules[__name__], made.__qualname__, made)  # where a checkpoint looks for it
+        if made.__module__ in (package, __name__):
+            setattr(sys.modules[made.__module__], made.__qualname__, made)  # where a checkpoint looks for it
     params = Table.of(where, {part.name: part.recipe.params or Table.of(where, {}) for part in parts})
     return Recipe(where, kind, Table.of(where, {**fields, "resolutions": params}))
 
@@ -89,7 +92,7 @@ def _declared_public(kind: type) -> type | None:
     return next((public for public in declared if dataclasses.is_dataclass(public)), None)  # type: ignore[return-value]
 
 
-def _ports_of(part: Part, public: type, classes: Classes) -> list[_PortShape]:
+def _port_shapes(part: Part, public: type, classes: Classes) -> list[_PortShape]:
     """Makes the resolution once, which shows now whatever is wrong with it."""
     where, kind = part.recipe.where, part.recipe.kind
     if issubclass(kind, Entity):
@@ -106,8 +109,8 @@ def _ports_of(part: Part, public: type, classes: Classes) -> list[_PortShape]:
             )
     return [
         (name, type(port), port.value_type.annotation)
-        for name, port in model._ports.items()
-        if name not in Composite._ports
+        for name, port in ports_of(model).items()
+        if name not in describe(Composite).ports
     ]
 
 
@@ -124,22 +127,20 @@ def _public_class(fields: tuple[tuple[str, type], ...]) -> type:
 
 @cache
 def _entity_class(
-    public: type, parts: tuple[tuple[str, type[Model], tuple[str, ...]], ...], ports: tuple[_PortShape, ...]
+    package: str,
+    public: type,
+    parts: tuple[tuple[str, type[Model], tuple[str, ...]], ...],
+    ports: tuple[_PortShape, ...],
 ) -> type[Model]:
-    params = {
-        name: _optional_keys(
-            kind.__name__, {field: kind._field_type(field).annotation for field in kind._fields}
-        )
-        for name, kind, _ in parts
-    }
+    params = {name: _params_type(kind) for name, kind, _ in parts}
     # No folder may come into the name, and a model file's module is named for its folder.
     shape = (
         public.__qualname__,
-        [(name, kind.__name__, owns) for name, kind, owns in parts],
-        [p[0] for p in ports],
+        [(name, name_of(kind)[1:], owns) for name, kind, owns in parts],
+        [(name, direction.__name__) for name, direction, _ in ports],
     )
     namespace = {
-        "__module__": __name__,
+        "__module__": package,
         "__qualname__": _name_for("Entity", shape),
         "__annotations__": {"resolutions": Final[_optional_keys("resolutions", params)]},
         **{name: direction[annotation]() for name, direction, annotation in ports},  # type: ignore[index]
@@ -147,6 +148,11 @@ def _entity_class(
         "_prepare": _prepare,
     }
     return types.new_class("Entity", (Entity[public],), exec_body=lambda body: body.update(namespace))  # type: ignore[valid-type]
+
+
+def _params_type(kind: type[Model]) -> Any:
+    fields, field_type = describe(kind).fields, describe(kind).field_type
+    return _optional_keys(kind.__name__, {name: field_type(name).annotation for name in fields})
 
 
 def _optional_keys(name: str, keys: dict[str, Any]) -> Any:
@@ -160,5 +166,5 @@ def _builder(name: str, kind: type[Model]) -> Callable[[Any], Model]:
 def _prepare(entity: Entity[Any]) -> None:
     """A wrong override is refused before the run, and not at the switch that first meets it."""
     Entity._prepare(entity)
-    for name in entity._resolutions:
+    for name in describe(type(entity)).resolutions:
         getattr(entity, name)()

@@ -1,6 +1,7 @@
 """The one run loop.
 
 Invariants: between two moves the clock has caught up with every host, and only then is input admitted.
+Whatever runs a model's code is within the simulation's project, and leaves it before each `yield`.
 A decision is logged before it takes effect, so the same decisions and reports give the same run.
 
 `start`, `advance` and `finish` are generators. Each yields grants by host and is sent their reports, or
@@ -11,6 +12,7 @@ import logging
 import math
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from contextlib import nullcontext
 from enum import Enum, auto
 from operator import sub
 from typing import Any, Final, NamedTuple, TypeAlias, TypeVar
@@ -19,6 +21,7 @@ from cotick.kernel.checkpoint import Checkpointer
 from cotick.kernel.outside import OutsideInput
 from cotick.kernel.partition import Partition
 from cotick.kernel.time_manager import Move, TimeManager
+from cotick.model.files import Project, current_project
 from cotick.simulation.census import Census, SavedCensus
 from cotick.simulation.commands import (
     Admission,
@@ -72,8 +75,10 @@ class Snapshot(NamedTuple):
 
 
 class Simulation:
-    def __init__(self, partition: Partition, clock: Callable[[], float] | None = None) -> None:
-        """Without a clock it has no time slices and no deadlines."""
+    def __init__(
+        self, partition: Partition, clock: Callable[[], float] | None = None, project: Project | None = None
+    ) -> None:
+        """Without a clock it has no time slices and no deadlines. The default project is the caller's."""
         self.partition = partition
         self.state = State.NEW
         self.observers = Observers()
@@ -86,6 +91,8 @@ class Simulation:
         self.inputs = InputQueue(partition, self.admit)
         self.census = Census(partition)
         self.observers.add(self.census)
+        project = project or current_project()
+        self._in_project = project.entered if project else nullcontext
         self._clock = clock or (lambda: 0.0)
         self._commands: deque[Command] = deque()
         self._checkpointer = Checkpointer(partition)
@@ -162,6 +169,9 @@ class Simulation:
         self, script: Iterable[tuple[int, OutsideInput]] = (), setup: Setup | None = None
     ) -> Steps[None]:
         """`script` has checked inputs with their times. Without `setup`, everything runs in this process."""
+        return self._driven(self._start(script, setup))
+
+    def _start(self, script: Iterable[tuple[int, OutsideInput]], setup: Setup | None) -> Steps[None]:
         self._leave_new()
         for at_ns, checked in script:
             self.time_manager.submit(checked, at_ns)
@@ -171,16 +181,18 @@ class Simulation:
 
     def snapshot(self) -> Snapshot:
         """Between two instants. Raises UnsavableError if a model cannot be saved."""
-        return Snapshot(self.time_manager.save(), self._checkpointer.save(), self.census.save())
+        with self._in_project():
+            return Snapshot(self.time_manager.save(), self._checkpointer.save(), self.census.save())
 
     def restore(self, snapshot: Snapshot) -> None:
         """In place of `start`."""
         self._leave_new()
-        self.time_manager.restore(snapshot.time_manager)
-        self._checkpointer.restore(snapshot.partition)
-        self.census.restore(snapshot.census)
-        for observer in self.observers.all:
-            observer.on_start()
+        with self._in_project():
+            self.time_manager.restore(snapshot.time_manager)
+            self._checkpointer.restore(snapshot.partition)
+            self.census.restore(snapshot.census)
+            for observer in self.observers.all:
+                observer.on_start()
 
     def _leave_new(self) -> None:
         self.obey()
@@ -192,6 +204,9 @@ class Simulation:
 
         Once the clock reads `deadline`, it ends between two instants.
         """
+        return self._driven(self._advance(until_ns, deadline))
+
+    def _advance(self, until_ns: int | None, deadline: float) -> Steps[Outcome]:
         time_manager, clock = self.time_manager, self._clock
         yield_at, has_moved = clock() + _TIME_SLICE_S, False
         while True:
@@ -222,7 +237,7 @@ class Simulation:
                 continue
             if move is None:
                 return Outcome.REACHED
-            yield from self.make(move)
+            yield from self._make(move)
             has_moved = True
             for observer in self.observers.of_steps:
                 observer.on_steps((clock() - now,))
@@ -248,6 +263,9 @@ class Simulation:
 
     def make(self, move: Move) -> Steps[None]:
         """One move that the time manager has planned, whatever the limits say."""
+        return self._driven(self._make(move))
+
+    def _make(self, move: Move) -> Steps[None]:
         yield from self.time_manager.make(move)
         if move.phase is Phase.SETTLE:
             self.settled_ns = move.tag[0]
@@ -269,16 +287,29 @@ class Simulation:
 
     def finish(self, outcome: Outcome) -> Steps[None]:
         """Gathers the final state and stops the models, after an advance that has ended like this."""
-        yield from self.time_manager.finish(completed=outcome is Outcome.REACHED)
+        yield from self._driven(self.time_manager.finish(completed=outcome is Outcome.REACHED))
         self.state = State.INTERRUPTED if outcome is Outcome.STOPPED else State.COMPLETED
 
     def close(self) -> None:
         """Tells the observers, and stops whatever still runs."""
         if not self.state.has_ended:
             self.state = State.INTERRUPTED
-        for observer in self.observers.all:
-            observer.on_end()
-        self.partition.abandon()
+        with self._in_project():
+            for observer in self.observers.all:
+                observer.on_end()
+            self.partition.abandon()
+
+    def _driven(self, steps: Steps[Result]) -> Steps[Result]:
+        """The same steps, within the project. Between them the driver may run another simulation."""
+        reports: Any = None
+        while True:
+            with self._in_project():
+                try:
+                    asked = steps.send(reports)
+                except StopIteration as end:
+                    result: Result = end.value
+                    return result
+            reports = yield asked
 
     # With no hosts and no limits
 

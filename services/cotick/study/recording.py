@@ -57,7 +57,7 @@ class Recording(Observer):
         self.paths: dict[str, None] = {}  # of all that could be a subject
         self._report = report
         self._wanted = wanted
-        self._simulation = Simulation(partition, time.process_time)
+        self._simulation = Simulation(partition, time.process_time, scenario.project)
         self.contract_checks = ContractChecks(self._simulation, report)
         self._subject_of: dict[Node, Subject] = {}
         self._latest: dict[str, Subject] = {}  # by path

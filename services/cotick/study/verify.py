@@ -53,7 +53,8 @@ def verify(
     for subject in recording.subjects:
         by_class[subject.kind].append(subject)
     for kind, subjects in by_class.items():
-        tried = _try_class(subjects, settings, report, budget_s, max_stray)
+        with scenario.project.entered():
+            tried = _try_class(subjects, settings, report, budget_s, max_stray)
         if tried < (count := recording.met[kind]):
             report.note(f"{tried} of the {count} of class {kind.__name__} were tried; --entity picks others.")
     return report

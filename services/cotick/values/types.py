@@ -1,5 +1,6 @@
 """The declared type of a port, a field or a message's content."""
 
+import sys
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar
@@ -12,7 +13,7 @@ from cotick.values.conformity import Conform, conformer, exact_types
 from cotick.values.copying import copied
 from cotick.values.loading import adapter_for, check_declared, name_of, validated
 from cotick.values.plain_data import plain
-from cotick.values.registries import _content_types
+from cotick.values.registries import content_types, current_scope
 
 _Class = TypeVar("_Class", bound=type)
 
@@ -68,9 +69,10 @@ def value_type(annotation: Any) -> ValueType:
 
 def message_type(name: str) -> Callable[[_Class], _Class]:
     """Declares a dataclass as the content of every Message of this type."""
+    module = sys._getframe(1).f_globals.get("__name__", "")  # the class may be another module's
 
     def declare(content: _Class) -> _Class:
-        _content_types[name] = value_type(content)
+        content_types.declare(name, value_type(content), module)
         return content
 
     return declare
@@ -78,11 +80,13 @@ def message_type(name: str) -> Callable[[_Class], _Class]:
 
 def message_content(type_name: str, content: Any) -> Any:
     """A private copy of what a model sends, checked if its message type is declared."""
-    declared = _content_types.get(type_name)
-    return declared.conform(content) if declared else copied(content)
+    meanings = content_types.meanings.get(type_name)  # `find`, written out: every message comes this way
+    if meanings is not None and (declared := meanings[current_scope.get().files]):
+        return declared.conform(content)
+    return copied(content)
 
 
 def loaded_content(type_name: str, data: Any) -> Any:
     """The content that plain data from outside stands for."""
-    declared = _content_types.get(type_name)
+    declared = content_types.find(type_name)
     return declared.load(plain(data)) if declared else plain(data)

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from pydantic_core import core_schema
 
 from cotick.errors import ModelError, suggestion
-from cotick.values.registries import VariantBase, _variants
+from cotick.values.registries import VariantBase, variants
 from cotick.values.types import ValueType, value_type
 
 
@@ -33,7 +33,7 @@ class Variant(VariantBase):
         # The file's name, not the module's: a script is `__main__` in only one of a run's processes.
         file = getattr(sys.modules.get(cls.__module__), "__file__", None)
         cls.kind = kind or f"{Path(file).stem if file else cls.__module__}.{cls.__name__}"
-        _variants[cls.kind] = cls
+        variants.declare(cls.kind, cls, cls.__module__)
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:
@@ -61,10 +61,10 @@ class Variant(VariantBase):
     @classmethod
     def _subclass(cls, name: str, find_class: Callable[[str], type] | None) -> "type[Variant]":
         """Only a scenario's reader passes `find_class`: a name that came off the bus imports nothing."""
-        if name in _variants and issubclass(_variants[name], cls):
-            return cast(type[Variant], _variants[name])
+        if (named := variants.find(name)) and issubclass(named, cls):
+            return cast(type[Variant], named)
         known: dict[str, type[Variant]] = {
-            kind: variant for kind, variant in _variants.items() if issubclass(variant, cls)
+            kind: variant for kind, variant in variants.visible().items() if issubclass(variant, cls)
         }
         if ":" in name and find_class:
             matches = [find_class(name)]

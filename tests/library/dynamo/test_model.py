@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,7 @@ from cotick import Entity, InputError, ModelError, Network, RunError, resolution
 from cotick.kernel.checkpoint import Checkpointer
 from cotick.kernel.outside import OutsideEvent
 from cotick.library.dynamo import Dynamo, Listing
+from cotick.model.files import Project
 from cotick.scenario import load_scenario
 from cotick.scenario.fingerprint import differences, fingerprint
 from tests.kernel.harness import everywhere, net, switch
@@ -130,7 +132,8 @@ def test_a_checkpoint_goes_on_in_a_project_that_has_moved(tanks, tmp_path, tmp_p
     saved = Checkpointer(run(write(tmp_path, "s.yaml", WRITTEN.replace("4min", "100s"))).partition).save()
     moved = shutil.move(tmp_path, tmp_path_factory.mktemp("moved"))
     fresh = build(f"{moved}/s.yaml")
-    Checkpointer(fresh.partition).restore(saved)
+    with Project(Path(moved)).entered():
+        Checkpointer(fresh.partition).restore(saved)
     fine = model_at(fresh, "dam").active["fine"]
     assert fine.location.is_relative_to(moved)
     assert (
@@ -176,8 +179,8 @@ def test_a_network_adds_listings_while_it_runs(tanks, tmp_path):
             if self.now == 1:
                 self.add("second", Dynamo(file="lib/tanks.dyn", outputs={"clock": "CLOCK"}))
 
-    build(write(tmp_path, "s.yaml", "model: lib/tanks.dyn"))  # which says where files are
-    assert everywhere(Valley, 2).state["second"]["time"] == 1992
+    with Project(tmp_path).entered():
+        assert everywhere(Valley, 2).state["second"]["time"] == 1992
 
 
 @pytest.mark.parametrize(
