@@ -254,7 +254,7 @@ class Node(Context, Entry):
         """Where an event goes that this node's model yields."""
         if port.model is not self.model or not isinstance(port, Output):
             raise ModelError(f"cannot emit on {port!r}: a model emits on its own outputs")
-        port.route = route = flatten(self.route_out(port.name))
+        port.compiled_route = route = flatten(self.route_out(port.name))
         self.state.routed_ports.append(port)
         return route
 
@@ -264,7 +264,7 @@ class Node(Context, Entry):
             if type(emission) is Event:
                 step.events += 1
                 port = emission.port
-                if port.model is not self.model or (route := port.route) is None:
+                if port.model is not self.model or (route := port.compiled_route) is None:
                     route = self.route_of(port)
                 for target in route:
                     key = (time, microstep, self.rank, order, target.index)

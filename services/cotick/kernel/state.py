@@ -93,7 +93,7 @@ class PartitionState:
     def forget_routes(self) -> None:
         self.routes.clear()
         while self.routed_ports:
-            self.routed_ports.pop().route = None
+            self.routed_ports.pop().compiled_route = None
 
 
 class Entry:

@@ -21,6 +21,13 @@ UNNUMBERED: Final = -1  # a message's id until it leaves
 _laid_out: WeakSet[type] = WeakSet()
 
 
+class _OwnGenerator:
+    """Unlike a property, it gives way to a model that assigns its own `self.rng`."""
+
+    def __get__(self, model: "Model | None", owner: type) -> "numpy.random.Generator":
+        return self if model is None else model._context.rng()  # type: ignore[return-value]
+
+
 class Model(Declarative, hooks="start stop saved_state restore_state"):
     """The base of Atomic, Entity, Network and Coupled."""
 
@@ -72,10 +79,8 @@ class Model(Declarative, hooks="start stop saved_state restore_state"):
         """This model's own stream, seeded from the run's seed and the model's path."""
         return self._context.random()
 
-    @property
-    def rng(self) -> "numpy.random.Generator":
-        """This model's own numpy generator, seeded like `random` and independent of it."""
-        return self._context.rng()  # type: ignore[no-any-return]
+    rng = _OwnGenerator()
+    """This model's own numpy generator, seeded like `random` and independent of it."""
 
     @property
     def path(self) -> str:

@@ -15,12 +15,12 @@ T = TypeVar("T")
 class Port(Generic[T]):
     """Declared on a class. Read from an instance, it is that model's own port."""
 
-    __slots__ = ("__orig_class__", "model", "name", "route", "value_type")
+    __slots__ = ("__orig_class__", "compiled_route", "model", "name", "value_type")
 
     name: str
     value_type: ValueType
     model: Any  # None while it is the class's
-    route: Any  # where the kernel has found that its events go, or None
+    compiled_route: Any  # where the kernel has found that its events go, or None
 
     def __set_name__(self, owner: type, name: str) -> None:
         declared = get_args(getattr(self, "__orig_class__", None))
@@ -31,7 +31,12 @@ class Port(Generic[T]):
         if model is None:
             return self
         bound = object.__new__(self.__class__)
-        bound.name, bound.model, bound.value_type, bound.route = self.name, model, self.value_type, None
+        bound.name, bound.model, bound.value_type, bound.compiled_route = (
+            self.name,
+            model,
+            self.value_type,
+            None,
+        )
         object.__setattr__(model, self.name, bound)
         return bound
 
