@@ -5,11 +5,13 @@
 Every model folds all that it is given, in order, into a checksum that steers what it does next. So
 one input that is early, late, lost or out of order changes the rest of the record. Times are
 multiples of a half, so ties are the rule, and `fuel` limits how often a model answers at once.
+The values are those of random_values.py, which show whether they have been shared or retyped.
 """
 
 from dataclasses import dataclass, replace
+from math import inf
 from random import Random
-from typing import Final
+from typing import Any, Final
 from zlib import crc32
 
 from cotick import (
@@ -24,9 +26,13 @@ from cotick import (
     Resolution,
     Rule,
     Switch,
+    Tolerance,
+    message_type,
     network,
     resolution,
 )
+
+from .random_values import Value, number_of, spoil, used_up, value_of
 
 NAMES = ("a", "b", "c", "d", "e")
 ADDRESSES = (*NAMES, *NAMES, "*", ".", "/", "/*", "/a", "/b", "a/a", "b/a", "/c/b", "a/*", "/b/a/b")
@@ -42,24 +48,54 @@ def pick(options, checksum):
     return options[checksum // 7 % len(options)]
 
 
-def chatter(model, checksum):
-    yield model.out(checksum % 1000)
+@message_type("jumbled letter")
+@dataclass
+class Letter:
+    body: Value
+
+
+def chatter(model, checksum, kept):
+    yield model.out(kept)
+    value = value_of(checksum)
     if checksum % 3 == 0:
-        yield model.out(checksum % 999)
+        yield model.out(value)
     if checksum % 2:
-        transit_time = pick((0, 0.5, 1, 1.5), checksum // 100)
-        yield model.send(pick(ADDRESSES, checksum), "chat", {"n": [checksum % 10]}, transit_time)
+        kind, content = pick((("chat", {"n": [value]}), ("jumbled letter", Letter(value))), checksum // 10)
+        yield model.send(pick(ADDRESSES, checksum), kind, content, pick((0, 0.5, 1, 1.5), checksum // 100))
+    spoil(value)
+
+
+def heard(model, inputs, read=used_up):
+    """The inputs, with each value's number in its place."""
+
+    def content_of(message):
+        if message.type == "chat":
+            return read(message.content["n"][0])
+        return read(message.content.body) if message.type == "jumbled letter" else message.content
+
+    events = {name: inputs[getattr(model, name)] for name in inputs}
+    if "into" in events:
+        events["into"] = list(map(read, events["into"]))
+    return events, [message._replace(content=content_of(message)) for message in inputs.messages]
+
+
+def draw(model, salt):
+    return model.random.random() if salt % 8 else model.rng.random()
 
 
 class Ports:
-    into = Input[int]()
-    out = Output[int]()
+    into = Input[Value]()
+    out = Output[Value]()
 
 
 @dataclass(frozen=True)
 class Sums:
     left: int = 0
     right: int = 0
+    held: Value = 0
+
+    def __repr__(self):
+        return f"Sums({self.left}, {self.right}, {number_of(self.held)})"
 
 
 class Talker(Ports, Atomic):
@@ -67,20 +103,24 @@ class Talker(Ports, Atomic):
     checksum: int = 0
     fuel: int = 2
     confluences: int = 0
+    kept: Value = 0
+    tally: list[int] = [0]
 
     def start(self):
-        self.checksum = fold(self.checksum, self.salt, self.random.random())
+        self.checksum = fold(self.checksum, self.salt, number_of(self.kept), draw(self, self.salt))
         self.hold(pick(DELAYS, self.checksum))
 
     def output(self):
-        return chatter(self, self.checksum)
+        return chatter(self, self.checksum, self.kept)
 
     def internal(self):
-        self.checksum = fold(self.checksum, self.now, self.random.random())
+        self.tally[0] += 1
+        self.checksum = fold(self.checksum, self.now, self.tally, used_up(self.kept), draw(self, self.salt))
+        self.kept = value_of(self.checksum)
         self.hold(pick((0.5, 1), self.checksum))
 
     def external(self, elapsed, inputs):
-        self.checksum = fold(self.checksum, elapsed, inputs)
+        self.checksum = fold(self.checksum, elapsed, heard(self, inputs))
         self.fuel += elapsed > 0
         if self.fuel and self.checksum % 3 == 0:
             self.fuel -= 1
@@ -100,13 +140,18 @@ class Divides(Rule):
 
 
 class Thinker(Ports, Agent):
+    into = Input[Any]()
+
     salt: Final[int] = 0
+    kept: Any = 0
     checksum: int = 0
     acted_at: float = -1.0
     period = 1.0
 
     def perceive(self, inputs):
-        self.checksum = fold(self.checksum, self.salt, inputs, self.shared_rules)
+        self.checksum = fold(self.checksum, self.salt, heard(self, inputs, number_of), self.shared_rules)
+        for value in inputs[self.into]:
+            self.checksum, self.kept = fold(self.checksum, used_up(self.kept)), value
         return self.checksum
 
     def generate(self, view, feedback):
@@ -116,15 +161,15 @@ class Thinker(Ports, Agent):
         self.feedback = action
         if self.acted_at < self.now:
             self.acted_at = self.now
-            yield from chatter(self, action)
+            yield from chatter(self, action, self.kept)
 
 
 class Coarse(Talker, Resolution[Sums]):
     def publish(self, public):
-        return Sums(fold(self.checksum, self.elapsed), self.checksum % 5)
+        return Sums(fold(self.checksum, self.elapsed), self.checksum % 5, self.kept)
 
     def adopt(self, public):
-        self.checksum = fold(self.checksum, public)
+        self.checksum, self.kept = fold(self.checksum, public, used_up(self.kept)), public.held
 
 
 class Shifter(Ports, Entity[Sums]):
@@ -134,7 +179,8 @@ class Shifter(Ports, Entity[Sums]):
     depth: Final[int] = 0
     whims: int = 4
     period = 1.5
-    tolerances = {"*": 1.0}  # its public state is a checksum of all that has happened, switches too
+    # Its public state is a checksum of all that has happened, switches too.
+    tolerances = {"*": 1.0, "held": Tolerance(absolute=inf)}
 
     @resolution(owns="left")
     def coarse(self):
@@ -149,7 +195,7 @@ class Shifter(Ports, Entity[Sums]):
             yield self.active["coarse"].out, self.active["fine"].into
 
     def select(self, inputs):
-        whim = fold(self.public.left, inputs)
+        whim = fold(0, self.public, heard(self, inputs, number_of))
         if self.whims and whim % 4 == 0:
             self.whims -= 1
             return pick(MODES, whim)
@@ -180,14 +226,18 @@ class Group(Ports, Network):
         salt = dice.randrange(10**6)
         kind = dice.choice((Talker, Thinker, *(Shifter, Shifter, Group, Unruly, Twofold) * bool(self.depth)))
         if kind in (Talker, Thinker):
-            return kind(salt=salt)
+            return kind(salt=salt, kept=self.first_value(salt))
         if kind is Shifter:
             return Shifter(salt=salt, depth=self.depth - 1, mode=dice.choice(MODES))
         model = kind(recipe=salt, depth=self.depth - 1, wrapped=self.wrapped)
         return model.as_entity() if kind is Twofold and self.wrapped else model
 
+    def first_value(self, salt):
+        return value_of(salt if salt % 16 else int(self.rng.integers(10**6)))
+
     def scramble(self, value):
-        return None if value % 5 == 0 else fold(value, self.now, self.glance()) % 1000
+        number = used_up(value)
+        return None if number % 5 == 0 else value_of(fold(number, self.now, self.glance()))
 
     def glance(self):
         shifters = [(shifter.mode, shifter.public) for shifter in self.members_of(Shifter)]
@@ -224,7 +274,7 @@ class Unruly(Group):
 
     def carry(self, message):
         for _ in range(self.random.choice((0, 1, 1, 1, 2))):
-            delay = pick(DELAYS, fold(self.checksum, self.random.random(), self.glance()))
+            delay = pick(DELAYS, fold(self.checksum, draw(self, self.recipe), self.glance()))
             yield message._replace(transit_time=message.transit_time + delay)
 
     def on_switch(self, notice):
@@ -237,17 +287,17 @@ class Unruly(Group):
         return {"glance": fold(0, self.glance())}
 
     def operate(self, inputs):
-        self.checksum = fold(self.checksum, inputs, self.properties)
+        self.checksum = fold(self.checksum, heard(self, inputs), self.properties)
         if self.operated_at == self.now:
             return
         self.operated_at = self.now
         dice = Random(fold(self.checksum, self.random.random()))
         self.change_structure(dice)
-        yield from chatter(self, self.checksum)
+        yield from chatter(self, self.checksum, value_of(self.checksum // 10))
         for twofold in self.members_of(Twofold):
             yield self.switch(twofold, dice.choice(("calm", "wild")))
         for group in self.members_of(Group):
-            yield group.into(self.checksum % 1000)
+            yield group.into(value_of(self.checksum))
 
     def change_structure(self, dice):
         name = dice.choice(NAMES)
@@ -264,14 +314,16 @@ class Unruly(Group):
 class Fine(Unruly, Resolution[Sums]):
     def publish(self, public):
         parts = [part.checksum for part in self.members.values() if isinstance(part, Talker | Thinker)]
-        waiting = [self.in_transit(part.into) for part in self.members.values()]
-        return Sums(fold(0, parts, waiting), fold(0, self.glance(), parts) % 5)
+        waiting = [list(map(used_up, self.in_transit(part.into))) for part in self.members.values()]
+        held = next((talker.kept for talker in self.members_of(Talker)), public.held)
+        return Sums(fold(0, parts, waiting), fold(0, self.glance(), parts) % 5, held)
 
     def adopt(self, public):
         for talker in self.members_of(Talker):
             talker.checksum = fold(talker.checksum, public)
         for shifter in self.members_of(Shifter):
             shifter.public = replace(shifter.public, right=public.right)
+        spoil(public.held)
 
 
 class Boss(Atomic):
@@ -299,7 +351,7 @@ class Ward(Group):
         super().build()
         twofold = Twofold(recipe=self.recipe, depth=self.depth, wrapped=self.wrapped)
         self.add("twofold", twofold.as_entity() if self.wrapped else twofold)
-        self.add("shifter", Shifter(salt=self.recipe))
+        self.add("shifter", Shifter(salt=self.recipe, depth=self.depth))
         self.connect(self.into, twofold.into)
         self.connect(twofold.out, self.members["shifter"].into)
         self.connect(self.members["shifter"].out, self.out)
@@ -351,14 +403,17 @@ class Far(Group):
     def random_member(self, dice):
         kind = dice.choice((Hummer, *(Hummer, Hive, Hive, Far) * bool(self.depth)))
         salt = dice.randrange(10**6)
-        return Far(recipe=salt, depth=0) if kind is Far else kind(salt=salt)
+        if kind is Hummer:
+            return Hummer(salt=salt, kept=self.first_value(salt))
+        return Far(recipe=salt, depth=0) if kind is Far else Hive(salt=salt)
 
     def operate(self, inputs):
-        self.checksum = fold(self.checksum, inputs, self.glance())
+        self.checksum = fold(self.checksum, heard(self, inputs), self.glance())
         if self.checksum % 3 == 0 and "b" in self.members:
             self.remove("b", forward_to="a")
         elif "b" not in self.members:
-            self.connect(self.add("b", Hummer(salt=self.checksum)).out, self.members["a"].into)
+            hummer = Hummer(salt=self.checksum, kept=self.first_value(self.checksum))
+            self.connect(self.add("b", hummer).out, self.members["a"].into)
 
 
 class Swarm(Far, Fine):

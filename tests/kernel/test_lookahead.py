@@ -42,7 +42,7 @@ def test_those_systems_do_run_ahead_and_expose_a_lookahead_that_is_too_long(monk
     honest = lookahead.lookahead_ns
     monkeypatch.setattr(lookahead, "lookahead_ns", lambda root: 4 * honest(root))
     with pytest.raises((AssertionError, RunError)):
-        for recipe in ahead:
+        for recipe in range(40):
             assert_same(distant(recipe, EACH), distant(recipe))
 
 

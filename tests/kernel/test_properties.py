@@ -11,6 +11,7 @@ from cotick.model.ports import Inputs
 from tests.kernel.harness import EACH, assert_same, net, simulate
 from tests.kernel.parts import Clock, Probe
 from tests.kernel.random_models import Jumble, Twofold
+from tests.kernel.random_values import value_of
 
 UNTIL = 3
 recipes = st.integers(0, 10**6)
@@ -50,7 +51,7 @@ def test_a_wrapped_coupled_model_answers_as_the_bare_one(recipe, selected):
             "a.out probe.into",
             "a.y_nres probe.into",
             a=lambda: wrap(Twofold(recipe=recipe, depth=1, selected=selected)),
-            clock=lambda: Clock(every=0.5, says=7),
+            clock=lambda: Clock(every=0.5, says=value_of(22)),
             probe=Probe,
         )
         return simulate(model, UNTIL, hosts=EACH)

@@ -4,11 +4,14 @@ python -m tests.simulation.seeds 10000      the first 10,000
 python -m tests.simulation.seeds 1 4711     one, from 4711 on
 """
 
+import gc
+import inspect
 import logging
 import sys
 import tempfile
 import traceback
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from random import Random
 from unittest.mock import patch
@@ -27,6 +30,8 @@ TESTS = Path(__file__).parent.parent
 DISTANT = f"{TESTS}/kernel/random_models.py:Distant"
 JUMBLE = f"{TESTS}/kernel/random_models.py:Jumble"
 
+source_lines = cache(inspect.getsourcelines)  # it parses a class's whole file, for every scenario
+
 
 def subject(seed):
     """A scenario, its overrides and its end time."""
@@ -43,11 +48,18 @@ def subject(seed):
 
 def try_seed(seed):
     """What happened on the way, as counts."""
+    gc.disable()  # so that a seed's garbage is looked through once, at its end
     try:
-        with tempfile.TemporaryDirectory(prefix="cotick-simulation-") as scratch, patch("os.fsync", id):
+        with (
+            tempfile.TemporaryDirectory(prefix="cotick-simulation-") as scratch,
+            patch("os.fsync", id),
+            patch("inspect.getsourcelines", source_lines),
+        ):
             return _try(seed, Path(scratch))
     except Exception as error:
         raise AssertionError(f"seed {seed} fails; repeat it: python -m {__spec__.name} 1 {seed}") from error
+    finally:
+        gc.enable()
 
 
 def _try(seed, scratch):
