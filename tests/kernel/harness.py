@@ -1,4 +1,4 @@
-"""The real TimeManager and Shards on any placement, with function calls where the broker would be.
+"""The real time manager and partitions on any placement, with function calls where the broker would be.
 
 Every partition has a model of its own and every frame goes through the codec, so nothing is shared.
 """
@@ -12,9 +12,11 @@ import pytest
 from pydantic import TypeAdapter
 
 from cotick import Network, RunError, Switch
+from cotick.kernel.checkpoint import Checkpointer
 from cotick.kernel.executor import Executor
 from cotick.kernel.outside import OutsideEvent
 from cotick.kernel.partition import Partition
+from cotick.kernel.placement import COORDINATOR
 from cotick.kernel.time_manager import TimeManager
 from cotick_protocol.codec import pack, unpack
 from cotick_protocol.frames import Counts, Grant, Report, Settings, Setup
@@ -45,63 +47,109 @@ class Outcome:
         return [tuple(entry[name] for name in columns) for entry in entries] if columns else entries
 
 
-def simulate(make, until=None, *, hosts=None, inputs=(), **settings):
-    """Runs `make()`. `hosts` is None for one process, EACH, or a list of hosts to deal the entities to."""
-    settings = Settings(**settings)
-    partition, lines = Partition(make(), settings), []
-    time_manager = TimeManager(
-        partition,
-        None if until is None else to_nanoseconds(until),
-        lambda records: lines.extend(record.line for record in records),
-    )
-    entities = partition.entities()
-    names = [f"host{i}" for i in (range(len(entities)) if hosts == EACH else hosts or ())]
-    placement = {path: names[i % len(names)] for i, path in enumerate(entities) if names}
-    executors, grants, phases, dice = {}, Counter(), Counter(), Random(settings.seed)
+class Run:
+    """`hosts` is None for one process, EACH, or a list of hosts to deal the entities to."""
 
-    windows = []
+    def __init__(self, make, until=None, *, hosts=None, inputs=(), **settings):
+        self.lines, self.executors, self.grants = [], {}, []  # each grant with its host
+        self._make, self._settings = make, Settings(**settings)
+        self._until_ns = None if until is None else to_nanoseconds(until)
+        self._dice = Random(self._settings.seed)
+        self.time_manager = TimeManager(self._new_partition(), self._until_ns, self._keep)
+        for at, given in inputs:
+            self.time_manager.submit(self.partition.check(given), to_nanoseconds(at))
+        placement = self._dealt(hosts)
+        self._drive(self.time_manager.start(Setup(self._settings, (), placement) if placement else None))
 
-    def answer(host, sent):
+    @property
+    def partition(self):
+        return self.time_manager.partition
+
+    @property
+    def partitions(self):
+        return [self.partition, *(executor.partition for executor in self.executors.values())]
+
+    def advance(self, before=None):
+        """Until the next move begins an instant at or after that time, or else to the end."""
+        while move := self.time_manager.plan():
+            if before is not None and move.tag[0] >= max(
+                to_nanoseconds(before), self.time_manager.tag[0] + 1
+            ):
+                break
+            self._drive(self.time_manager.make(move))
+        return self
+
+    def checkpoints(self):
+        return [Checkpointer(partition).save() for partition in self.partitions]
+
+    def move_to(self, hosts):
+        """Goes on from checkpoints, in new partitions and under a new time manager."""
+        old, checkpoints, placement = self.time_manager, self.checkpoints(), self._dealt(hosts)
+
+        def restored(host):
+            partition = self._new_partition()
+            Checkpointer(partition).restore_into(host, placement, checkpoints, old.handed_over)
+            return partition
+
+        self.executors = {host: Executor(restored(host)) for host in dict.fromkeys(placement.values())}
+        self.time_manager = TimeManager(restored(COORDINATOR), self._until_ns, self._keep)
+        self._drive(self.time_manager.rejoin(old.tag, self.executors))
+        return self
+
+    def finish(self):
+        self.advance()
+        hosted = {}
+        for node in self.partition.root.walk(into_placed=False):
+            if node.placed:
+                hosted.setdefault(node.host, []).append(node.path)
+        self._drive(self.time_manager.finish(completed=True))
+        final = self.time_manager.final
+        return Outcome(
+            self.lines,
+            [(state.rank, state.fields) for state in final if state.in_digest],
+            self.time_manager.counts,
+            {state.summary_path: json.loads(state.fields) for state in final if state.summary_path},
+            hosted,
+            Counter(host for host, _ in self.grants),
+            Counter(grant.phase for _, grant in self.grants),
+            sum(bool(grant.horizon) and not grant.alone for _, grant in self.grants),
+        )
+
+    def _new_partition(self):
+        return Partition(self._make(), self._settings)
+
+    def _keep(self, records):
+        self.lines += [record.line for record in records]
+
+    def _dealt(self, hosts):
+        entities = self.partition.entities()
+        names = [f"host{i}" for i in (range(len(entities)) if hosts == EACH else hosts or ())]
+        return {path: names[i % len(names)] for i, path in enumerate(entities) if names}
+
+    def patience(self):
+        return range(self._dice.choice((0, 1, 3, 1000, 1000)))
+
+    def _answer(self, host, sent):
         grant = GRANT.validate_python(unpack(pack(sent)))
         if grant.setup:
-            executors[host] = Executor(Partition(make(), grant.setup.settings))
-            executors[host].partition.distribute(host, grant.setup.placement)
-        grants[host] += 1
-        phases[grant.phase] += 1
-        windows.append(bool(grant.horizon) and not grant.alone)
-        patience = range(dice.choice((0, 1, 3, 1000, 1000)))
-        return REPORT.validate_python(unpack(pack(executors[host].answer(grant, patience))))
+            self.executors[host] = Executor(Partition(self._make(), grant.setup.settings))
+            self.executors[host].partition.distribute(host, grant.setup.placement)
+        self.grants.append((host, grant))
+        return REPORT.validate_python(unpack(pack(self.executors[host].answer(grant, self.patience()))))
 
-    def drive(exchange):
+    def _drive(self, exchange):
         reports = None
         try:
             while True:
                 asked = exchange.send(reports)
                 # Backwards, since nothing may depend on which host answers first.
-                reports = {host: answer(host, asked[host]) for host in reversed(asked)}
+                reports = {host: self._answer(host, asked[host]) for host in reversed(asked)}
         except StopIteration:
             return
 
-    for at, given in inputs:
-        time_manager.submit(partition.check(given), to_nanoseconds(at))
-    drive(time_manager.start(Setup(settings, (), placement) if placement else None))
-    while move := time_manager.plan():
-        drive(time_manager.make(move))
-    hosted = {}
-    for node in partition.root.walk(into_placed=False):
-        if node.placed:
-            hosted.setdefault(node.host, []).append(node.path)
-    drive(time_manager.finish(completed=True))
-    return Outcome(
-        lines,
-        [(state.rank, state.fields) for state in time_manager.final if state.in_digest],
-        time_manager.counts,
-        {state.summary_path: json.loads(state.fields) for state in time_manager.final if state.summary_path},
-        hosted,
-        grants,
-        phases,
-        sum(windows),
-    )
+
+def simulate(make, until=None, **options):
+    return Run(make, until, **options).finish()
 
 
 def everywhere(make, until=None, **options):

@@ -26,6 +26,7 @@ from cotick.kernel.placement import COORDINATOR, Placement
 from cotick.model.base import Model, bind, context_of, is_taken
 from cotick.model.context import NOT_RUNNING
 from cotick.model.description import describe
+from cotick.model.metrics import Readings
 from cotick.model.network import Network, reset_topology
 from cotick.model.proxy import proxy_class
 from cotick.model.topology import Connect, Coupling
@@ -75,7 +76,7 @@ class SavedPartition(NamedTuple):
     counters: tuple[Any, ...]
     outside: tuple[int, int]  # how many inputs it has had, and the last id of an outside message
     counts: Counts
-    metrics: dict[tuple[str, str], float]
+    metrics: Readings
 
 
 class Checkpointer:
@@ -169,8 +170,9 @@ def _saved_node(node: Node) -> SavedNode:
         if node.mailbox or (isinstance(node, CoupledNode) and node.held_notices):
             raise UnsavableError(f"{node.path} has input that it has not read")
         topology = node.topology
-        structure = list(topology.couplings()), topology.heirs, topology.preferred_hosts
-        network = node.network, *structure, node.channel.least_transit_ns, node.next_sample_ns
+        addresses = topology.heirs, topology.most_members, topology.preferred_hosts
+        times = node.channel.least_transit_ns, node.next_sample_ns
+        network = node.network, list(topology.couplings()), *addresses, *times
     elif isinstance(node, EntityNode):
         entity = (
             node.links,
@@ -251,15 +253,19 @@ class _Restoration:
         partition, state, first = self._partition, self._partition.state, self._saved[0]
         state.host, state.placement = self._host, Placement(planned)
         state.events, state.settling = EventList(), EventList()
-        state.set_tag(first.tag)
+        state.set_tag(tag := max(one.tag for one in self._saved))
         by_host = {one.host: one for one in self._saved}
         entries: list[SavedEntry] = []
         for item in first.outer:
             if isinstance(item, SavedNode):
                 self._create(item)
                 continue
-            entity = by_host.get(first.entities[item].host, first).entities[item]
-            top, *_ = [self._create(node) for node in entity.nodes]
+            as_held = first.entities[item]
+            entity = by_host.get(as_held.host, first).entities[item]
+            # The proxy belongs to the network above, whose own partition has shown it the samples.
+            top = self._create(entity.nodes[0]._replace(proxy=as_held.nodes[0].proxy))
+            for part in entity.nodes[1:]:
+                self._create(part)
             structure.move_to(top, self._hosts[item])
             state.placement.take(top.host)
             entries += entity.entries if top.local else ()
@@ -267,15 +273,29 @@ class _Restoration:
         inherited = self._saved if self._host == COORDINATOR or not is_moved else []
         for entry in [*(entry for one in inherited for entry in one.entries), *entries]:
             # A host whose instant ended as it had promised hears of that only with its next grant.
-            if not (is_moved and entry.kind == "settling" and entry.tag[0] <= first.tag[0]):
+            if not (is_moved and entry.kind == "settling" and entry.tag[0] <= tag[0]):
                 self._schedule(entry)
         partition.submitted, state.outside.last_id = first.outside
         partition.pending.counts = Counts(
             *map(sum, zip(Counts(), *(one.counts for one in inherited), strict=True))
         )
-        state.metrics = {series: value for one in inherited for series, value in one.metrics.items()}
+        state.metrics = self._moved_metrics() if is_moved else first.metrics
         state.forget_routes()
-        for node in partition.root.walk():
+        self._restore_wrapped()
+
+    def _moved_metrics(self) -> Readings:
+        """A series goes with its model. The coordinator takes those of the models that have left."""
+        hosts = {node.path: node.host for node in self._by_rank.values()}
+        readings: Readings = {}
+        for one in self._saved:
+            for (name, path), value in one.metrics.items():
+                if hosts.get(path, COORDINATOR) == self._host:
+                    earlier = readings.get((name, path), 0.0) if name.endswith("_total") else 0.0
+                    readings[name, path] = earlier + value
+        return readings
+
+    def _restore_wrapped(self) -> None:
+        for node in self._partition.root.walk():
             for model in dict.fromkeys(
                 [node.model, node.network] if isinstance(node, NetworkNode) else [node.model]
             ):
@@ -296,11 +316,12 @@ class _Restoration:
             parent.seat(node, saved.proxy)
         node.last_ns, node.streams = saved.last_ns, Streams(*saved.streams) if saved.streams else None
         if saved.network and isinstance(node, NetworkNode):
-            network, couplings, heirs, preferred_hosts, least_transit_ns, node.next_sample_ns = saved.network
+            network, couplings, *addresses, least_transit_ns, node.next_sample_ns = saved.network
             node.use_network(network)
-            node.topology.heirs, node.topology.preferred_hosts = heirs, preferred_hosts
+            topology = node.topology
+            topology.heirs, topology.most_members, topology.preferred_hosts = addresses
             for coupling in couplings:
-                node.topology.apply(Connect(Coupling(*coupling)))
+                topology.apply(Connect(Coupling(*coupling)))
             node.fix_channel(least_transit_ns)
         if saved.entity and isinstance(node, EntityNode):
             node.links, node.switched_at, node.select_at, requested_mode = saved.entity

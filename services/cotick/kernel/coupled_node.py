@@ -95,7 +95,7 @@ class CoupledNode(NetworkNode):
             super().repeat(change)
 
     def _exchange_network(self) -> None:
-        heirs = self.topology.heirs
+        earlier = self.topology
         if self.local:
             self.network_hooks.stop()
         self._build_selected()
@@ -114,7 +114,7 @@ class CoupledNode(NetworkNode):
                 self.seat(kept[name], kept[name].proxy)
             else:
                 self.join(name, model)
-        self.topology.heirs |= {name: heir for name, heir in heirs.items() if name not in members}
+        self.topology.succeed(earlier)
         self.state.forget_routes()
         if self.local:
             super().start()

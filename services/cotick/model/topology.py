@@ -15,6 +15,10 @@ End: TypeAlias = tuple[str, str]  # (member, port)
 
 BOUNDARY: Final = ""  # in an End, the network itself
 
+# So that memory stays flat while members come and go, a network keeps only its latest forwarding addresses.
+_LEAST_HEIRS: Final = 256
+_HEIRS_PER_MEMBER: Final = 8  # times the most that it has held at once
+
 
 def label(end: End) -> str:
     return ".".join(filter(None, end))
@@ -55,7 +59,8 @@ Edit: TypeAlias = Add | Remove | Connect | Disconnect
 class Topology:
     def __init__(self) -> None:
         self.members: dict[str, Any] = {}
-        self.heirs: dict[str, str] = {}  # where to forward what is sent to a removed member
+        self.heirs: dict[str, str] = {}  # where to forward what is sent to a removed member, oldest first
+        self.most_members = 0
         self.preferred_hosts: dict[str, str] = {}
         self.is_built = False
         self.translations = 0  # how many couplings translate
@@ -119,6 +124,12 @@ class Topology:
             del self._names[id(self.members[name])]
         self.members[name] = model
         self._names[id(model)] = name
+        self.most_members = max(self.most_members, len(self.members))
+
+    def succeed(self, earlier: "Topology") -> None:
+        """Takes over the forwarding addresses of the network that this one replaces."""
+        self.heirs |= {name: heir for name, heir in earlier.heirs.items() if name not in self.members}
+        self.most_members = max(self.most_members, earlier.most_members)
 
     def _remove(self, name: str, heir: str | None) -> None:
         for coupling in list(self._by_member.get(name, ())):
@@ -128,6 +139,8 @@ class Topology:
         del self._names[id(self.members.pop(name))]
         if heir is not None:
             self.heirs[name] = heir
+            while len(self.heirs) > _LEAST_HEIRS + _HEIRS_PER_MEMBER * self.most_members:
+                del self.heirs[next(iter(self.heirs))]
 
     def _connect(self, coupling: Coupling) -> None:
         self._by_source.setdefault(coupling.source, []).append(coupling)
