@@ -92,3 +92,15 @@ def test_what_cannot_run_is_refused():
         cotick.run(TANK, hosts="all")
     with pytest.raises(cotick.InputError, match="seed"):
         cotick.run(TANK, seed="lucky")
+
+
+def test_a_script_that_holds_its_result_to_the_end_exits_quietly_and_leaves_no_folder(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import cotick\n"
+        "class Top(cotick.Atomic):\n    def start(self): pass\n"
+        "result = cotick.run(Top())\nprint(result.summary['out'])\n"
+    )
+    ended = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
+    assert ended.stderr == ""
+    assert not Path(ended.stdout.strip()).exists()

@@ -4,6 +4,7 @@ import inspect
 import os
 import tempfile
 import time
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -34,11 +35,8 @@ class Result:
         self.summary = summary
         self.digest, self.end_time = summary["digest"], summary["end_time"]
         self.state, self.properties = summary["state"], summary["properties"]
-        self._scratch = scratch
-
-    def __del__(self) -> None:
-        if self._scratch:
-            self._scratch.cleanup()
+        if scratch:
+            weakref.finalize(self, scratch.cleanup)  # `__del__` may run when Python is half shut down
 
     def trace(self, kind: str | None = None) -> list[dict[str, Any]]:
         """The record, or its entries of one kind, as `cotick trace` prints them."""
