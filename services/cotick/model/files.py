@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Final
 
@@ -25,8 +26,7 @@ class Project(Scope):
         self.files = frozenset()
 
     def include(self, files: Iterable[Path]) -> None:
-        if added := set(files) - self.files:
-            self.files |= added
+        self.files = _interned(self.files.union(files))
 
     def path_of(self, name: str) -> Path:
         """If no folder has the file, where the first would have it."""
@@ -46,6 +46,12 @@ class Project(Scope):
 
 
 _entered: Final[list[Project]] = []  # by any thread
+
+
+@cache
+def _interned(files: frozenset[Path]) -> frozenset[Path]:
+    """Each message's type is looked up by this set. Two equal sets would be compared path by path."""
+    return files
 
 
 def current_project() -> Project | None:

@@ -17,6 +17,8 @@ from cotick.values.registries import content_types, current_scope
 
 _Class = TypeVar("_Class", bound=type)
 
+_meanings_of, _scope = content_types.meanings.get, current_scope.get
+
 
 class ValueType:
     """Get one with `value_type`. It compiles what it needs at first use."""
@@ -32,7 +34,8 @@ class ValueType:
         return adapter_for(self.annotation)
 
     @cached_property
-    def _conform(self) -> Conform:
+    def compiled(self) -> Conform:
+        """`conform`, without its refusal of a value that is nested too deeply."""
         return conformer(self.annotation)
 
     def check_declared(self) -> None:
@@ -44,7 +47,7 @@ class ValueType:
     def conform(self, value: Any) -> Any:
         """A model's value as this type, sharing nothing mutable with it. No constructor runs again."""
         try:
-            return self._conform(value)
+            return self.compiled(value)
         except RecursionError:
             raise too_deep(value) from None
 
@@ -80,10 +83,14 @@ def message_type(name: str) -> Callable[[_Class], _Class]:
 
 def message_content(type_name: str, content: Any) -> Any:
     """A private copy of what a model sends, checked if its message type is declared."""
-    meanings = content_types.meanings.get(type_name)  # `find`, written out: every message comes this way
-    if meanings is not None and (declared := meanings[current_scope.get().files]):
-        return declared.conform(content)
-    return copied(content)
+    # Every message comes this way, so `content_types.find` and `conform` are written out.
+    meanings = _meanings_of(type_name)
+    if meanings is None or not (declared := meanings.get(_scope().files) or content_types.find(type_name)):
+        return copied(content)
+    try:
+        return declared.compiled(content)
+    except RecursionError:
+        raise too_deep(content) from None
 
 
 def loaded_content(type_name: str, data: Any) -> Any:
