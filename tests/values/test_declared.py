@@ -15,7 +15,7 @@ from pydantic import AfterValidator, Field
 from typing_extensions import TypedDict
 
 from cotick import ModelError, Variant
-from cotick.values import loaded_content, message_content, recorded, value_type
+from cotick.values import message_content, recorded, value_type
 from tests.values.test_codecs import Colour, Label, Money, Order, Point, Stack, Trip
 
 T = TypeVar("T")
@@ -177,4 +177,3 @@ def test_undeclared_content_arrives_as_it_was_sent():
     content = [Go(1)]
     assert message_content("undeclared", content) == content
     assert message_content("undeclared", content) is not content
-    assert loaded_content("undeclared", {"a": [1]}) == {"a": (1,)}

@@ -45,7 +45,6 @@ class CoupledNode(NetworkNode):
         if not isinstance(network, Network) or is_taken(network):
             raise ModelError(f"network {name!r} must return a new Network, not {network!r:.80}")
         check_ports_join(self.model, network)
-        describe(type(network)).unshare(network)
         self.build_network(network)
 
     def start(self) -> None:

@@ -56,7 +56,6 @@ class EntityNode(PublicStateNode):
 
     def start(self) -> None:
         self.hooks.start()
-        self._detach_public()
         self._activate(self.description.checked_mode(self.model.mode))
         if self.description.deliberates and self.model.period is not None:
             self.hold(self.model.period)
@@ -180,6 +179,7 @@ class EntityNode(PublicStateNode):
         self.model.mode = mode
         staying = self.active
         self.active = {name: staying.get(name) or self._build(name) for name in mode}
+        self._detach_public()  # a resolution may have been given a part of it
         for name, part in self.active.items():
             if name not in staying:
                 self._adopt(part, running=False)

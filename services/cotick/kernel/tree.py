@@ -26,7 +26,8 @@ def create(parent: Node, name: str, model: Model) -> Node:
 def build(top: Node) -> None:
     for node in top.walk():
         try:
-            node.description.unshare(node.model)
+            if node.parent is not node.entity:  # an entity may lend its own fields to a resolution
+                node.description.unshare(node.model)
             node.build()
         except MODEL_EXCEPTIONS as error:
             raise blame(node.path[-200:], node.state.tag, error)  # noqa: B904

@@ -8,7 +8,7 @@ from cotick.values.codec import SCALARS, new_tuple
 from cotick.values.codecs import register_type
 from cotick.values.copying import copied, equal, weight
 from cotick.values.plain_data import plain, recorded
-from cotick.values.types import ValueType, loaded_content, message_content, message_type, value_type
+from cotick.values.types import ValueType, message_content, message_type, value_type
 from cotick.values.variant import Variant
 from cotick.values.wire import decode, encode
 
@@ -20,7 +20,6 @@ __all__ = [
     "decode",
     "encode",
     "equal",
-    "loaded_content",
     "message_content",
     "message_type",
     "new_tuple",

@@ -194,28 +194,39 @@ def _dataclass_codec(kind: Any) -> Codec:
     return Codec(split, join, always if kind.__dataclass_params__.frozen else never)
 
 
-def shortcut(
-    kind: Any, types_of: Callable[[str], frozenset[type]], outcome: str, otherwise: Callable[[Any], Any]
-) -> Callable[[Any], Any]:
-    """A function that gives the expression `outcome` if each field of `value` is of one of its types.
+def plain_fields(kind: Any) -> list[str]:
+    """The fields of a frozen record whose instances hold nothing else; of any other class, none.
 
-    One compiled expression is three times as fast as a loop, and most values are flat frozen records.
-    It is compiled only for a class whose instances hold nothing but their fields.
+    Most values are such records, and code that is written out for one is three times as fast as a loop.
     """
+    if kind in registered:
+        return []
     if is_named_tuple(kind) and not kind.__dictoffset__:
-        names = list(kind._fields)
-    elif hasattr(kind, "__dataclass_params__") and not hasattr(kind, "__post_init__"):
-        fields, own = dataclasses.fields(kind), vars(kind).get("__dataclass_params__")
-        is_plain = own and own.frozen and own.init and all(field.init for field in fields)
-        names = [field.name for field in fields] if is_plain else []
-    else:
-        names = []
-    types = {f"types_of_{name}": types_of(name) for name in names}
-    if not names or not all(types.values()) or kind in registered:
-        return otherwise
-    test = " and ".join(f"type(value.{name}) in types_of_{name}" for name in names)
-    source = f"lambda value: {outcome} if {test} else otherwise(value)"
-    return eval(source, {**types, "otherwise": otherwise})  # type: ignore[no-any-return]
+        return list(kind._fields)
+    own = vars(kind).get("__dataclass_params__")
+    if (
+        own
+        and own.frozen
+        and own.init
+        and not hasattr(kind, "__post_init__")
+        and _is_generated(kind.__init__)
+    ):
+        fields = dataclasses.fields(kind)
+        return [field.name for field in fields] if all(field.init for field in fields) else []
+    return []
+
+
+def compares_by_fields(kind: Any) -> bool:
+    if is_named_tuple(kind):
+        return bool(kind.__eq__ is tuple.__eq__)
+    return _is_generated(vars(kind).get("__eq__")) and all(
+        field.compare for field in dataclasses.fields(kind)
+    )
+
+
+def _is_generated(method: Any) -> bool:
+    """Whether `dataclass` wrote it, and not the class's author."""
+    return getattr(getattr(method, "__code__", None), "co_filename", "") == "<string>"
 
 
 def _pydantic_codec(kind: Any) -> Codec:

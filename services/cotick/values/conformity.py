@@ -22,7 +22,7 @@ from cotick.errors import ModelError
 from cotick.values.annotations import array_dtype, class_of, field_types, is_typed_dict, is_union, unaliased
 from cotick.values.arrays import is_array, is_numpy, items_of
 from cotick.values.codec import SCALARS, PerClass, always
-from cotick.values.codecs import codecs, is_named_tuple, optional_codecs, registered, shortcut
+from cotick.values.codecs import codecs, is_named_tuple, optional_codecs, plain_fields, registered
 from cotick.values.copying import copied, identical, sharing_test
 from cotick.values.loading import adapter_for, name_of, validated
 from cotick.values.plain_data import plain
@@ -31,6 +31,12 @@ from cotick.values.standard import STANDARD, in_order
 Conform: TypeAlias = Callable[[Any], Any]
 
 _SEQUENCES: Final = (tuple, list, set, frozenset, deque)
+_RECORD: Final = """
+def compiled(value):
+    try: {0}
+    except ModelError: return conform(value)  # which names the field
+    return value if {1} else join(None, [new_{2}])
+"""
 _NUMBERS: Final = frozenset({bool, int, float})
 
 
@@ -267,9 +273,18 @@ def _of_fields(annotation: Any) -> Conform:
                 raise ModelError(f"{kind.__name__}.{name}: {error}") from None
         return value if is_shared(value) and all(map(is_, items, parts)) else codec.join(names, items)
 
-    if is_shared is not always:
+    names = plain_fields(kind) if is_shared is always else []
+    if not (names and fields.keys() >= set(names)):
         return conform
-    return shortcut(kind, lambda name: exact_types(hints[name]), "value", conform)
+    scope = {"conform": conform, "join": codec.join, "ModelError": ModelError}
+    for name in names:
+        scope |= {f"exact_{name}": exact_types(hints[name]), f"conform_{name}": fields[name]}
+    checks = "; ".join(f"new_{n} = x if type(x := value.{n}) in exact_{n} else conform_{n}(x)" for n in names)
+    exec(
+        _RECORD.format(checks, " and ".join(f"new_{n} is value.{n}" for n in names), ", new_".join(names)),
+        scope,
+    )
+    return scope["compiled"]  # type: ignore[return-value]
 
 
 _by_own_fields: Final = PerClass(_of_fields)

@@ -2,49 +2,70 @@
 
 from collections.abc import Callable, Mapping
 from enum import Enum
+from math import inf
 from operator import is_
 from typing import Any, Final
 
 from cotick.values.arrays import copy_array, is_array, is_numpy
 from cotick.values.codec import SCALARS, PerClass, always, too_deep
-from cotick.values.codecs import codecs, optional_codecs, shortcut
+from cotick.values.codecs import codecs, compares_by_fields, optional_codecs, plain_fields
 from cotick.values.names import directory
 
-_REMEMBERED: Final = 48
+_LONG: Final = 8  # items; a shorter tuple is as quick to look at again as to remember
+_REMEMBERED: Final = 16
 
 are_scalars: Final = SCALARS.issuperset
 
-# The nested values that were last found immutable, by id. A model's state mostly holds the same ones from
-# one transition to the next. Each is held, so that its id stays its own.
-_immutable: dict[int, Any] = {}
+# The long tuples that were last found immutable, by id. Each is held, so that its id stays its own.
+_long_tuples: dict[int, tuple[float, Any]] = {}
 
 
-def _remembered(value: Any) -> Any:
-    if len(_immutable) >= _REMEMBERED:
-        _immutable.clear()
-    _immutable[id(value)] = value
-    return value
+def _size_of_tuple(value: tuple[Any, ...]) -> float:
+    if known := _long_tuples.get(id(value)):
+        return known[0]
+    size: float = 1
+    for item in value:
+        size += 1 if type(item) in SCALARS else _immutable_sizes[type(item)](item)
+    if len(value) >= _LONG and size < inf:
+        if len(_long_tuples) >= _REMEMBERED:
+            _long_tuples.clear()
+        _long_tuples[id(value)] = size, value
+    return size
+
+
+def _immutable_size(kind: Any) -> Callable[[Any], float]:
+    """About how many items a value of scalars, tuples and plain records has. Any other gives infinity."""
+    if kind is tuple:
+        return _size_of_tuple
+    if issubclass(kind, Enum):
+        return lambda member: 1
+    if not (optional_codecs[kind] and (names := plain_fields(kind)) and sharing_test(kind) is always):
+        return lambda value: inf
+    terms = (f"(type(x := value.{name}) not in SCALARS and sizes[type(x)](x))" for name in names)
+    return eval(f"lambda value: 2 + {' + '.join(terms)}", {"SCALARS": SCALARS, "sizes": _immutable_sizes})  # type: ignore[no-any-return]
+
+
+_immutable_sizes: Final[PerClass[Callable[[Any], float]]] = PerClass(_immutable_size)
 
 
 def copied(value: Any) -> Any:
     """A value that shares nothing mutable with this one. What is immutable throughout is not copied."""
-    if type(value) in SCALARS or id(value) in _immutable:
+    if type(value) in SCALARS:
         return value
     try:
-        return _copiers[type(value)](value)
+        return value if _immutable_sizes[type(value)](value) < inf else _copiers[type(value)](value)
     except RecursionError:
         raise too_deep(value) from None
 
 
 def _copy_all(items: Any) -> list[Any]:
-    return [item if type(item) in SCALARS else _copiers[type(item)](item) for item in items]
+    sizes = _immutable_sizes
+    return [x if type(x) in SCALARS or sizes[type(x)](x) < inf else _copiers[type(x)](x) for x in items]
 
 
 def _copy_tuple(value: tuple[Any, ...]) -> tuple[Any, ...]:
-    if id(value) in _immutable or are_scalars(map(type, value)):
-        return value
     items = _copy_all(value)
-    return _remembered(value) if all(map(is_, items, value)) else tuple(items)
+    return value if all(map(is_, items, value)) else tuple(items)
 
 
 def _copy_dict(value: dict[Any, Any]) -> dict[Any, Any]:
@@ -72,13 +93,9 @@ def _copier(kind: Any) -> Callable[[Any], Any]:
     split, join, is_shared = codecs[kind].split, codecs[kind].join, sharing_test(kind)
 
     def copy(value: Any) -> Any:
-        if id(value) in _immutable:
-            return value
         header, parts = split(value)
         copies = _copy_all(parts)
-        if not (is_shared(value) and all(map(is_, copies, parts))):
-            return join(header, copies)
-        return _remembered(value) if is_shared is always else value
+        return value if is_shared(value) and all(map(is_, copies, parts)) else join(header, copies)
 
     if special := {tuple: _copy_tuple, list: _copy_all, dict: _copy_dict}.get(kind):
         return special
@@ -86,7 +103,7 @@ def _copier(kind: Any) -> Callable[[Any], Any]:
         return lambda array: copy(array) if array.dtype.hasobject else copy_array(array)
     if is_shared is always and (issubclass(kind, Enum) or is_numpy(kind, "generic")):
         return lambda value: value
-    return shortcut(kind, lambda name: SCALARS, "value", copy) if is_shared is always else copy
+    return copy
 
 
 _copiers: Final = PerClass(_copier)
@@ -95,7 +112,7 @@ _copiers: Final = PerClass(_copier)
 def weight(value: Any) -> int:
     """Raises ModelError if a value cannot be kept. Otherwise gives about the number of items looked at."""
     try:
-        return _scales[type(value)](value)
+        return _weigh_all((value,)) - 1
     except RecursionError:
         raise too_deep(value) from None
 
@@ -103,13 +120,15 @@ def weight(value: Any) -> int:
 def _weigh_all(items: Any) -> int:
     total = 1
     for item in items:
-        total += 1 if type(item) in SCALARS else _scales[type(item)](item)
+        if type(item) in SCALARS:
+            total += 1
+        else:
+            size = _immutable_sizes[type(item)](item)
+            total += size if size < inf else _scales[type(item)](item)  # type: ignore[assignment]
     return total
 
 
 def _scale(kind: Any) -> Callable[[Any], int]:
-    if kind in SCALARS:
-        return lambda value: 1
     split = codecs[kind].split
     if kind in (tuple, list, set, frozenset):
         return _weigh_all
@@ -117,16 +136,7 @@ def _scale(kind: Any) -> Callable[[Any], int]:
         return lambda value: _weigh_all(value) + _weigh_all(value.values())
     if is_numpy(kind, "ndarray") and kind.__name__ == "ndarray":
         return lambda array: _weigh_all(split(array)[1]) if array.dtype.kind in "OV" else 1
-    if not hasattr(kind, "__dataclass_params__") or sharing_test(kind) is not always:
-        return shortcut(kind, lambda name: SCALARS, "2", lambda value: _weigh_all(split(value)[1]))
-    return shortcut(kind, lambda name: SCALARS, "2", _weigh_frozen)
-
-
-def _weigh_frozen(value: Any) -> int:
-    """A record that `copied` has found immutable needs no second look."""
-    if id(value) in _immutable:
-        return 1
-    return _weigh_all(codecs[type(value)].split(value)[1])
+    return lambda value: _weigh_all(split(value)[1])
 
 
 _scales: Final = PerClass(_scale)
@@ -136,11 +146,25 @@ def equal(one: Any, other: Any) -> bool:
     """Like `==`, except that a value always equals its copy. So NaN equals NaN."""
     if one is other:
         return True
-    if type(one) is type(other):
-        if type(one) in SCALARS:
-            return bool(one == other or (one != one and other != other))
-        if type(one) is tuple:
-            return len(one) == len(other) and all(map(equal, one, other))
+    return _comparers[type(one)](one, other) if type(one) is type(other) else _equal_somehow(one, other)
+
+
+def _comparer(kind: Any) -> Callable[[Any, Any], bool]:
+    """For two values of one class."""
+    if kind in SCALARS:
+        return lambda one, other: one == other or (one != one and other != other)
+    if kind is tuple:
+        return lambda one, other: len(one) == len(other) and all(map(equal, one, other))
+    if not ((names := plain_fields(kind)) and compares_by_fields(kind)):
+        return _equal_somehow
+    tests = (f"((x := one.{name}) is (y := other.{name}) or equal(x, y))" for name in names)
+    return eval(f"lambda one, other: {' and '.join(tests)}", {"equal": equal})  # type: ignore[no-any-return]
+
+
+_comparers: Final = PerClass(_comparer)
+
+
+def _equal_somehow(one: Any, other: Any) -> bool:
     if is_array(one) or is_array(other):
         return is_array(one) and is_array(other) and _equal_arrays(one, other)
     try:

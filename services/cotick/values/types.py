@@ -91,9 +91,3 @@ def message_content(type_name: str, content: Any) -> Any:
         return declared.compiled(content)
     except RecursionError:
         raise too_deep(content) from None
-
-
-def loaded_content(type_name: str, data: Any) -> Any:
-    """The content that plain data from outside stands for."""
-    declared = content_types.find(type_name)
-    return declared.load(plain(data)) if declared else plain(data)
