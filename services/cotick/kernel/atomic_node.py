@@ -40,7 +40,7 @@ class AtomicNode(Node):
             self.hooks.external((time - self.last_ns) / SECOND, inputs_of(bag or []))
         self.last_ns = time
         step.transitions += 1
-        if self.heavy_fields or not self.fields_are_light(self.model):
+        if self.checked_fields or not self.fields_are_simple(self.model):
             self.check_fields()
 
     def receive(self, step: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:

@@ -15,6 +15,7 @@ from cotick.kernel.state import PartitionState, PendingStep
 from cotick.model.base import check_ports_join, conformed_fields, is_taken
 from cotick.model.coupled import Coupled
 from cotick.model.description import describe
+from cotick.model.field_check import Checked, check_fields
 from cotick.model.network import Network
 from cotick.model.ports import Bag, inputs_of
 from cotick.values import decode, encode
@@ -29,6 +30,7 @@ class CoupledNode(NetworkNode):
         self.network_names = self.description.networks
         self.listens = self.description.listens
         self.wanted = model.selected
+        self._checked_in_network: Checked = {}
         self.held_notices: Bag = []  # they are for the members of the network that is wanted
 
     def running_models(self) -> Mapping[str, Any]:
@@ -57,8 +59,7 @@ class CoupledNode(NetworkNode):
 
     def check_fields(self) -> None:
         super().check_fields()
-        if not (description := describe(type(self.network))).fields_are_light(self.network):
-            description.check_fields(self.network, {})
+        check_fields(self.network, describe(type(self.network)).variables, self._checked_in_network)
 
     def final_fields(self) -> dict[str, Any]:
         network = describe(type(self.network)).recorded_fields(self.network)

@@ -19,6 +19,7 @@ from cotick.model.base import Model, bind, check_constructed, ports_of
 from cotick.model.context import Context
 from cotick.model.coupled import is_wrapped
 from cotick.model.description import describe
+from cotick.model.field_check import Checked, check_fields
 from cotick.model.metrics import Note
 from cotick.model.ports import Event, Output, Outputs, Port
 from cotick_protocol.frames import OrderKey, Sample
@@ -43,7 +44,7 @@ class Node(Context, Entry):
     # Most nodes never change these, and a run may have a hundred thousand nodes.
     outbox: Outbox | None = None
     proxy: Model | None = None  # what a network above the entities holds instead of the model
-    heavy_fields: dict[str, int] | None = None  # see `Description.check_fields`
+    checked_fields: Checked | None = None
     notice_ports = ("", "")  # where notices come in and go out
     placed = False  # it goes to a host as a whole
     listens = False  # it hears the notices of its network's other members
@@ -55,7 +56,7 @@ class Node(Context, Entry):
         self.name = name
         self.model = self.hooks = model  # its methods are called on `hooks`
         self.description = describe(type(model))
-        self.fields_are_light = self.description.fields_are_light
+        self.fields_are_simple = self.description.fields_are_simple
         self.alive = True
         self.deadline: Bucket | None = None  # where it stands on the event list
         self.streams: Streams | None = None
@@ -206,8 +207,8 @@ class Node(Context, Entry):
 
     def check_fields(self) -> None:
         """After model code that may have stored a value."""
-        if self.heavy_fields or not self.fields_are_light(self.model):
-            self.heavy_fields = self.description.check_fields(self.model, self.heavy_fields or {})
+        self.checked_fields = self.checked_fields or {}
+        check_fields(self.model, self.description.variables, self.checked_fields)
 
     def final_fields(self) -> dict[str, Any]:
         return self.description.final_fields(self.model)

@@ -5,7 +5,6 @@ state shares nothing mutable with any resolution.
 """
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any
 
 from cotick.errors import ModelError, suggestion
@@ -14,8 +13,7 @@ from cotick.kernel.node import Node
 from cotick.kernel.state import PartitionState
 from cotick.model.declaration import naming
 from cotick.model.entity import Entity
-from cotick.values import copied, equal
-from cotick.values.snapshot import attributes_of
+from cotick.values import copied, equal, with_fields
 from cotick_protocol.frames import Sample
 
 
@@ -82,7 +80,7 @@ class PublicStateNode(Node):
             else:
                 authors = self._authors()
                 offers = {name: self._offer(name) for name in self.active if name in authors.values()}
-                offered = _with_fields(
+                offered = with_fields(
                     public, {field: getattr(offers[name], field) for field, name in authors.items()}
                 )
         finally:
@@ -109,9 +107,9 @@ class PublicStateNode(Node):
         """Tells each resolution of the fields that changed, unless it is their author."""
         if self.model.public is before or (authors and len(self.active) == 1):
             return
-        changed = self._changed(self.model.public, before)
+        changed_by = {self.author_of(field) for field in self._changed(self.model.public, before)}
         for name, part in self.active.items():
-            if any(not authors or self.author_of(field) != name for field in changed):
+            if changed_by - {name} if authors else changed_by:
                 self._adopt(part, running=True)
 
     def _adopt(self, part: Node, *, running: bool) -> None:
@@ -127,12 +125,3 @@ class PublicStateNode(Node):
         else:
             part.hooks.adopt(public)
         part.last_ns = self.state.tag[0]
-
-
-def _with_fields(record: Any, fields: Mapping[str, Any]) -> Any:
-    """Unlike `dataclasses.replace`, it runs no constructor, which might change the values again."""
-    merged = object.__new__(kind := type(record))
-    for name, value in (attributes_of(record) | dict(fields)).items():
-        if not isinstance(getattr(kind, name, None), cached_property):
-            object.__setattr__(merged, name, value)
-    return merged

@@ -6,6 +6,7 @@ from cotick.errors import ModelError
 from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
 from cotick.kernel.node import Node
 from cotick.model.base import Model
+from cotick.model.field_check import check_fields
 
 MAX_DEPTH: Final = 2000
 
@@ -39,8 +40,7 @@ def start(top: Node) -> None:
     for node in [node for node in top.walk() if node.local]:
         try:
             node.start()
-            if heavy_fields := node.description.check_fields(node.model, None):
-                node.heavy_fields = heavy_fields
+            check_fields(node.model, node.description.fields, {})
         except MODEL_EXCEPTIONS as error:
             raise blame(node.path, node.state.tag, error)  # noqa: B904
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import Enum, Flag
 from functools import cached_property
 from operator import attrgetter
@@ -161,6 +161,14 @@ def _state_of(value: Any, attributes: dict[str, Any]) -> tuple[tuple[str, ...], 
     """Cached properties are left behind. Whoever needs one computes it again."""
     names = tuple([name for name in attributes if name not in _caches[type(value)]])
     return names, [attributes[name] for name in names]
+
+
+def with_fields(record: Any, fields: Mapping[str, Any]) -> Any:
+    """Unlike `dataclasses.replace`, it runs no constructor, which might change the values again."""
+    merged = object.__new__(kind := type(record))
+    kept = {name: value for name, value in attributes_of(record).items() if name not in _caches[kind]}
+    set_attributes(merged, kept | dict(fields))
+    return merged
 
 
 def _dataclass_codec(kind: Any) -> Codec:

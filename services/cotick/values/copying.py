@@ -33,19 +33,29 @@ def _size_of_tuple(value: tuple[Any, ...]) -> float:
     return size
 
 
-def _immutable_size(kind: Any) -> Callable[[Any], float]:
-    """About how many items a value of scalars, tuples and plain records has. Any other gives infinity."""
+def _sizer(kind: Any) -> Callable[[Any], float]:
     if kind is tuple:
         return _size_of_tuple
     if issubclass(kind, Enum):
         return lambda member: 1
-    if not (optional_codecs[kind] and (names := plain_fields(kind)) and sharing_test(kind) is always):
+    if not (codec := optional_codecs[kind]) or sharing_test(kind) is not always:
         return lambda value: inf
-    terms = (f"(type(x := value.{name}) not in SCALARS and sizes[type(x)](x))" for name in names)
-    return eval(f"lambda value: 2 + {' + '.join(terms)}", {"SCALARS": SCALARS, "sizes": _immutable_sizes})  # type: ignore[no-any-return]
+    if not (names := plain_fields(kind)):
+        return lambda value: _size_of_tuple(tuple(codec.split(value)[1]))
+    terms = " + ".join(f"(type(x := value.{name}) not in SCALARS and sizes[type(x)](x))" for name in names)
+    scope = {"SCALARS": SCALARS, "sizes": _immutable_sizes}
+    return eval(f"lambda value: {len(names)} + {terms}", scope)  # type: ignore[no-any-return]
 
 
-_immutable_sizes: Final[PerClass[Callable[[Any], float]]] = PerClass(_immutable_size)
+_immutable_sizes: Final[PerClass[Callable[[Any], float]]] = PerClass(_sizer)
+
+
+def immutable_size(value: Any) -> float:
+    """About how many items it has; infinity unless it is sure to be immutable throughout."""
+    try:
+        return 1 if type(value) in SCALARS else _immutable_sizes[type(value)](value)
+    except RecursionError:
+        raise too_deep(value) from None
 
 
 def copied(value: Any) -> Any:

@@ -12,7 +12,6 @@ from cotick.values.codec import SCALARS, too_deep
 from cotick.values.conformity import Conform, conformer, exact_types
 from cotick.values.copying import copied
 from cotick.values.loading import adapter_for, check_declared, name_of, validated
-from cotick.values.plain_data import plain
 from cotick.values.registries import content_types, current_scope
 
 _Class = TypeVar("_Class", bound=type)
