@@ -1,0 +1,107 @@
+"""A host ends its own instants, and a sample rides on the step's report."""
+
+from dataclasses import dataclass
+from itertools import repeat
+
+import pytest
+
+from cotick import Entity, Network, Resolution, resolution
+from cotick_protocol.frames import Phase
+from tests.kernel.harness import EACH, Run, assert_same, net, simulate
+from tests.kernel.parts import Clock, Ports, Probe
+
+
+class Patient(Run):
+    """Its hosts go as far as they are allowed."""
+
+    def patience(self):
+        return repeat(None)
+
+
+def on_hosts(make, until, **options):
+    outcome = Patient(make, until, hosts=EACH, **options).finish()
+    assert_same(outcome, simulate(make, until, **options))
+    return outcome
+
+
+class Busy(Network):
+    period = 0.01
+
+    def build(self):
+        self.add("clock", Clock(every=0.01))
+
+    def measure(self):
+        return {"time": self.now}
+
+
+class Works(Entity[None]):
+    busy = resolution(lambda self: Busy())
+
+
+def test_the_instants_of_a_network_inside_an_entity_cost_no_round_trips():
+    outcome = on_hosts(net(works=Works, slow=lambda: Clock(every=2)), 4)
+    assert len(outcome.trace("property")) == 401
+    assert outcome.grants["host0"] < 20
+
+
+@dataclass(frozen=True)
+class Count:
+    ticks: int = 0
+
+
+class Counting(Clock, Resolution[Count]):
+    def publish(self, public):
+        return Count(int(self.now / self.every))
+
+
+class Counter(Ports, Entity[Count]):
+    every: float = 1.0
+
+    counting = resolution(lambda self: Counting(every=self.every))
+
+
+class Sampling(Network):
+    def measure(self):
+        return {"ticks": sum(counter.public.ticks for counter in self.members_of(Counter))}
+
+
+def settlings(make, **options):
+    """How many each host is sent after the first instant, in which nobody takes a step."""
+    run = Patient(make, 10, hosts=EACH, **options)
+    assert_same(run.finish(), simulate(make, 10, **options))
+    late = [host for host, grant in run.grants if grant.phase is Phase.SETTLE and grant.tag[0]]
+    return [late.count(host) for host in sorted(run.executors)]
+
+
+@pytest.mark.parametrize("record", [True, False])
+def test_a_host_that_steps_at_a_sample_is_not_asked_again(record):
+    model = net(base=Sampling, a=Counter, b=Counter)
+    assert settlings(model, record=record) == [0, 0]
+    assert on_hosts(model, 10).trace("property", "value") == list(range(0, 22, 2))
+
+
+def test_a_host_that_takes_no_step_at_a_sample_is_asked_for_it():
+    assert settlings(net(base=Sampling, a=Counter, b=lambda: Counter(every=2))) == [0, 5]
+
+
+class Relay(Probe):
+    def external(self, elapsed, inputs):
+        self.hold(0)
+
+
+def test_a_promised_end_does_not_hold_if_its_record_has_the_wrong_microstep():
+    model = net("clock.out relay.into", base=Sampling, a=Counter, clock=Clock, relay=Relay)
+    assert settlings(model) == [10, 0, 0]
+    assert settlings(model, record=False) == [0, 0, 0]
+
+
+class Inner(Busy):
+    period = 1.0
+
+
+class Mill(Entity[None]):
+    inner = resolution(lambda self: Inner())
+
+
+def test_an_end_that_runs_a_models_code_is_not_promised():
+    assert settlings(net(base=Sampling, a=Counter, mill=Mill), record=False) == [0, 10]
