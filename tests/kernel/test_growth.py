@@ -144,6 +144,15 @@ class Suburb(Network):
         self.connect(self.add(f"v{int(self.now)}", Visitor()).out, self.members["desk"].into, delay=1)
 
 
+class Sprawl(Suburb):
+    kinds = (Desk,)
+
+    min_transit_time = 0.5
+
+    def operate(self, inputs):
+        self.connect(self.add(f"v{int(self.now)}", Desk()).out, self.members["desk"].into, delay=1)
+
+
 class County(Entity[None]):
     suburb = resolution(lambda self: Suburb())
 
@@ -165,7 +174,7 @@ def calls_during(action):
 
 
 @pytest.mark.parametrize("hosts", [None, [0]])
-@pytest.mark.parametrize("make", [Suburb, net(county=County)])
+@pytest.mark.parametrize("make", [Suburb, Sprawl, net(county=County)])
 def test_a_step_of_a_growing_network_costs_the_same_however_large_it_has_grown(make, hosts):
     run = Run(make, 1000, hosts=hosts)
     run.time_manager.runs_ahead = False

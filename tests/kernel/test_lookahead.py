@@ -1,10 +1,12 @@
 """Hosts that run ahead save round trips, and change nothing."""
 
+from functools import partial
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cotick import Atomic, Network, RunError
+from cotick import Atomic, Entity, Network, RunError, resolution
 from cotick.kernel import lookahead
 from cotick.kernel.executor import Executor
 from cotick.kernel.partition import Partition
@@ -12,7 +14,7 @@ from cotick.kernel.time_manager import TimeManager
 from cotick_protocol.frames import Settings
 from cotick_protocol.time import to_seconds
 from tests.kernel.harness import EACH, assert_same, net, simulate
-from tests.kernel.parts import Clock, Probe
+from tests.kernel.parts import Box, Clock, Ports, Probe
 from tests.kernel.random_models import Distant, Hive, Shifter
 from tests.kernel.test_properties import placements, recipes
 from tests.models.phold import Phold
@@ -119,6 +121,55 @@ def test_the_lookahead_is_the_least_delay_between_processes(model, seconds):
     assert bool(lookahead.obstacle(partition.root)) == bool(
         partition.root.channel.least_transit_ns and not seconds
     )
+
+
+class Quiet(Ports, Entity[None]):
+    idle = resolution(lambda self: Probe())
+
+
+class Listener(Quiet):
+    listens = True
+
+
+class Restless(Network):
+    """It makes random changes, few of which are quick enough to matter."""
+
+    kinds = (Probe, Quiet, Box, Listener)
+
+    recipe: int = 0
+    nested: bool = False
+
+    def build(self):
+        for name in "ab":
+            self.add(name, Probe())
+        if not self.nested:
+            self.min_transit_time = 2
+            self.add("inner", Restless(nested=True, min_transit_time=(2, 2, 1)[self.recipe % 3]))
+
+    def operate(self, inputs):
+        dice = self.random
+        for _ in range(dice.randint(1, 2)):
+            name, other = dice.choice("cdef"), self.members[dice.choice("ab")]
+            if name in self.members:
+                self.remove(name)
+                continue
+            member = self.add(name, dice.choice((*[Probe] * 12, Quiet, Quiet, Quiet, Box, Listener))())
+            source, target = dice.sample((member, other), 2)
+            self.connect(source.out, target.into, dice.choice((*[2] * 9, 3, 1, 0)))
+
+
+def test_the_lookahead_after_a_change_is_that_of_the_whole_tree(monkeypatch):
+    after, found = lookahead.lookahead_after, []
+
+    def checked(root, before_ns, changes):
+        found.append(after(root, before_ns, changes))
+        assert found[-1] == lookahead.lookahead_ns(root)
+        return found[-1]
+
+    monkeypatch.setattr(lookahead, "lookahead_after", checked)
+    for recipe in range(9):
+        simulate(partial(Restless, recipe=recipe), 15, seed=recipe, hosts=[0, 1], record=False)
+    assert set(map(to_seconds, found)) == {0, 1, 2}
 
 
 @pytest.mark.parametrize("seconds", [-1, float("inf"), float("nan")])

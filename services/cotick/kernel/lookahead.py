@@ -22,7 +22,7 @@ from cotick.model.base import ports_of
 from cotick.model.ports import Output
 from cotick.values import decode, encode
 from cotick_protocol.codec import pack, unpack
-from cotick_protocol.frames import HandedOver
+from cotick_protocol.frames import Change, HandedOver
 from cotick_protocol.time import Tag
 
 _HANDED_OVER_BYTES: Final = 4 * 2**20  # at a time, so that the frames stay within their limit
@@ -34,6 +34,31 @@ def lookahead_ns(root: NetworkNode) -> int:
         if not (least := min(least, delay)):
             break
     return least
+
+
+def lookahead_after(root: NetworkNode, before_ns: int, changes: Iterable[Change]) -> int:
+    """What `lookahead_ns` would give, without a walk through the whole tree where that can be saved."""
+    least = before_ns
+    for change in changes:
+        if change.action in ("remove", "disconnect") and before_ns == root.channel.least_transit_ns:
+            continue  # these can only lengthen it, and it is as long as it can be
+        if not (entity := _sole_sender(root, change, before_ns)):
+            return lookahead_ns(root)
+        least = min([least, *(delay for delay, _ in _event_delays(entity))])
+    return least
+
+
+def _sole_sender(root: NetworkNode, change: Change, least_ns: int) -> Node | None:
+    """The entity whose own events are all that a change can have made quicker than `least_ns`."""
+    if change.action not in ("add", "connect"):
+        return None
+    member = change.details["member"] if change.action == "add" else change.details["source"][0]
+    node: Node | None = root
+    for name in (*messages.segments(change.network), member):
+        if not isinstance(node, NetworkNode) or node.channel.least_transit_ns < least_ns:
+            return None
+        node = node.children.get(name)
+    return node if node and node.placed and not (node.listens or isinstance(node, ForeignNode)) else None
 
 
 def obstacle(root: NetworkNode) -> str | None:

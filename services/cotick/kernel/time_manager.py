@@ -68,7 +68,7 @@ class TimeManager:
         self._furthest = BEFORE_START
         self._time_slices = 0  # that this move has granted
         self._failure: Failure | None = None  # the first one that a host has met beyond `tag`
-        self._lookahead_ns: int | None = None  # None until it is needed, and after a change of structure
+        self._lookahead_ns: int | None = None  # None until it is needed
 
     @property
     def hosts(self) -> dict[str, Report]:
@@ -285,7 +285,9 @@ class TimeManager:
         partition.settle(tag, samples)
         records = partition.pending.take_records() + [record for end in ends for record in end.records]
         if changes := tuple(partition.state.changes):
-            partition.state.changes, self._lookahead_ns = [], None
+            partition.state.changes = []
+            if self._lookahead_ns is not None:
+                self._lookahead_ns = lookahead.lookahead_after(partition.root, self._lookahead_ns, changes)
             yield from self._have_all_build(Grant(Phase.RESTRUCTURE, tag, changes=changes))
         self._commit(records, reports.values())
 
