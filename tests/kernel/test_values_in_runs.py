@@ -245,6 +245,26 @@ def test_entities_do_not_share_their_default_public_state():
     assert (public["levels"]["values"], public["loads"]) == ([2, 2, 2], [1, 2])
 
 
+class Yard(Network, Resolution[Silo]):
+    def build(self):
+        self.add("store", Store())
+
+    def adopt(self, public):
+        self.members["store"].public = public
+
+    def publish(self, public):
+        return self.members["store"].public
+
+
+class Farm(Store):
+    yard = resolution(lambda self: Yard())
+
+
+def test_a_resolution_hands_the_public_state_to_an_entity_that_has_not_started():
+    outcome = everywhere(net(a=Farm), 4, inputs=[switch(2.5, "a", "yard")])
+    assert outcome.state["a"]["public"]["loads"] == [1, 2, 3.5]
+
+
 @pytest.mark.parametrize(
     ("mode", "loss"),
     [("spilling", "levels.1 from 2.0 to 1.75"), ("forgetting", "loads.1 from 2.0 to absent")],

@@ -105,7 +105,7 @@ class PublicStateNode(Node):
 
     def readopt(self, before: Any, *, authors: bool) -> None:
         """Tells each resolution of the fields that changed, unless it is their author."""
-        if self.model.public is before or (authors and len(self.active) == 1):
+        if self.model.public is before or not self.active or (authors and len(self.active) == 1):
             return
         changed_by = {self.author_of(field) for field in self._changed(self.model.public, before)}
         for name, part in self.active.items():
