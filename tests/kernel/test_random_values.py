@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cotick import RunError
-from cotick.kernel import entity_node, messages, routing
+from cotick.kernel import messages, public_state, routing
 from cotick.values import codecs, copied, equal
 from tests.kernel.harness import assert_same, simulate
 from tests.kernel.random_models import Jumble
@@ -41,7 +41,7 @@ def joined(kind, change):
 BUGS = {
     "receivers share an event": uncopied(routing),
     "receivers share a message": uncopied(messages),
-    "a resolution shares the public state": uncopied(entity_node),
+    "a resolution shares the public state": uncopied(public_state),
     "a union's member arrives as another": joined(Close, lambda close: Open(close.number)),
     "a constructor runs again": joined(Crate, lambda crate: Crate(crate.number, crate.items)),
     "an array loses its shape": joined(np.ndarray, np.ravel),
