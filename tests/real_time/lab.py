@@ -141,13 +141,13 @@ class Lab(Timeline):
             clock=self.clock,
         )
 
-    def _costly(self, step, batch):
+    def _costly(self, step, posts):
         """The world goes on meanwhile, and the coordinator's packets wait."""
         done_at = self.now + self.cost_s()
         while self._events[0][0] < done_at:
             self.step()
         self.now = done_at
-        step(batch)
+        return step(posts)
 
     def every(self, period_s, action, start_s=0.0, end_s=float("inf")):
         def again():
