@@ -176,6 +176,7 @@ class MqttConnection:
     def _read(self, drain: bool) -> bool:
         """Returns whether it stopped because the batch was full."""
         client = self._client
+        drain = drain or self._broker.tls  # one read gives one TLS record, however many have come
         for _ in range(_READ_BATCH):
             before = self._packets_read
             if client.loop_read():  # the connection has ended

@@ -130,6 +130,7 @@ class Coordinator:
                 return self._steps.send(answers)
             if (placement := self.membership.placement) is not None:
                 self.controller.place(placement)
+                self._renew_status(self.clock())  # no status says "running" without the hosts
                 self._steps = self.controller.run()
                 return next(self._steps)
         except StopIteration:
