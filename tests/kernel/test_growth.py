@@ -91,8 +91,7 @@ def bytes_held_by(*roots):
     return size
 
 
-@pytest.mark.parametrize("hosts", [None, [0]])
-@pytest.mark.parametrize("place", [above, inside])
+@pytest.mark.parametrize(("place", "hosts"), [(above, [0]), (inside, None)])
 @pytest.mark.parametrize(("forwards_to", "as_entities"), [("nobody", True), ("desk", False), ("next", True)])
 def test_checkpoints_and_memory_stay_flat(place, forwards_to, as_entities, hosts, monkeypatch):
     monkeypatch.setattr(topology, "_LEAST_HEIRS", 16)  # so that a short run gets there

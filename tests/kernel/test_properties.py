@@ -64,7 +64,8 @@ def test_a_wrapped_coupled_model_answers_as_the_bare_one(recipe, selected):
 @settings(max_examples=6)
 @given(recipes, st.integers(0, 99))
 def test_another_seed_gives_another_record(recipe, seed):
-    assert run(recipe, seed).lines != run(recipe, seed + 1).lines
+    one, other = (simulate(lambda: Jumble(recipe=recipe), 1, seed=own) for own in (seed, seed + 1))
+    assert one.lines != other.lines
 
 
 @pytest.mark.soak
