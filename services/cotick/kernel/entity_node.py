@@ -39,6 +39,7 @@ class EntityNode(PublicStateNode):
         self.select_at: Tag | None = None  # a `select` that had to wait
         self.controller = SwitchController(self) if model.switching else None
         self.selects = "select" in self.description.overridden or bool(self.controller)
+        self.reads_input = self.selects or self.description.deliberates
         self.listens = self.description.listens or bool(model.switching and model.switching.leader)
 
     def final_fields(self) -> dict[str, Any]:
@@ -64,7 +65,11 @@ class EntityNode(PublicStateNode):
         self._ask_for_state_record()
 
     def step(self, step: PendingStep, bag: Bag | None) -> None:
-        inputs = inputs_of(bag) if bag else NO_INPUTS
+        inputs = NO_INPUTS
+        if bag:  # an entity that reads its input has its own copy, like any other receiver
+            inputs = inputs_of(
+                [(key, to, copied(value)) for key, to, value in bag] if self.reads_input else bag
+            )
         before, is_due = self.model.public, self.deadline is step.due
         if bag or self.select_at == step.tag:
             self._follow_selection(step, inputs)
@@ -221,10 +226,7 @@ class EntityNode(PublicStateNode):
 
     def route_in(self, port: str) -> RouteParts:
         """An entity of one resolution that decides nothing has no use for its gate."""
-        description = self.description
-        if len(description.resolutions) == 1 and not (
-            self.selects or description.deliberates or self.state.interceptors
-        ):
+        if len(self.description.resolutions) == 1 and not (self.reads_input or self.state.interceptors):
             for part in self.active.values():
                 inner = ports_of(part.model).get(port)
                 if inner and inner.value_type is ports_of(self.model)[port].value_type:
@@ -261,9 +263,6 @@ class EntityNode(PublicStateNode):
     def _pass_message(
         self, step: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message
     ) -> None:
-        decides = self.selects or self.description.deliberates
-        if decides and message.content is not None:  # the entity has the message too
-            message = messages.copy_for(message.receiver, message)
         if rest == messages.EVERYONE:
             for part in self.active.values():
                 part.receive(step, key, rest, message)
@@ -275,7 +274,7 @@ class EntityNode(PublicStateNode):
             takers = [part for part in claimants + parts if part.can_take(rest)]
         if takers:
             takers[0].receive(step, key, rest, message)
-        elif not rest and decides:
+        elif not rest and self.reads_input:
             messages.note_delivery(step, key, self, message)
         else:
             messages.note_undeliverable(step, key, self, message)

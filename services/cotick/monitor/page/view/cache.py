@@ -75,7 +75,7 @@ class View(Observer):
         self._changed_at: float | None = None  # when the structure did, if the layout does not show it yet
         self._undrawn: dict[str, bytes] = {}
         self._unstored: dict[tuple[str, str], bytes] = {}
-        self._store_at = self._noted_at = 0.0
+        self._store_at = self._noted_at = self._spacing = 0.0
         self._file: Appender | None = None
 
     def set_audience(self, audience: Audience) -> None:
@@ -173,13 +173,16 @@ class View(Observer):
 
     def _store(self, time: float) -> None:
         self._catch_up()
+        # A layout that is cut short stays the same as the network grows, and must not be made at every step.
+        self._store_at = time * (1 + self._spacing)
         if self._file and self._unstored:
             lines = b"\n".join(self._unstored.values()) + b"\n"
             self._unstored.clear()
             self._file.write(lines)
             self._file.flush()  # a run that is going on, or is killed, has a report too
             frames = min(_MOST_FRAMES, max(_FEWEST_FRAMES, _BYTES_OF_FRAMES // len(lines)))
-            self._store_at = time * (1 + 1 / frames)
+            self._spacing = 1 / frames
+            self._store_at = time * (1 + self._spacing)
 
     def on_end(self) -> None:
         if self._file:
