@@ -14,7 +14,15 @@ _YOUNG_OBJECTS: Final = 100_000
 def seldom_collecting() -> Iterator[None]:
     thresholds = gc.get_threshold()
     gc.set_threshold(thresholds[0] and max(thresholds[0], _YOUNG_OBJECTS), *thresholds[1:])
+    had_frozen = gc.get_freeze_count()
     try:
         yield
     finally:
+        if not had_frozen:
+            gc.unfreeze()
         gc.set_threshold(*thresholds)
+
+
+def spare_what_is_built() -> None:
+    """Within `seldom_collecting`: the models that have started will mostly live as long as the run."""
+    gc.freeze()

@@ -104,10 +104,10 @@ def test_the_random_systems_reach_the_hard_cases():
 
 
 def test_the_random_systems_expose_bags_that_are_left_in_order_of_arrival(monkeypatch):
-    in_order = node.inputs_of
+    in_order = node.Inputs
 
     def as_they_came(bag) -> Inputs:
         return in_order([((place,), port, value) for place, (_, port, value) in enumerate(bag)])
 
-    monkeypatch.setattr(node, "inputs_of", as_they_came)
+    monkeypatch.setattr(node, "Inputs", as_they_came)
     assert sum(run(recipe, hosts=EACH) != run(recipe) for recipe in range(4)) >= 3

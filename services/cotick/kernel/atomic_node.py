@@ -8,7 +8,7 @@ from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
 from cotick.kernel.node import Node, listed
 from cotick.kernel.state import PendingStep
 from cotick.model.agent import Agent
-from cotick.model.ports import Bag, inputs_of
+from cotick.model.ports import Bag, Inputs
 from cotick_protocol.frames import OrderKey
 from cotick_protocol.messages import Message
 from cotick_protocol.time import SECOND
@@ -33,11 +33,11 @@ class AtomicNode(Node):
         if self.deadline is step.due:
             self.deadline = None
             if bag:
-                self.hooks.confluent(inputs_of(bag))
+                self.hooks.confluent(Inputs(bag))
             else:
                 self.hooks.internal()
         else:
-            self.hooks.external((time - self.last_ns) / SECOND, inputs_of(bag or []))
+            self.hooks.external((time - self.last_ns) / SECOND, Inputs(bag or []))
         self.last_ns = time
         step.transitions += 1
         if self.checked_fields or not self.fields_are_simple(self.model):

@@ -17,7 +17,7 @@ from cotick.model.coupled import Coupled
 from cotick.model.description import describe
 from cotick.model.field_check import Checked, check_fields
 from cotick.model.network import Network
-from cotick.model.ports import Bag, inputs_of
+from cotick.model.ports import Bag, Inputs
 from cotick.values import decode, encode
 from cotick_protocol.frames import Change
 
@@ -66,7 +66,7 @@ class CoupledNode(NetworkNode):
         return {**super().final_fields(), self.model.selected: network}
 
     def take_notices(self, arrivals: Bag) -> None:
-        if (wanted := self.hooks.select(inputs_of(arrivals))) is not None:
+        if (wanted := self.hooks.select(Inputs(arrivals))) is not None:
             self.wanted = self.description.checked_network(wanted)
         self.held_notices += arrivals
         if self.wanted == self.model.selected:

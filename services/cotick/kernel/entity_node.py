@@ -20,7 +20,7 @@ from cotick.model.agent import Deliberating, run_cycle
 from cotick.model.base import Model, check_ports_join, is_taken, ports_of
 from cotick.model.checks import NotConservedError, first_difference, leaves
 from cotick.model.entity import Entity, Resolution
-from cotick.model.ports import NO_INPUTS, Bag, Input, Inputs, Output, inputs_of
+from cotick.model.ports import NO_INPUTS, Bag, Input, Inputs, Output
 from cotick.values import copied, equal, recorded
 from cotick_protocol.frames import OrderKey
 from cotick_protocol.messages import Message, Switched
@@ -67,9 +67,7 @@ class EntityNode(PublicStateNode):
     def step(self, step: PendingStep, bag: Bag | None) -> None:
         inputs = NO_INPUTS
         if bag:  # an entity that reads its input has its own copy, like any other receiver
-            inputs = inputs_of(
-                [(key, to, copied(value)) for key, to, value in bag] if self.reads_input else bag
-            )
+            inputs = Inputs([(key, to, copied(value)) for key, to, value in bag] if self.reads_input else bag)
         before, is_due = self.model.public, self.deadline is step.due
         if bag or self.select_at == step.tag:
             self._follow_selection(step, inputs)

@@ -20,7 +20,7 @@ from cotick.model.atomic import Atomic
 from cotick.model.base import context_of
 from cotick.model.entity import Entity
 from cotick.model.network import Composite
-from cotick.model.ports import Bag, Input, Output, Port, inputs_of
+from cotick.model.ports import Bag, Input, Inputs, Output, Port
 from cotick.model.proxy import show
 from cotick.model.topology import BOUNDARY, End
 from cotick.values import copied, encode, recorded
@@ -198,7 +198,7 @@ class NetworkNode(ParentNode):
         self.check_fields()
 
     def operate(self, step: PendingStep) -> None:
-        inputs, self.mailbox = inputs_of(self.mailbox), []
+        inputs, self.mailbox = Inputs(self.mailbox), []
         self.announce(step, self.edit(lambda: self.emit(self.network_hooks.operate(inputs) or ())))
 
     def _refresh_proxies(self) -> None:

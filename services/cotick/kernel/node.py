@@ -147,18 +147,23 @@ class Node(Context, Entry):
         state = self.state
         if state.pure:
             raise _impurity("set a deadline")
-        if not duration >= 0:
-            raise ModelError(f"cannot hold for {duration} s: time runs forward")
         if (bucket := self.deadline) is not None:
             del bucket[self]
-        if not (duration < LAST_SECOND and self.alive):
             self.deadline = None
-            return
-        if duration and (delay_ns := round(duration * SECOND)):
-            self.deadline = bucket = state.events.bucket_at(state.tag[0] + delay_ns)
+        if duration == 0:
+            delay_ns = 0
+        elif not duration > 0:
+            raise ModelError(f"cannot hold for {duration} s: time runs forward")
+        elif duration < LAST_SECOND:
+            delay_ns = round(duration * SECOND)
         else:
-            self.deadline = bucket = state.events.next_microstep
-        bucket[self] = None
+            return
+        if self.alive:
+            events = state.events
+            self.deadline = bucket = (
+                events.bucket_at(state.tag[0] + delay_ns) if delay_ns else events.next_microstep
+            )
+            bucket[self] = None
 
     def emit(self, outputs: Outputs) -> None:
         if emissions := listed(outputs):

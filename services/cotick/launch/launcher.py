@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, Literal
 
 from cotick.bus.address import Broker
+from cotick.collector import spare_what_is_built
 from cotick.coordinator.membership import Policy
 from cotick.coordinator.run_controller import RunController
 from cotick.errors import InputError, RunError
@@ -20,6 +21,7 @@ from cotick.runs.files import replace_file
 from cotick.runs.folder import Manifest, RunFolder, read_json
 from cotick.scenario import Scenario, load_scenario, plan_placement
 from cotick.scenario.fingerprint import RELEASE, differences, fingerprint
+from cotick.simulation.observers import Observer
 from cotick.simulation.simulation import Wait
 from cotick_protocol.frames import Settings
 from cotick_protocol.names import name_fault
@@ -98,6 +100,11 @@ def check_same_run(stored: Manifest, wanted: Manifest, *, partial: bool = True) 
     ]
     if any(changes):
         raise InputError(f"cannot go on with the earlier run: {'; '.join(filter(None, changes))}")
+
+
+class _CollectorNotice(Observer):
+    def on_start(self) -> None:
+        spare_what_is_built()
 
 
 class Launcher:
@@ -191,6 +198,7 @@ class Launcher:
 
     def _see_through(self, folder: RunFolder) -> dict[str, Any]:
         self.controller.open(folder)
+        self.controller.simulation.observers.add(_CollectorNotice())
         reserve = folder.recovery / "reserve"
         try:
             reserve.write_bytes(bytes(_RESERVE_BYTES))

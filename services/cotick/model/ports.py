@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from typing import Any, Final, Generic, Self, TypeAlias, TypeVar, get_args
 
+from msgspec import Struct
+
 from cotick.errors import ModelError
 from cotick.values import ValueType, value_type
 from cotick_protocol.frames import OrderKey
@@ -15,10 +17,11 @@ T = TypeVar("T")
 class Port(Generic[T]):
     """Declared on a class. Read from an instance, it is that model's own port."""
 
-    __slots__ = ("__orig_class__", "compiled_route", "model", "name", "value_type")
+    __slots__ = ("__orig_class__", "compiled_route", "model", "name", "scalars", "value_type")
 
     name: str
     value_type: ValueType
+    scalars: frozenset[type]  # the types that need no check
     model: Any  # None while it is the class's
     compiled_route: Any  # where the kernel has found that its events go, or None
 
@@ -26,6 +29,7 @@ class Port(Generic[T]):
         declared = get_args(getattr(self, "__orig_class__", None))
         self.name, self.model = name, None
         self.value_type = value_type(declared[0] if declared else Any)
+        self.scalars = self.value_type.scalars
 
     def __get__(self, model: object, owner: type | None = None) -> Self:
         if model is None:
@@ -37,19 +41,18 @@ class Port(Generic[T]):
             self.value_type,
             None,
         )
+        bound.scalars = self.scalars
         object.__setattr__(model, self.name, bound)
         return bound
 
     def __call__(self, value: T) -> "Event":
         """An event for this port. It leaves when it is yielded."""
-        if type(value) not in self.value_type.scalars:
+        if type(value) not in self.scalars:
             try:
                 value = self.value_type.conform(value)
             except ModelError as error:
                 raise ModelError(f"port {self.name!r}: {error}") from None
-        event = Event()
-        event.port, event.value = self, value
-        return event
+        return Event(self, value)
 
     def __repr__(self) -> str:
         kind = self.__class__.__name__
@@ -68,10 +71,8 @@ class Output(Port[T]):
     __slots__ = ()
 
 
-class Event:
-    """What a port makes of a value. There is one for every output, so it has no constructor to pay for."""
-
-    __slots__ = ("port", "value")
+class Event(Struct, eq=False):
+    """What a port makes of a value. There is one for every output, and a Struct is the quickest to make."""
 
     port: Port[Any]
     value: Any
@@ -90,13 +91,11 @@ Bag: TypeAlias = list[Item]
 _order_key: Final = itemgetter(0)
 
 
-class Inputs:
+class Inputs(Struct, eq=False):
     """Everything that reached a model at one tag, in an order that no placement changes."""
 
-    __slots__ = ("_bag", "_groups")
-
     _bag: Bag
-    _groups: dict[str | None, tuple[Any, ...]] | None  # by port, and the messages under None
+    _groups: dict[str | None, tuple[Any, ...]] | None = None  # by port, and the messages under None
 
     def __getitem__(self, port: Input[T]) -> tuple[T, ...]:
         """The values that came in on a port; empty if none did."""
@@ -128,28 +127,19 @@ class Inputs:
     def _grouped(self) -> dict[str | None, tuple[Any, ...]]:
         if self._groups is None:
             groups: dict[str | None, list[Any]] = {}
-            for _, where, value in self._bag:
+            for _, where, value in sorted(self._bag, key=_order_key):
                 groups.setdefault(where if type(where) is str else None, []).append(value)
             self._groups = {name: tuple(values) for name, values in groups.items()}
         return self._groups
 
 
-def inputs_of(bag: Bag) -> Inputs:
-    """Sorts the bag, in place, and keeps it."""
-    if len(bag) > 1:
-        bag.sort(key=_order_key)
-    inputs = Inputs()
-    inputs._bag, inputs._groups = bag, None
-    return inputs
-
-
 def led_by(port: str, value: Any, inputs: Inputs) -> Inputs:
     """The same inputs, with an event that comes before them all."""
-    return inputs_of([((), port, value), *inputs._bag])
+    return Inputs([((), port, value), *inputs._bag])
 
 
 def bag_of(inputs: Inputs) -> Bag:
     return inputs._bag
 
 
-NO_INPUTS: Final = inputs_of([])
+NO_INPUTS: Final = Inputs([])

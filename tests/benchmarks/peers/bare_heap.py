@@ -15,9 +15,10 @@ from time import perf_counter
 from types import SimpleNamespace
 
 from cotick.collector import seldom_collecting
+from cotick.model.base import bind
 
 Node = runpy.run_path(str(Path(__file__).parents[2] / "models/phold.py"))["Node"]
-clock, heap = SimpleNamespace(time=0.0), []
+clock, heap = SimpleNamespace(now=0.0), []
 
 
 class Place:
@@ -25,16 +26,14 @@ class Place:
 
     def __init__(self, path, model):
         self.path, self.model, self.stream, self.deadline = path, model, Random(path), None
-        model._context = self
-
-    def now(self):
-        return clock.time
+        self.clock = clock
+        bind(model, self)
 
     def random(self):
         return self.stream
 
     def hold(self, duration):
-        if (deadline := clock.time + duration) != self.deadline:
+        if (deadline := clock.now + duration) != self.deadline:
             self.deadline = deadline
             heappush(heap, (deadline, self.path))
 
@@ -46,8 +45,8 @@ def phold(size, end_time):
         place.model.start()
     ready_at, inputs = perf_counter(), SimpleNamespace()
     while heap[0][0] <= end_time:
-        clock.time, path = heappop(heap)
-        if (place := places[path]).deadline == clock.time:
+        clock.now, path = heappop(heap)
+        if (place := places[path]).deadline == clock.now:
             [message] = inputs.messages = tuple(place.model.output())
             place.deadline = None
             place.model.internal()
