@@ -99,3 +99,15 @@ def test_a_resolution_that_is_built_again_repeats_no_draw():
     outcome = everywhere(net(a=Gambler), 7, inputs=inputs)
     values = [value for value in draws(outcome) if isinstance(value, float)]
     assert len(set(values)) == len(values) == 5
+
+
+class OwnGenerator(Clock):
+    draw: float = 0.0
+
+    def start(self):
+        self.rng = self.random
+        self.draw = self.rng.betavariate(1, 1)
+
+
+def test_a_model_may_assign_its_own_rng():
+    assert 0 < everywhere(net(a=OwnGenerator)).state["a"]["draw"] < 1

@@ -313,7 +313,7 @@ class _Restoration:
             parent.active[saved.name] = node
         elif isinstance(parent, NetworkNode):
             parent.topology.put(saved.name, saved.model if saved.proxy is None else saved.proxy)
-            parent.seat(node, saved.proxy)
+            parent.add_child(node, saved.proxy)
         node.last_ns, node.streams = saved.last_ns, Streams(*saved.streams) if saved.streams else None
         if saved.network and isinstance(node, NetworkNode):
             network, couplings, *addresses, least_transit_ns, node.next_sample_ns = saved.network

@@ -54,8 +54,8 @@ class Counters:
     def restored(cls, by_host: dict[str, Saved]) -> Counters:
         """From what each host has saved. Only the host that keeps an address knows its counts."""
         some = next(iter(by_host.values()))
-        if (keeper := some[3]) in by_host:
-            by_host = {keeper: (some := by_host[keeper])}
+        if (owner := some[3]) in by_host:
+            by_host = {owner: (some := by_host[owner])}
         counters = cls()
         counters.last_id, counters.streams, counters.mark, counters.host, scope = some
         if scope:

@@ -100,7 +100,7 @@ class CoupledNode(NetworkNode):
             self.network_hooks.stop()
         self._build_selected()
         members = self.topology.members
-        before = {name: self.unseat(name) for name in list(self.children)}
+        before = {name: self.remove_child(name) for name in list(self.children)}
         kept = {name: node for name, node in before.items() if type(node.model) is type(members.get(name))}
         for name, node in before.items():
             if name not in kept:
@@ -111,7 +111,7 @@ class CoupledNode(NetworkNode):
         for name, model in list(members.items()):
             if name in kept:
                 self.topology.put(name, kept[name].proxy or kept[name].model)
-                self.seat(kept[name], kept[name].proxy)
+                self.add_child(kept[name], kept[name].proxy)
             else:
                 self.join(name, model)
         self.topology.succeed(earlier)

@@ -105,15 +105,15 @@ class ParentNode(Node):
 
     def attach(self, name: str, model: Model) -> Node:
         if self.entity:
-            return self.seat(tree.create(self, name, model), None)
-        node = self.seat(tree.create(self, name, seal(model)), model)
+            return self.add_child(tree.create(self, name, model), None)
+        node = self.add_child(tree.create(self, name, seal(model)), model)
         if isinstance(node.model, Entity):
             show(model, mode=node.model.mode, public=copied(node.model.public))
         elif isinstance(node.model, Composite):
             show(model, mode=(), public={}, properties={})
         return node
 
-    def seat(self, node: Node, proxy: Model | None) -> Node:
+    def add_child(self, node: Node, proxy: Model | None) -> Node:
         self.children[node.name] = node
         if proxy is not None:
             node.proxy = proxy
@@ -126,7 +126,7 @@ class ParentNode(Node):
             self.sampled[node.name] = node
         return node
 
-    def unseat(self, name: str) -> Node:
+    def remove_child(self, name: str) -> Node:
         self.listeners.pop(name, None)
         self.sampled.pop(name, None)
         return self.children.pop(name)
@@ -158,7 +158,7 @@ class ParentNode(Node):
                 self.join(name, model, host, start=start)
                 return Change(self.path, "add", details)
             case Remove(name, heir):
-                tree.tear_down(self.unseat(name))
+                tree.tear_down(self.remove_child(name))
                 return Change(self.path, "remove", {"member": name, "forward_to": heir})
             case Connect(coupling):
                 return Change(self.path, "connect", coupling._asdict())
@@ -215,7 +215,7 @@ def move_to(entity: Node, host: str) -> None:
     for part in entity.walk():
         part.host = host
     if not (entity.local or isinstance(entity, ForeignNode)):
-        entity.parent.seat(RemoteNode(entity), entity.proxy)
+        entity.parent.add_child(RemoteNode(entity), entity.proxy)
 
 
 def _reduced_to_fields(name: str, model: Model) -> dict[str, Any]:

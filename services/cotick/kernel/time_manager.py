@@ -198,28 +198,42 @@ class TimeManager:
         self._commit(records, reports.values())
 
     def _step_grants(self, tag: Tag, limit: Tag, inbound: dict[str, list[bytes]]) -> dict[str, Grant]:
-        horizon, alone, lookahead_ns = None, False, self._lookahead()
-        settle_at = self.partition.settle_at
-        if lookahead_ns:
+        horizon, is_alone, hosts = self._reach(tag, limit, list(inbound))
+        sample_at = self.partition.settle_at
+        networks = []
+        if sample_at is not None and sample_at <= (horizon or tag)[0]:
+            networks = self.partition.sampling_networks(sample_at)
+        sample, lookahead_ns = tuple([network.path for network in networks]), self._lookahead()
+        grants = {}
+        for host in hosts:
+            ended, handed_over = self._hosts.take_news(host)
+            grants[host] = Grant(
+                Phase.STEP,
+                tag,
+                horizon,
+                tuple(inbound.get(host, ())),
+                sample,
+                sample_at=sample_at if sample else None,
+                alone=is_alone,
+                lookahead_ns=lookahead_ns,
+                ended=ended,
+                handed_over=handed_over,
+            )
+        return grants
+
+    def _reach(self, tag: Tag, limit: Tag, involved: list[str]) -> tuple[Tag | None, bool, list[str]]:
+        """The horizon beyond a tag, whether one host has it alone, and the hosts that are given it."""
+        if lookahead_ns := self._lookahead():
             common = min(limit, self._common_horizon(tag, lookahead_ns))
-            side_by_side: dict[str, list[bytes]] = {
-                host: [] for host in self._hosts.able_to_run_before(common)
-            } | inbound
+            side_by_side = list(dict.fromkeys([*self._hosts.able_to_run_before(common), *involved]))
             if common > tag and (len(side_by_side) > 1 or self._ahead):
-                horizon, inbound = common, side_by_side
-                self._time_slices += bool(inbound)
-        if not horizon and len(inbound) == 1 and not self._ahead:
-            lone = min(limit, self._horizon(*self._due(but=next(iter(inbound)))))
-            horizon, alone = (lone, True) if lone > successor(tag) else (None, False)
-        sample: tuple[str, ...] = ()
-        if settle_at is not None and settle_at <= (horizon or tag)[0]:
-            sample = tuple(network.path for network in self.partition.sampling_networks(settle_at))
-        sample_at = settle_at if sample else None
-        shared = sample, (), None, None, sample_at, alone, lookahead_ns
-        return {
-            host: Grant(Phase.STEP, tag, horizon, tuple(received), *shared, *self._hosts.take_news(host))
-            for host, received in inbound.items()
-        }
+                self._time_slices += bool(side_by_side)
+                return common, False, side_by_side
+        if len(involved) == 1 and not self._ahead:
+            lone = min(limit, self._horizon(*self._due(but=involved[0])))
+            if lone > successor(tag):
+                return lone, True, involved
+        return None, False, involved
 
     def _lookahead(self) -> int:
         if self._lookahead_ns is None:
