@@ -1,7 +1,8 @@
 # Written by `cotick deploy compose`.
+name: cotick-vehicle-road-b7bd55c1
 services:
   setup:
-    image: cotick-vehicle-road
+    image: localhost/cotick-vehicle-road
     user: "0:0"
     cap_drop:
     - ALL
@@ -34,8 +35,16 @@ services:
     - login-vehicles:/logins/vehicles
     - login-roadside:/logins/roadside
     - login-broker:/logins/broker
+    - ./config/alerts.yaml:/configs/alerts.yaml:z
+    - ./config/dashboard.json:/configs/dashboard.json:z
+    - ./config/dashboards.yaml:/configs/dashboards.yaml:z
+    - ./config/datasources.yaml:/configs/datasources.yaml:z
+    - ./config/mosquitto.acl:/configs/mosquitto.acl:z
+    - ./config/mosquitto.conf:/configs/mosquitto.conf:z
+    - ./config/prometheus.yaml:/configs/prometheus.yaml:z
+    - ./config/supervise.sh:/configs/supervise.sh:z
   coordinator:
-    image: cotick-vehicle-road
+    image: localhost/cotick-vehicle-road
     user: "10001:10001"
     cap_drop:
     - ALL
@@ -95,7 +104,7 @@ services:
       retries: 6
       start_period: "60s"
   vehicles:
-    image: cotick-vehicle-road
+    image: localhost/cotick-vehicle-road
     user: "10001:10001"
     cap_drop:
     - ALL
@@ -152,7 +161,7 @@ services:
       retries: 6
       start_period: "60s"
   roadside:
-    image: cotick-vehicle-road
+    image: localhost/cotick-vehicle-road
     user: "10001:10001"
     cap_drop:
     - ALL
@@ -209,8 +218,8 @@ services:
       retries: 6
       start_period: "60s"
   broker:
-    image: eclipse-mosquitto:2.0
-    user: "10001:10001"
+    image: docker.io/library/eclipse-mosquitto:2.0
+    user: "1883:1883"
     cap_drop:
     - ALL
     security_opt:
@@ -251,7 +260,7 @@ services:
       retries: 6
       start_period: "60s"
   prometheus:
-    image: prom/prometheus:v2.53.4
+    image: docker.io/prom/prometheus:v2.53.4
     user: "65534:65534"
     cap_drop:
     - ALL
@@ -295,7 +304,7 @@ services:
     ports:
     - "127.0.0.1:9090:9090/tcp"
   grafana:
-    image: grafana/grafana:11.6.0
+    image: docker.io/grafana/grafana:11.6.0
     user: "472:472"
     cap_drop:
     - ALL
@@ -346,7 +355,7 @@ services:
     ports:
     - "127.0.0.1:3000:3000/tcp"
   outcome:
-    image: cotick-vehicle-road
+    image: localhost/cotick-vehicle-road
     user: "10001:10001"
     cap_drop:
     - ALL

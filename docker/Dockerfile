@@ -3,7 +3,7 @@
 #   docker build -f docker/Dockerfile -t cotick --build-arg EXTRAS=v2x .
 
 # Any image that has Python 3.11 or later, with venv.
-ARG BASE="python:3.11-slim"
+ARG BASE="docker.io/library/python:3.11-slim"
 
 FROM ${BASE} AS build
 # A checkout or a wheel in the build context. cotick is never fetched by its name.

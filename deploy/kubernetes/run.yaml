@@ -197,7 +197,7 @@ data:
       uid: prometheus
       type: prometheus
       access: proxy
-      url: http://127.0.0.1:9090
+      url: http://prometheus.cotick-vehicle-road:9090
       jsonData:
         timeInterval: "5s"
   dashboards.yaml: |
@@ -531,7 +531,7 @@ spec:
           type: RuntimeDefault
       initContainers:
       - name: broker
-        image: eclipse-mosquitto:2.0
+        image: docker.io/library/eclipse-mosquitto:2.0
         imagePullPolicy: IfNotPresent
         command:
         - mosquitto
@@ -561,8 +561,8 @@ spec:
             cpu: "1000m"
             memory: "512Mi"
         securityContext:
-          runAsUser: 10001
-          runAsGroup: 10001
+          runAsUser: 1883
+          runAsGroup: 1883
           allowPrivilegeEscalation: false
           capabilities:
             drop:
@@ -576,125 +576,12 @@ spec:
         readinessProbe:
           tcpSocket:
             port: 1883
-          periodSeconds: 10
-          timeoutSeconds: 5
-        restartPolicy: Always
-      - name: prometheus
-        image: prom/prometheus:v2.53.4
-        command:
-        - prometheus
-        - --config.file=/etc/cotick/prometheus.yaml
-        - --storage.tsdb.path=/prometheus
-        ports:
-        - containerPort: 9090
-          protocol: TCP
-        volumeMounts:
-        - name: config
-          mountPath: /etc/cotick/prometheus.yaml
-          subPath: prometheus.yaml
-          readOnly: true
-        - name: config
-          mountPath: /etc/cotick/alerts.yaml
-          subPath: alerts.yaml
-          readOnly: true
-        - name: data-prometheus
-          mountPath: /prometheus
-        resources:
-          requests:
-            cpu: "100m"
-            memory: "128Mi"
-          limits:
-            cpu: "1000m"
-            memory: "1024Mi"
-        securityContext:
-          runAsUser: 65534
-          runAsGroup: 65534
-          allowPrivilegeEscalation: false
-          capabilities:
-            drop:
-            - ALL
-        livenessProbe:
-          httpGet:
-            path: /-/healthy
-            port: 9090
-          periodSeconds: 10
-          timeoutSeconds: 5
-          failureThreshold: 60
-        readinessProbe:
-          httpGet:
-            path: /-/ready
-            port: 9090
-          periodSeconds: 10
-          timeoutSeconds: 5
-        restartPolicy: Always
-      - name: grafana
-        image: grafana/grafana:11.6.0
-        command:
-        - /run.sh
-        env:
-        - name: GF_AUTH_ANONYMOUS_ENABLED
-          value: "true"
-        - name: GF_AUTH_DISABLE_LOGIN_FORM
-          value: "true"
-        - name: GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION
-          value: "true"
-        - name: GF_ANALYTICS_REPORTING_ENABLED
-          value: "false"
-        - name: GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH
-          value: /etc/cotick/dashboards/cotick.json
-        - name: GF_PLUGINS_PREINSTALL_DISABLED
-          value: "true"
-        - name: GF_LOG_LEVEL
-          value: warn
-        ports:
-        - containerPort: 3000
-          protocol: TCP
-        volumeMounts:
-        - name: config
-          mountPath: /etc/grafana/provisioning/datasources/cotick.yaml
-          subPath: datasources.yaml
-          readOnly: true
-        - name: config
-          mountPath: /etc/grafana/provisioning/dashboards/cotick.yaml
-          subPath: dashboards.yaml
-          readOnly: true
-        - name: config
-          mountPath: /etc/cotick/dashboards/cotick.json
-          subPath: dashboard.json
-          readOnly: true
-        - name: data-grafana
-          mountPath: /var/lib/grafana
-        resources:
-          requests:
-            cpu: "100m"
-            memory: "128Mi"
-          limits:
-            cpu: "1000m"
-            memory: "512Mi"
-        securityContext:
-          runAsUser: 472
-          runAsGroup: 472
-          allowPrivilegeEscalation: false
-          capabilities:
-            drop:
-            - ALL
-        livenessProbe:
-          httpGet:
-            path: /api/health
-            port: 3000
-          periodSeconds: 10
-          timeoutSeconds: 5
-          failureThreshold: 60
-        readinessProbe:
-          httpGet:
-            path: /api/health
-            port: 3000
           periodSeconds: 10
           timeoutSeconds: 5
         restartPolicy: Always
       containers:
       - name: coordinator
-        image: cotick-vehicle-road
+        image: localhost/cotick-vehicle-road
         imagePullPolicy: IfNotPresent
         command:
         - cotick
@@ -780,10 +667,6 @@ spec:
           - key: broker
             path: broker
           defaultMode: 288
-      - name: data-prometheus
-        emptyDir: {}
-      - name: data-grafana
-        emptyDir: {}
 ---
 apiVersion: batch/v1
 kind: Job
@@ -828,7 +711,7 @@ spec:
           type: RuntimeDefault
       containers:
       - name: vehicles
-        image: cotick-vehicle-road
+        image: localhost/cotick-vehicle-road
         imagePullPolicy: IfNotPresent
         command:
         - cotick
@@ -941,7 +824,7 @@ spec:
           type: RuntimeDefault
       containers:
       - name: roadside
-        image: cotick-vehicle-road
+        image: localhost/cotick-vehicle-road
         imagePullPolicy: IfNotPresent
         command:
         - cotick
@@ -1010,3 +893,198 @@ spec:
           - key: roadside
             path: roadside
           defaultMode: 288
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: cotick-vehicle-road-prometheus
+  labels:
+    app.kubernetes.io/name: cotick
+    app.kubernetes.io/instance: cotick-vehicle-road
+    app.kubernetes.io/component: prometheus
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: cotick
+      app.kubernetes.io/instance: cotick-vehicle-road
+      app.kubernetes.io/component: prometheus
+  strategy:
+    type: Recreate
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: cotick
+        app.kubernetes.io/instance: cotick-vehicle-road
+        app.kubernetes.io/component: prometheus
+    spec:
+      restartPolicy: Always
+      hostname: prometheus
+      subdomain: cotick-vehicle-road
+      terminationGracePeriodSeconds: 15
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        fsGroup: 10001
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+      - name: prometheus
+        image: docker.io/prom/prometheus:v2.53.4
+        command:
+        - prometheus
+        - --config.file=/etc/cotick/prometheus.yaml
+        - --storage.tsdb.path=/prometheus
+        ports:
+        - containerPort: 9090
+          protocol: TCP
+        volumeMounts:
+        - name: config
+          mountPath: /etc/cotick/prometheus.yaml
+          subPath: prometheus.yaml
+          readOnly: true
+        - name: config
+          mountPath: /etc/cotick/alerts.yaml
+          subPath: alerts.yaml
+          readOnly: true
+        - name: data-prometheus
+          mountPath: /prometheus
+        resources:
+          requests:
+            cpu: "100m"
+            memory: "128Mi"
+          limits:
+            cpu: "1000m"
+            memory: "1024Mi"
+        securityContext:
+          runAsUser: 65534
+          runAsGroup: 65534
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+        livenessProbe:
+          httpGet:
+            path: /-/healthy
+            port: 9090
+          periodSeconds: 10
+          timeoutSeconds: 5
+          failureThreshold: 60
+        readinessProbe:
+          httpGet:
+            path: /-/ready
+            port: 9090
+          periodSeconds: 10
+          timeoutSeconds: 5
+      volumes:
+      - name: config
+        configMap:
+          name: cotick-vehicle-road
+      - name: data-prometheus
+        emptyDir: {}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: cotick-vehicle-road-grafana
+  labels:
+    app.kubernetes.io/name: cotick
+    app.kubernetes.io/instance: cotick-vehicle-road
+    app.kubernetes.io/component: grafana
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: cotick
+      app.kubernetes.io/instance: cotick-vehicle-road
+      app.kubernetes.io/component: grafana
+  strategy:
+    type: Recreate
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: cotick
+        app.kubernetes.io/instance: cotick-vehicle-road
+        app.kubernetes.io/component: grafana
+    spec:
+      restartPolicy: Always
+      hostname: grafana
+      subdomain: cotick-vehicle-road
+      terminationGracePeriodSeconds: 15
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        fsGroup: 10001
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+      - name: grafana
+        image: docker.io/grafana/grafana:11.6.0
+        command:
+        - /run.sh
+        env:
+        - name: GF_AUTH_ANONYMOUS_ENABLED
+          value: "true"
+        - name: GF_AUTH_DISABLE_LOGIN_FORM
+          value: "true"
+        - name: GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION
+          value: "true"
+        - name: GF_ANALYTICS_REPORTING_ENABLED
+          value: "false"
+        - name: GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH
+          value: /etc/cotick/dashboards/cotick.json
+        - name: GF_PLUGINS_PREINSTALL_DISABLED
+          value: "true"
+        - name: GF_LOG_LEVEL
+          value: warn
+        ports:
+        - containerPort: 3000
+          protocol: TCP
+        volumeMounts:
+        - name: config
+          mountPath: /etc/grafana/provisioning/datasources/cotick.yaml
+          subPath: datasources.yaml
+          readOnly: true
+        - name: config
+          mountPath: /etc/grafana/provisioning/dashboards/cotick.yaml
+          subPath: dashboards.yaml
+          readOnly: true
+        - name: config
+          mountPath: /etc/cotick/dashboards/cotick.json
+          subPath: dashboard.json
+          readOnly: true
+        - name: data-grafana
+          mountPath: /var/lib/grafana
+        resources:
+          requests:
+            cpu: "100m"
+            memory: "128Mi"
+          limits:
+            cpu: "1000m"
+            memory: "512Mi"
+        securityContext:
+          runAsUser: 472
+          runAsGroup: 472
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+        livenessProbe:
+          httpGet:
+            path: /api/health
+            port: 3000
+          periodSeconds: 10
+          timeoutSeconds: 5
+          failureThreshold: 60
+        readinessProbe:
+          httpGet:
+            path: /api/health
+            port: 3000
+          periodSeconds: 10
+          timeoutSeconds: 5
+      volumes:
+      - name: config
+        configMap:
+          name: cotick-vehicle-road
+      - name: data-grafana
+        emptyDir: {}

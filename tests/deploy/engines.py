@@ -30,6 +30,7 @@ class Engine:
     def __init__(self, machines, folder, scenario_folder=None):
         self.machines, self.folder = machines, folder
         self.containers = {}
+        self.lasting = {}  # those that do not end with the run
         self._scenario = scenario_folder or self._volume("scenario", 0o755)
         if not scenario_folder and (folder / "image/scenario").exists():
             shutil.copytree(folder / "image/scenario", self._scenario, dirs_exist_ok=True)
@@ -71,7 +72,7 @@ class Engine:
         return {name: container.statuses for name, container in self.containers.items()}
 
     def execute(self, name, *command):
-        return self.machines.execute(self.containers[name], *command)
+        return self.machines.execute((self.containers | self.lasting)[name], *command)
 
     def logs(self):
         files = sorted((self.machines.folder / "logs").iterdir())
@@ -159,6 +160,12 @@ class Kubernetes(Engine):
                 self._keep(spec["image"], self._container(pod, spec))
             self.jobs[main["name"]] = job
             self._sidecars[main["name"]] = [self.containers.get(sidecar["name"]) for sidecar in sidecars]
+        for template in (each["spec"]["template"] for each in manifests if each["kind"] == "Deployment"):
+            pod, [spec] = template["spec"], template["spec"]["containers"]
+            machines.add(pod["hostname"], self._names(pod, template["metadata"]["labels"]))
+            self._keep(spec["image"], self._container(pod, spec))
+            if container := self.containers.pop(spec["name"], None):
+                self.lasting[container.name] = container
 
     def _names(self, pod, labels):
         for (kind, name), service in self._objects.items():
@@ -206,6 +213,8 @@ class Kubernetes(Engine):
         return path, mount["mountPath"], mount.get("readOnly", False)
 
     def apply(self):
+        for container in self.lasting.values():
+            self.machines.start(container)
         for name in self.jobs:
             self._start_pod(name)
 

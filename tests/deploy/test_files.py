@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 import cotick
+from cotick.bus.private import password_line
 from cotick.cli import deploy as commands
 from cotick.errors import InputError, RunError
 from cotick.launch.deploy import image, project
@@ -86,15 +87,103 @@ def test_the_shipped_deployments_are_what_the_commands_write(tmp_path, monkeypat
 
 def test_compose_reads_the_file_and_takes_nothing_in_it_for_a_variable(plant, out):
     deploy("compose", plant, "--out", out, "--set", f"no.{MOTTO}")
-    printed = output_of(require("docker-compose"), "config", cwd=out)
+    compose, file = require("docker-compose"), out / "compose.yaml"
+    if output_of(compose, "version", "--short").startswith("1."):  # Debian's, which knows no `name`
+        file.write_text(re.sub("(?m)^name: .*\n", "", file.read_text()))
+    printed = output_of(compose, "config", cwd=out)
     services = YAML(typ="safe").load(printed)["services"]
     assert f"--set=no.{MOTTO}".replace("$", "$$") in services["no"]["command"]  # it prints a Compose file
     assert {"coordinator", "no", "broker", "prometheus", "grafana"} < services.keys()
 
 
-def test_a_folder_that_compose_cannot_name_a_project_for_gets_a_name(plant, tmp_path):
-    deploy("compose", plant, "--out", out := tmp_path / "部署", "--prometheus", "none")
-    assert read_yaml(out / "compose.yaml")[0]["name"].startswith("cotick-")
+def test_each_folder_is_a_compose_project_of_its_own(tmp_path):
+    def name_in(folder):
+        deploy("compose", TANK, "--out", tmp_path / folder, "--prometheus", "none", "--force")
+        return read_yaml(tmp_path / folder / "compose.yaml")[0]["name"]
+
+    first, *others, again = map(name_in, ["a/site", "b/site", "部署", "a/site"])
+    assert first == again and len({first, *others}) == 3
+    assert all(re.fullmatch("cotick-tank-[0-9a-f]{8}", name) for name in others)
+
+
+@pytest.mark.parametrize(
+    ("name", "full"),
+    [
+        ("tank:1", "docker.io/library/tank:1"),
+        ("lab/tank", "docker.io/lab/tank"),
+        *((name, name) for name in ("localhost/tank", "hub:5000/tank", "example.org/lab/tank:1")),
+    ],
+)
+def test_an_image_has_its_full_name(name, full):
+    assert image.full_name("--image", name) == full
+
+
+def test_no_shipped_image_has_a_short_name_and_the_broker_is_its_images_user():
+    text = b"".join(files_in(ROOT / "deploy").values()).decode() + image.DOCKERFILE.read_text()
+    names = set(re.findall(r'(?:image: |BASE=)"?([^\s"]+)', text))
+    assert len(names) == 5 and all(name.startswith(("docker.io/", "localhost/")) for name in names)
+    assert services_in(ROOT / "deploy")["broker"]["user"] == "1883:1883"
+
+
+def test_prometheus_does_not_die_with_the_coordinator():
+    written = ROOT / "deploy/kubernetes"
+    pod = objects_in(written, "Job")["cotick-vehicle-road-coordinator"]["spec"]["template"]["spec"]
+    assert [sidecar["name"] for sidecar in pod["initContainers"]] == ["broker"]
+    assert "cotick-vehicle-road-prometheus" in objects_in(written, "Deployment")
+    assert "http://prometheus.cotick-vehicle-road:9090" in (written / "config/datasources.yaml").read_text()
+
+
+def pem(kind, headers=""):
+    return f"-----BEGIN {kind}-----\n{headers}{'Ab0+' * 16}\n-----END {kind}-----\n"
+
+
+def test_no_key_or_password_gets_into_the_image(tmp_path, out, monkeypatch):
+    monkeypatch.setenv("COTICK_DEVICE_PASSWORD", "sesame-77")
+    secrets = {
+        "client.pem": pem("CERTIFICATE") + pem("PRIVATE KEY"),
+        "old.pem": pem("RSA PRIVATE KEY", "Proc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,0A\n\n"),
+        "deep/id": pem("OPENSSH PRIVATE KEY").replace("\n", "\r\n"),
+        "account.json": json.dumps({"key": pem("EC PRIVATE KEY")}),
+        "users": password_line("lab", "sesame"),
+        "obu.txt": "sesame-77\n",
+        "obu_Password.txt": "another",
+    }
+    harmless = {"ca.pem": pem("CERTIFICATE"), "passes.txt": "3", "secret.py": "'-----BEGIN PRIVATE KEY-----'"}
+    folder = write_files(tmp_path / "project", BENCH | secrets | harmless).parent
+    (folder / "client.der").write_bytes(bytes.fromhex("308204bd020100300d06092a"))
+    (folder / "client.p12").write_bytes(bytes.fromhex("308209c10201033082"))
+    arguments = ("compose", folder / "bench.yaml", "--out", out, "--force")
+    deploy(*arguments)
+    assert files_in(out / "image/scenario").keys() == {*BENCH, *harmless}
+
+    login = ("--set", "devices.probe.username=me")  # its password could be in any file of one line
+    deploy(*arguments, *login)
+    assert files_in(out / "image/scenario").keys() == {*BENCH, *harmless} - {"passes.txt"}
+    deploy(*arguments, *login, "--include", folder / "passes.txt")
+    assert (out / "image/scenario/passes.txt").exists()
+    for flags in (["--include"], ["--broker", "mqtts://broker.example", "--ca-file"]):
+        with pytest.raises(InputError, match=r"client\.pem holds a private key"):
+            deploy(*arguments, *flags, folder / "client.pem")
+
+
+@pytest.mark.parametrize("name", ["compose.yaml", "config/prometheus.yaml", "image/Dockerfile"])
+def test_force_replaces_no_file_of_the_users(name, out):
+    write_files(out, {name: "mine"})
+    with pytest.raises(InputError, match="is no deployment's"):
+        deploy("compose", TANK, "--out", out, "--force")
+    assert files_in(out) == {name: b"mine"}
+
+
+@pytest.mark.parametrize("has_its_list", [True, False])
+def test_force_keeps_what_the_user_has_added(has_its_list, out):
+    deploy("compose", TANK, "--out", out)
+    written = files_in(out)
+    mine = ["image/notes.txt", "config/mine.conf", *["image/scenario/more.txt"] * has_its_list]
+    write_files(out, dict.fromkeys(mine, "mine"))
+    if not has_its_list:
+        (out / "cotick-files.txt").unlink()
+    deploy("compose", TANK, "--out", out, "--force")
+    assert files_in(out) == written | dict.fromkeys(mine, b"mine")
 
 
 def test_prometheus_reads_its_configuration():
@@ -113,7 +202,7 @@ def test_the_manifests_fit_the_schemas_of_kubernetes(tmp_path, out, monkeypatch)
     files = [*out.glob("*.yaml"), out / "fetch/pod.yaml", tmp_path / "secret.yaml"]
     report = output_of(Path(sys.executable).with_name("kubernetes-validate"), "--strict", *files)
     manifests = [each for file in files for each in read_yaml(file)]
-    assert report.count("passed for resource") == len(manifests) == 10
+    assert report.count("passed for resource") == len(manifests) == 12
     assert {each["metadata"]["namespace"] for each in manifests} == {"no"}
 
     claim = objects_in(out, "PersistentVolumeClaim")["cotick-bench"]["spec"]
@@ -144,7 +233,7 @@ def test_an_image_that_was_loaded_into_the_cluster_is_not_pulled():
     images = {
         (each["image"], each.get("imagePullPolicy")) for pod in pods for each in pod["spec"]["containers"]
     }
-    assert images == {("cotick-vehicle-road", "IfNotPresent")}
+    assert images == {("localhost/cotick-vehicle-road", "IfNotPresent")}
 
 
 def test_a_broker_with_no_login_needs_no_secret(out):

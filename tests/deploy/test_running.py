@@ -5,6 +5,7 @@ import shutil
 import signal
 import stat
 import subprocess
+from urllib.parse import quote
 
 import pytest
 
@@ -43,6 +44,8 @@ def digest(plant):
 
 def composed(machines, scenario, *flags):
     deploy("compose", scenario, "--out", out := machines.folder.with_name("out"), *flags)
+    for config in (out / "config").iterdir():
+        config.chmod(0o600)  # as in a checkout made with umask 077
     engine = Compose(machines, out)
     engine.up()
     return engine
@@ -112,6 +115,23 @@ def test_the_page_is_served_with_the_coordinators_login(start, machines, plant):
     engine.execute("coordinator", "sh", "-c", script)
     engine.finish()
     assert summary_in(engine)["status"] == "interrupted"
+
+
+@pytest.mark.soak
+def test_prometheus_sees_the_silence_of_a_dead_coordinator_in_kubernetes(machines, plant):
+    require("prometheus")
+    engine = applied(machines, plant, "--until", "10h", "--pace", "0.01", "--hosts", "1")
+
+    def found(query):
+        url = f"http://127.0.0.1:9090/api/v1/query?query={quote(query)}"
+        answer = engine.execute("prometheus", "wget", "-qO-", url).stdout
+        return answer and json.loads(answer)["data"]["result"]
+
+    engine.until(lambda: found("cotick_host_up == 1"))
+    engine.jobs["coordinator"]["backoffLimit"] = 0
+    engine.containers["coordinator"].send(signal.SIGKILL)
+    engine.until(lambda: found("min by (run) (cotick_coordinator_silence_seconds) > 10"))
+    assert engine.outcomes == {"coordinator": "Failed"}
 
 
 @pytest.mark.soak

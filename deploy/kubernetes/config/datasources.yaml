@@ -4,6 +4,6 @@ datasources:
   uid: prometheus
   type: prometheus
   access: proxy
-  url: http://127.0.0.1:9090
+  url: http://prometheus.cotick-vehicle-road:9090
   jsonData:
     timeInterval: "5s"

@@ -21,7 +21,7 @@ spec:
       type: RuntimeDefault
   containers:
   - name: fetch
-    image: cotick-vehicle-road
+    image: localhost/cotick-vehicle-road
     imagePullPolicy: IfNotPresent
     command:
     - sleep

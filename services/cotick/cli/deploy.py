@@ -60,7 +60,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class Image:
-    image: Annotated[str | None, flag("--image", "The image's name; by default cotick-RUN.", "NAME")] = None
+    image: Annotated[str | None, flag("--image", "By default localhost/cotick-RUN.", "NAME")] = None
     base: Annotated[str | None, flag("--base-image", "What it is built on; it needs Python.", "NAME")] = None
     extras: Annotated[list[str] | None, flag("--extra", "An extra of cotick to add to it.", "NAME")] = None
     packages: Annotated[list[str] | None, flag("--package", "A Debian package to add.", "NAME")] = None
@@ -79,8 +79,9 @@ def compose(
 ) -> None:
     """Write a Compose file, and all that it needs, for one machine."""
     from cotick.launch.deploy.compose import Compose
+    from cotick.launch.deploy.image import location
 
-    _write(Compose(layout.out.resolve().name, publish_on), layout, experiment, recovery, image)
+    _write(Compose(location(layout.out), publish_on), layout, experiment, recovery, image)
     print(f"  cd {shlex.quote(str(layout.out))}\n  docker compose up")
 
 
@@ -98,6 +99,7 @@ def kubernetes(
     ] = DeviceService.NODE_PORT,
 ) -> None:
     """Write Kubernetes manifests, and the recipe for their image."""
+    from cotick.launch.deploy.image import is_local
     from cotick.launch.deploy.kubernetes import Kubernetes
 
     cluster = Kubernetes(
@@ -108,9 +110,9 @@ def kubernetes(
     places = map(os.path.normpath, (context / recipe.dockerfile, context))
     build = ["docker", "build", "-t", plan.image, "-f", *places]
     delivery = (
-        f"docker push {plan.image}"
-        if "/" in plan.image
-        else "# load it into the cluster, or push it: see --image"
+        "# load it into the cluster, or push it: see --image"
+        if is_local(plan.image)
+        else f"docker push {plan.image}"
     )
     steps = [shlex.join(build), delivery]
     if any(service.has_login or service.secret_variables for service in plan.services.values()):
@@ -176,7 +178,13 @@ def _write(
         scenario = load_scenario(layout.scenario, experiment.overrides or ())
     # The coordinator will make the same, so whatever it would refuse is refused here.
     run = Launcher(scenario, experiment.manifest(scenario, where, layout.name), where, began_at=0)
-    project = Project(scenario, layout.out, image.included or (), image.excluded or ())
+    project = Project(
+        scenario,
+        layout.out,
+        image.included or (),
+        image.excluded or (),
+        broker_login=bool(choices.broker and choices.broker.username),
+    )
     plan = Plan(run, project, choices, platform)
     extras = extras_for(run, project, image.extras or ())
     recipe = recipe_for(project, layout.out, image.base, extras, image.packages or ())

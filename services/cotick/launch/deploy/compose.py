@@ -1,7 +1,8 @@
 """A plan as a Compose file."""
 
+import hashlib
 import ipaddress
-import re
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final
@@ -10,7 +11,7 @@ from cotick.bus.address import bracketed
 from cotick.errors import InputError
 from cotick.launch.deploy import setup
 from cotick.launch.deploy.image import Recipe
-from cotick.launch.deploy.output import Files, escaped, to_yaml, without_blanks
+from cotick.launch.deploy.output import Files, escaped, header, to_yaml, without_blanks
 from cotick.launch.deploy.plan import METRICS_PORT, Plan
 from cotick.launch.deploy.service import (
     BROKER,
@@ -21,7 +22,6 @@ from cotick.launch.deploy.service import (
     Limits,
     Port,
     Service,
-    legal_name,
 )
 
 _SCRIPT: Final = Path(__file__).with_name("supervise.sh")
@@ -37,7 +37,7 @@ _ASK_IN_PYTHON: Final = (
 
 @dataclass(frozen=True)
 class Compose:
-    folder_name: str
+    location: str
     publish_on: str = "127.0.0.1"
     log_format = "plain"
 
@@ -73,16 +73,19 @@ class Compose:
         }
         stores = [name for name, service in plan.services.items() if service.storage not in ("", RESULTS)]
         volumes = ["state", *(f"login-{name}" for name in logins), *(f"data-{name}" for name in stores)]
-        document = {**self._project(), "services": services, "volumes": {name: {} for name in volumes}}
+        document = {
+            "name": self._project(plan),
+            "services": services,
+            "volumes": {name: {} for name in volumes},
+        }
         return {
-            "compose.yaml": b"# Written by `cotick deploy compose`.\n" + to_yaml(escaped(document)),
+            "compose.yaml": header("compose") + to_yaml(escaped(document)),
             f"config/{_SCRIPT.name}": _SCRIPT.read_bytes(),
         }
 
-    def _project(self) -> dict[str, str]:
-        """Compose names a project for the ASCII in its folder's name, and will not start if there is none."""
-        will_do = self.folder_name.isascii() and re.search("[A-Za-z0-9]", self.folder_name)
-        return {} if will_do else {"name": legal_name(f"cotick-{self.folder_name}")}
+    def _project(self, plan: Plan) -> str:
+        """Compose would use the folder's name, and two folders of one name would share their containers."""
+        return f"{plan.name}-{hashlib.sha256(os.fsencode(self.location)).hexdigest()[:8]}"
 
     def _service(self, plan: Plan, service: Service, metrics: Port | None) -> dict[str, Any]:
         entry = _supervised(service, plan)
@@ -115,6 +118,8 @@ def _container(service: Service) -> dict[str, Any]:
 def _setup(plan: Plan, recipe: Recipe, logins: list[str]) -> dict[str, Any]:
     """The one container that is root, for a moment, and the one that builds the image for all."""
     mounts = [f"login-{name}:{setup.LOGINS / name}" for name in logins]
+    configs = {_SCRIPT.name, *(name for service in plan.services.values() for name, _ in service.configs)}
+    mounts += [f"./config/{name}:{setup.CONFIGS / name}:z" for name in sorted(configs)]
     return _container(Service("setup", plan.image, (), _CHORE_LIMITS, user_id=0)) | {
         "build": {"context": recipe.context, "dockerfile": recipe.dockerfile},
         "pull_policy": "build",

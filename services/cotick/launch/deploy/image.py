@@ -16,6 +16,7 @@ from typing import Final, NamedTuple
 import cotick
 import cotick_protocol
 from cotick.errors import InputError
+from cotick.launch.deploy.confidential import secret_in
 from cotick.launch.deploy.output import IMAGE_FOLDER, Files
 from cotick.launch.deploy.project import HOME, Project
 from cotick.launch.deploy.service import USER_ID
@@ -37,26 +38,43 @@ class Recipe(NamedTuple):
     files: Files
 
 
-def check_image_name(flag: str, name: str) -> None:
+def full_name(flag: str, name: str) -> str:
+    """With the registry that Docker would assume, since CRI-O and Podman assume none."""
     if not _IMAGE_NAME.fullmatch(name):
         raise InputError(f"{flag}: {name!r:.80} is not an image's name, such as example.org/lab/tank:1")
+    first, slash, _ = name.partition("/")
+    if not slash:
+        return f"docker.io/library/{name}"
+    return name if first == "localhost" or "." in first or ":" in first else f"docker.io/{name}"
+
+
+def is_local(image: str) -> bool:
+    """Whether the full name of a user's image is one that cannot be pushed to."""
+    return image.startswith(("localhost/", "docker.io/library/"))
+
+
+def location(out: Path) -> str:
+    """What tells a deployment's folder from all others. Within a checkout, it is the same in every clone."""
+    folder = out.resolve()
+    return str(folder.relative_to(_CHECKOUT) if _in_checkout(folder) else folder)
+
+
+def _in_checkout(out: Path) -> bool:
+    return out.resolve().is_relative_to(_CHECKOUT) and (_CHECKOUT / _IN_CHECKOUT).is_file()
 
 
 def recipe_for(
     project: Project, out: Path, base: str | None, extras: Sequence[str], packages: Sequence[str]
 ) -> Recipe:
-    if base:
-        check_image_name("--base-image", base)
     for package in packages:
         if not _PACKAGE_NAME.fullmatch(package):
             raise InputError(f"--package: {package!r:.80} is not the name of a Debian package")
-    in_checkout = out.resolve().is_relative_to(_CHECKOUT) and (_CHECKOUT / _IN_CHECKOUT).is_file()
-    if in_checkout and not (project.files or base or extras or packages):
+    if _in_checkout(out) and not (project.files or base or extras or packages):
         return Recipe(os.path.relpath(_CHECKOUT, out.resolve()), _IN_CHECKOUT, {})
     wheel = f"cotick-{__version__}-py3-none-any.whl"
     arguments = {
         # Another version of Python may round differently, and so give another digest.
-        "BASE": base or f"python:{sys.version_info.major}.{sys.version_info.minor}-slim",
+        "BASE": full_name("--base-image", base or f"python:3.{sys.version_info.minor}-slim"),
         "COTICK": wheel,
         "EXTRAS": ",".join(extras),
         "PACKAGES": " ".join([*packages, *(_SUMO_PACKAGES if "sumo" in extras else ())]),
@@ -89,7 +107,8 @@ def _wheel() -> bytes:
         for parent, inner, names in os.walk(folder):
             inner[:] = set(inner) - {"__pycache__", "node_modules"}
             for file in (Path(parent, name) for name in names):
-                contents[file.relative_to(folder.parent).as_posix()] = file.read_bytes()
+                if file.suffix == ".py" or not secret_in(file):  # a key may lie beside an example
+                    contents[file.relative_to(folder.parent).as_posix()] = file.read_bytes()
     installed, about = metadata.distribution("cotick"), f"cotick-{__version__}.dist-info"
     for name in ("METADATA", "WHEEL", "entry_points.txt"):
         contents[f"{about}/{name}"] = (installed.read_text(name) or "").encode()

@@ -1,6 +1,7 @@
 """A plan as Kubernetes manifests: a Job for each service that simulates.
 
-The broker, Prometheus and Grafana are sidecars of the coordinator, which is how they end with the run.
+The broker is a sidecar of the coordinator, which is how it ends with the run.
+Prometheus and Grafana are Deployments, since they must outlive the coordinator to report its death.
 """
 
 import json
@@ -11,8 +12,8 @@ from pathlib import Path
 from typing import Any, Final, TypeAlias
 
 from cotick.errors import InputError
-from cotick.launch.deploy.image import Recipe
-from cotick.launch.deploy.output import Files, escaped, to_yaml, without_blanks
+from cotick.launch.deploy.image import Recipe, is_local
+from cotick.launch.deploy.output import Files, escaped, header, to_yaml, without_blanks
 from cotick.launch.deploy.plan import METRICS_PORT, Plan
 from cotick.launch.deploy.service import (
     BROKER,
@@ -35,6 +36,7 @@ RUN_FILE: Final = "run.yaml"
 FETCH_FILE: Final = "fetch/pod.yaml"  # below the others, so that `kubectl apply -f DIR` passes it by
 
 _DATA: Final = RESULTS.rpartition("/")[0]  # the volume's top may hold a lost+found
+_API_VERSIONS: Final = {"Job": "batch/v1", "Deployment": "apps/v1"}
 _LABEL: Final = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 # `kubectl apply` copies an object into one of its own annotations, which may have 256 KiB together.
 _MOST_CONFIG_BYTES: Final = 255 * 1024
@@ -62,7 +64,9 @@ class Kubernetes:
                 )
 
     def address(self, plan: Plan, of: str, seen_by: str) -> str:
-        return f"{plan.name}-{of}" if of == BROKER and seen_by != COORDINATOR else "127.0.0.1"
+        if of != BROKER:
+            return f"{of}.{plan.name}"
+        return "127.0.0.1" if seen_by == COORDINATOR else f"{plan.name}-{of}"
 
     def metrics_targets(self, plan: Plan) -> dict[str, str]:
         domain = f"{plan.name}.{self.namespace}.svc" if self.namespace else plan.name
@@ -77,11 +81,11 @@ class Kubernetes:
         volume = self._object(plan, "PersistentVolumeClaim", "", spec=without_blanks(claim))
         fetcher = Service("fetch", plan.image, ["sleep", "3600"], Limits(1, 256), storage=RESULTS)
         fetching = self._pod(plan, fetcher, []) | {"terminationGracePeriodSeconds": 1}
-        header = b"# Written by `cotick deploy kubernetes`.\n"
+        opening = header("kubernetes")
         return {
-            RUN_FILE: header + to_yaml(*self._run(plan)),
-            "results.yaml": header + to_yaml(volume),  # apart, so that deleting the run keeps them
-            FETCH_FILE: header + to_yaml(self._object(plan, "Pod", fetcher.name, spec=fetching)),
+            RUN_FILE: opening + to_yaml(*self._run(plan)),
+            "results.yaml": opening + to_yaml(volume),  # apart, so that deleting the run keeps them
+            FETCH_FILE: opening + to_yaml(self._object(plan, "Pod", fetcher.name, spec=fetching)),
         }
 
     def _run(self, plan: Plan) -> Iterator[Manifest]:
@@ -97,12 +101,14 @@ class Kubernetes:
         yield self._endpoint(plan, "", "", [Port(METRICS_PORT)], clusterIP="None")
         if BROKER in plan.services:
             yield self._endpoint(plan, BROKER, COORDINATOR, [Port(MQTT_PORT)])
-        sidecars = [service for service in plan.services.values() if not service.simulates]
+        sidecars = [service for service in plan.services.values() if service.name == BROKER]
         for name, service in plan.services.items():
             if service.device_ports:
                 yield self._endpoint(plan, name, name, service.device_ports, type=self.device_service)
             if service.simulates:
                 yield self._job(plan, service, sidecars if name == COORDINATOR else [])
+            elif name != BROKER:
+                yield self._deployment(plan, service)
 
     def _object(self, plan: Plan, kind: str, component: str, **content: Any) -> Manifest:
         name = f"{plan.name}-{component}" if component else plan.name
@@ -110,7 +116,7 @@ class Kubernetes:
             {"name": name, "namespace": self.namespace, "labels": _labels(plan, component)}
         )
         return {
-            "apiVersion": "batch/v1" if kind == "Job" else "v1",
+            "apiVersion": _API_VERSIONS.get(kind, "v1"),
             "kind": kind,
             "metadata": metadata,
             **content,
@@ -121,7 +127,7 @@ class Kubernetes:
             {"name": f"{protocol}-{number}", "port": number, "protocol": protocol.upper()}
             for number, protocol, _ in ports
         ]
-        # A pod is ready when all of its containers are, and the bus must not hang on Grafana.
+        # A pod is ready when all of its containers are, and the coordinator needs the bus before it is.
         spec = {**kind, "selector": _labels(plan, pod), "ports": listed, "publishNotReadyAddresses": True}
         return self._object(plan, "Service", name, spec=spec)
 
@@ -146,6 +152,16 @@ class Kubernetes:
             "template": {"metadata": metadata, "spec": self._pod(plan, service, sidecars)},
         }
         return self._object(plan, "Job", service.name, spec=spec)
+
+    def _deployment(self, plan: Plan, service: Service) -> Manifest:
+        labels = _labels(plan, service.name)
+        pod = self._pod(plan, service, []) | {"restartPolicy": "Always"}
+        spec = {
+            "selector": {"matchLabels": labels},
+            "strategy": {"type": "Recreate"},  # two pods would share one host name
+            "template": {"metadata": {"labels": labels}, "spec": pod},
+        }
+        return self._object(plan, "Deployment", service.name, spec=spec)
 
     def _pod(self, plan: Plan, main: Service, sidecars: Sequence[Service]) -> Manifest:
         volumes = {
@@ -197,8 +213,8 @@ def _container(plan: Plan, service: Service) -> Manifest:
     container = {
         "name": service.name,
         "image": service.image,
-        # An image with no tag would always be pulled, though one with no registry can only have been loaded.
-        "imagePullPolicy": None if "/" in service.image else "IfNotPresent",
+        # An image with no tag would always be pulled, though a local one can only have been loaded.
+        "imagePullPolicy": "IfNotPresent" if is_local(service.image) else None,
         "command": escaped(list(service.command)),
         "workingDir": service.folder,
         "env": variables,

@@ -1,6 +1,8 @@
 """A deployment's files: YAML that every reader takes the same way, and the folder that it goes in."""
 
+import contextlib
 import io
+import os
 import re
 import shutil
 from pathlib import Path
@@ -16,6 +18,13 @@ from cotick.errors import InputError
 Files: TypeAlias = dict[str, bytes | Path]
 
 IMAGE_FOLDER: Final = "image"
+
+_LIST_FILE: Final = "cotick-files.txt"
+_LIST_HEADER: Final = b"# Written by `cotick deploy`: the files that --force may replace.\n"
+_PLATFORM_FILES: Final = {
+    "compose": ["compose.yaml"],
+    "kubernetes": ["run.yaml", "results.yaml", "fetch/pod.yaml"],
+}
 
 # Kubernetes reads YAML 1.1, in which `no` and `1:30` are not text.
 _PLAINLY_TEXT: Final = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)(\.?/|--|[A-Za-z])[ -~]*")
@@ -62,20 +71,76 @@ def is_deployment(folder: Path) -> bool:
     return any((folder / IMAGE_FOLDER).glob("cotick-*.whl"))
 
 
+def header(platform: str) -> bytes:
+    return f"# Written by `cotick deploy {platform}`.\n".encode()
+
+
 def write(files: Files, out: Path, *, overwrite: bool) -> None:
-    """Other files in the folder, such as results, are left alone."""
+    """Only what an earlier deployment wrote is replaced. Other files, such as results, are left alone."""
     try:
-        if not overwrite and (taken := next((name for name in files if (out / name).exists()), None)):
-            raise InputError(f"{out / taken} exists; choose another --out, or replace it with --force")
-        if is_deployment(out):
-            shutil.rmtree(out / IMAGE_FOLDER)  # or a file that the scenario has lost would live on in it
-        for name, content in files.items():
-            (file := out / name).parent.mkdir(parents=True, exist_ok=True)
-            if isinstance(content, Path):
-                shutil.copyfile(content, file)
-            else:
-                file.write_bytes(content)
-            # Whatever the umask: containers read these as other users.
-            file.chmod(0o755 if isinstance(content, Path) and content.stat().st_mode & 0o100 else 0o644)
+        earlier = _written_earlier(out, files)
+        taken = [name for name in (*files, _LIST_FILE) if os.path.lexists(out / name)]
+        for name in (name for name in taken if name not in earlier or (out / name).is_symlink()):
+            raise InputError(f"{out / name} is in the way, and is no deployment's; choose another --out")
+        if taken and not overwrite and taken[0] != _LIST_FILE:
+            raise InputError(f"{out / taken[0]} exists; choose another --out, or replace it with --force")
+        # A file that the scenario has lost would otherwise live on in the image.
+        outdated = earlier & _names(out, f"{IMAGE_FOLDER}/**/*")
+        _remove(out, outdated)
+        listed = b"".join(
+            os.fsencode(name) + b"\n" for name in sorted({*(earlier - outdated), *files} - {_LIST_FILE})
+        )
+        for name, content in {_LIST_FILE: _LIST_HEADER + listed, **files}.items():
+            _put(out, name, content)
     except OSError as error:
         raise InputError(f"cannot write the deployment: {error.filename}: {error.strerror}") from None
+
+
+def _written_earlier(out: Path, files: Files) -> set[str]:
+    if _opens_with(out / _LIST_FILE, _LIST_HEADER):
+        return {_LIST_FILE, *map(os.fsdecode, (out / _LIST_FILE).read_bytes().splitlines()[1:])}
+    # A deployment that has no list is known by its headers, and by the places that it writes to.
+    names = {
+        name
+        for platform, platform_files in _PLATFORM_FILES.items()
+        for name in platform_files
+        if _opens_with(out / name, header(platform))
+    }
+    if names:
+        names |= {name for name in files if name.startswith("config/")}
+    if is_deployment(out):
+        for pattern in ("Dockerfile", "cotick-*.whl", "scenario/**/*"):
+            names |= _names(out, f"{IMAGE_FOLDER}/{pattern}")
+    return names
+
+
+def _opens_with(file: Path, line: bytes) -> bool:
+    return file.is_file() and file.read_bytes().startswith(line.rstrip())
+
+
+def _names(out: Path, pattern: str) -> set[str]:
+    return {file.relative_to(out).as_posix() for file in out.glob(pattern) if file.is_file()}
+
+
+def _remove(out: Path, names: set[str]) -> None:
+    """With the folders that this leaves empty."""
+    for name in names:
+        (out / name).unlink()
+        with contextlib.suppress(OSError):
+            for folder in Path(name).parents[:-1]:
+                (out / folder).rmdir()
+
+
+def _put(out: Path, name: str, content: bytes | Path) -> None:
+    """Whatever the umask, containers can read it as other users."""
+    out.mkdir(parents=True, exist_ok=True)
+    for folder in (out / part for part in reversed(Path(name).parents)):
+        if not folder.exists():
+            folder.mkdir()
+            folder.chmod(0o755)
+    file = out / name
+    if isinstance(content, Path):
+        shutil.copyfile(content, file)
+    else:
+        file.write_bytes(content)
+    file.chmod(0o755 if isinstance(content, Path) and content.stat().st_mode & 0o100 else 0o644)

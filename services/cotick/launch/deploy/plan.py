@@ -13,7 +13,8 @@ from cotick.bus.access import Permit, Role, access_list
 from cotick.bus.address import Broker, is_loopback
 from cotick.errors import InputError
 from cotick.launch.deploy import support
-from cotick.launch.deploy.image import check_image_name
+from cotick.launch.deploy.confidential import refuse_secret
+from cotick.launch.deploy.image import full_name
 from cotick.launch.deploy.output import Files
 from cotick.launch.deploy.project import Project
 from cotick.launch.deploy.service import (
@@ -71,14 +72,13 @@ class Choices:
 class Plan:
     def __init__(self, run: Launcher, project: Project, choices: Choices, platform: Platform) -> None:
         self.name = legal_name(f"cotick-{run.controller.manifest.name}")
-        self.image = choices.image or self.name
+        self.image = full_name("--image", choices.image or f"localhost/{self.name}")
         self.choices = choices
         self.services: dict[str, Service] = {}
         self.configs: Files = {}
         self._run_name = run.controller.manifest.name
         self._project, self._platform = project, platform
         self._permits: list[Permit] = []
-        check_image_name("--image", self.image)
         hosts = list(dict.fromkeys(run.plan.values()))
         if len(hosts) > MOST_HOSTS:
             raise InputError(f"{len(hosts)} containers are more than {MOST_HOSTS}; pack them with --hosts N")
@@ -198,6 +198,7 @@ class Plan:
             return
         _warn_of_loopback("the broker", theirs.url)
         if theirs.ca_file:
+            refuse_secret(Path(theirs.ca_file))
             self.configs[_AUTHORITY.name] = Path(theirs.ca_file)
 
     def _add_monitoring(self) -> None:
@@ -230,7 +231,8 @@ def _listeners(device: Device) -> Iterator[tuple[str, Literal["tcp", "udp"], End
 def _check_device(device: Device) -> None:
     if "password_file" in device.login:
         raise device.entries["password_file"].where.error(
-            "a password is never copied into an image; remove this key, and set COTICK_DEVICE_PASSWORD"
+            "a password is never copied into an image; move its file out of the scenario's folder, "
+            "remove this key, and set COTICK_DEVICE_PASSWORD"
         )
     for key in sorted(device.login.keys() & {"cert_file", "key_file"}):  # the first may hold the key too
         raise device.entries[key].where.error(

@@ -3,12 +3,13 @@
 import logging
 import os
 import sysconfig
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Final
 
 import cotick
 from cotick.errors import InputError
+from cotick.launch.deploy.confidential import may_hold_password, refuse_secret, secret_in
 from cotick.launch.deploy.output import IMAGE_FOLDER, is_deployment
 from cotick.scenario import Scenario, examples
 from cotick.scenario.classes import split_reference
@@ -30,7 +31,13 @@ class Project:
     """The scenario's folder, and whatever else it names, keep their places relative to each other."""
 
     def __init__(
-        self, scenario: Scenario, out: Path, included: Sequence[Path] = (), excluded: Sequence[str] = ()
+        self,
+        scenario: Scenario,
+        out: Path,
+        included: Sequence[Path] = (),
+        excluded: Sequence[str] = (),
+        *,
+        broker_login: bool = False,
     ) -> None:
         self._out, self._excluded = out.resolve(), (*_LEFT_OUT, *excluded)
         foreign = [file for file in scenario.files if not file.is_relative_to(_PACKAGE)]
@@ -38,7 +45,12 @@ class Project:
         installed_as, main_file, suffix = _origin(scenario, self.named)
         tops = [*([main_file.parent] if main_file else []), *map(_existing, included)]
         self._check_out(tops)
-        own = {*self.named, *([main_file] if main_file else []), *self._gathered(tops)}
+        asked_for = {*self.named, *([main_file] if main_file else []), *filter(Path.is_file, tops)}
+        for file in sorted(asked_for):
+            refuse_secret(file)
+        login_in_use = broker_login or any(device.login for device in scenario.devices.values())
+        found = sorted(set(self._gathered(tops)) - asked_for)
+        own = {*asked_for, *_without_secrets(found, login_in_use=login_in_use)}
         self._root = Path(os.path.commonpath([file.parent for file in own] or [Path.cwd()]))
         self.files = {self._place(file): file for file in sorted(own)}
         self.reference = f"{self._place(main_file)}{suffix}" if main_file else installed_as
@@ -103,6 +115,16 @@ class Project:
         """A virtual environment, a run folder or a deployment."""
         signs = any(is_file(folder / name) for name in ("pyvenv.cfg", "record.jsonl"))
         return signs or folder == self._out or is_deployment(folder)
+
+
+def _without_secrets(files: Iterable[Path], *, login_in_use: bool) -> Iterator[Path]:
+    for file in files:
+        if secret := secret_in(file):
+            log.warning("%s holds %s, and is left out of the image", file, secret)
+        elif may_hold_password(file, login_in_use=login_in_use):
+            log.warning("%s may hold a password, and is left out of the image; if not, --include it", file)
+        else:
+            yield file
 
 
 def _origin(scenario: Scenario, named: Sequence[Path]) -> tuple[str, Path | None, str]:

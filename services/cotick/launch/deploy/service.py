@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Final, Literal, NamedTuple
 
 USER_ID: Final = 10001  # as in the Dockerfile; also the group
+BROKER_USER_ID: Final = 1883  # `mosquitto`, in its image
 RESULTS: Final = "/data/results"
 LOGIN_FOLDER: Final = "/run/login"
 PASSWORD_FILE: Final = f"{LOGIN_FOLDER}/password"

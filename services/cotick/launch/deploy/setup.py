@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Final
 
 from cotick.bus.private import password_line
-from cotick.launch.deploy.service import BROKER, PASSWORD_FILE, RESULTS, USER_ID
+from cotick.launch.deploy.service import BROKER, BROKER_USER_ID, PASSWORD_FILE, RESULTS, USER_ID
 from cotick.runs.files import replace_file
 
 LOGINS: Final = Path("/logins")  # a volume for each, since a container can be given a volume but not a file
+CONFIGS: Final = Path("/configs")
 STATE: Final = Path("/state")  # as in the script
 SCRIPT: Final = Path("/etc/cotick/supervise.sh")
 
@@ -27,7 +28,12 @@ def set_up() -> None:
     known = {name: file.read_text() for name, file in files.items() if file.exists()}
     for name, secret in credentials(files, known).items():
         replace_file(files[name], secret.encode(), mode=0o400)
-        os.chown(files[name], USER_ID, USER_ID)
+        owner = BROKER_USER_ID if name == BROKER else USER_ID
+        os.chown(files[name], owner, owner)
+    # Containers read these as other users, whatever the umask was when they were checked out or copied.
+    for config in CONFIGS.iterdir():
+        if (mode := config.stat().st_mode) & 0o444 != 0o444:
+            config.chmod(mode | 0o444)
     for trace in STATE.iterdir():  # of the last start's end
         trace.unlink()
     os.chown(STATE, USER_ID, USER_ID)

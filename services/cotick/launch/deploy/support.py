@@ -8,6 +8,7 @@ from cotick.bus.access import BROKER_PACKET_BYTES, BROKER_QUEUE_PACKETS
 from cotick.launch.deploy.output import Files, escaped, to_yaml
 from cotick.launch.deploy.service import (
     BROKER,
+    BROKER_USER_ID,
     GRAFANA,
     PASSWORD_FILE,
     PROMETHEUS,
@@ -32,16 +33,17 @@ _DASHBOARD: Final = Config("dashboard.json", "/etc/cotick/dashboards/cotick.json
 
 MOSQUITTO_SERVICE: Final = Service(
     BROKER,
-    "eclipse-mosquitto:2.0",
+    "docker.io/library/eclipse-mosquitto:2.0",
     ["mosquitto", "-c", _MOSQUITTO.path],
     _LIMITS,
+    user_id=BROKER_USER_ID,
     has_login=True,
     configs=[_MOSQUITTO, ACCESS_LIST],
     health=Health(MQTT_PORT),
 )
 PROMETHEUS_SERVICE: Final = Service(
     PROMETHEUS,
-    "prom/prometheus:v2.53.4",
+    "docker.io/prom/prometheus:v2.53.4",
     ["prometheus", f"--config.file={_SCRAPING.path}", "--storage.tsdb.path=/prometheus"],
     _LIMITS._replace(memory_mib=1024),
     user_id=65534,
@@ -52,7 +54,7 @@ PROMETHEUS_SERVICE: Final = Service(
 )
 GRAFANA_SERVICE: Final = Service(
     GRAFANA,
-    "grafana/grafana:11.6.0",
+    "docker.io/grafana/grafana:11.6.0",
     ["/run.sh"],
     _LIMITS,
     user_id=472,
