@@ -4,6 +4,7 @@ import pytest
 
 import cotick
 from cotick.errors import InputError
+from cotick.monitor.page.report import write_report
 from cotick.runs.folder import RunFolder
 from tests.commands import MODELS
 
@@ -34,10 +35,31 @@ def test_even_force_spares_what_is_not_a_run(tmp_path):
     assert photo.exists()
 
 
+@pytest.mark.parametrize("text", ['{"id": 7, "format": 1}', "[]", "notes"])
+def test_another_tools_run_json_does_not_make_a_run(text, tmp_path):
+    files = [tmp_path / "run.json", tmp_path / "summary.json"]
+    for file in files:
+        file.write_text(text)
+    with pytest.raises(InputError, match=r"run\.json is in the way"):
+        RunFolder(tmp_path).make_room(overwrite=True)
+    assert [file.read_text() for file in files] == [text, text]
+
+
+def test_force_spares_what_the_user_has_added_to_a_run(tmp_path):
+    folder = finished_run(tmp_path)
+    folder.recovery.mkdir()
+    mine = {folder.report_file, folder.recovery / "photo.jpg"}
+    for file in (*mine, folder.recovery / "journal-3", folder.recovery / "checkpoint"):
+        file.write_text("text")
+    folder.make_room(overwrite=True)
+    assert set(tmp_path.rglob("*")) == {*mine, folder.recovery}
+
+
 def test_a_report_goes_with_the_run_that_it_shows(tmp_path):
     folder = RunFolder(tmp_path)
     folder.report_file.touch()
     assert finished_run(tmp_path).report_file.exists()
+    write_report(folder, folder.report_file)
     folder.make_room(overwrite=True)
     assert list(tmp_path.iterdir()) == []
 

@@ -102,6 +102,15 @@ def test_a_run_that_fails_or_dies_spoils_no_other(dice, tmp_path):
     assert {row.setting for row in outcome.rows} == {("fate=fine",)}
 
 
+@pytest.mark.parametrize("name", ["sweep.json", "runs.jsonl", "table.csv"])
+def test_even_force_spares_what_no_sweep_wrote(name, dice, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    (out / name).write_text("{}")
+    with pytest.raises(InputError, match=f"{name} is in the way"):
+        Sweep(str(dice), [1], {}).run(out, 1, overwrite=True)
+    assert {file.name: file.read_text() for file in out.iterdir()} == {name: "{}"}
+
+
 def test_wrong_values_and_measures_are_refused_first(dice):
     with pytest.raises(InputError, match="bonus=lots"):
         Sweep(dice, [1], {"bonus": ["1", "lots"]})

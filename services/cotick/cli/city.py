@@ -20,16 +20,18 @@ def sumo(
     file: Annotated[Path, typer.Argument(metavar="FILE.sumocfg", help="A SUMO configuration.")],
     districts: Annotated[int, typer.Option("--districts", metavar="N", help="How many to cut it into.")] = 4,
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The scenario.")] = Path("city.yaml"),
-    force: Annotated[bool, typer.Option("--force", help="Replace that file.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace an earlier import there.")] = False,
 ) -> None:
     """Cut a SUMO city into districts, each of which runs as queues or in SUMO."""
-    from cotick.library.city.importing import import_sumo
+    from cotick.library.city.importing import import_sumo, is_imported
     from cotick.scenario.source import Where, existing_file
 
     existing_file(file, Where("FILE", None))
     name = os.path.relpath(file.parent.resolve() / file.name, out.parent.resolve())
     scenario, lines, notes = import_sumo(file, districts, Path(name).as_posix())
     try:
+        if out.exists() and not is_imported(out.read_bytes()):
+            raise InputError(f"{out} is no earlier import, so even --force keeps it; choose another --out")
         if out.exists() and not force and out.read_bytes() != scenario.encode():
             raise InputError(f"{out} exists; choose another --out, or replace it with --force")
         out.parent.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ import contextlib
 import fcntl
 import json
 import os
-import shutil
+import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import count
@@ -22,6 +22,9 @@ FORMAT: Final = 1
 DEFAULT_PARENT: Final = Path("runs")
 
 _OWN_FILES: Final = ("summary.json", "broker.json", "record.jsonl", "view.jsonl", "inputs.bin", "run.json")
+_RECOVERY_FILE: Final = re.compile(r"(checkpoint|journal-\d+|inputs\.bin|reserve)(\.new)?")
+_MANIFEST_KEYS: Final = ("format", "id", "scenario", "fingerprint")  # other tools write a run.json too
+_REPORT_MARK: Final = b'<span class="brand">cotick</span>'
 
 
 class Manifest(BaseModel):
@@ -126,24 +129,30 @@ class RunFolder:
             os.close(descriptor)
 
     def make_room(self, *, overwrite: bool) -> None:
-        """Refuses to write over an earlier run unasked. Other files in the folder are always left alone."""
-        taken = [name for name in (*_OWN_FILES, self.recovery.name) if (self.path / name).exists()]
-        if taken and not self.manifest_file.exists():
-            raise InputError(f"{self.path / taken[0]} is in the way, and is no run's; choose another --out")
+        """Refuses to write over an earlier run unasked. What no run wrote is always left alone."""
+        taken = [name for name in (*_OWN_FILES, self.recovery.name) if os.path.lexists(self.path / name)]
+        if taken and not has_keys(self.manifest_file, _MANIFEST_KEYS):
+            culprit = self.manifest_file if self.manifest_file.name in taken else self.path / taken[0]
+            raise InputError(f"{culprit} is in the way, and is no run's; move it, or choose another --out")
         if taken and not overwrite:
             raise InputError(
                 f"{self.path} holds an earlier run; choose another --out, or replace it with --force"
             )
         with _writable(self.path):
             self.discard_recovery()
-            if taken:  # with no earlier run, a file of this name is somebody else's
-                self.report_file.unlink(missing_ok=True)
+            if taken and self.report_file.is_file() and _REPORT_MARK in self.report_file.read_bytes():
+                self.report_file.unlink()
             for name in _OWN_FILES:
                 (self.path / name).unlink(missing_ok=True)
 
     def discard_recovery(self) -> None:
-        if self.recovery.exists():
-            shutil.rmtree(self.recovery)
+        for file in self._recovery_files():
+            file.unlink()
+        with contextlib.suppress(OSError):  # it is missing, or holds somebody else's files
+            self.recovery.rmdir()
+
+    def _recovery_files(self) -> set[Path]:
+        return {file for file in self.recovery.glob("*") if _RECOVERY_FILE.fullmatch(file.name)}
 
     def queue_inputs(self, entries: Iterable[Any]) -> None:
         """The run will be given these before any other outside input."""
@@ -158,7 +167,7 @@ class RunFolder:
             for file in (self.inputs_file, self.earlier_inputs_file)
         )
         self.queue_inputs(had + pending[len(had) :])
-        for file in set(self.recovery.iterdir()) - {self.earlier_inputs_file}:
+        for file in self._recovery_files() - {self.earlier_inputs_file}:
             file.unlink()
 
     def write_manifest(self, manifest: Manifest) -> None:
@@ -206,6 +215,14 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise InputError(f"{path} is damaged: it holds no JSON object")
     return content
+
+
+def has_keys(path: Path, keys: Iterable[str]) -> bool:
+    """Whether it is a JSON file with these keys, which tells one of ours from another of the same name."""
+    try:
+        return read_json(path).keys() >= set(keys)
+    except InputError:
+        return False
 
 
 @contextlib.contextmanager

@@ -26,7 +26,7 @@ from cotick.errors import CotickError, InputError
 from cotick.launch.launcher import Hosting, Launcher, new_manifest
 from cotick.launch.verdicts import World
 from cotick.runs.files import replace_file
-from cotick.runs.folder import DEFAULT_PARENT, RunFolder, read_json
+from cotick.runs.folder import DEFAULT_PARENT, RunFolder, has_keys, read_json
 from cotick.runs.record import csv_cell, read_lines
 from cotick.scenario import Scenario, load_scenario, source
 from cotick.scenario.conditions import Condition
@@ -115,6 +115,9 @@ class Sweep:
     def _take_up(self, folder: Path, *, overwrite: bool) -> dict[Run, dict[str, Any]]:
         """The runs that have completed there, with the code as it is now."""
         identity, results = folder / "sweep.json", folder / "runs.jsonl"
+        taken = [file for file in (identity, results, folder / "table.csv") if file.exists()]
+        if taken and not has_keys(identity, ("scenario", "overrides", "until_ns", "measures")):
+            raise InputError(f"{taken[0]} is in the way, and is no sweep's; move it, or choose another --out")
         if identity.exists() and not overwrite:
             stored = read_json(identity)
             for key in (key for key, value in self._identity.items() if stored.get(key) != value):
@@ -122,10 +125,6 @@ class Sweep:
                     f"{folder} holds a sweep whose {key} was {stored.get(key)!r:.200}; "
                     "choose another --out, or replace it with --force"
                 )
-        elif not overwrite and (results.exists() or (folder / "table.csv").exists()):
-            raise InputError(
-                f"{folder} has a runs.jsonl or table.csv that is no sweep's; choose another --out"
-            )
         else:
             results.unlink(missing_ok=True)
             replace_file(identity, json.dumps(self._identity, indent=2).encode())

@@ -23,6 +23,11 @@ class Import(NamedTuple):
     notes: list[str]  # what is not honoured
 
 
+def is_imported(content: bytes) -> bool:
+    """Whether a file began as a scenario from `import_sumo`."""
+    return content.startswith(_SCENARIO.partition("{")[0].encode())
+
+
 def import_sumo(file: Path, districts: int, named_as: str) -> Import:
     """Reads everything that a run will read, so that it refuses whatever a run would."""
     plan = plan_of(file, districts, seed=0)
