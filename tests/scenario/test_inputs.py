@@ -102,6 +102,33 @@ def test_an_ambiguous_number_needs_its_decimal_mark(sheet, cell, mark, value):
     assert (at_ns, event.value) == (round(value * SECOND), value)
 
 
+@pytest.mark.parametrize(
+    ("cells", "contents"),
+    [
+        ("1E5 +4917012345 1.10 TRUE null NaN 1,234 0,5 AB12", None),
+        ("007 1E5", None),
+        ("12 0x1F", None),
+        ("12 1E999", None),
+        ("1E5 0 -0,5 null [1]", [100_000.0, 0, -0.5, None, (1,)]),
+        ("TRUE false", [True, False]),
+    ],
+)
+def test_a_column_with_no_declared_type_is_read_as_a_whole(sheet, cells, contents):
+    text = "at;content\n" + "".join(f"1;{cell}\n" for cell in cells.split())
+    script = build(sheet(text, "receiver: yard/box, type: plate")).script
+    assert repr([message.content for _, message in script]) == repr(contents or cells.split())
+
+
+def test_text_in_a_column_changes_no_other_type_or_port(sheet):
+    text = "at,receiver,type,content,to,value\n1,yard/box,plate,12\n1,yard/box,plate,B\n1,yard/box,speed,12\n"
+    text += "1,,,,yard.box.number,007\n1,,,,yard.box.word,NaN\n"
+    given = [given for _, given in build(sheet(text, "")).script]
+    assert [message.content for message in given[:3]] == ["12", "B", 12]
+    assert [event.value for event in given[3:]] == [7, "NaN"]
+    numbers = sheet("at,content\n1,2\n2,NaN\n", "receiver: yard/box, type: speed")
+    assert refusal(numbers).startswith("in.csv:3: NaN marks a missing value")
+
+
 def test_one_sheet_holds_events_and_messages(folder, sheet):
     text = """at,to,value,receiver,type,content,transit time
 1,yard.box.word,"007, [or not]",,,,

@@ -89,6 +89,21 @@ class Verbatim(Scalar):
 
 
 @dataclass(slots=True)
+class Cell(Verbatim):
+    """A CSV cell. Where no type is declared, its column decides whether it is text."""
+
+    in_text_column: bool = False
+    fault: str = ""  # why it cannot be read as a number, though it looks like one
+
+    def read(self, *, typed: bool) -> Scalar:
+        if self.in_text_column and not typed:
+            return Scalar(self.where, self.text, self.text)
+        if self.fault:
+            raise self.where.error(self.fault)
+        return self
+
+
+@dataclass(slots=True)
 class Listing(Item):
     items: list[Item]
 

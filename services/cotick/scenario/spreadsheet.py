@@ -6,14 +6,17 @@ above the header and on rows of unequal length.
 
 import csv
 import io
+import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Final
 
-from cotick.errors import suggestion
-from cotick.scenario.items import Item, Scalar, Table, Verbatim, unquoted_value
+from cotick.errors import InputError, suggestion
+from cotick.scenario.items import Cell, Item, Scalar, Table, unquoted_value
 from cotick.scenario.script import INPUT_KEYS, input_entry
 from cotick.scenario.source import MEBIBYTE, Where, read_text
 
@@ -24,7 +27,10 @@ _ALIASES: Final = {"time": "at"}
 _REMARKS: Final = ("comment", "remark", "note")  # any other unknown column may be a mistyped one
 _TITLE_ROWS: Final = 20  # that may stand above the header
 _QUANTITIES: Final = ("at", "value", "content", "transit_time", "valid_time", "id")
+_PAYLOADS: Final = {"value": "to", "content": "type"}  # each with the key that decides its type
 
+# No spreadsheet writes a number so, and reading it as one would lose its spelling.
+_CODE: Final = re.compile(r"[-+]?0[0-9xo]|.*_")
 _TYPESET_MINUS: Final = re.compile(r"^\N{MINUS SIGN}(?=[\d.,]+$)")
 _ONE_COMMA: Final = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?")
 _GROUPED: Final = {  # by the decimal mark: a number whose thousands are set off by the other mark
@@ -54,9 +60,25 @@ class Spreadsheet:
         self.may_group_by_points = self.delimiter == ";" or bool(re.search(comma, self.text))
 
     def __iter__(self) -> Iterator[Table]:
+        for entry in self._entries():
+            for column, cell in _payloads(entry):
+                cell.in_text_column = column in self._text_columns
+            yield input_entry(entry)
+
+    def _entries(self) -> Iterator[Table]:
         for where, cells in self._rows(self.delimiter):
             if where.line and where.line > self.header_line:
-                yield input_entry(self._entry(where, cells))
+                yield self._entry(where, cells)
+
+    @cached_property
+    def _text_columns(self) -> set[tuple[str, str]]:
+        """Those that are neither all numbers nor all truth values."""
+        kinds = defaultdict(set)
+        for entry in self._entries():
+            for column, cell in _payloads(entry):
+                if cell.value is not None and not cell.needs_parsing:
+                    kinds[column].add(_kind(cell))
+        return {column for column, found in kinds.items() if found not in ({float}, {bool})}
 
     @staticmethod
     def _decimal_mark(item: Item | None) -> str | None:
@@ -120,20 +142,27 @@ class Spreadsheet:
                     f"a cell that holds {self.delimiter!r} needs quotation marks"
                 )
             if cell and name in INPUT_KEYS:
-                number = self._with_point(cell, where) if name in _QUANTITIES else cell
-                entry.entries[name] = Verbatim(where, cell, unquoted_value(number))
+                entry.entries[name] = self._cell(name, cell, where)
                 entry.keys[name] = Scalar(where, name, name)
         return entry
 
-    def _with_point(self, cell: str, where: Where) -> str:
+    def _cell(self, name: str, text: str, where: Where) -> Cell:
+        try:
+            return Cell(where, text, unquoted_value(self._with_point(text) if name in _QUANTITIES else text))
+        except InputError as error:
+            if name not in _PAYLOADS:
+                raise where.error(str(error)) from None
+            return Cell(where, text, text, fault=str(error))  # it may yet be wanted as text
+
+    def _with_point(self, cell: str) -> str:
         """A number in YAML's spelling; anything else as it is."""
         if cell in ("NaN", "nan"):
-            raise where.error(f"{cell} marks a missing value; fill it in, or remove the row")
+            raise InputError(f"{cell} marks a missing value; fill it in, or remove the row")
         cell = _TYPESET_MINUS.sub("-", cell)
         grouped_by_commas, grouped_by_points = (_GROUPED[mark].fullmatch(cell) for mark in ".,")
         mark = self.decimal
         if mark is None and (grouped_by_commas or (grouped_by_points and self.may_group_by_points)):
-            raise where.error(
+            raise InputError(
                 f'{cell} depends on the decimal mark; beside `csv`, write `decimal: "."` or `decimal: ","`'
             )
         if mark == "." and grouped_by_commas:
@@ -141,6 +170,22 @@ class Spreadsheet:
         if (mark == "," and grouped_by_points) or (mark != "." and _ONE_COMMA.fullmatch(cell)):
             return cell.replace(".", "").replace(",", ".")
         return cell
+
+
+def _payloads(entry: Table) -> Iterator[tuple[tuple[str, str], Cell]]:
+    """A row's value or content, with its column. Each port name and message type has a column of its own."""
+    for name, key in _PAYLOADS.items():
+        cell, decider = entry.entries.get(name), entry.entries.get(key)
+        if isinstance(cell, Cell) and isinstance(decider, Scalar):
+            yield (name, decider.text.rpartition(".")[2] if key == "to" else decider.text), cell
+
+
+def _kind(cell: Cell) -> type:
+    if isinstance(cell.value, bool):
+        return bool
+    overflows = cell.value in (math.inf, -math.inf) and cell.text[-1].isdigit()  # as 1E999 does
+    is_text = isinstance(cell.value, str) and not cell.fault
+    return str if is_text or overflows or _CODE.match(cell.text) else float
 
 
 def _column_name(title: str) -> str:

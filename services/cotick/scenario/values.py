@@ -22,7 +22,7 @@ from cotick.model.files import DataFile
 from cotick.scenario.classes import Classes
 from cotick.scenario.document import parse_yaml
 from cotick.scenario.durations import parse_duration
-from cotick.scenario.items import Item, Listing, Scalar, Table, Verbatim
+from cotick.scenario.items import Cell, Item, Listing, Scalar, Table, Verbatim
 from cotick.scenario.source import Where
 from cotick.values import Variant, value_type
 from cotick.values.arrays import is_numpy
@@ -146,6 +146,8 @@ def _interpreted(item: Verbatim, options: list[Any]) -> Item:
     if wants_text(options):
         is_null = item.value is None and item.text and NoneType in options
         return item if is_null else Scalar(item.where, item.text, item.text)
+    if isinstance(item, Cell) and not item.needs_parsing:
+        return item.read(typed=Any not in options and object not in options)
     return parse_yaml(item.text, item.where) if item.needs_parsing else item
 
 
