@@ -41,8 +41,9 @@ def page_process():
 
 
 class Windows:
-    def __init__(self, controller, address):
-        self.controller, self.address, self.cursor = controller, address, ""
+    def __init__(self, controller, listener):
+        self.controller, self.cursor = controller, ""
+        self.address, self.token = listener.socket.getsockname(), listener.token
 
     def nobody_watches(self):
         os.kill(pid := page_process(), signal.SIGSTOP)
@@ -52,14 +53,15 @@ class Windows:
 
     def a_browser_keeps_up(self):
         for _ in range(round(WINDOW_S / POLL_S)):
-            with urlopen("http://{}:{}/news?since={}".format(*self.address, self.cursor)) as response:
+            url = "http://{}:{}/news?since={}&token={}".format(*self.address, self.cursor, self.token)
+            with urlopen(url) as response:
                 opening = response.read().partition(b',"entries"')[0]  # a browser has its own processor
             self.cursor = json.loads(opening + b"}")["cursor"]
             time.sleep(POLL_S)
 
     def a_browser_hangs(self):
         with socket.create_connection(self.address) as connection:
-            connection.sendall(b"GET /news HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            connection.sendall(f"GET /news?token={self.token} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
             time.sleep(WINDOW_S)
 
     def step_rates(self, rounds):
@@ -84,7 +86,7 @@ def ring(rounds):
     scenario, where = load_scenario(f"{MODELS}/ring.py:Ring", ()), Hosting(hosts=2)
     launcher = Launcher(scenario, new_manifest(scenario, where), where, time.monotonic())
     launcher.listener = HttpListener.open("127.0.0.1", 0)
-    windows = Windows(launcher.controller, launcher.listener.socket.getsockname())
+    windows = Windows(launcher.controller, launcher.listener)
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
         measuring = pool.submit(windows.step_rates, rounds)
         launcher.run(Path(folder))

@@ -107,8 +107,9 @@ def test_the_page_is_served_with_the_coordinators_login(start, machines, plant):
     engine = start(machines, plant, "--until", "10h", "--pace", "1", *UNWATCHED, "--hosts", "1")
     (machines.folder / "gate/open").touch()
     script = """
+        export COTICK_UI_TOKEN=sixteen-characters
         cotick ui --ui-port 8080 &
-        get() { busybox wget -qO- "$@"; }
+        get() { busybox wget -qO- --header "Authorization: Bearer $COTICK_UI_TOKEN" "$@"; }
         until get http://127.0.0.1:8080/news | grep -q '"layout"'; do sleep 0.2; done
         get --header 'Content-Type: application/json' --post-data '{"command": "stop"}' http://127.0.0.1:8080/command
     """

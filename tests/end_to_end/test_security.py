@@ -212,15 +212,17 @@ def test_an_observer_sees_the_page_and_cannot_steer(login, tmp_path):
         started(tmp_path / "run", *arguments, env=settings(login("hush-alone"))) as run,
         started(tmp_path / "ui", "ui", env=settings(login("hush-eye"))) as ui,
     ):
-        url = ui.reaches(lambda: re.search(r"page is at (\S+)\n", ui.stderr))[1]
+        url, query = ui.reaches(lambda: re.search(r"page is at (\S+)(\?\S+)\n", ui.stderr)).groups()
 
         def news():
-            with urlopen(f"{url}news") as response:
+            with urlopen(f"{url}news{query}") as response:
                 return json.load(response)
 
         run.reaches(lambda: "layout" in {entry["kind"] for entry in news()["entries"]})
         with pytest.raises(HTTPError) as refusal:
-            urlopen(Request(f"{url}command", b'{"command": "stop"}', {"Content-Type": "application/json"}))
+            urlopen(
+                Request(f"{url}command{query}", b'{"command": "stop"}', {"Content-Type": "application/json"})
+            )
         assert b"this login may only watch" in refusal.value.read()
         assert run.reaches(lambda: news()["silent_s"] < 2) and news()["status"]["state"] == "paused"
 

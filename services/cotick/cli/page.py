@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Address:
-    ui_host: Annotated[
-        str, o.option("--ui-host", "Where to serve the page; away from loopback it needs a token.", "ADDRESS")
-    ] = "127.0.0.1"
+    ui_host: Annotated[str, o.option("--ui-host", "Where to serve the page.", "ADDRESS")] = "127.0.0.1"
     ui_port: Annotated[int, o.option("--ui-port", "The page's port; by default a free one.", "PORT")] = 0
 
     def open(self) -> "HttpListener":

@@ -215,6 +215,7 @@ def held(tmp_path_factory):
 def fetch(url, path="/news", body=None, **headers):
     connection = http.client.HTTPConnection("127.0.0.1", urlsplit(url).port, timeout=commands.PATIENCE_S)
     with contextlib.closing(connection):
+        headers = {"Authorization": f"Bearer {urlsplit(url).query.removeprefix('token=')}", **headers}
         named = {name.replace("_", "-"): value for name, value in headers.items()}
         connection.request("POST" if body else "GET", path, body, named)
         response = connection.getresponse()
@@ -235,8 +236,9 @@ STEP, JSON = '{"command": "step"}', {"Content_Type": "application/json"}
     [
         ("/news", None, {"Host": "localhost:1234"}, 200),  # through a tunnel
         ("/news?since=junk", None, {}, 200),
-        ("/", None, {"Host": "rebound.example"}, 403),
-        ("/news", None, {"Host": "127.0.0.1.rebound.example"}, 403),
+        ("/", None, {"Host": "rebound.example", "Authorization": ""}, 401),
+        ("/news", None, {"Authorization": ""}, 401),
+        ("/command", STEP, {**JSON, "Authorization": ""}, 401),
         ("/news", None, {"Sec_Fetch_Site": "same-site"}, 403),
         ("/command", STEP, {**JSON, "Origin": "http://elsewhere.example"}, 403),
         ("/command", STEP, {**JSON, "Origin": "null"}, 403),
@@ -264,9 +266,9 @@ def test_another_site_can_neither_press_nor_read_nor_frame(browser, held):
                 await new Promise((loaded) => document.body.append(Object.assign(frame, { onload: loaded })));
                 const headers = { "Content-Type": "application/json" };
                 const tries = await Promise.allSettled([
-                    fetch(url + "command", { method: "POST", mode: "no-cors", body }),
-                    fetch(url + "command", { method: "POST", headers, body }),
-                    fetch(url + "news"),
+                    fetch(url.replace("?", "command?"), { method: "POST", mode: "no-cors", body }),
+                    fetch(url.replace("?", "command?"), { method: "POST", headers, body }),
+                    fetch(url.replace("?", "news?")),
                 ]);
                 return tries.map((one) => one.status);
             }""",
@@ -276,11 +278,12 @@ def test_another_site_can_neither_press_nor_read_nor_frame(browser, held):
     assert time_of(url) == 0
 
 
-def test_away_from_loopback_the_page_needs_its_token(page, held, tmp_path):
+def test_the_page_needs_its_token(page, held, tmp_path):
     folder, _ = held
-    with commands.started(tmp_path / "logs", "ui", folder, "--ui-host", "0.0.0.0") as server:
+    with commands.started(tmp_path / "logs", "ui", folder) as server:
         url = urlsplit(url_of(server))
-        assert [fetch(url.geturl(), path)[0] for path in ("/", "/news", "/?token=%C3%A9")] == [401] * 3
+        paths = ("/", "/news", "/?token=%C3%A9")
+        assert [fetch(url.geturl(), path, Authorization="")[0] for path in paths] == [401] * 3
         assert fetch(url.geturl(), "/command", STEP, Authorization="Bearer guess", **JSON)[0] == 401
         page.goto(f"http://127.0.0.1:{url.port}/?{url.query}")
         button(page, "fine").click()

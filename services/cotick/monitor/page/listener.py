@@ -8,7 +8,7 @@ import socket
 from typing import Final, NamedTuple, Self
 from urllib.parse import urlencode
 
-from cotick.bus.address import bracketed, is_loopback
+from cotick.bus.address import bracketed
 from cotick.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ class HttpListener(NamedTuple):
     """It is opened before a run starts, so that a port that is taken is bad input and not a failure."""
 
     socket: socket.socket
-    token: str  # empty: none is needed
+    token: str  # needed on loopback too, which every user of the machine can reach
 
     @classmethod
     def open(cls, host: str, port: int) -> Self:
@@ -36,9 +36,7 @@ class HttpListener(NamedTuple):
             raise InputError(
                 f"cannot serve the page on {host}, port {port}: {error}; try another --ui-host or --ui-port"
             ) from None
-        return cls(
-            listener, token or ("" if is_loopback(listener.getsockname()[0]) else secrets.token_urlsafe())
-        )
+        return cls(listener, token or secrets.token_urlsafe())
 
     def announce(self) -> None:
         log.warning("The live page is at %s", self.url)  # whoever asked for it needs this at any log level
@@ -51,4 +49,4 @@ class HttpListener(NamedTuple):
             host = socket.gethostname()
         own = os.environ.get(TOKEN_VARIABLE, "").strip()
         query = f"?token=${TOKEN_VARIABLE}" if own else f"?{urlencode({'token': self.token})}"
-        return f"http://{bracketed(host)}:{port}/{query if self.token else ''}"
+        return f"http://{bracketed(host)}:{port}/{query}"

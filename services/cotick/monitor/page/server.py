@@ -1,6 +1,6 @@
 """The live page's web server. It keeps nothing for a browser, which asks for what is new when it is ready.
 
-Another site is kept out three ways. Without a token, a request must name a loopback host, which defeats
+Another site is kept out three ways. Every request needs the token, which also defeats
 DNS rebinding. A request from another origin is refused. And a command is JSON, which a form cannot send.
 """
 
@@ -13,7 +13,6 @@ from typing import Final
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from cotick.bus.address import is_loopback
 from cotick.monitor.page.document import document, security_policy
 from cotick.monitor.page.listener import HttpListener
 from cotick.monitor.page.watcher import Watcher
@@ -57,15 +56,13 @@ class Server:
 
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        if token := self._listener.token:
-            given = request.headers.get("Authorization", "").removeprefix("Bearer ")
-            given = given or request.query.get("token", "")
-            if not secrets.compare_digest(given.encode(errors="replace"), token.encode(errors="replace")):
-                raise web.HTTPUnauthorized(
-                    text="This page needs its token: open the address that cotick printed."
-                )
-        elif not is_loopback(_host_of(request)):
-            raise web.HTTPForbidden(text="Without a token, this page is served only as localhost.")
+        given = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        given = given or request.query.get("token", "")
+        token = self._listener.token
+        if not secrets.compare_digest(given.encode(errors="replace"), token.encode(errors="replace")):
+            raise web.HTTPUnauthorized(
+                text="This page needs its token: open the address that cotick printed, with its ?token=."
+            )
         own_origins = (None, f"http://{request.host}", f"https://{request.host}")
         followed_a_link = request.path == "/" and request.headers.get("Sec-Fetch-Dest") == "document"
         from_elsewhere = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
@@ -91,13 +88,6 @@ class Server:
                 text="The run has not answered. It may be in a long step, or this login may only watch."
             ) from None
         return web.Response(body=reply, content_type=_JSON)
-
-
-def _host_of(request: web.Request) -> str:
-    try:
-        return request.url.host or ""
-    except ValueError:
-        return ""
 
 
 async def _add_protection(request: web.Request, response: web.StreamResponse) -> None:
