@@ -140,7 +140,6 @@ def pem(kind, headers=""):
 def test_no_key_or_password_gets_into_the_image(tmp_path, out, monkeypatch):
     monkeypatch.setenv("COTICK_DEVICE_PASSWORD", "sesame-77")
     secrets = {
-        "client.pem": pem("CERTIFICATE") + pem("PRIVATE KEY"),
         "old.pem": pem("RSA PRIVATE KEY", "Proc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,0A\n\n"),
         "deep/id": pem("OPENSSH PRIVATE KEY").replace("\n", "\r\n"),
         "account.json": json.dumps({"key": pem("EC PRIVATE KEY")}),
@@ -148,8 +147,15 @@ def test_no_key_or_password_gets_into_the_image(tmp_path, out, monkeypatch):
         "obu.txt": "sesame-77\n",
         "obu_Password.txt": "another",
     }
-    harmless = {"ca.pem": pem("CERTIFICATE"), "passes.txt": "3", "secret.py": "'-----BEGIN PRIVATE KEY-----'"}
+    harmless = {
+        "ca.pem": pem("CERTIFICATE"),
+        "passes.txt": "hunter2",
+        "factor.txt": "3",
+        "secret.py": "'-----BEGIN PRIVATE KEY-----'",
+    }
     folder = write_files(tmp_path / "project", BENCH | secrets | harmless).parent
+    request = "req -x509 -newkey ed25519 -nodes -subj /CN=lab -keyout - -out -"
+    (folder / "client.pem").write_text(output_of(require("openssl"), *request.split()))
     (folder / "client.der").write_bytes(bytes.fromhex("308204bd020100300d06092a"))
     (folder / "client.p12").write_bytes(bytes.fromhex("308209c10201033082"))
     arguments = ("compose", folder / "bench.yaml", "--out", out, "--force")

@@ -15,7 +15,7 @@ _LONGEST_PASSWORD_BYTES: Final = 256
 
 # The body must follow, since a library's source may hold the first line alone. JSON escapes the line ends.
 _TEXT_KEY: Final = re.compile(
-    rb"PRIVATE KEY(?: BLOCK)?-{4,5}(?:\s|\\[rn]|[\w-]+: [ -\[\]-~]{1,80}[\r\n\\]n?){1,200}[A-Za-z0-9+/]{40}"
+    rb"PRIVATE KEY(?: BLOCK)?-{4,5}(?:\s|\\[rn]|[\w-]+: [^\r\n\\]*+){1,200}[A-Za-z0-9+/]{40}"
 )
 _KEY_OPENING: Final = re.compile(
     rb"""\x30(?:[\x20-\x80]|\x81.|\x82..)                     # a DER sequence, which holds
@@ -25,11 +25,12 @@ _KEY_OPENING: Final = re.compile(
        | PuTTY-User-Key-File""",
     re.VERBOSE | re.DOTALL,
 )
-_HASHED_LOGIN: Final = re.compile(rb"^[^\s:]{1,200}:\$(?:[1567]|2[aby]|y|apr1|argon2\w*)\$\S{20,}\r?$", re.M)
+_HASHED_LOGIN: Final = re.compile(rb":\$(?:[1567]|2[aby]|y|apr1|argon2\w*)\$[\w$./+=,]{20}")
 _TELLING_NAME: Final = re.compile(
     r"pass(?:word|wd|phrase)|(?<![a-z])(?:pwd?|pwfile|secrets?|credentials?)(?![a-z])|\.(?:pass|token|env)$",
     re.IGNORECASE,
 )
+_PLAINLY_DATA: Final = re.compile(rb"[-+]?(?:\d{1,3}|\d*\.\d+)|\{.*\}|\[.*\]")  # four digits may be a PIN
 _SOURCE_SUFFIXES: Final = (".py", ".pyi", ".js", ".mjs", ".cjs", ".ts", ".sh")
 _PASSWORD_VARIABLES: Final = ("COTICK_PASSWORD", "COTICK_DEVICE_PASSWORD")
 _FILE_VARIABLES: Final = {"COTICK_PASSWORD_FILE": "a password", "COTICK_KEY_FILE": "a private key"}
@@ -41,7 +42,7 @@ def secret_in(file: Path) -> str | None:
     if _TEXT_KEY.search(head) or _KEY_OPENING.match(head):
         return "a private key"
     passwords = {os.fsencode(os.environ.get(name, "")).strip() for name in _PASSWORD_VARIABLES} - {b""}
-    if head.strip() in passwords or (b":$" in head and _HASHED_LOGIN.search(head)):
+    if head.strip() in passwords or _HASHED_LOGIN.search(head):
         return "a password"
     for variable, secret in _FILE_VARIABLES.items():
         if (named := os.environ.get(variable)) and Path(named).resolve() == file.resolve():
@@ -51,12 +52,14 @@ def secret_in(file: Path) -> str | None:
 
 def may_hold_password(file: Path, *, login_in_use: bool) -> bool:
     """Where a login is in use, its password may lie in any file of one short line."""
-    if file.suffix in _SOURCE_SUFFIXES or file.name == "requirements.txt":
+    if file.suffix in _SOURCE_SUFFIXES or file.name == "requirements.txt" or "node_modules" in file.parts:
         return False
     if _TELLING_NAME.search(file.name):
         return True
-    is_short = file.stat().st_size <= _LONGEST_PASSWORD_BYTES
-    return login_in_use and is_short and len(_head(file).strip().splitlines()) == 1
+    if not login_in_use or file.stat().st_size > _LONGEST_PASSWORD_BYTES:
+        return False
+    lines = _head(file).strip().splitlines()
+    return len(lines) == 1 and not _PLAINLY_DATA.fullmatch(lines[0])
 
 
 def refuse_secret(file: Path) -> None:
