@@ -1,5 +1,6 @@
 import asyncio
 import dataclasses
+import decimal
 import random
 import signal
 import socket
@@ -40,6 +41,18 @@ async def test_round_trip(broker):
     assert heard == [(answer, b"hoho")]
     assert type(heard[0][1]) is bytes
     assert not asker.link.connected
+
+
+@in_loop
+async def test_a_callback_has_the_context_variables_of_whoever_opened_the_link(broker):
+    topic, digits = unique(), []
+    with decimal.localcontext(prec=4):
+        async with Peer(
+            broker.broker, topic, on_packet=lambda *_: digits.append(decimal.getcontext().prec)
+        ) as peer:
+            peer.publish(topic, b"")
+            await until(lambda: digits)
+    assert digits == [4]
 
 
 @in_loop

@@ -166,6 +166,39 @@ def test_a_public_state_that_several_resolutions_publish_is_not_constructed_agai
     assert everywhere(net(a=Survey), 3).state["a"]["public"] == {"metres": 2000, "ticks": 3}
 
 
+@dataclass(frozen=True)
+class Count:
+    left: int = 0
+    right: int = 0
+    total: int = 0
+
+    def __post_init__(self):
+        object.__setattr__(self, "total", self.left + self.right)
+
+
+class Counter(Clock, Resolution[Count]):
+    side: str
+
+    def publish(self, public):
+        return replace(public, **{self.side: int(self.now)})
+
+
+class Turnstile(Entity[Count]):
+    mode = ("coarse", "fine")
+
+    @resolution(owns="left")
+    def coarse(self):
+        return Counter(side="left")
+
+    @resolution
+    def fine(self):
+        return Counter(side="right")
+
+
+def test_a_derived_field_follows_the_fields_of_several_resolutions():
+    assert everywhere(net(a=Turnstile), 3).state["a"]["public"] == {"left": 3, "right": 3, "total": 6}
+
+
 # Sharing
 
 

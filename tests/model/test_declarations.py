@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections import deque
 from dataclasses import dataclass
 from typing import ClassVar, Final
 
+import numpy as np
 import pytest
 
 from cotick import (
@@ -84,6 +86,13 @@ def test_each_instance_has_its_own_copy_of_a_mutable_default():
     assert (second.tools, second.notes) == ([], {})
 
 
+def test_an_array_that_is_no_field_can_be_read_but_not_changed():
+    model = declare(Atomic, weights=np.ones(2))()
+    assert model.weights.sum() == 2
+    with pytest.raises(ValueError, match="read-only"):
+        model.weights[0] = 5
+
+
 def test_a_subclass_may_change_a_default_with_or_without_annotating_it():
     assert declare(Tap, litres=3.0)().litres == declare(Tap, {"litres": "float"}, litres=3.0)().litres == 3
     assert declare(Tap, litres=3.0)(litres=4).litres == 4
@@ -148,6 +157,7 @@ def declare_public(public):
         (lambda: declare(Agent, feedback=Input[int]()), "inherits a field called 'feedback'"),
         (lambda: declare(Agent, rules=lambda self: ()), "inherits a field called 'rules'"),
         (lambda: declare(Atomic, seen=[]), "shared by all instances; make it a field"),
+        (lambda: declare(Atomic, seen=deque()), "shared by all instances; make it a field"),
         (lambda: declare(Atomic, external=generator), "Odd.external yields, but it cannot emit"),
         (lambda: declare(Network, start=generator), "Odd.start yields"),
         (lambda: Agent(period=0), "period must be positive or None"),

@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from cotick import Atomic, Entity, InputError, ModelError, Resolution, Threshold, Tolerance, resolution
 from cotick.launch.verdicts import judge
-from cotick.model.checks import first_difference, leaves
+from cotick.model.checks import first_difference, first_loss, leaves
 from cotick.runs.tables import _row
 from cotick.scenario import load_scenario
 from cotick.scenario.conditions import Condition
@@ -25,6 +26,7 @@ from cotick.values import recorded, value_type
 from cotick.values.copying import identical
 from cotick_protocol.codec import to_json
 from tests.scenario.helpers import build, model_at
+from tests.values.test_declared import Go, Stop
 
 
 @dataclass
@@ -67,10 +69,19 @@ def difference(one, other, **tolerances):
         (np.ones(2, "f8,i1"), np.array([(1, 1), (1, 2)], "f8,i1"), {}, ("a.f1.1", 1, 2)),
         (np.array(["x", "y"]), np.array(["x", "z"]), {}, ("a.1", "y", "z")),
         (Decimal("1.10"), Decimal("1.1"), {}, None),
+        (np.timedelta64(5, "m"), np.timedelta64(5, "s"), {}, ("a", 300, 5)),
+        (np.timedelta64(1, "m"), np.timedelta64(60, "s"), {}, None),
     ],
 )
 def test_states_are_compared_element_by_element(one, other, tolerances, expected):
     assert difference(one, other, **tolerances) == expected
+
+
+def test_a_switch_must_keep_the_class_of_a_record():
+    assert first_loss({"orders": [Go(7)]}, {"orders": [Stop(7)]}, {}) == ("orders.0", "Go", "Stop")
+    assert not first_loss(
+        {"orders": [Go(7)]}, {"orders": [Stop(7)]}, {"orders": Tolerance(absolute=math.inf)}
+    )
 
 
 def test_leaves_keep_an_array_as_it_was():
@@ -122,6 +133,8 @@ def test_a_value_from_python_survives_as_an_override(name, value):
 
 
 PUBLIC = {"small": np.array([[1.0, 2], [3, math.inf]]), "large": np.arange(1000)}
+NUMERALS = {"cost": Decimal("0.30"), "fees": [Decimal(9), Decimal(10)], "share": Fraction(1, 4)}
+NUMERALS |= {"name": "12", "loads": {"12": 1}}
 
 
 @pytest.mark.parametrize(
@@ -131,6 +144,13 @@ PUBLIC = {"small": np.array([[1.0, 2], [3, math.inf]]), "large": np.arange(1000)
         ("p.small.max > 1e300 and min(p.small) == 1 and sum(p.small[0]) == 3", True, "throughout"),
         ("p.large.mean == 499.5 and max(p.large) == 999 and p.large.shape == [1000]", True, "throughout"),
         ("len(p.large) == p.large.size and p.large == p.public.large and 2 in p.small", True, "throughout"),
+        ("p.cost == 0.3 and p.fees[0] < p.fees[1] and sum(p.fees) * p.share == 4.75", True, "throughout"),
+        (
+            "p.name == '12' and p.name in ['12'] and len(p.name) == 2 and p.name in p.loads",
+            True,
+            "throughout",
+        ),
+        ("p.cost != 0.3", False, "p.cost is"),
         ("p.small[0, 0] > 1", False, "p.small.0.0 is 1"),
         ("p.small[2, 0] > 1", False, "p.small.2.0 has no value"),
         ("p.small != 0", False, "an array is compared with a list"),
@@ -142,7 +162,14 @@ PUBLIC = {"small": np.array([[1.0, 2], [3, math.inf]]), "large": np.arange(1000)
     ],
 )
 def test_expectations_read_what_the_record_has(text, held, detail, tmp_path):
-    state = {"time": 0, "microstep": 0, "kind": "state", "source": "p", "mode": ["a"], "public": PUBLIC}
+    state = {
+        "time": 0,
+        "microstep": 0,
+        "kind": "state",
+        "source": "p",
+        "mode": ["a"],
+        "public": PUBLIC | NUMERALS,
+    }
     (tmp_path / "record").write_bytes(to_json(recorded(state)) + b"\n")
     expectation = Expectation(text, "always", Condition(text, Where("s.yaml")))
     end = {"status": "completed", "end_time": 1, "properties": {}, "state": {}}

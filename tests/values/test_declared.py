@@ -1,7 +1,7 @@
 """What a declared type does to a model's value, and to data from outside."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -10,12 +10,12 @@ from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pytest
-from numpy.typing import NDArray
-from pydantic import AfterValidator, Field
+from numpy.typing import ArrayLike, NDArray
+from pydantic import AfterValidator, BaseModel, Field
 from typing_extensions import TypedDict
 
-from cotick import ModelError, Variant
-from cotick.values import message_content, recorded, value_type
+from cotick import ModelError, Variant, register_type
+from cotick.values import copied, message_content, recorded, value_type
 from tests.values.test_codecs import Colour, Label, Money, Order, Point, Stack, Trip
 
 T = TypeVar("T")
@@ -99,6 +99,12 @@ class Reading(TypedDict):
         (tuple[float, float], Point(1, 2), Point(1.0, 2.0)),
         (Literal[Colour.RED, 2], Colour.RED, Colour.RED),
         (Decimal, "1.10", Decimal("1.10")),
+        (timedelta, np.timedelta64(5, "m"), timedelta(minutes=5)),
+        (list[timedelta], np.array([1500], "m8[ms]"), [timedelta(seconds=1.5)]),
+        (Iterable[float], np.ones(2), np.ones(2)),
+        (ArrayLike, np.ones(2), np.ones(2)),
+        (ArrayLike, [1, 2.5], [1, 2.5]),
+        (Reading, {"level": 1.0, "order": Go(1), "note": "x"}, {"level": 1.0, "order": Go(1), "note": "x"}),
     ],
 )
 def test_a_value_conforms(kind, value, expected):
@@ -124,6 +130,11 @@ def test_a_value_that_is_right_and_immutable_is_not_copied():
         (int, np.float64(2.5), "2.5 is not a valid int"),
         (NDArray[np.int8], np.array([300]), "would lose values as int8"),
         (NDArray[np.int64], [0.5], "would lose values as int64"),
+        (NDArray[np.float64], np.array([2**53 + 1]), "would lose values as float64"),
+        (NDArray[np.float32], np.array([1e300]), "would lose values as float32"),
+        (NDArray[np.float64], [1.0, None], "would lose values as float64"),
+        (np.int64, 2.5, "would lose values as int64"),
+        (np.bool_, 2, "would lose values as bool"),
         (np.ndarray, "text", "written as a list"),
     ],
 )
@@ -146,6 +157,7 @@ def test_a_wrong_value_is_refused(kind, value, reason):
         (Order, {"load": [1]}, Order(load=np.array([1]))),
         (list[Money], [5], [Money(5)]),
         (timedelta, "PT2S", timedelta(seconds=2)),
+        (np.ndarray, recorded(np.array([90], "m8[m]")), np.array([90], "m8[m]")),
         (np.ndarray, recorded(np.ones((0, 2), "i1")), np.ones((0, 2), "i1")),
         (np.ndarray, recorded(np.ones(2, "i1,2f4")), np.ones(2, "i1,2f4")),
     ],
@@ -177,3 +189,38 @@ def test_undeclared_content_arrives_as_it_was_sent():
     content = [Go(1)]
     assert message_content("undeclared", content) == content
     assert message_content("undeclared", content) is not content
+
+
+def test_a_default_is_recorded_as_it_was_written():
+    @dataclass(frozen=True)
+    class Water:
+        litres: float = 0
+
+    assert repr(recorded(value_type(Water).conform({}))) == "{'litres': 0}"
+
+
+def test_the_record_has_the_fields_that_a_nested_subclass_adds():
+    class Pet(BaseModel):
+        name: str
+
+    class Dog(Pet):
+        tricks: int
+
+    class Home(BaseModel):
+        pet: Pet
+
+    assert recorded(Home(pet=Dog(name="a", tricks=2))) == {"pet": {"name": "a", "tricks": 2}}
+
+
+@pytest.mark.parametrize("wrap", [lambda coin: coin, lambda coin: (coin,), Box])
+def test_the_order_of_a_copied_set_does_not_depend_on_where_its_members_lie(wrap):
+    class Coin:
+        def __init__(self, cents):
+            self.cents = cents
+
+        def __hash__(self):
+            return 0  # so that the set keeps the order in which it is filled
+
+    register_type(Coin, lambda coin: coin.cents, Coin)
+    one, other = ({wrap(Coin(cents)) for cents in order} for order in (range(6), (3, 5, 0, 4, 1, 2)))
+    assert [*map(recorded, copied(one))] == [*map(recorded, copied(other))]

@@ -12,6 +12,7 @@
 
 import asyncio
 import contextlib
+import contextvars
 import logging
 import select
 import ssl
@@ -99,6 +100,8 @@ class Link:
     async def open(self, patience_s: float | None) -> None:
         """Connect and subscribe, waiting for a broker that is not up yet. One that refuses fails at once."""
         self._loop = asyncio.get_running_loop()
+        # Models run in the callbacks, and need the settings of `decimal` and numpy that their modules made.
+        self._variables = contextvars.copy_context()
         context = self._broker.ssl_context()
         threading.Thread(target=self._keep, args=(context,), name="cotick-link", daemon=True).start()
         try:
@@ -264,4 +267,4 @@ class Link:
 
     def _post(self, callback: Callable[..., None], *arguments: object) -> None:
         with contextlib.suppress(RuntimeError):  # the loop has closed, and nobody is left to tell
-            self._loop.call_soon_threadsafe(callback, *arguments)
+            self._loop.call_soon_threadsafe(callback, *arguments, context=self._variables)

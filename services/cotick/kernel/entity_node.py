@@ -18,7 +18,7 @@ from cotick.kernel.state import Entry, PartitionState, PendingStep
 from cotick.kernel.switch_controller import SwitchController
 from cotick.model.agent import Deliberating, run_cycle
 from cotick.model.base import Model, check_ports_join, is_taken, ports_of
-from cotick.model.checks import NotConservedError, first_difference, leaves
+from cotick.model.checks import NotConservedError, first_loss
 from cotick.model.entity import Entity, Resolution
 from cotick.model.ports import NO_INPUTS, Bag, Input, Inputs, Output
 from cotick.values import copied, equal, recorded
@@ -163,7 +163,7 @@ class EntityNode(PublicStateNode):
         for name in old:
             if name in map(self.author_of, moved):
                 self._adopt(self.active[name], running=True)
-        if lost := first_difference(leaves(before), leaves(self._published()), self.model.tolerances):
+        if lost := first_loss(before, self._published(), self.model.tolerances):
             raise NotConservedError(old, new, lost)
 
     def _empty_mailboxes(self, step: PendingStep, leaving: list[Node]) -> None:

@@ -4,7 +4,9 @@ Invariants: between tags, each active resolution has adopted every field that it
 state shares nothing mutable with any resolution.
 """
 
+import dataclasses
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from cotick.errors import ModelError, suggestion
@@ -80,9 +82,8 @@ class PublicStateNode(Node):
             else:
                 authors = self._authors()
                 offers = {name: self._offer(name) for name in self.active if name in authors.values()}
-                offered = with_fields(
-                    public, {field: getattr(offers[name], field) for field, name in authors.items()}
-                )
+                fields = {field: getattr(offers[name], field) for field, name in authors.items()}
+                offered = _merged(public, fields)
         finally:
             state.pure = was_pure
         try:
@@ -125,3 +126,19 @@ class PublicStateNode(Node):
         else:
             part.hooks.adopt(public)
         part.last_ns = self.state.tag[0]
+
+
+def _merged(public: Any, fields: Mapping[str, Any]) -> Any:
+    """With fields from several authors, and with what `__post_init__` derives from them.
+
+    A field that it converts, such as minutes to seconds, has been converted already. Such a field is
+    known by changing again at a second construction.
+    """
+    merged = with_fields(public, fields)
+    if hasattr(merged, "__post_init__"):
+        with suppress(ValueError, TypeError):  # it needs an InitVar, or refuses what it converted twice
+            once = dataclasses.replace(copied(merged))
+            twice = dataclasses.replace(copied(once))
+            steady = [name for name in fields if equal(getattr(once, name), getattr(twice, name))]
+            return with_fields(merged, {name: getattr(once, name) for name in steady})
+    return merged

@@ -205,8 +205,8 @@ def place(top: Node, preferred: str | None = None) -> None:
             continue
         assert isinstance(node.parent, ParentNode)
         # A name that comes back returns to its host, where its message ids and streams were counted.
-        wish = node.parent.topology.preferred_hosts.get(node.name, preferred)
-        move_to(node, state.placement.place(node.path, node.counters.host, wish))
+        host = node.parent.topology.preferred_hosts.get(node.name, preferred)
+        move_to(node, state.placement.place(node.path, node.counters.host, host))
 
 
 def move_to(entity: Node, host: str) -> None:

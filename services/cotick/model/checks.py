@@ -142,6 +142,21 @@ def leaves(value: Any) -> dict[Path, Any]:
     return dict(_leaves(value, ()))
 
 
+def first_loss(before: Any, after: Any, declared: Tolerances) -> Difference | None:
+    """Between two public states. `Open(7)` and `Close(7)` have the same leaves, so classes count too."""
+    return first_difference(leaves(before), leaves(after), declared) or first_difference(
+        dict(_classes(before, ())), dict(_classes(after, ())), declared
+    )
+
+
+def _classes(value: Any, path: Path) -> Iterator[tuple[Path, str]]:
+    if path and (dataclasses.is_dataclass(value) or isinstance(value, BaseModel | Enum)):
+        yield path, type(value).__name__
+    for name, part in (parts_of(value) or {}).items():
+        if type(part) not in SCALARS:
+            yield from _classes(part, (*path, name))
+
+
 def _leaves(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
     if (parts := parts_of(value)) is not None:
         for name, part in parts.items():

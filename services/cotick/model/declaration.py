@@ -6,6 +6,7 @@ Invariant: a model's annotated fields are its whole state, and its constructor's
 import dataclasses
 import inspect
 import re
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
@@ -15,6 +16,7 @@ from cotick.errors import ModelError, suggestion
 from cotick.model import misspellings
 from cotick.model.ports import Port
 from cotick.values import SCALARS, ValueType, copied, value_type
+from cotick.values.arrays import is_array
 
 REQUIRED: Final[Any] = dataclasses.MISSING
 
@@ -116,8 +118,12 @@ class Declarative:
                 )
         annotated = inspect.get_annotations(cls).keys() | cls._fields.keys()
         for name, value in vars(cls).items():
-            is_state = type(value) in (list, dict, set) and name.islower() and not name.startswith("_")
-            if is_state and name not in annotated and not cls._is_setting(name):
+            if name in annotated or name.startswith("_") or not name.islower() or cls._is_setting(name):
+                continue
+            if is_array(value):  # it may be a table of constants, which is safe to share once it is read-only
+                setattr(cls, name, view := value.view())
+                view.flags.writeable = False
+            elif isinstance(value, list | dict | set | deque | bytearray):
                 raise ModelError(
                     f"{cls.__name__}.{name} would be shared by all instances; "
                     f"make it a field by annotating it, as in `{name}: {type(value).__name__} = ...`"

@@ -17,6 +17,7 @@ Checked: TypeAlias = dict[str, Any]
 
 _SMALL_ITEMS: Final = 100
 _SMALL_BYTES: Final = 1000
+_CONTAINERS: Final = frozenset({tuple, list, dict, set})
 _SCALAR_ANNOTATIONS: Final = (bool, int, float, str, bytes)
 
 
@@ -50,10 +51,10 @@ def quick_check(annotations: Mapping[str, Any]) -> Callable[[Any], bool]:
     tests = (
         f"type(model.{name}) in SCALARS"
         if annotation in _SCALAR_ANNOTATIONS
-        else f"len(dumps(model.{name})) <= {_SMALL_BYTES}"
+        else f"type(value := model.{name}) in CONTAINERS and len(dumps(value)) <= {_SMALL_BYTES}"
         for name, annotation in annotations.items()
     )
-    scope: dict[str, Any] = {"SCALARS": SCALARS, "dumps": marshal.dumps}
+    scope: dict[str, Any] = {"SCALARS": SCALARS, "CONTAINERS": _CONTAINERS, "dumps": marshal.dumps}
     exec(
         f"def check(model):\n try: return {' and '.join(tests) or True}\n except ValueError: return False",
         scope,
@@ -62,6 +63,6 @@ def quick_check(annotations: Mapping[str, Any]) -> Callable[[Any], bool]:
 
 
 def _is_built_in(annotation: Any) -> bool:
-    if get_origin(annotation) in (tuple, list, dict, set):
+    if get_origin(annotation) in _CONTAINERS:
         return all(map(_is_built_in, get_args(annotation)))
     return annotation is ... or annotation in _SCALAR_ANNOTATIONS

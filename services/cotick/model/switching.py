@@ -29,7 +29,7 @@ class Switching(Variant):
         return None
 
     def on_public(self, public: Any) -> Mode | None:
-        """The mode wanted, at the start and whenever the public state has changed; None for no new wish."""
+        """The mode wanted, at the start and whenever the public state has changed; None asks for nothing."""
         return None
 
     def on_leader(self, mode: tuple[str, ...]) -> Mode | None:

@@ -6,7 +6,9 @@ that does not exist yet is UNKNOWN, and so is whatever depends on it.
 
 import ast
 import operator
+import re
 from collections.abc import Callable, Mapping
+from fractions import Fraction
 from typing import Any, Final, Protocol, TypeAlias
 
 from cotick.errors import suggestion
@@ -31,6 +33,7 @@ OCCURRENCES: Final = {
     "structure": ("change", "member", "model", "forward_to", "network", "from", "to"),
     "device": ("direction", "utc", "topic", "bytes", "value", "receipt"),
 }
+_NUMERAL: Final = re.compile(r"-?(0|[1-9]\d{0,99})(/[1-9]\d{0,99}|(\.\d+)?(E[-+]\d+)?)", re.ASCII)
 _WORDS: Final = {"true": True, "false": False, "null": None}
 _FUNCTIONS: Final[dict[str, Callable[..., Any]]] = {
     "abs": abs, "len": len, "round": round, **{one.__name__: over_elements(one) for one in (max, min, sum)},
@@ -43,6 +46,13 @@ _COMPARISONS: Final[dict[type, Callable[[Any, Any], Any]]] = {
     ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge,
     ast.In: lambda one, other: one in other, ast.NotIn: lambda one, other: one not in other,
 }  # fmt: skip
+
+
+def _listed(*values: Any) -> list[Any]:
+    return list(values)
+
+
+_OF_ANY_VALUE: Final = (len, operator.not_, _listed)
 
 
 class Scene(Protocol):
@@ -85,6 +95,21 @@ def part_at(value: Any, names: Names) -> Any:
 
 def _restored(value: Any) -> Any:
     return RecordedArray(value) if is_recorded_array(value) else number_restored(value)
+
+
+def as_number(value: Any) -> Any:
+    """The record keeps a Decimal or a Fraction as text. Anything else is left as it is."""
+    if type(value) is list:
+        return [*map(as_number, value)]
+    if type(value) is not str or not _NUMERAL.fullmatch(value):
+        return value
+    return int(value) if value.lstrip("-").isdecimal() else float(Fraction(value) if "/" in value else value)
+
+
+def _is_quoted(node: ast.expr) -> bool:
+    if isinstance(node, ast.List | ast.Tuple):
+        return any(map(_is_quoted, node.elts))
+    return isinstance(node, ast.Constant) and isinstance(node.value, str)
 
 
 def _is_index(name: str, length: int) -> bool:
@@ -147,7 +172,7 @@ class Condition:
                     [self._applying(_COMPARISONS[type(s)], both, kind) for s, *both in pairs], False
                 )
             case ast.List(elts=items) | ast.Tuple(elts=items):
-                return self._applying(lambda *values: list(values), items, kind)
+                return self._applying(_listed, items, kind)
             case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
                 return self._call(name, arguments, kind)
             case ast.Call(keywords=[_, *_]):
@@ -219,9 +244,13 @@ class Condition:
 
     def _applying(self, function: Callable[..., Any], operands: list[ast.expr], kind: str) -> _Term:
         terms = [self._compile(operand, kind) for operand in operands]
+        takes_numbers = function not in _OF_ANY_VALUE and not any(map(_is_quoted, operands))
 
         def apply(scene: Scene, record: Mapping[str, Any]) -> Any:
             values = [term(scene, record) for term in terms]
+            # Beside a text or the keys of a mapping, a numeral is a name.
+            if takes_numbers and not any(isinstance(v, str | dict) for v in as_number(values)):
+                values = as_number(values)
             try:
                 return UNKNOWN if any(value is UNKNOWN for value in values) else function(*values)
             except (ValueError, ZeroDivisionError):  # the largest of none, or a share of nothing

@@ -26,7 +26,7 @@ from cotick.scenario.items import Cell, Item, Listing, Scalar, Table, Verbatim
 from cotick.scenario.source import Where
 from cotick.values import Variant, value_type
 from cotick.values.arrays import is_numpy
-from cotick.values.codecs import registered
+from cotick.values.codec import registered
 from cotick_protocol.time import to_seconds
 
 SECONDS_SUFFIXES: Final = ("_s", "_time", "period", "delay")

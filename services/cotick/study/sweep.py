@@ -29,7 +29,7 @@ from cotick.runs.files import replace_file
 from cotick.runs.folder import DEFAULT_PARENT, RunFolder, has_keys, read_json
 from cotick.runs.record import csv_cell, read_lines
 from cotick.scenario import Scenario, load_scenario, source
-from cotick.scenario.conditions import Condition
+from cotick.scenario.conditions import Condition, as_number
 from cotick.scenario.expectations import check_names
 from cotick.scenario.fingerprint import fingerprint
 from cotick.study.estimates import estimate
@@ -181,7 +181,7 @@ class Sweep:
             world.end(summary)
             for measure in self._measures:
                 with contextlib.suppress(TypeError, ArithmeticError):
-                    values[measure.text] = measure(world)
+                    values[measure.text] = as_number(measure(world))
             return dict(_numbers(values, ""))
         publics = {path: fields.get("public") for path, fields in summary["state"].items()}
         found = (list(_numbers(values, "")) for values in (summary["properties"], publics, summary["state"]))

@@ -22,7 +22,8 @@ from typing import (
 from pydantic import BaseModel
 
 from cotick.values.arrays import is_numpy
-from cotick.values.codecs import is_named_tuple, registered
+from cotick.values.codec import registered
+from cotick.values.codecs import is_named_tuple
 
 
 def unaliased(annotation: Any) -> Any:
@@ -122,7 +123,8 @@ def classes_in(annotation: Any, seen: set[Any] | None = None) -> Iterator[type]:
         seen.add(kind)
         yield kind
         inner = (*inner, *(field_types(kind) or {}).values())
-    if origin is not Literal and not is_numpy(kind, "ndarray", "generic") and kind not in registered:
+    is_opaque = is_numpy(kind, "ndarray", "generic") or getattr(kind, "_is_protocol", False)
+    if origin is not Literal and not is_opaque and kind not in registered:
         for part in inner:
             if not isinstance(part, list):
                 yield from classes_in(part, seen)

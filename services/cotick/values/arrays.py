@@ -51,7 +51,8 @@ def numpy_codec(kind: Any) -> Codec | None:
         return Codec(_split, _join, load=load_array)
     if issubclass(kind, np.generic):
         is_frozen = never if issubclass(kind, np.void) else always
-        return Codec(lambda value: _split(np.asarray(value)), lambda *data: _join(*data)[()], is_frozen, kind)
+        load = partial(_load_number, kind) if np.dtype(kind).kind in "biufc" else kind
+        return Codec(lambda value: _split(np.asarray(value)), lambda *data: _join(*data)[()], is_frozen, load)
     if issubclass(kind, np.ndarray):
         return _array_subclass_codec(kind)
     if kind is np.random.Generator:
@@ -63,6 +64,12 @@ def numpy_codec(kind: Any) -> Codec | None:
     if kind.__name__ in _BIT_GENERATORS:
         return Codec(lambda bits: (None, [bits.seed_seq, bits.state]), partial(_join_bit_generator, kind))
     return None
+
+
+def _load_number(kind: Any, data: Any) -> Any:
+    if (array := numpy().asarray(data)).ndim:
+        raise ValueError("it is more than one number")
+    return cast(array, kind)[()]
 
 
 def _array_subclass_codec(kind: Any) -> Codec | None:
@@ -137,10 +144,12 @@ def _join(header: Any, items: list[Any]) -> Any:
 
 
 def items_of(value: Any) -> Any:
-    """An array as nested lists, or a numpy scalar as Python's. Dates are text, and durations counts."""
+    """An array as nested lists, or a numpy scalar as Python's. Dates are text, and durations seconds."""
     kind = value.dtype.kind
+    if kind == "m" and numpy().datetime_data(value.dtype)[0] not in ("Y", "M"):  # those vary in length
+        return (value / numpy().timedelta64(1, "s")).tolist()
     if kind in "Mm":
-        return value.astype(str if kind == "M" else "i8").tolist()
+        return value.astype(str).tolist()
     if value.dtype.char in "gG":  # long doubles have no Python type
         return value.astype(float if kind == "f" else complex).tolist()
     return value.tolist()
@@ -237,6 +246,19 @@ def cast(array: Any, dtype: Any) -> Any:
     with np.errstate(all="ignore"):
         if array.dtype.kind != "c" or np.issubdtype(dtype, np.complexfloating):
             result = array.astype(concrete.get(dtype, dtype))
-            if result.dtype.kind not in "biu" or np.array_equal(result, array):
+            if _is_faithful(result, array):
                 return result
     raise ValueError(f"an array of {array.dtype} would lose values as {dtype.__name__}")
+
+
+def _is_faithful(result: Any, given: Any) -> bool:
+    np = numpy()
+    if result.dtype.kind in "biu":
+        return bool(np.array_equal(result, given))
+    if result.dtype.kind not in "fc":
+        return True
+    if given.dtype.kind in "biu":  # cast back, since a comparison would round the integers too
+        return bool(np.array_equal(result.real.astype(given.dtype), given))
+    if given.dtype.kind in "fc":
+        return bool(np.array_equal(np.isfinite(result), np.isfinite(given)))
+    return all(item is not None for item in given.flat)

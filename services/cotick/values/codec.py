@@ -35,6 +35,9 @@ class Codec:
     load: Callable[[Any], Any] | None = None  # from plain data, for a class that pydantic does not know
 
 
+registered: Final[dict[type, Codec]] = {}  # by `register_type`
+
+
 class PerClass(dict[type, _Compiled]):
     """Compiles an entry when a class is first looked up."""
 

@@ -14,12 +14,19 @@ from pydantic import BaseModel
 
 from cotick.errors import ModelError
 from cotick.values.arrays import numpy_codec, public_name
-from cotick.values.codec import SCALARS, Codec, PerClass, UnkeepableError, always, full_name, never
+from cotick.values.codec import (
+    SCALARS,
+    Codec,
+    PerClass,
+    UnkeepableError,
+    always,
+    full_name,
+    never,
+    registered,
+)
 from cotick.values.standard import STANDARD, of_text
 
 _Value = TypeVar("_Value")
-
-registered: Final[dict[type, Codec]] = {}
 
 # How to get the built-in value out of an instance of a subclass, and how to put it into a new one.
 _IMMUTABLE_BASES: Final[dict[type, Callable[[Any], Any]]] = {

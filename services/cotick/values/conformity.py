@@ -21,8 +21,8 @@ from pydantic import BaseModel
 from cotick.errors import ModelError
 from cotick.values.annotations import array_dtype, class_of, field_types, is_typed_dict, is_union, unaliased
 from cotick.values.arrays import is_array, is_numpy, items_of
-from cotick.values.codec import SCALARS, PerClass, always
-from cotick.values.codecs import codecs, is_named_tuple, optional_codecs, plain_fields, registered
+from cotick.values.codec import SCALARS, PerClass, always, registered
+from cotick.values.codecs import codecs, is_named_tuple, optional_codecs, plain_fields
 from cotick.values.copying import copied, identical, sharing_test
 from cotick.values.loading import adapter_for, name_of, validated
 from cotick.values.plain_data import plain
@@ -210,7 +210,8 @@ def _collection(kind: Any, arguments: tuple[Any, ...], convert: Conform) -> Conf
             if kind is dict:
                 return {each[0](key): each[1](item) for key, item in value.items()}
         if not isinstance(value, Mapping if is_mapping else _SEQUENCES):
-            return copied(value) if given is range and isinstance(value, kind) else convert(value)
+            is_kept = (given is range or is_array(value)) and isinstance(value, kind)
+            return copied(value) if is_kept else convert(value)
         if length is not None and len(value) != length:
             return convert(value)
         if isinstance(value, kind) and (codec := optional_codecs[given]) and given not in registered:
@@ -239,7 +240,8 @@ def _typed_dict(annotation: Any, convert: Conform) -> Conform:
     def conform(value: Any) -> Any:
         if not (isinstance(value, dict) and required <= value.keys()):
             return convert(value)
-        return {name: each(value[name]) for name, each in fields().items() if name in value}
+        declared = {name: each(value[name]) for name, each in fields().items() if name in value}
+        return declared | {name: copied(item) for name, item in value.items() if name not in declared}
 
     return conform
 
@@ -250,7 +252,7 @@ def _record(annotation: Any, kind: type, convert: Conform) -> Conform:
 
     def conform(value: Any) -> Any:
         if not isinstance(value, kind):
-            value = convert(value)
+            return convert(value)
         return (bound() if bound and type(value) is kind else _by_own_fields[type(value)])(value)
 
     return conform

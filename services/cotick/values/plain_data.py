@@ -13,8 +13,8 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from cotick.errors import ModelError
 from cotick.values import arrays
-from cotick.values.codec import SCALARS, PerClass, too_deep
-from cotick.values.codecs import codecs, registered
+from cotick.values.codec import SCALARS, PerClass, registered, too_deep
+from cotick.values.codecs import codecs
 from cotick.values.registries import VariantBase
 from cotick_protocol.codec import to_json
 
@@ -94,7 +94,8 @@ class _Flattener:
     def _array(self, array: Any) -> dict[str, Any]:
         form = {"dtype": arrays.dtype_name(array.dtype), "shape": array.shape}
         if array.size <= arrays.LARGEST_RECORDED:
-            values = plain(array) if array.dtype.names else self.flatten(arrays.items_of(array))
+            items = array.astype("i8") if array.dtype.kind == "m" else array  # the dtype states the unit
+            values = plain(array) if array.dtype.names else self.flatten(arrays.items_of(items))
             return form | {"values": values}
         if array.dtype.hasobject or hasattr(array, "mask"):
             return form | {"hash": arrays.short_hash(to_json(self.flatten(array.tolist())))}
@@ -103,7 +104,7 @@ class _Flattener:
     def _other(self, value: Any) -> Any:
         """As pydantic writes it, or else by its parts."""
         try:
-            return self.flatten(to_jsonable_python(value, fallback=self._parts))
+            return self.flatten(to_jsonable_python(value, fallback=self._parts, serialize_as_any=True))
         except (PydanticSerializationError, UnicodeError, TypeError):
             if isinstance(value, deque):
                 return self._sequence(value)

@@ -14,9 +14,9 @@ from types import MappingProxyType
 from typing import Any, Final
 
 from cotick.values import arrays
-from cotick.values.codec import SCALARS, full_name
+from cotick.values.codec import SCALARS, full_name, registered
 from cotick.values.codecs import attributes_of as attributes_of
-from cotick.values.codecs import codecs, optional_codecs, registered
+from cotick.values.codecs import codecs, optional_codecs
 from cotick.values.codecs import set_attributes as set_attributes
 from cotick.values.copying import copied, identical
 from cotick.values.names import Name, directory, find_class, name_of

@@ -1,5 +1,6 @@
 """The codecs of the standard library's types."""
 
+import dataclasses
 import ipaddress
 import re
 import struct
@@ -17,7 +18,7 @@ from typing import Any, Final
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
-from cotick.values.codec import SCALARS, Codec, always
+from cotick.values.codec import SCALARS, Codec, always, registered
 
 _FACTORIES: Final = {kind.__name__: kind for kind in (list, dict, set, int, float, str, bool, deque, Counter)}
 _TWISTER: Final = struct.Struct("<625I")
@@ -31,7 +32,22 @@ def in_order(members: Collection[Any]) -> list[Any]:
     if _ORDERED.issuperset(map(type, members)):
         with suppress(TypeError):
             return sorted(members)
-    return sorted(members, key=repr)
+    return sorted(members, key=_spelling)
+
+
+def _spelling(value: Any) -> str:
+    """Its `repr`, without the address that a class of the user's may show there."""
+    if codec := registered.get(type(value)):
+        return _spelling(codec.split(value)[1])
+    if " at 0x" not in (text := repr(value)):
+        return text
+    if dataclasses.is_dataclass(value):
+        parts: Any = [type(value).__name__, *(getattr(value, one.name) for one in dataclasses.fields(value))]
+    elif isinstance(value, tuple | list | frozenset):
+        parts = in_order(value) if isinstance(value, frozenset) else value
+    else:
+        return text
+    return f"({', '.join(map(_spelling, parts))})"
 
 
 def _is_in_order(members: frozenset[Any]) -> bool:

@@ -50,7 +50,7 @@ function wireControls() {
   find("#follow").onclick = () => reader.choose({ chosenTime: null });
   find("#pause").onclick = () => command({ command: store.status.state === "paused" ? "continue" : "pause" });
   find("#step").onclick = () => command({ command: "step" });
-  find("#stride").onclick = () => command({ command: "step", seconds: 1 });
+  find("#one-second").onclick = () => command({ command: "step", seconds: 1 });
   find("#pace").onchange = ({ target }) => command({ command: "pace", pace: Number(target.value) });
   find("#play").onclick = () => {
     Object.assign(playback, { on: !playback.on, movedAt: performance.now() });
