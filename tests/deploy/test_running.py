@@ -250,6 +250,7 @@ def test_an_existing_broker_takes_the_written_access_list(start, machines, gate,
     settings = "listener 1883\npassword_file /theirs/passwords\nacl_file /acl\nset_tcp_nodelay true\n"
     folder = machines.folder / "theirs"
     write_files(folder, {"mosquitto.conf": settings, "passwords": password_line("lab", "pa$$ word")})
+    (engine.folder / "config/mosquitto.acl").chmod(0o644)  # no container of the deployment reads it
     mounts = [(folder, "/theirs", True), (engine.folder / "config/mosquitto.acl", "/acl", True)]
     machines.add("theirs", ["theirs"])
     command = ["mosquitto", "-c", "/theirs/mosquitto.conf"]
