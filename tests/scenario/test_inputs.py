@@ -119,6 +119,14 @@ def test_a_column_with_no_declared_type_is_read_as_a_whole(sheet, cells, content
     assert repr([message.content for _, message in script]) == repr(contents or cells.split())
 
 
+@pytest.mark.parametrize("cell", ["(12.5)", "12.5-", "-1 234,5", "#DIV/0!"])
+def test_a_formatted_number_does_not_turn_its_column_into_text(sheet, cell):
+    keys = "receiver: yard/box, type: speed"
+    message = refusal(sheet(f"at;content\n1;2\n2;{cell}\n", keys))
+    assert message.startswith(f"in.csv:3: '{cell}' stands in a column of numbers")
+    assert build(sheet(f"at;content\n2;{cell}\n", keys)).script[0][1].content == cell
+
+
 def test_text_in_a_column_changes_no_other_type_or_port(sheet):
     text = "at,receiver,type,content,to,value\n1,yard/box,plate,12\n1,yard/box,plate,B\n1,yard/box,speed,12\n"
     text += "1,,,,yard.box.number,007\n1,,,,yard.box.word,NaN\n"

@@ -100,6 +100,11 @@ class Cell(Verbatim):
             return Scalar(self.where, self.text, self.text)
         if self.fault:
             raise self.where.error(self.fault)
+        if isinstance(self.value, str) and not typed:
+            raise self.where.error(
+                f"{self.describe()} stands in a column of numbers; write it as a plain number, "
+                "or declare the type of the port or message"
+            )
         return self
 
 

@@ -31,6 +31,10 @@ _PAYLOADS: Final = {"value": "to", "content": "type"}  # each with the key that 
 
 # No spreadsheet writes a number so, and reading it as one would lose its spelling.
 _CODE: Final = re.compile(r"[-+]?0[0-9xo]|.*_")
+# How spreadsheets show negative numbers, thousands and errors. Among numbers, these are mistakes.
+_FORMATTED: Final = re.compile(
+    r"\([\d.,]+\)|[\d.,]+-|[-+]?[1-9]\d{0,2}(?:[\s']\d{3})+(?:[.,]\d+)?|#[A-Z][A-Z/0]+[!?]?"
+)
 _TYPESET_MINUS: Final = re.compile(r"^\N{MINUS SIGN}(?=[\d.,]+$)")
 _ONE_COMMA: Final = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?")
 _GROUPED: Final = {  # by the decimal mark: a number whose thousands are set off by the other mark
@@ -78,7 +82,11 @@ class Spreadsheet:
             for column, cell in _payloads(entry):
                 if cell.value is not None and not cell.needs_parsing:
                     kinds[column].add(_kind(cell))
-        return {column for column, found in kinds.items() if found not in ({float}, {bool})}
+        return {
+            column
+            for column, found in kinds.items()
+            if found not in ({"number"}, {"number", "formatted"}, {"truth"})
+        }
 
     @staticmethod
     def _decimal_mark(item: Item | None) -> str | None:
@@ -180,12 +188,14 @@ def _payloads(entry: Table) -> Iterator[tuple[tuple[str, str], Cell]]:
             yield (name, decider.text.rpartition(".")[2] if key == "to" else decider.text), cell
 
 
-def _kind(cell: Cell) -> type:
+def _kind(cell: Cell) -> str:
     if isinstance(cell.value, bool):
-        return bool
+        return "truth"
+    if _FORMATTED.fullmatch(cell.text):
+        return "formatted"
     overflows = cell.value in (math.inf, -math.inf) and cell.text[-1].isdigit()  # as 1E999 does
     is_text = isinstance(cell.value, str) and not cell.fault
-    return str if is_text or overflows or _CODE.match(cell.text) else float
+    return "text" if is_text or overflows or _CODE.match(cell.text) else "number"
 
 
 def _column_name(title: str) -> str:
