@@ -10,6 +10,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Final
 
+from cotick.audit.ambient import Tripwire
+from cotick.audit.interception import Intercepted, Method
+from cotick.audit.state_snapshot import StateSnapshot, change, wraps_something
 from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.failure import MODEL_EXCEPTIONS
@@ -21,10 +24,7 @@ from cotick.model.entity import Entity
 from cotick.model.ports import Event
 from cotick.simulation.observers import Observer
 from cotick.simulation.simulation import Simulation
-from cotick.study.ambient import Tripwire
 from cotick.study.findings import Check, Fault, Report, shown
-from cotick.study.interception import Intercepted, Method
-from cotick.study.state_snapshot import StateSnapshot, change, wraps_something
 from cotick_protocol.messages import Message
 
 _SETTING_UP: Final = ("build", "adopt", "start", "stop")  # these may keep what follows from the fields

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Final, NamedTuple
 
+from cotick.audit.interception import Intercepted, Method
 from cotick.errors import RunError
 from cotick.kernel.atomic_node import AtomicNode
 from cotick.kernel.entity_node import EntityNode
@@ -19,7 +20,6 @@ from cotick.simulation.observers import Observer
 from cotick.simulation.simulation import Outcome, Simulation, run_alone
 from cotick.study.contract_checks import ContractChecks, modes_of
 from cotick.study.findings import Fault, Report
-from cotick.study.interception import Intercepted, Method
 from cotick.values import copied
 from cotick_protocol.frames import Record, Settings
 from cotick_protocol.time import Tag, to_seconds

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, Self
 
+from cotick.audit.interception import Intercepted, Method
 from cotick.kernel import outside, tree
 from cotick.kernel.atomic_node import step_all
 from cotick.kernel.counters import Scope
@@ -26,7 +27,6 @@ from cotick.model.network import Network
 from cotick.model.ports import NO_INPUTS, Bag, Inputs, led_by
 from cotick.simulation.observers import Observer
 from cotick.simulation.simulation import Simulation
-from cotick.study.interception import Intercepted, Method
 from cotick.study.recording import Subject
 from cotick.values import copied
 from cotick_protocol.frames import Record, Settings

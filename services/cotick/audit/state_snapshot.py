@@ -10,9 +10,9 @@ from random import Random
 from types import ModuleType
 from typing import Any, Final
 
+from cotick.audit.ambient import is_installed
 from cotick.model.base import Model, overrides
 from cotick.model.checks import ABSENT, Difference, parts_of
-from cotick.study.ambient import is_installed
 from cotick.values import SCALARS, plain
 from cotick.values.arrays import LARGEST_RECORDED, content_hash, is_array
 from cotick.values.codecs import optional_codecs
