@@ -74,6 +74,7 @@ Rules = Annotated[
 Out = Annotated[Path | None, option("--out", "The run folder; by default a new one under ./runs.", "DIR")]
 Force = Annotated[bool, option("--force", "Replace an earlier run in the --out folder.")]
 Json = Annotated[bool, option("--json", "Print JSON.")]
+Junit = Annotated[Path | None, option("--junit", "Write the verdicts to this file, as JUnit XML.", "FILE")]
 InProcess = Annotated[bool, option("--in-process", "Run everything in this process, with no broker.")]
 Hosts = Annotated[
     str | None, option("--hosts", "Pack the entities into N processes, or give each its own.", "N|each")

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, Final
 
 from cotick.errors import counted, printable
-from cotick.launch.verdicts import described
+from cotick.launch.verdicts import described, finding
 from cotick.runs.folder import RunFolder
+from cotick.runs.junit import Case
 from cotick.runs.record import read_lines
 
 _SHOWN: Final = 12
@@ -50,6 +51,22 @@ def print_report(summary: dict[str, Any], folder: RunFolder) -> None:
     print(f"Digest   {summary['digest']}")
     hint = "resume" if summary["status"] == "interrupted" else "trace"
     print(f"Results  {folder.path}   (cotick {hint} {folder.path})")
+
+
+def junit_cases(summary: dict[str, Any]) -> list[Case]:
+    """One for the run itself, so that a scenario with no expectations has a result too, and one for each."""
+    ending = f"{summary['status']} at {summary['end_time']:.12g} s"
+    reasons = [summary[key] for key in ("error", "traceback") if summary.get(key)]
+    run = Case(
+        "the run completes",
+        "passed" if summary["status"] == "completed" else "error",
+        "\n".join(reasons) or ending,
+        seconds=summary["wall_s"],
+    )
+    return [run] + [
+        Case(one["name"], "passed" if one["held"] else "failure", finding(one))
+        for one in summary.get("expectations", ())
+    ]
 
 
 def _highlights(record: Path) -> tuple[list[Any], dict[str, list[Any]], Counter[str]]:

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import time
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
@@ -40,6 +40,7 @@ def run(
     experiment: Experiment,
     destination: Destination,
     display: Display,
+    junit: o.Junit = None,
     ui: page.Ui = False,
     address: page.Address,
     paused: page.Paused = False,
@@ -53,31 +54,40 @@ def run(
 ) -> None:
     """Run a scenario: a broker, a coordinator and a process for each entity."""
     watcher = _watcher(display)
+    from cotick.cli.report import junit_cases
     from cotick.launch.launcher import Hosting, Launcher
+    from cotick.runs.junit import junit_report
     from cotick.scenario import load_scenario
 
-    if in_process and hosts:
-        raise InputError("--in-process and --hosts contradict each other; give one")
-    if paused and in_process and not (ui or broker):
-        raise InputError("nobody could tell this --paused run to go on; add --ui, or drop --in-process")
-    where = Hosting(
-        in_process=in_process,
-        hosts=o.host_count(hosts),
-        broker=login.at(broker) if broker else None,
-        private_broker=private_broker.value,
-        policy=recovery.policy(),
-    )
-    loaded = load_scenario(scenario, experiment.overrides or ())
-    manifest = experiment.manifest(loaded, where, name)
-    if ui and sys.stderr.isatty() and experiment.pace is None and not (manifest.pace or loaded.devices):
-        manifest.pace = 1.0  # or it would be over before the person at the terminal has opened the page
-    launcher = Launcher(loaded, manifest, where, watcher.began_at)
-    launcher.listener = address.open() if ui else None
-    if paused:
-        from cotick.simulation.commands import Pause
+    with junit_report(junit, scenario) as cases:
+        if in_process and hosts:
+            raise InputError("--in-process and --hosts contradict each other; give one")
+        if paused and in_process and not (ui or broker):
+            raise InputError("nobody could tell this --paused run to go on; add --ui, or drop --in-process")
+        where = Hosting(
+            in_process=in_process,
+            hosts=o.host_count(hosts),
+            broker=login.at(broker) if broker else None,
+            private_broker=private_broker.value,
+            policy=recovery.policy(),
+        )
+        loaded = load_scenario(scenario, experiment.overrides or ())
+        manifest = experiment.manifest(loaded, where, name)
+        if ui and sys.stderr.isatty() and experiment.pace is None and not (manifest.pace or loaded.devices):
+            manifest.pace = 1.0  # or it would be over before the person at the terminal has opened the page
+        launcher = Launcher(loaded, manifest, where, watcher.began_at)
+        launcher.listener = address.open() if ui else None
+        if paused:
+            from cotick.simulation.commands import Pause
 
-        launcher.simulation.submit(Pause())
-    watcher.watch(launcher, lambda: launcher.run(destination.out, overwrite=destination.force))
+            launcher.simulation.submit(Pause())
+
+        def go() -> dict[str, Any]:
+            summary = launcher.run(destination.out, overwrite=destination.force)
+            cases.extend(junit_cases(summary))
+            return summary
+
+        watcher.watch(launcher, go)
 
 
 def coordinator(

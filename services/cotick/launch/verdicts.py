@@ -34,8 +34,12 @@ class ExpectationError(RunError):
 
 
 def described(verdict: dict[str, Any]) -> str:
+    return f"{verdict['name']}: {finding(verdict)}"
+
+
+def finding(verdict: dict[str, Any]) -> str:
     when = "" if verdict["time"] is None else f"at {verdict['time']:.12g} s, "
-    return f"{verdict['name']}: {when}{verdict['detail']}"
+    return f"{when}{verdict['detail']}"
 
 
 class World:
