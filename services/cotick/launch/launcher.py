@@ -15,7 +15,7 @@ from cotick.coordinator.run_controller import RunController
 from cotick.errors import InputError, RunError
 from cotick.kernel.failure import ModelFailedError
 from cotick.launch.process_settings import process_settings
-from cotick.launch.verdicts import ExpectationError, judge
+from cotick.launch.verdicts import ExpectationError, judge, unproved_in
 from cotick.monitor.page.view.cache import Audience
 from cotick.runs.files import replace_file
 from cotick.runs.folder import Manifest, RunFolder, read_json
@@ -128,6 +128,7 @@ class Launcher:
                 self.devices,
                 policy.join_timeout_s,
             )
+            self._unproved = unproved_in(scenario, self.controller.simulation.partition.root)
         self.simulation = self.controller.simulation
         self.fingerprint = fingerprint(scenario)
         self.plan = manifest.placement or {}
@@ -218,7 +219,7 @@ class Launcher:
             folder.broker_file.unlink(missing_ok=True)
         summary = self._summary(folder)
         if self._expectations:
-            summary["expectations"] = judge(self._expectations, folder.record_file, summary)
+            summary["expectations"] = judge(self._expectations, folder.record_file, summary, self._unproved)
         try:
             folder.write_summary(summary)
         except OSError as error:

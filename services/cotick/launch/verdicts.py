@@ -14,9 +14,14 @@ from typing import Any, Final
 
 from cotick.errors import RunError, suggestion
 from cotick.kernel.messages import segments
+from cotick.kernel.node import Node
 from cotick.runs.record import read_lines
-from cotick.scenario.conditions import UNKNOWN, Condition, Mode, Names, part_at
-from cotick.scenario.expectations import Expectation
+from cotick.scenario import Scenario
+from cotick.scenario.conditions import UNKNOWN, Condition, Mode, part_at
+from cotick.scenario.declared import Declared
+from cotick.scenario.expectations import Expectation, undeclared_names
+from cotick.scenario.premises import premises_of
+from cotick.scenario.queries import Names
 from cotick_protocol.time import to_nanoseconds, to_seconds
 
 _STATE_KINDS: Final = frozenset({"state", "property", "resolution", "structure"})
@@ -91,9 +96,51 @@ class World:
         """Why a condition could not be decided."""
         for names in condition.names:
             if self.value(names) is UNKNOWN:
-                known = [".".join((*path, name)) for path, values in self._values.items() for name in values]
-                return f"{'.'.join(names)} has no value; {suggestion('.'.join(names), known)}"
+                return self.lack_of(names)
         return f"it cannot be worked out, where {_witnesses(condition)}"
+
+    def lack_of(self, names: Names) -> str:
+        known = [".".join((*path, name)) for path, values in self._values.items() for name in values]
+        return f"{'.'.join(names)} has no value; {suggestion('.'.join(names), known)}"
+
+    def has(self, names: Names) -> bool:
+        try:
+            return self.value(names) is not UNKNOWN
+        except TypeError:  # an array without its values, which the condition itself reports
+            return True
+
+
+class Unproved:
+    """What an expectation names, and neither the models' declarations nor the run so far have shown."""
+
+    def __init__(
+        self, expectation: Expectation, root: Node, declared: Declared, devices: Sequence[str]
+    ) -> None:
+        conditions = expectation.conditions
+        self._names = [names for one in conditions for names in undeclared_names(one, root)]
+        self._premises = [premise for one in conditions for premise in premises_of(one, declared, devices)]
+        self.kinds = {kind for premise in self._premises for kind in premise.kinds}
+
+    def see(self, world: World) -> None:
+        self._names = [names for names in self._names if not world.has(names)]
+        self._premises = [
+            premise
+            for premise in self._premises
+            if not any(premise.is_met_by(record) for kind in premise.kinds for record in world.records(kind))
+        ]
+
+    def fault(self, world: World) -> str | None:
+        if self._premises:
+            return self._premises[0].fault()
+        return world.lack_of(self._names[0]) if self._names else None
+
+
+def unproved_in(scenario: Scenario, root: Node) -> list[Unproved]:
+    """One for each expectation. Call it before the run starts, within the scenario's project."""
+    if not scenario.expectations:
+        return []
+    declared = Declared(root, scenario.files)
+    return [Unproved(one, root, declared, list(scenario.devices)) for one in scenario.expectations]
 
 
 class _Judge:
@@ -103,6 +150,8 @@ class _Judge:
         self.expectation = expectation
         self.verdict: tuple[bool, float | None, str] | None = None
         conditions = expectation.conditions
+        for condition in conditions:
+            condition.met_nan = False  # a scenario may be run again
         self.kinds = {kind for condition in conditions for kind in condition.kinds}
         if any(condition.names for condition in conditions):
             self.kinds |= _STATE_KINDS
@@ -124,7 +173,9 @@ class _Judge:
             read = "; ".join(_witnesses(one) for one in self.expectation.conditions)
             self.verdict = (False, world.time, f"it cannot be worked out ({error}), where {read}")
             return
-        if outcome is not UNKNOWN:
+        if tainted := next((one for one in self.expectation.conditions if one.met_nan), None):
+            self.verdict = (False, world.time, f"it meets a NaN, where {_witnesses(tainted)}")
+        elif outcome is not UNKNOWN:
             self._checks += 1
             held = outcome != (form == "never")
             if form == "at_end" or (form != "after" and held == (form == "eventually")):
@@ -181,19 +232,37 @@ class _Judge:
         return True, None, f"{times}, after at most {max(self._waits_s):.9g} s"
 
 
-def judge(expectations: Sequence[Expectation], record: Path, summary: dict[str, Any]) -> list[dict[str, Any]]:
+def judge(
+    expectations: Sequence[Expectation],
+    record: Path,
+    summary: dict[str, Any],
+    unproved: Sequence[Unproved] = (),
+) -> list[dict[str, Any]]:
     world, judges = World(), [_Judge(expectation) for expectation in expectations]
-    kinds = {kind.encode() for one in judges for kind in one.kinds}
+    kinds = {
+        kind.encode()
+        for own in [one.kinds for one in judges] + [one.kinds for one in unproved]
+        for kind in own
+    }
     wanted = (line for line in read_lines(record) if (kind := _KIND.search(line)) and kind[1] in kinds)
     for _, records in groupby(map(json.loads, wanted), key=itemgetter("time", "microstep")):
         world.take(records)
         for one in judges:
             if not one.kinds.isdisjoint(world.present):
                 one.see(world)
+        for names in unproved:
+            names.see(world)
     if completed := summary["status"] == "completed":
         world.end(summary)
-    verdicts = ((one.expectation.name, *one.conclude(world, completed=completed)) for one in judges)
-    return [dict(zip(("name", "held", "time", "detail"), verdict, strict=True)) for verdict in verdicts]
+    verdicts = [one.conclude(world, completed=completed) for one in judges]
+    for index, names in enumerate(unproved if completed else ()):
+        names.see(world)
+        if verdicts[index][0] and (fault := names.fault(world)):
+            verdicts[index] = (False, None, fault)
+    return [
+        {"name": one.name, "held": held, "time": time, "detail": detail}
+        for one, (held, time, detail) in zip(expectations, verdicts, strict=True)
+    ]
 
 
 def _witnesses(condition: Condition) -> str:

@@ -1,10 +1,12 @@
 """A small language of conditions on a run. It borrows Python's syntax, and runs none of it.
 
 The text is parsed into a tree, and each kind of node that is allowed becomes a closure of ours. A value
-that does not exist yet is UNKNOWN, and so is whatever depends on it.
+that does not exist yet is UNKNOWN, and so is whatever depends on it. A NaN compares as false with
+everything, so a condition notes that it has met one.
 """
 
 import ast
+import math
 import operator
 import re
 from collections.abc import Callable, Mapping
@@ -13,12 +15,11 @@ from typing import Any, Final, Protocol, TypeAlias
 
 from cotick.errors import suggestion
 from cotick.model.checks import parts_of
+from cotick.scenario.queries import Names, Query, query_of, texts_in
 from cotick.scenario.recorded_arrays import RecordedArray, over_elements
 from cotick.scenario.source import Where
 from cotick.values.arrays import is_recorded_array
 from cotick_protocol.codec import number_restored
-
-Names: TypeAlias = tuple[str, ...]
 
 MAX_CHARACTERS: Final = 500
 UNKNOWN: Final[Any] = object()
@@ -98,12 +99,21 @@ def _restored(value: Any) -> Any:
 
 
 def as_number(value: Any) -> Any:
-    """The record keeps a Decimal or a Fraction as text. Anything else is left as it is."""
+    """The record keeps a Decimal, a Fraction, an infinity or a NaN as text. Other values are unchanged."""
     if type(value) is list:
         return [*map(as_number, value)]
     if type(value) is not str or not _NUMERAL.fullmatch(value):
-        return value
+        return number_restored(value)
     return int(value) if value.lstrip("-").isdecimal() else float(Fraction(value) if "/" in value else value)
+
+
+def _has_nan(value: Any) -> bool:
+    """Also within a list or an array, since `max([1, nan])` is 1."""
+    if isinstance(value, RecordedArray):
+        return _has_nan(value.known_numbers())
+    if type(value) is list:
+        return any(_has_nan(_restored(item)) for item in value)
+    return isinstance(value, float) and math.isnan(value)
 
 
 def _is_quoted(node: ast.expr) -> bool:
@@ -125,7 +135,8 @@ class Condition:
         self.names: dict[Names, None] = {}  # what it reads of the run
         self.kinds: set[str] = set()  # the records that it asks for
         self.modes: list[tuple[Names, str]] = []  # each `mode` that it compares with a text, and that text
-        self.ports: list[str] = []  # the texts that it compares an event's port with
+        self.queries: list[Query] = []  # one for each call such as `event(...)`
+        self.met_nan = False  # when it was last asked
         self.witnesses: dict[str, Any] = {}  # what it read when it was last asked
         if len(self.text) > MAX_CHARACTERS:
             raise where.error(f"a condition has at most {MAX_CHARACTERS} characters")
@@ -139,7 +150,7 @@ class Condition:
 
     def __call__(self, scene: Scene) -> Any:
         """Raises TypeError or ArithmeticError if the values do not suit the operators."""
-        self.witnesses = {}
+        self.witnesses, self.met_nan = {}, False
         return self._term(scene, {})
 
     def _compile(self, node: ast.expr, kind: str) -> _Term:
@@ -164,9 +175,7 @@ class Condition:
                 *_COMPARISONS
             }:
                 sides = [left, *others]
-                self._note_texts(
-                    sides, of_events=kind == "event" and isinstance(signs[0], ast.Eq | ast.NotEq)
-                )
+                self._note_modes(sides)
                 pairs = zip(signs, sides, others, strict=False)
                 return _joined(
                     [self._applying(_COMPARISONS[type(s)], both, kind) for s, *both in pairs], False
@@ -199,25 +208,29 @@ class Condition:
 
     def _reading(self, names: Names, kind: str) -> _Term:
         if kind and names[0] in ("source", *OCCURRENCES[kind]):
-            return lambda scene, record: part_at(record, names)
+            self.queries[-1].keys += [names] if names[1:] else []
+            return lambda scene, record: self._checked(part_at(record, names), kind)
         self.names[names] = None
         label = ".".join(names)
 
         def read(scene: Scene, record: Mapping[str, Any]) -> Any:
             self.witnesses[label] = value = scene.value(names)
-            return value
+            return self._checked(value, kind)
 
         return read
 
-    def _note_texts(self, sides: list[ast.expr], *, of_events: bool) -> None:
-        texts = [
-            side.value for side in sides if isinstance(side, ast.Constant) and isinstance(side.value, str)
-        ]
+    def _note_modes(self, sides: list[ast.expr]) -> None:
+        texts = [text for side in sides for text in texts_in(side)]
         for side in sides:
             if isinstance(side, ast.Attribute) and side.attr == "mode":
                 self.modes += [(self._names_in(side), text) for text in texts]
-            elif of_events and isinstance(side, ast.Name) and side.id == "port":
-                self.ports += texts
+
+    def _checked(self, value: Any, kind: str) -> Any:
+        """Within `event(...)` and the like a NaN is UNKNOWN, so that another test can rule the record out."""
+        if isinstance(value, float) and math.isnan(value):
+            self.met_nan = True
+            return UNKNOWN if kind else value
+        return value
 
     def _call(self, name: str, arguments: list[ast.expr], kind: str) -> _Term:
         if name in _FUNCTIONS and arguments:
@@ -230,15 +243,25 @@ class Condition:
         if kind:
             raise self.where.error(f"{name}(...) cannot stand within {kind}(...)")
         self.kinds.add(name)
+        self.queries.append(query := query_of(name, arguments))
+        query.texts = [text for text in query.texts if text.field in ("source", *OCCURRENCES[name])]
         fits = _joined([self._compile(argument, name) for argument in arguments], False)
 
         def occurs(scene: Scene, record: Mapping[str, Any]) -> bool:
-            found = next((one for one in scene.records(name) if fits(scene, one) is True), None)
-            if found:
-                self.witnesses[name] = {
-                    key: found[key] for key in ("source", *OCCURRENCES[name]) if key in found
-                }
-            return found is not None
+            found, met_nan = False, self.met_nan
+            for one in scene.records(name):
+                self.met_nan = False
+                outcome = fits(scene, one)
+                is_nan = self.met_nan and outcome is not False
+                if is_nan or (outcome is True and not found):
+                    self.witnesses[name] = {
+                        key: one[key] for key in ("source", *OCCURRENCES[name]) if key in one
+                    }
+                found = found or outcome is True
+                if met_nan := met_nan or is_nan:
+                    break
+            self.met_nan = met_nan
+            return found
 
         return occurs
 
@@ -251,8 +274,14 @@ class Condition:
             # Beside a text or the keys of a mapping, a numeral is a name.
             if takes_numbers and not any(isinstance(v, str | dict) for v in as_number(values)):
                 values = as_number(values)
+            if takes_numbers and any(map(_has_nan, values)):
+                self.met_nan = True
+                if kind:
+                    return UNKNOWN
             try:
-                return UNKNOWN if any(value is UNKNOWN for value in values) else function(*values)
+                if any(value is UNKNOWN for value in values):
+                    return UNKNOWN
+                return self._checked(function(*values), kind)
             except (ValueError, ZeroDivisionError):  # the largest of none, or a share of nothing
                 return UNKNOWN
 

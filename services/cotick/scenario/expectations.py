@@ -7,12 +7,14 @@ from cotick.errors import suggestion
 from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
-from cotick.model.base import overrides, ports_of
+from cotick.model.base import overrides
 from cotick.model.description import describe
 from cotick.model.network import Network
-from cotick.model.ports import Output
-from cotick.scenario.conditions import OCCURRENCES, Condition, Names
+from cotick.scenario.conditions import OCCURRENCES, Condition
+from cotick.scenario.declared import Declared, may_grow, type_has
 from cotick.scenario.items import Item
+from cotick.scenario.premises import refuse_impossible
+from cotick.scenario.queries import Names
 
 _FORMS: Final = ("always", "never", "eventually", "at_end", "after")
 _RESPONSE: Final = ("after", "then", "within")
@@ -68,23 +70,20 @@ def check_names(condition: Condition, root: Node, *, at_end: bool) -> None:
         if isinstance(node, EntityNode) and rest == ("mode",):
             with condition.where.blamed():
                 describe(type(node.model)).checked_mode(mode.split("+"))
-    if condition.ports and (outputs := _recorded_outputs(root)) is not None:
-        for port in condition.ports:
-            if port not in outputs:
-                raise condition.where.error(f"no entity has an output {port!r}; {suggestion(port, outputs)}")
+    if condition.queries:
+        refuse_impossible(condition, Declared(root))
 
 
-def _recorded_outputs(root: Node) -> list[str] | None:
-    """None if members may yet come, with ports of their own."""
-    nodes = list(root.walk(into_placed=False))
-    if any(isinstance(node, NetworkNode) and not node.placed and _may_grow(node) for node in nodes):
-        return None
-    ports = (port for node in nodes if node.placed for port in ports_of(node.model).items())
-    return list({name: None for name, port in ports if isinstance(port, Output)})
-
-
-def _may_grow(node: NetworkNode) -> bool:
-    return bool(node.network.kinds) or len(node.network_names) > 1
+def undeclared_names(condition: Condition, root: Node) -> list[Names]:
+    """Those that only the run can show to exist: properties, later members, keys and records by name."""
+    undeclared = []
+    for names in condition.names:
+        node, rest = _holder(names, root)
+        public_type = isinstance(node, EntityNode) and node.description.public_type
+        inner = rest[1:] if rest[:1] == ("public",) else rest
+        if not (public_type and type_has(public_type.annotation, inner)):
+            undeclared.append(names)
+    return undeclared
 
 
 def _holder(names: Names, root: Node) -> tuple[Node, Names]:
@@ -98,7 +97,7 @@ def _fault_in(names: Names, root: Node, condition: Condition, at_end: bool) -> s
     node, rest = _holder(names, root)
     description = describe(type(node.model))
     if isinstance(node, NetworkNode):
-        if rest and ((_may_grow(node) and rest[1:]) or overrides(node.network, Network, "measure")):
+        if rest and ((may_grow(node) and rest[1:]) or overrides(node.network, Network, "measure")):
             return None
         known = [*node.children, *(field for kind in condition.kinds for field in OCCURRENCES[kind])]
     elif isinstance(node, EntityNode):

@@ -27,6 +27,10 @@ class RecordedArray:
         part = array_part(self._array(), name)
         return RecordedArray(recorded(part)) if getattr(part, "ndim", 0) else plain(part)
 
+    def known_numbers(self) -> list[Any]:
+        """Its values, or else the mean of a large one."""
+        return [self._form.get("values", self._form.get("mean"))]
+
     def _array(self) -> Any:
         if "values" not in self._form:
             raise TypeError(
