@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     record: bool = True
     state_period_ns: int = 1_000_000_000
     max_microsteps: int = 100_000
+    until_ns: int | None = None  # the run's end time, if it has one
 
 
 class Setup(NamedTuple):

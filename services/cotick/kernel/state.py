@@ -64,6 +64,7 @@ class PartitionState:
         self.placement = Placement({})
         self.tag = BEFORE_START
         self.now = 0.0
+        self.run_end_s = None if settings.until_ns is None else settings.until_ns / SECOND
         self.pure = False  # set while model code runs that must change nothing
         self.has_entities = False  # until then, no node needs sorting into the entity that steps it
         self.events = EventList()

@@ -65,12 +65,12 @@ def new_manifest(
     name = name or (f"{scenario.name[:150]}-{secrets.token_hex(3)}" if where.broker else scenario.name)
     if fault := name_fault(name):
         raise InputError(f"{name!r} cannot name a run: {fault}")
+    settings["until_ns"] = until_ns
     return Manifest(
         id=secrets.token_hex(8),
         name=name,
         scenario=scenario.reference,
         overrides=tuple(scenario.overrides),
-        until_ns=scenario.until_ns if until_ns is None else until_ns,
         fingerprint=fingerprint(scenario),
         placement={} if where.in_process else None,
         broker=where.broker_url,
@@ -92,7 +92,7 @@ def unchanged_scenario(stored: Manifest, reference: str | None) -> Scenario:
 
 def check_same_run(stored: Manifest, wanted: Manifest, *, partial: bool = True) -> None:
     """`partial`: the model has not been built, so some of its data files may be unknown yet."""
-    settings = ("name", "overrides", "until_ns", *Settings._fields)
+    settings = ("name", "overrides", *Settings._fields)
     changes = [differences(stored.fingerprint | RELEASE, wanted.fingerprint, partial=partial)] + [
         f"{name} was {getattr(stored, name)!r}, and is {getattr(wanted, name)!r}"
         for name in settings

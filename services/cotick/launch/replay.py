@@ -36,9 +36,8 @@ class Replayer(Launcher):
             )
         scenario = load_scenario(reference or stored.scenario, [*stored.overrides, *overrides])
         where = Hosting(in_process=True, with_devices=False, policy=Policy(checkpoint_every_s=None))
-        manifest = new_manifest(scenario, where, stored.name, until_ns, pace=0.0, **stored.settings._asdict())
-        if until_ns is None:
-            manifest.until_ns = stored.until_ns
+        manifest = new_manifest(scenario, where, stored.name, pace=0.0, **stored.settings._asdict())
+        manifest.until_ns = stored.until_ns if until_ns is None else until_ns
         super().__init__(scenario, manifest, where, began_at)
         if changed := differences(stored.fingerprint, self.fingerprint):
             log.warning("this is not the code that was run: %s", changed)

@@ -70,6 +70,11 @@ class Model(Declarative, hooks="start stop saved_state restore_state"):
         return self._context.clock.now
 
     @property
+    def run_end_s(self) -> float | None:
+        """The run's end time in seconds, or None if it has none. A wrapped simulator may need it."""
+        return self._context.clock.run_end_s
+
+    @property
     def elapsed(self) -> float:
         """Seconds since this model's last transition, or since it last adopted the public state."""
         return self._context.elapsed()

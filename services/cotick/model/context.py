@@ -14,6 +14,10 @@ class Clock(Protocol):
     def now(self) -> float:
         """The simulated time in seconds."""
 
+    @property
+    def run_end_s(self) -> float | None:
+        """The run's end time in seconds, if it has one."""
+
 
 def _refuse() -> NoReturn:
     raise ModelError("this model is not running yet: time and randomness are there from `start` on")
@@ -22,6 +26,10 @@ def _refuse() -> NoReturn:
 class _StoppedClock:
     @property
     def now(self) -> float:
+        _refuse()
+
+    @property
+    def run_end_s(self) -> float | None:
         _refuse()
 
 

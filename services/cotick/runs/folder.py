@@ -47,7 +47,7 @@ class Manifest(BaseModel):
 
     @property
     def settings(self) -> Settings:
-        return Settings(self.seed, self.record, self.state_period_ns, self.max_microsteps)
+        return Settings(self.seed, self.record, self.state_period_ns, self.max_microsteps, self.until_ns)
 
 
 class RunFolder:

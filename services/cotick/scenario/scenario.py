@@ -60,7 +60,7 @@ class Scenario:
         self.reference = reference
         self.overrides = tuple(override.text for override in parsed)
         self.until_ns = blueprint.until_ns
-        self.settings = blueprint.settings
+        self.settings = blueprint.settings._replace(until_ns=self.until_ns)
         self.expectations = blueprint.expectations
         # The entities in other languages, and what starts each one's host; empty if the user does.
         self.commands = blueprint.commands

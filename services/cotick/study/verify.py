@@ -34,13 +34,15 @@ def verify(
 ) -> Report:
     """`budget_s` is roughly the processor time for the real run, and again for each class of entity."""
     settings = scenario.settings if seed is None else scenario.settings._replace(seed=seed)
+    if until_ns is not None:
+        settings = settings._replace(until_ns=until_ns)
     report = Report(scenario.name, settings.seed)
     if scenario.devices:
         report.note(f"No device was contacted: the run did without {', '.join(scenario.devices)}.")
     wanted = list(map(member_path, entities))
     recording = Recording(scenario.without_devices(), settings, report, wanted)
     log.info("running %s", scenario.name)
-    until_ns = scenario.until_ns if until_ns is None else until_ns
+    until_ns = settings.until_ns
     if until_ns is None:
         log.info("it has no end time, so it is cut short if it does not come to rest; --until gives one")
     recording.run(until_ns, budget_s * (_SHARE_WITHOUT_AN_END if until_ns is None else 1))

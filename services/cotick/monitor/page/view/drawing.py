@@ -33,6 +33,10 @@ class _Moment(Context):
         self.now = time
         self.clock = self
 
+    @property
+    def run_end_s(self) -> float | None:
+        raise ModelError("a drawing cannot read `run_end_s`")
+
 
 class Artist:
     def __init__(self) -> None:
