@@ -65,7 +65,17 @@ SYSTEMS = {
             Variable("y", 9, 'causality="output"', inside=MATRIX),
         ],
     ),
+    "room": (
+        1,
+        [
+            Variable("warmth", 0, STATE, traits='start="0"'),
+            Variable("heater", 1, 'causality="input"', traits='start="0"'),
+            Variable("gain", 2, FIXED, traits='start="1"'),
+            Variable("stop_s", 3, 'causality="output"'),
+        ],
+    ),
 }
+RESETS = ("never", "at setup", "on entering", "on leaving")  # when the room loads its defaults
 
 
 def echo_of(kind):
@@ -87,7 +97,7 @@ def compile_library(folder):
     return (folder / "lib").read_bytes()
 
 
-def description(system, version, abilities=USUAL, variables=None):
+def description(system, version, abilities=USUAL, variables=None, resets="never"):
     step_s, usual_variables = SYSTEMS[system]
     claims = " ".join(f'{name}="true"' for each in abilities if (name := ABILITIES[each][version - 2]))
     items = "".join(f'<Item name="{name}" value="{value}"/>' for value, name in enumerate(MISHAPS))
@@ -95,9 +105,10 @@ def description(system, version, abilities=USUAL, variables=None):
         token, types = "guid", f'<SimpleType name="Mishap"><Enumeration>{items}</Enumeration></SimpleType>'
     else:
         token, types = "instantiationToken", f'<EnumerationType name="Mishap">{items}</EnumerationType>'
+    chosen = f"{list(SYSTEMS).index(system)} {RESETS.index(resets)}"
     listed = "\n".join(_element(variable, version) for variable in variables or usual_variables)
     return f"""<?xml version="1.0" encoding="UTF-8"?>
-<fmiModelDescription fmiVersion="{version}.0" modelName="{system}" {token}="{list(SYSTEMS).index(system)}">
+<fmiModelDescription fmiVersion="{version}.0" modelName="{system}" {token}="{chosen}">
 <CoSimulation modelIdentifier="systems" {claims}/>
 <TypeDefinitions>{types}</TypeDefinitions>
 <DefaultExperiment stepSize="{step_s}"/>

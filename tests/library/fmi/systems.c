@@ -9,11 +9,13 @@
 #include "fmi2Functions.h"
 #include "fmi3Functions.h"
 
-enum { DAHLQUIST, VAN_DER_POL, BALL, STAIR, TANK, LONELY_TANK, ECHO };
+enum { DAHLQUIST, VAN_DER_POL, BALL, STAIR, TANK, LONELY_TANK, ECHO, ROOM };
 enum { NEW, CONFIGURING, INITIALISING, EVENT, STEP, OVER };
 enum { OK, WARNING, DISCARD, ERROR, FATAL };
 enum { LEVEL, INFLOW, LEAK, MISHAP_S, DOUBLE_LEVEL, START_LEVEL };           /* the tank's reals */
 enum { NONE, CRASH, DISCARD_STEP, FAIL, FAIL_FATALLY, END, WARN, EXIT, STALL }; /* its integer 0 */
+enum { WARMTH, HEATER, GAIN, STOP_S };                /* the room's reals */
+enum { NEVER, AT_SETUP, AT_ENTERING, AT_LEAVING };    /* when it loads its defaults, which its token says */
 enum { ARRAY = 8, COLUMNS = 7, SLOTS = 10 }; /* the echo copies 0 to 1, and the array to ARRAY + 1 */
 
 typedef struct {
@@ -27,7 +29,8 @@ typedef struct {
 typedef struct {
     State s;
     double forgotten_before; /* the importer has promised to set no earlier state */
-    int system, mode, unread, event_mode, early_return;
+    double stop;
+    int resets, system, mode, unread, event_mode, early_return;
     const fmi2CallbackFunctions *callbacks;
     fmi3LogMessageCallback log;
 } Instance;
@@ -43,20 +46,32 @@ static int say(Instance *m, int status, const char *text) {
 #define NEED(condition) if (!(condition)) return say(m, ERROR, "against the standard: " #condition)
 #define SELF Instance *m = instance
 
+static void reach_phase(Instance *m, int phase) {
+    if (m->system == ROOM && m->resets == phase) m->s.real[WARMTH] = m->s.real[HEATER] = 0, m->s.real[GAIN] = 1;
+}
+
+static void set_up(Instance *m, double start, int has_stop, double stop) {
+    m->s.time = start;
+    m->stop = has_stop ? stop : INFINITY;
+}
+
 static Instance *create(const char *token) {
     Instance *m = calloc(1, sizeof *m);
     m->system = atoi(token);
     if (m->system == LONELY_TANK && lonely_instances++) return free(m), NULL;
-    double starts[] = {1, 2, 1, 0, 0, 0, 0};
+    double starts[] = {1, 2, 1, 0, 0, 0, 0, 0};
     m->s.real[0] = starts[m->system];
     m->s.integer[0] = m->system == STAIR;
     m->s.integer[COLUMNS] = 3;
+    if (m->system == ROOM) m->s.real[GAIN] = 1, sscanf(token, "%*d %d", &m->resets);
     return m;
 }
 
 static int initialise(Instance *m) {
     NEED(m->mode == INITIALISING);
     m->mode = m->event_mode ? EVENT : STEP;
+    reach_phase(m, AT_LEAVING);
+    if (m->system == ROOM) m->s.real[STOP_S] = isinf(m->stop) ? -1 : m->stop;
     m->s.real[LEVEL] += m->s.real[START_LEVEL];
     m->s.real[DOUBLE_LEVEL] = 2 * m->s.real[LEVEL];
     return OK;
@@ -108,9 +123,12 @@ static int step(Instance *m, double from, double size, int no_way_back, int *eve
     State *s = &m->s;
     if (no_way_back) m->forgotten_before = from;
     NEED(m->mode == STEP && !s->ended && size > 0 && fabs(from - s->time) < 1e-8);
+    NEED(from + size <= m->stop);
     m->unread = 0;
     if (m->system == TANK || m->system == LONELY_TANK) return step_tank(m, from + size, early);
-    if (m->system == ECHO) {
+    if (m->system == ROOM) {
+        s->real[WARMTH] += size * (s->real[GAIN] + s->real[HEATER]);
+    } else if (m->system == ECHO) {
         s->real[1] = s->real[0], s->integer[1] = s->integer[0], s->length[1] = s->length[0];
         memcpy(s->text[1], s->text[0], sizeof s->text[0]);
         memcpy(s->array[1], s->array[0], sizeof s->array[0]);
@@ -210,9 +228,11 @@ void *fmi2Instantiate(fmi2String name, fmi2Type type, fmi2String token, fmi2Stri
     return m;
 }
 fmi2Status fmi2SetupExperiment(void *instance, int has_tolerance, double tolerance, double start, int has_stop, double stop) {
-    SELF; m->s.time = start; return OK;
+    SELF; NEED(m->mode == NEW); set_up(m, start, has_stop, stop); reach_phase(m, AT_SETUP); return OK;
 }
-fmi2Status fmi2EnterInitializationMode(void *instance) { SELF; NEED(m->mode == NEW); m->mode = INITIALISING; return OK; }
+fmi2Status fmi2EnterInitializationMode(void *instance) {
+    SELF; NEED(m->mode == NEW); m->mode = INITIALISING; reach_phase(m, AT_ENTERING); return OK;
+}
 fmi2Status fmi2DoStep(void *instance, double from, double size, int no_way_back) {
     SELF;
     int event, early, status = step(m, from, size, no_way_back, &event, &early);
@@ -233,7 +253,9 @@ void *fmi3InstantiateCoSimulation(fmi3String name, fmi3String token, fmi3String 
 fmi3Status fmi3EnterConfigurationMode(void *instance) { SELF; NEED(m->mode == NEW); m->mode = CONFIGURING; return OK; }
 fmi3Status fmi3ExitConfigurationMode(void *instance) { SELF; NEED(m->mode == CONFIGURING); m->mode = NEW; return OK; }
 fmi3Status fmi3EnterInitializationMode(void *instance, bool has_tolerance, double tolerance, double start, bool has_stop, double stop) {
-    SELF; NEED(m->mode == NEW); m->mode = INITIALISING; m->s.time = start; return OK;
+    SELF; NEED(m->mode == NEW); m->mode = INITIALISING; set_up(m, start, has_stop, stop);
+    reach_phase(m, AT_ENTERING);
+    return OK;
 }
 fmi3Status fmi3EnterEventMode(void *instance) { SELF; NEED(m->mode == STEP && m->event_mode); m->mode = EVENT; return OK; }
 fmi3Status fmi3EnterStepMode(void *instance) { SELF; NEED(m->mode == EVENT); m->mode = STEP; return OK; }

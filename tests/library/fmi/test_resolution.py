@@ -3,7 +3,7 @@ import pytest
 import cotick
 from cotick import InputError
 from cotick.library.fmi.description import describe
-from cotick.library.fmi.instance import Instance
+from cotick.library.fmi.instance import Experiment, Instance
 from cotick.scenario import load_scenario
 from cotick.study.verify import verify
 
@@ -40,7 +40,7 @@ def test_looking_changes_nothing(build, write):
 
 def test_a_trial_of_several_steps_can_be_undone(version, build):
     instance = Instance(describe(build("tank", version)), "basin", with_events=False)
-    instance.start(0.0, {}, None)
+    instance.start(Experiment(0.0, None, None), {})
     with instance.trial():
         instance.step(1.0)
         instance.step(2.0)

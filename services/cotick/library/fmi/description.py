@@ -86,6 +86,13 @@ def _number(element: Any, attribute: str) -> float | None:
     return None if text is None else float(text)
 
 
+def _start(described: Any) -> float | None:
+    try:
+        return float({"true": 1, "false": 0}.get(described.start, described.start))
+    except (TypeError, ValueError):
+        return None
+
+
 def _variable(described: Any, is_fmi3: bool) -> Variable:
     declared = described.declaredType
     least, most = (
@@ -101,6 +108,7 @@ def _variable(described: Any, is_fmi3: bool) -> Variable:
         initial=described.initial,
         is_alias=described.alias is not None,
         is_clocked=described.type == "Clock" or bool(described.clocks),
+        start=_start(described),
         least=least,
         most=most,
         items={item.name: int(item.value) for item in declared.items} if declared else {},

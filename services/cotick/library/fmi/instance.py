@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from cotick import ModelError
 from cotick.library.extras import import_extra
@@ -32,6 +32,12 @@ _MOST_ROUNDS: Final = 1000  # of events at one time
 _said: deque[tuple[int, str]] = deque(maxlen=1000)  # status and text, during the call under way
 
 
+class Experiment(NamedTuple):
+    start_s: float
+    stop_s: float | None  # no step may go past it
+    tolerance: float | None
+
+
 class Instance:
     def __init__(self, description: Description, owner: str, *, with_events: bool) -> None:
         self.time_s = 0.0
@@ -48,36 +54,72 @@ class Instance:
         self._fmu: Any = None
         self._files = description.archive.unpack(private=description.is_once_per_process)
 
-    def start(self, time_s: float, values: Mapping[Variable, Any], tolerance: float | None) -> None:
-        self.time_s = time_s
-        self._instantiate()
-        fmu = self._fmu
-        structural = {each: value for each, value in values.items() if each.is_structural}
-        inputs = {each: value for each, value in values.items() if each.causality == "input"}
-        if structural:
-            self._call(fmu.enterConfigurationMode)
-            self._write(structural)
-            self._call(fmu.exitConfigurationMode)
-        self._write({each: values[each] for each in values if each not in structural and each not in inputs})
-        if self._description.is_fmi3:
-            self._call(fmu.enterInitializationMode, tolerance=tolerance, startTime=time_s)
-        else:
-            self._call(fmu.setupExperiment, tolerance=tolerance, startTime=time_s)
-            self._call(fmu.enterInitializationMode)
-        self._write(inputs)
-        self._call(fmu.exitInitializationMode)
-        self._is_running = True
+    def start(self, experiment: Experiment, values: Mapping[Variable, Any]) -> None:
+        """It raises if the FMU does not keep a start value."""
+        self.time_s = experiment.start_s
+        self._initialise(experiment, values, [each for each in values if each.causality == "input"])
+        if self._lost(values):
+            # Some FMUs load their defaults on entering initialisation mode, and others refuse values in it.
+            self._free()
+            again = [each for each in values if each.takes_start_value and not each.is_structural]
+            self._initialise(experiment, values, again)
+            for variable, found in self._lost(values).items():
+                raise self._not_kept(variable, values[variable], found)
         if self._uses_event_mode:
             self._finish_event()
 
+    def _initialise(
+        self, experiment: Experiment, values: Mapping[Variable, Any], late: list[Variable]
+    ) -> None:
+        """The order is FMPy's, which exporters test against. `late` are set again in initialisation mode."""
+        self._instantiate()
+        fmu, is_fmi3 = self._fmu, self._description.is_fmi3
+        start_s, stop_s, tolerance = experiment
+        setup = {"tolerance": tolerance, "startTime": start_s, "stopTime": stop_s}
+        if not is_fmi3:
+            self._call(fmu.setupExperiment, **setup)
+        if structural := {each: value for each, value in values.items() if each.is_structural}:
+            self._call(fmu.enterConfigurationMode)
+            self._write(structural)
+            self._call(fmu.exitConfigurationMode)
+        self._write({each: value for each, value in values.items() if not each.is_structural})
+        self._call(fmu.enterInitializationMode, **(setup if is_fmi3 else {}))
+        self._write({each: values[each] for each in late})
+        self._call(fmu.exitInitializationMode)
+        self._is_running = True
+
+    def _lost(self, values: Mapping[Variable, Any]) -> dict[Variable, Any]:
+        """What the FMU has in place of each start value that it has not kept."""
+        found = self.read(each for each in values if each.takes_start_value)
+        return {
+            each: found[each.name]
+            for each, given in values.items()
+            if each.takes_start_value and each.has_lost(given, found[each.name])
+        }
+
+    def _not_kept(self, variable: Variable, given: Any, found: Any) -> ModelError:
+        remedy = "send it as an input at the start" if variable.is_changeable else "export the FMU with it"
+        return ModelError(
+            f"{self._description.name} does not keep the start value of {variable.name}: it was given "
+            f"{given!r:.80}, and has {found!r:.80} after initialisation; leave the value out, or {remedy}"
+        )
+
     def close(self) -> None:
+        try:
+            self._free()
+        finally:
+            self._files.release()
+
+    def _free(self) -> None:
         """After an error FMI allows only freeing, and after a fatal one nothing at all."""
-        with contextlib.ExitStack() as last:
-            last.callback(self._files.release)
-            if self._fmu and self._fmu.component and self._status < _FATAL:
-                last.callback(self._call, self._fmu.freeInstance)
-                if self._is_running and self._status < _ERROR:
-                    self._call(self._fmu.terminate)
+        fmu, was_running = self._fmu, self._is_running
+        self._fmu, self._is_running = None, False
+        if fmu and fmu.component and self._status < _FATAL:
+            try:
+                if was_running and self._status < _ERROR:
+                    self._call(fmu.terminate)
+            finally:
+                self._call(fmu.freeInstance)
 
     def read(self, variables: Iterable[Variable]) -> dict[str, Any]:
         values: dict[str, Any] = {}

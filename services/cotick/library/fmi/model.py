@@ -14,7 +14,7 @@ from typing import Any, Final, NamedTuple
 
 from cotick import FileModel, Input, Inputs, ModelError, Output, Outputs
 from cotick.library.fmi.description import describe
-from cotick.library.fmi.instance import SAME_TIME_S, Instance, log
+from cotick.library.fmi.instance import SAME_TIME_S, Experiment, Instance, log
 from cotick.library.fmi.wiring import Ports, Wiring
 
 _USUAL_STEP_S: Final = 0.1
@@ -119,7 +119,17 @@ class Fmu(FileModel):
         self.stop()
         values = self._wiring.by_variable(self._wiring.parameters | self.given)
         self._instance = Instance(self._wiring.description, self.path, with_events=self.use_events)
-        self._instance.start(time_s, values, self.tolerance or self._wiring.description.tolerance)
+        tolerance = self.tolerance or self._wiring.description.tolerance
+        self._instance.start(Experiment(time_s, self._stop_s(), tolerance), values)
+
+    def _stop_s(self) -> float | None:
+        """The run's end, or the end of the last step if rounding or running ahead takes the FMU further."""
+        if (end_s := self.run_end_s) is None:
+            return None
+        step_s = self._gait.step_s
+        point_s = self.began_s + math.ceil((end_s - SAME_TIME_S - self.began_s) / step_s) * step_s
+        is_reached = self._gait.looks_ahead or point_s < end_s + SAME_TIME_S
+        return max(end_s, point_s) if is_reached else end_s
 
     # Stepping
 

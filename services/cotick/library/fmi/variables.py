@@ -28,6 +28,8 @@ _WANTED: Final[dict[type, str]] = {
     str: "a text",
     bytes: "bytes, or a text of hexadecimal digits",
 }
+_SINGLE_ERROR: Final = 2.0**-23
+_SINGLE_LEAST: Final = 2.0**-149
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,7 @@ class Variable:
     initial: str | None
     is_alias: bool = False
     is_clocked: bool = False
+    start: float | None = None  # its own start value, if that is one number
     least: float = -math.inf
     most: float = math.inf
     items: Mapping[str, int] = field(default_factory=dict)  # of an enumeration
@@ -92,6 +95,12 @@ class Variable:
             if not self.least <= number <= self.most:
                 raise ModelError(f"{self.name} is from {self.least:g} to {self.most:g}, unlike {number}")
 
+    def has_lost(self, given: Any, found: Any) -> bool:
+        """Whether initialisation has dropped a start value. It may move a state, but not to its default."""
+        if all(map(_is_same, self.flat(given), self.flat(found))):
+            return False
+        return self.causality in ("parameter", "structuralParameter", "input") or _is_same(self.start, found)
+
     def flat(self, value: Any) -> list[Any]:
         """Row by row, as FMI passes an array."""
         values = [value]
@@ -132,6 +141,14 @@ class Variable:
         if span is not None and value not in span:
             raise ModelError(f"{self.name} is from {span[0]} to {span[-1]}, unlike {value}")
         return value
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    """An FMU may keep a number in single precision, whatever its type says."""
+    if isinstance(one, float) and isinstance(other, float):
+        is_nan = math.isnan(one) and math.isnan(other)
+        return is_nan or math.isclose(one, other, rel_tol=_SINGLE_ERROR, abs_tol=_SINGLE_LEAST)
+    return bool(one == other)
 
 
 def _converted(value: Any, kind: type) -> Any:
