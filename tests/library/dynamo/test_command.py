@@ -60,6 +60,20 @@ def test_prtper_may_change_and_is_counted_from_the_time_scheduled(command):
     assert [row[1] for row in rows(command(cards, "--csv"))] == ["TIME", "2", "4", "5", "7"]
 
 
+@pytest.mark.parametrize(
+    ("period", "times"),
+    [
+        ("CLIP(TIME.K,100,TIME.K,12)", "0 12"),
+        ("CLIP(2,100,TIME.K,7)", "0 7 8 10 12"),
+        ("CLIP(100,5,TIME.K,7)", "0 5"),
+        ("CLIP(5,1,TIME.K,2)", "0 1 2 7 12"),
+    ],
+)
+def test_prtper_is_looked_at_in_every_step(period, times, command):
+    found = rows(command(f"A PRTPER.K={period}|SPEC DT=1/LENGTH=12", "--csv"))
+    assert [row[1] for row in found[1:]] == times.split()
+
+
 def test_a_variable_or_a_constant_of_one_run_only(command):
     cards = GROWTH + "|RUN A|EDIT A|FOR I=1,2|A Y.K(I,1)=K*I|C K=1|RUN B"
     found = rows(command(cards, "--csv", "--vars", "Y(2,1),P", "--set", "K=4", "--set", "LENGTH=0"))

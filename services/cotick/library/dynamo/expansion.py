@@ -15,7 +15,7 @@ from cotick.library.dynamo.faults import (
     ListingError,
     Place,
 )
-from cotick.library.dynamo.functions import FUNCTIONS, TRAIN_FUNCTIONS
+from cotick.library.dynamo.functions import DELAY_ORDERS, FUNCTIONS, TRAIN_FUNCTIONS
 from cotick.library.dynamo.syntax import Macro, Name, Node, Number, Operation, Star
 from cotick.library.dynamo.terms import (
     DT,
@@ -23,6 +23,7 @@ from cotick.library.dynamo.terms import (
     NOW,
     TIME,
     Apply,
+    Delay,
     Key,
     System,
     Term,
@@ -104,7 +105,14 @@ class Expansion:
         for equation in macro.equations:
             home = {"C": declared.constants, "N": declared.initials}.get(equation.kind, declared.formulas)
             self._waiting += [(key, home[key]) for key in declared.add(equation, scope, layer=0)]
+        if macro.is_ours and macro.name in DELAY_ORDERS and not caller.call:
+            self._add_delay(macro.name, arguments[1], place)
         return Use(Key(scope.own[macro.name]), "", place)
+
+    def _add_delay(self, function: str, time: Term, place: Place) -> None:
+        """The delay time gets a variable, so that DT can be checked against it at every step."""
+        self.variable(key := Key(f"$DEL@{self._calls}"), "A", place).formula = time
+        self.system.delays.append(Delay(function, DELAY_ORDERS[function], key, place))
 
     def random(self, distribution: str, place: Place) -> Use:
         self._calls += 1

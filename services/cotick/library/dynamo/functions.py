@@ -49,6 +49,7 @@ L $DUE.K=$NEXT($DUE.J,EVERY,$NOW)
 N $DUE=TIME+EVERY
 MEND
 """
+DELAY_ORDERS: Final = {"SMOOTH": 1, "DELAY1": 1, "DLINF3": 3, "DELAY3": 3, "DELAYP": 3, "DELAY3P": 3}
 
 
 class ArgumentError(ValueError):

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from random import Random
 from typing import Any, Final
 
-from cotick.library.dynamo import compiler, functions, integration
-from cotick.library.dynamo.faults import MAX_STEPS, SimulationError
+from cotick.library.dynamo import compiler, functions, integration, stability
+from cotick.library.dynamo.faults import MAX_STEPS, Place, SimulationError
 from cotick.library.dynamo.integration import EULER, RUNGE_KUTTA, VARIABLE, StepControl
 from cotick.library.dynamo.program import Program
 from cotick.library.dynamo.terms import DT, LATE, NOW, TIME, Key
@@ -31,6 +31,7 @@ class Simulation:
         self._time, self._now = self.slots[TIME], self.slots[NOW]
         kinds = [(self.slots[key], variable.kind) for key, variable in program.system.variables.items()]
         self._draws = [(slot, kind) for slot, kind in kinds if kind in ("uniform", "normal")]
+        self._delays = [(delay, self.slots[delay.time]) for delay in program.system.delays]
         bound = compiler.bind(program.code, self._table)
         self._start, self._compute, self._levels = bound["start"], bound["compute"], bound["levels"]
 
@@ -63,6 +64,8 @@ class Simulation:
         self._substep = min(self[DT], self[Key("DTMAX")])
         self._remember_rates()
         self.compute()
+        if not self.is_over and (fault := self._instability()):
+            raise fault[0].error(fault[1])
 
     def saved(self) -> Any:
         return tuple(self.values), self.steps, self._first_time, self._substep, sorted(self._overrun)
@@ -85,6 +88,8 @@ class Simulation:
     def advance(self) -> None:
         """One DT on."""
         values, code, dt = self.values, self.program.code, self[DT]
+        if fault := self._instability():
+            raise fault[0].failure(fault[1], self.time)
         self._shift_trains()
         levels = self._guarded(self._levels)
         if (method := self[Key("METHOD")]) != EULER:
@@ -151,6 +156,12 @@ class Simulation:
         if fault := fault or self._control().fault(dt):
             raise self.program.system.variables[Key(fault[0])].place.error(fault[1])
 
+    def _instability(self) -> tuple[Place, str] | None:
+        if not self._delays:
+            return None
+        delays = [(delay, self.values[slot]) for delay, slot in self._delays]
+        return stability.instability(delays, self[DT], self[Key("METHOD")])
+
     def _integrated(self, method: float) -> list[float]:
         """All that is timed, drawn or remembered stays through the DT as it is now."""
         code, dt, time, real = self.program.code, self[DT], self.time, self.values
@@ -216,17 +227,26 @@ class Simulation:
 
 
 class Schedule:
-    """When to print or to plot: now and then every PRTPER or PLTPER, but not while that is 0."""
+    """When to print or to plot: at once, and whenever PRTPER or PLTPER has passed, but not while that is 0.
+
+    It is asked at every step, since the period may change at any of them.
+    """
 
     def __init__(self, simulation: Simulation, period: str) -> None:
         self._simulation, self._period = simulation, Key(period)
-        self._next: float | None = None
+        self._last: float | None = None  # as scheduled, so that rounding to steps does not add up
+        self._previous_period = 0.0
 
     def is_due(self) -> bool:
         simulation = self._simulation
-        if (period := simulation[self._period]) <= 0:
-            self._next = None
+        present = simulation[self._period]
+        # A period that grows just as the old one runs out does not cancel that point.
+        period, self._previous_period = min(present, self._previous_period), present
+        if present <= 0:
+            self._last = None
             return False
-        scheduled = simulation.time if self._next is None else self._next
-        self._next = functions.next_time(scheduled, period, simulation[NOW])
-        return simulation.is_due(scheduled)
+        scheduled = simulation.time if self._last is None else self._last + period
+        if not simulation.is_due(scheduled):
+            return False
+        self._last = scheduled + (simulation[NOW] - scheduled) // present * present
+        return True

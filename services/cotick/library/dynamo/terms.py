@@ -58,10 +58,20 @@ class Train(NamedTuple):
     shifts: Key  # not zero when a shift is due
 
 
+class Delay(NamedTuple):
+    """One call of a delay or a smooth."""
+
+    function: str
+    order: int
+    time: Key  # the variable that holds its delay time
+    place: Place
+
+
 @dataclass
 class System:
     variables: dict[Key, Variable] = field(default_factory=dict)
     trains: list[Train] = field(default_factory=list)
+    delays: list[Delay] = field(default_factory=list)
     # Each mention of a variable, with the type of its card, and whether it is in a macro's argument.
     mentions: list[tuple[Use, str, bool]] = field(default_factory=list)
 
