@@ -4,6 +4,7 @@ import types
 from collections.abc import Iterable
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
+from cotick.audit.auditor import audited
 from cotick.errors import ModelError, suggestion
 from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage, find
 from cotick.kernel.partition import Partition
@@ -73,7 +74,7 @@ class Bench(Generic[M]):
             top.connect(getattr(model, key), getattr(listener, f"from_{key}"))
         self._project = current_project() or project_of(model)
         with self._project.entered():
-            partition = Partition(top, Settings(seed=seed, record=False))
+            partition = audited(Partition(top, Settings(seed=seed, record=False)))
         self._node, self._listener = find(partition.root, name), find(partition.root, _LISTENER).model
         self._simulation = Simulation(partition, project=self._project)
         run_alone(self._simulation.start())

@@ -58,13 +58,13 @@ class Tripwire:
         self._allowed = _TIMERS if may_time_out else ()
 
     def __enter__(self) -> None:
-        self._numpy = _numpy_position()
+        self._numpy = numpy_position()
         self._earlier = sys.getprofile()
         sys.setprofile(self._on_event)
 
     def __exit__(self, *_: object) -> None:
         sys.setprofile(self._earlier)
-        if self._numpy and self._numpy != _numpy_position():
+        if self._numpy and self._numpy != numpy_position():
             self.found = Influence("numpy.random", "draws on numpy's global random stream")
 
     def _on_event(self, frame: FrameType, event: str, function: Any) -> None:
@@ -93,7 +93,7 @@ def _arguments_given(frame: FrameType) -> int | None:
     return count if dis.opname[operation] in ("CALL", "PRECALL") else None
 
 
-def _numpy_position() -> tuple[bytes, int] | None:
+def numpy_position() -> tuple[bytes, int] | None:
     """Its functions are compiled in a way that no profile hook sees."""
     if numpy_random := sys.modules.get("numpy.random"):
         _, words, position, *_ = numpy_random.get_state()

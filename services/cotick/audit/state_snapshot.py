@@ -1,11 +1,15 @@
 """A snapshot of all that a model holds, to tell afterwards what one call has changed."""
 
 import dataclasses
+import math
 import sys
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum
 from functools import cache
+from itertools import count
+from operator import length_hint
 from random import Random
 from types import ModuleType
 from typing import Any, Final
@@ -38,22 +42,24 @@ def wraps_something(model: Model) -> bool:
 class StateSnapshot:
     """`size` counts the values that it has looked at."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: float = math.inf) -> None:
+        """It looks at about `most` values of one attribute, and of a longer collection only at the length."""
         self.size = 0
+        self._most = self._end = most
         self._within: set[int] = set()
 
     def of_fields(self, model: Model, *, only_final: bool = False) -> dict[str, Any]:
         names = (name for name, field in model._fields.items() if field.final or not only_final)
-        return {name: self.of_value(getattr(model, name)) for name in names}
+        return {name: self.of_attribute(getattr(model, name)) for name in names}
 
     def of_other_attributes(self, model: Model) -> dict[str, Any]:
         if wraps_something(model):
             return {}
         kind, known = type(model), {*model._fields, *model._ports, *model._derived, *_BOOKKEEPING}
         return {
-            name: self.of_value(value)
+            name: self.of_attribute(value)
             for name, value in vars(model).items()
-            if name not in known and _is_data(getattr(kind, name, None))
+            if name not in known and is_data(getattr(kind, name, None))
         }
 
     def of_shared(self, model: Model) -> dict[str, Any]:
@@ -62,14 +68,26 @@ class StateSnapshot:
             f"{label}.{name}": self.of_value(value)
             for label, namespace in (() if wraps_something(model) else _namespaces(type(model)))  # type: ignore[arg-type]
             for name, value in vars(namespace).items()
-            if not (name[0] == "_" and (name[:2] == "__" or isinstance(value, dict | set)))
-            and _is_data(value)
+            if not (name[0] == "_" and (name[:2] == "__" or isinstance(value, dict | set))) and is_data(value)
         }
+
+    def of_attribute(self, value: Any) -> Any:
+        if self._most < math.inf:  # where it stops in one attribute must not depend on another
+            self._end, self._within = self.size + self._most, set()
+        return self.of_value(value)
 
     def of_value(self, value: Any) -> Any:
         self.size += 1
         if type(value) in SCALARS or isinstance(value, Enum | Model):
             return value
+        if isinstance(value, list | tuple | dict | set | frozenset | deque) and (
+            self.size + len(value) > self._end
+        ):
+            return f"{len(value)} items"
+        if is_array(value) and value.size > self._most * LARGEST_RECORDED:
+            return f"an array of shape {value.shape}"
+        if isinstance(value, Iterator):
+            return repr(value) if isinstance(value, count) else length_hint(value)
         if isinstance(value, tuple | frozenset) or _is_frozen(value):
             with suppress(TypeError):
                 hash(value)  # then nothing within it can change
@@ -113,7 +131,7 @@ def change(before: Any, after: Any, path: tuple[str, ...] = ()) -> Difference | 
     return next(filter(None, changes), None)
 
 
-def _is_data(value: Any) -> bool:
+def is_data(value: Any) -> bool:
     return not (callable(value) or isinstance(value, ModuleType) or hasattr(type(value), "__get__"))
 
 

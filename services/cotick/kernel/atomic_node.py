@@ -60,6 +60,8 @@ def step_all(step: PendingStep, scope: Node | None) -> None:
     bags, step.bags = step.bags, {}
     if step.state.has_entities:
         _sort_into_entities(step, bags, scope)
+    if step.transitions >= step.audit_at and step.state.auditor:
+        step.state.auditor.stepping(bags)
     for node, bag in bags.items():
         try:
             node.step(step, bag)

@@ -5,6 +5,7 @@ A switch happens only when every active resolution has finished the tag and publ
 once a tag.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from cotick.errors import ModelError
@@ -18,9 +19,9 @@ from cotick.kernel.state import Entry, PartitionState, PendingStep
 from cotick.kernel.switch_controller import SwitchController
 from cotick.model.agent import Deliberating, run_cycle
 from cotick.model.base import Model, check_ports_join, is_taken, ports_of
-from cotick.model.checks import NotConservedError, first_loss
+from cotick.model.checks import NotConservedError, first_loss, spelled
 from cotick.model.entity import Entity, Resolution
-from cotick.model.ports import NO_INPUTS, Bag, Input, Inputs, Output
+from cotick.model.ports import NO_INPUTS, Bag, Input, Inputs, NotedInputs, Output
 from cotick.values import copied, equal, recorded
 from cotick_protocol.frames import OrderKey
 from cotick_protocol.messages import Message, Switched
@@ -66,16 +67,17 @@ class EntityNode(PublicStateNode):
 
     def step(self, step: PendingStep, bag: Bag | None) -> None:
         inputs = NO_INPUTS
-        if bag:  # an entity that reads its input has its own copy, like any other receiver
-            inputs = Inputs([(key, to, copied(value)) for key, to, value in bag] if self.reads_input else bag)
+        if bag and self.reads_input:  # it has its own copy, like any other receiver
+            inputs = NotedInputs([(key, to, copied(value)) for key, to, value in bag])
         before, is_due = self.model.public, self.deadline is step.due
         if bag or self.select_at == step.tag:
             self._follow_selection(step, inputs)
-        if bag:
-            self._pass_in(step, bag)
+        untaken = self._pass_in(step, bag) if bag else ()
         self._finish_parts(step)
         if self.description.deliberates and (bag or is_due):
             self._deliberate(inputs, is_due=is_due)
+        if untaken:
+            self._refuse_dropping(untaken, inputs)
         if self.selects and not equal(self.model.public, before):
             if self.switched_at == step.tag:
                 self._select_again(successor(step.tag))
@@ -243,15 +245,34 @@ class EntityNode(PublicStateNode):
     def receive(self, step: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
         step.put(self, (key, rest, message))
 
-    def _pass_in(self, step: PendingStep, bag: Bag) -> None:
-        routes = self.state.routes
+    def _pass_in(self, step: PendingStep, bag: Bag) -> list[str]:
+        """Returns the ports that no active resolution has."""
+        routes, untaken = self.state.routes, []
         for key, port, value in bag:
             if isinstance(port, str):
                 if (route := routes.get((self, port))) is None:
                     route = routes[self, port] = flatten(self._route_inward(port))
                 dispatch(step, route, key, value, ports_of(self.model)[port].value_type)
+                if not route and port != "x_res":
+                    untaken.append(port)
             else:
                 self._pass_message(step, key, port, value)
+        return untaken
+
+    def _refuse_dropping(self, ports: Iterable[str], inputs: Inputs) -> None:
+        for port in ports:
+            if isinstance(inputs, NotedInputs) and port in inputs.looked_for:
+                continue
+            receivers = self._owners(port) or list(self.active)
+            # A network may have the port and connect it to nothing, which is its own choice.
+            if not any(
+                port in self.description.ignored[name] or port in ports_of(self.active[name].model)
+                for name in receivers
+            ):
+                raise ModelError(
+                    f"input on {port!r} would be lost, since the resolution {spelled(receivers)!r} has no "
+                    f'such port; give it one, or declare `@resolution(ignores="{port}")`'
+                )
 
     def _route_inward(self, port: str) -> RouteParts:
         for name in self._owners(port) or self.active:

@@ -15,7 +15,7 @@ from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
 from cotick.kernel.network_node import NetworkNode
-from cotick.kernel.node import Node
+from cotick.kernel.node import Node, Outbox
 from cotick.kernel.placement import COORDINATOR, Placement
 from cotick.kernel.remote_node import ForeignNode, RemoteNode
 from cotick.kernel.state import OUTSIDE, Amendment, Interceptor, PartitionState, PendingStep
@@ -155,14 +155,14 @@ class Partition:
     def step(self, received: Iterable[bytes] = ()) -> tuple[str, ...]:
         """Keeps the promise, takes what other partitions have sent for its tag, and makes the transitions.
 
-        Returns who took part, once the instant has used half the microsteps that are allowed.
+        Returns who acted, once the instant has used half the microsteps that are allowed.
         """
         state, step = self.state, self.pending
         state.set_tag(step.tag)
         self._counts_before_promise = None
         posts.receive(self.root, step, received)
         is_long = 2 * step.tag[1] >= state.settings.max_microsteps
-        looping = tuple(node.path for node in step.bags if isinstance(node, Node)) if is_long else ()
+        looping = _acting(step.due) if is_long else ()
         step.commit()
         step_all(step, None)
         return looping
@@ -220,6 +220,8 @@ class Partition:
     def settle(self, tag: Tag, samples: Mapping[str, Sample]) -> None:
         """From the inside out: networks within entities, then entities, then the networks above them."""
         self.discard_promise()
+        if self.state.auditor:
+            self.state.auditor.reaching(tag)
         for path, (mode, public) in samples.items():
             remote = outside.find(self.root, path)
             assert isinstance(remote, RemoteNode)
@@ -228,6 +230,8 @@ class Partition:
         self.state.set_tag(tag)
         step.tag, step.due, step.bags = tag, {}, {}
         due = settling.take(tag[0])
+        if self.state.auditor:
+            self.state.auditor.stepping([node for node in due if isinstance(node, NetworkNode)])
         inner = [node for node in due if node.entity]
         for _, level in groupby(sorted(inner, key=_deepest_first), key=lambda node: node.depth):
             for node in level:
@@ -276,6 +280,8 @@ class Partition:
     def restructure(self, tag: Tag, changes: Iterable[Change]) -> None:
         self.discard_promise()
         self.state.set_tag(tag)
+        if self.state.auditor:
+            self.state.auditor.reaching(tag)
         for change in changes:
             posts.network_at(self.root, change.network).repeat(change)
 
@@ -285,6 +291,8 @@ class Partition:
         """The fields of every model that runs here. Then the models are stopped."""
         self.discard_promise()
         self.state.set_tag(tag)
+        if self.state.auditor:
+            self.state.auditor.reaching(tag, is_end=True)
         final = []
         for node in self.root.walk():
             if node.local:
@@ -301,6 +309,11 @@ class Partition:
             tree.tear_down(self.root)
         except ModelFailedError:
             return
+
+
+def _acting(due: Iterable[object]) -> tuple[str, ...]:
+    """A model that only listens is never due, and so is no part of a loop."""
+    return tuple(entry.culprit() for entry in due if isinstance(entry, Node | Outbox))
 
 
 def _deepest_first(node: Node) -> tuple[int, str]:

@@ -4,7 +4,8 @@ Invariant: until the pending step is committed, all that it has done can be undo
 promise its output ahead of time, and discard the promise if input comes first.
 """
 
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Final, Protocol, TypeAlias
 
 from cotick.kernel.counters import Counters
@@ -51,6 +52,14 @@ class Root(Protocol):
     def receive(self, step: "PendingStep", key: OrderKey, rest: tuple[str, ...], message: Any) -> None: ...
 
 
+class Auditor(Protocol):
+    """Checks the models as they run. It hears of steps only from `PendingStep.audit_at` transitions on."""
+
+    def starting(self, node: Any) -> None: ...
+    def reaching(self, tag: Tag, *, is_end: bool = False) -> None: ...
+    def stepping(self, entries: Collection[Any]) -> None: ...
+
+
 class PartitionState:
     root: Root
 
@@ -59,6 +68,7 @@ class PartitionState:
         self.amend = amend
         self.node_classes = node_classes  # which class of node runs which of model
         self.interceptors: list[Interceptor] = []
+        self.auditor: Auditor | None = None
         self.watched: frozenset[tuple[str, str]] = frozenset()  # outputs reported even with no record
         self.host = COORDINATOR
         self.placement = Placement({})
@@ -132,6 +142,7 @@ class PendingStep:
         self.failure: ModelFailedError | None = None  # raised only if the tag comes
         self.is_committed = True
         self.transitions = self.delivered = self.dropped = self.undeliverable = self.events = 0
+        self.audit_at = sys.maxsize
         self._headed_tag: Tag | None = None
         self._heading = b""
 
@@ -185,6 +196,8 @@ class PendingStep:
     def commit(self) -> None:
         """Makes the promise true. The transitions are still to come."""
         self.is_committed = True
+        if self.transitions >= self.audit_at and self.state.auditor:
+            self.state.auditor.reaching(self.tag)
         if self.failure:
             raise self.failure
         self.state.events.retire(self.due)

@@ -39,6 +39,8 @@ def start(top: Node) -> None:
     # The list is made first, because an entity builds and starts its own resolutions.
     for node in [node for node in top.walk() if node.local]:
         try:
+            if node.state.auditor:
+                node.state.auditor.starting(node)
             node.start()
             check_fields(node.model, node.description.fields, {})
         except MODEL_EXCEPTIONS as error:

@@ -60,7 +60,8 @@ class Deliberating(Model, hooks="perceive generate choose act"):
         if (rules := self.generate(view, feedback)) is not None:
             self.rules = tuple(rules)
         # An entity may keep rules only for its agents, whose views are not its own.
-        if type(self).act is not Deliberating.act and (action := self.choose(view)) is not None:
+        acts = type(self).act is not Deliberating.act or type(self).choose is not Deliberating.choose
+        if acts and (action := self.choose(view)) is not None:
             self._context.emit(self.act(action, view) or ())
 
 

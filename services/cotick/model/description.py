@@ -27,13 +27,14 @@ class Description:
         self.overridden = frozenset(
             hook for hook in base._hooks if getattr(kind, hook) is not getattr(base, hook)
         )
-        self.deliberates = not self.overridden.isdisjoint(("perceive", "generate", "act"))
+        self.deliberates = not self.overridden.isdisjoint(("perceive", "generate", "choose", "act"))
         listens = getattr(kind, "listens", None)
         self.listens = base in (Entity, Coupled) and (
             "select" in self.overridden if listens is None else listens
         )
         if issubclass(kind, Entity):
             self.resolutions = kind._resolutions  # coarse to fine, each with what it claims
+            self.ignored = kind._ignored
             self._authors: dict[tuple[str, ...], dict[str, str]] = {}
             self.checked_mode = kind._checked_mode
             self.public_fields = kind._public_fields()

@@ -41,16 +41,23 @@ class Resolution(Generic[Public]):
 @overload
 def resolution(method: _Method, /) -> _Method: ...
 @overload
-def resolution(*, owns: str | Iterable[str]) -> Callable[[_Method], _Method]: ...
-def resolution(method: Any = None, /, *, owns: str | Iterable[str] = ()) -> Any:
+def resolution(
+    *, owns: str | Iterable[str] = (), ignores: str | Iterable[str] = ()
+) -> Callable[[_Method], _Method]: ...
+def resolution(
+    method: Any = None, /, *, owns: str | Iterable[str] = (), ignores: str | Iterable[str] = ()
+) -> Any:
     """Marks an entity's method as building one of its resolutions. Write them coarse to fine.
 
     `owns` claims public fields, ports and "messages" for when several resolutions are active;
     what nobody claims belongs to the finest, but an unclaimed input goes to all of them.
+
+    `ignores` names the entity's inputs that this resolution has no port for, and may drop.
     """
 
     def mark(method: Any) -> Any:
         method.resolution_owns = frozenset(as_names(owns))
+        method.resolution_ignores = frozenset(as_names(ignores))
         return method
 
     return mark(method) if method else mark
@@ -59,7 +66,7 @@ def resolution(method: Any = None, /, *, owns: str | Iterable[str] = ()) -> Any:
 class Entity(Deliberating, Generic[Public], hooks="select connect_resolutions"):
     """Only `public`, `rules` and the entity's own fields outlive a switch.
 
-    If it overrides `perceive`, `generate` or `act`, the entity runs the agent's cycle after its
+    If it overrides `perceive`, `generate`, `choose` or `act`, the entity runs the agent's cycle after its
     resolutions have made their transitions; `act` may replace `public`.
     """
 
@@ -79,6 +86,7 @@ class Entity(Deliberating, Generic[Public], hooks="select connect_resolutions"):
     listens: ClassVar[bool | None] = None
 
     _resolutions: ClassVar[dict[str, frozenset[str]]] = {}  # name -> what it claims
+    _ignored: ClassVar[dict[str, frozenset[str]]] = {}  # name -> the inputs that it may drop
     _public_type: ClassVar[Any] = NoneType
 
     def __init_subclass__(cls, **keywords: Any) -> None:
@@ -87,6 +95,13 @@ class Entity(Deliberating, Generic[Public], hooks="select connect_resolutions"):
             if isinstance(origin := get_origin(base), type) and issubclass(origin, Entity):
                 cls._declare_public(get_args(base)[0])
         cls._resolutions = marked(cls, "resolution_owns")
+        cls._ignored = marked(cls, "resolution_ignores")
+        inputs = [name for name, port in cls._ports.items() if isinstance(port, Input)]
+        for name, ignored in cls._ignored.items():
+            for port in ignored.difference(inputs):
+                raise ModelError(
+                    f"{cls.__name__}.{name} ignores {port!r}, which is no input; {suggestion(port, inputs)}"
+                )
         claimable = [*cls._public_fields(), *cls._ports, "messages"]
         for name, claims in cls._resolutions.items():
             for claim in claims.difference(claimable):

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from typing import Any, Final, Generic, Self, TypeAlias, TypeVar, get_args
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from cotick.errors import ModelError
 from cotick.values import ValueType, value_type
@@ -133,9 +134,19 @@ class Inputs(Struct, eq=False):
         return self._groups
 
 
+class NotedInputs(Inputs):
+    """An entity's own copy. An event that the entity has looked for has not been dropped unseen."""
+
+    looked_for: set[str] = field(default_factory=set)
+
+    def __getitem__(self, port: Input[T]) -> tuple[T, ...]:
+        self.looked_for.add(port.name)
+        return super().__getitem__(port)
+
+
 def led_by(port: str, value: Any, inputs: Inputs) -> Inputs:
     """The same inputs, with an event that comes before them all."""
-    return Inputs([((), port, value), *inputs._bag])
+    return replace(inputs, _bag=[((), port, value), *inputs._bag], _groups=None)
 
 
 def bag_of(inputs: Inputs) -> Bag:

@@ -7,6 +7,7 @@ ones, also for a network that is selected or added while running.
 from collections.abc import Sequence
 from typing import Any
 
+from cotick.audit.auditor import audited
 from cotick.errors import InputError, ModelError, suggestion
 from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
@@ -58,8 +59,8 @@ class Assembly:
 
     def _build(self, model: Network | Coupled, names: Names) -> Partition:
         try:
-            return Partition(
-                model, self.settings, lambda path, net: self._amend((*names, *segments(path)), net)
+            return audited(
+                Partition(model, self.settings, lambda path, net: self._amend((*names, *segments(path)), net))
             )
         except ModelFailedError as failed:
             cause, within = failed.__cause__, (*names, *segments(failed.failure.model))
