@@ -69,6 +69,8 @@ class EntityNode(PublicStateNode):
         inputs = NO_INPUTS
         if bag and self.reads_input:  # it has its own copy, like any other receiver
             inputs = NotedInputs([(key, to, copied(value)) for key, to, value in bag])
+        elif bag:
+            inputs = Inputs(bag)
         before, is_due = self.model.public, self.deadline is step.due
         if bag or self.select_at == step.tag:
             self._follow_selection(step, inputs)
