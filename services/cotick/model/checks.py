@@ -30,7 +30,7 @@ _Method = TypeVar("_Method", bound=Callable[[Any], bool])
 
 
 def invariant(method: _Method) -> _Method:
-    """Marks a method of any model as one that always returns True. `cotick verify` holds it to that."""
+    """Marks a method of any model as one that always returns True. Every run holds it to that."""
     method.is_invariant = True  # type: ignore[attr-defined]
     return method
 
