@@ -9,6 +9,7 @@ import logging
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from cotick.coordinator.change_log import ChangeLog, changes_file
 from cotick.coordinator.input_log import InputLog, PastInput
 from cotick.coordinator.journalling import JournalledTransport, Orders, strayed
 from cotick.errors import RunError
@@ -33,6 +34,7 @@ class _Checkpoint(NamedTuple):
     inputs_length: int = 0
     positions: Any = ()
     snapshot: Any = None
+    changes_length: int = 0
 
 
 class Recovery:
@@ -45,6 +47,10 @@ class Recovery:
         self._saved = _Checkpoint(*state or ())
         self.record = RecordWriter(folder.record_file, self._saved.record_length)
         self._input_log = InputLog(folder, self._saved.inputs_length)
+        self._changes: ChangeLog | None = None
+        if simulation.partition.state.followed:
+            self._changes = ChangeLog(changes_file(folder), self._saved.changes_length)
+            simulation.observers.add(self._changes)
         self._setup: Setup | None = None
         self._told: Tag | None = None
         self._unsaved: set[str] = set()
@@ -81,7 +87,13 @@ class Recovery:
         self.sync()
         try:
             snapshot = simulation.snapshot()
-            states[COORDINATOR] = _Checkpoint(self.record.length, self._input_log.length, positions, snapshot)
+            states[COORDINATOR] = _Checkpoint(
+                self.record.length,
+                self._input_log.length,
+                positions,
+                snapshot,
+                self._changes.length if self._changes else 0,
+            )
         except UnsavableError as error:
             self._note_unsaved("the coordinator" if states else "this run", str(error))
             states[COORDINATOR] = None
@@ -100,10 +112,14 @@ class Recovery:
     def sync(self) -> None:
         self.record.sync()
         self._input_log.sync()
+        if self._changes:
+            self._changes.sync()
 
     def close(self) -> None:
         for file in (self.record, self._input_log, self._journal):
             file.close()
+        if self._changes:
+            self._changes.close()
 
     # Bringing the coordinator back
 

@@ -15,7 +15,7 @@ from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.kernel.public_state import PublicStateNode
 from cotick.kernel.routing import RouteParts, dispatch, flatten
-from cotick.kernel.state import Entry, PartitionState, PendingStep
+from cotick.kernel.state import CHANGE, Entry, PartitionState, PendingStep
 from cotick.kernel.switch_controller import SwitchController
 from cotick.model.agent import Deliberating, run_cycle
 from cotick.model.base import Model, check_ports_join, is_taken, ports_of
@@ -30,6 +30,7 @@ from cotick_protocol.time import Tag, successor
 
 class EntityNode(PublicStateNode):
     notice_ports = ("x_res", "y_res")
+    _unreported_start: dict[str, Any] | None = None  # `start` has no step in which to record it
 
     def __init__(self, state: PartitionState, parent: Node | None, name: str, model: Entity[Any]) -> None:
         super().__init__(state, parent, name, model)
@@ -64,6 +65,8 @@ class EntityNode(PublicStateNode):
         if self.controller:
             self._select_again(successor(self.state.tag))
         self._ask_for_state_record()
+        if self.path in self.state.followed:
+            self._unreported_start = self._followed_fields()
 
     def step(self, step: PendingStep, bag: Bag | None) -> None:
         inputs = NO_INPUTS
@@ -87,6 +90,8 @@ class EntityNode(PublicStateNode):
                 self._follow_selection(step, NO_INPUTS)
         self.last_ns = step.tag[0]
         self._ask_for_state_record()
+        if self.path in self.state.followed:
+            self._record_change(step)
         self.check_fields()
 
     def _finish_parts(self, step: PendingStep) -> None:
@@ -110,7 +115,20 @@ class EntityNode(PublicStateNode):
             periods = -(-self.state.tag[0] // settings.state_period_ns)
             self.state.settling.bucket_at(periods * settings.state_period_ns)[self] = None
 
+    def _followed_fields(self) -> dict[str, Any]:
+        wanted = self.state.followed[self.path]
+        names = [name for name in self.description.public_fields if name in wanted or "public" in wanted]
+        public = self._published() if names else None
+        return {name: recorded(getattr(public, name)) for name in names}
+
+    def _record_change(self, step: PendingStep) -> None:
+        if self.entity is None and (public := self._followed_fields()):
+            fields = {"public": public, "before": self._unreported_start}
+            step.record((*step.tag, self.rank), CHANGE, self.path, self.path, fields)
+        self._unreported_start = None
+
     def settle(self, step: PendingStep) -> None:
+        self._unreported_start = None
         fields = {"mode": self.model.mode, "public": recorded(self._published())}
         holders = [*self.running_models().values(), self.model]  # in the order in which rules are tried
         if rules := [rule for one in holders if isinstance(one, Deliberating) for rule in one.rules]:

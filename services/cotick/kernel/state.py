@@ -22,6 +22,7 @@ from cotick_protocol.frames import Change, Counts, OrderKey, Record, Settings
 from cotick_protocol.time import BEFORE_START, SECOND, Tag
 
 OUTSIDE: Final = "\0"  # the rank of outside input, which comes before any member's
+CHANGE: Final = "change"  # the kind of record that is for expectations alone, and no part of the digest
 
 # A scenario's say in a network above the entities: called with its path, right after its `build`.
 Amendment: TypeAlias = Callable[[str, Network], None]
@@ -70,6 +71,7 @@ class PartitionState:
         self.interceptors: list[Interceptor] = []
         self.auditor: Auditor | None = None
         self.watched: frozenset[tuple[str, str]] = frozenset()  # outputs reported even with no record
+        self.followed: Mapping[str, set[str]] = {}  # by entity, the public fields reported at every step
         self.host = COORDINATOR
         self.placement = Placement({})
         self.tag = BEFORE_START

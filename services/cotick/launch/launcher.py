@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Final, Literal
 
 from cotick.bus.address import Broker
 from cotick.collector import spare_what_is_built
+from cotick.coordinator.change_log import changes_file
 from cotick.coordinator.membership import Policy
 from cotick.coordinator.run_controller import RunController
 from cotick.errors import InputError, RunError
@@ -219,13 +220,16 @@ class Launcher:
             folder.broker_file.unlink(missing_ok=True)
         summary = self._summary(folder)
         if self._expectations:
-            summary["expectations"] = judge(self._expectations, folder.record_file, summary, self._unproved)
+            summary["expectations"] = judge(
+                self._expectations, folder.record_file, summary, self._unproved, changes_file(folder)
+            )
         try:
             folder.write_summary(summary)
         except OSError as error:
             log.warning("cannot write %s: %s", folder.summary_file, error.strerror)
         else:
             if summary["status"] == "completed":
+                changes_file(folder).unlink(missing_ok=True)
                 folder.discard_recovery()
         return self._held_to_expectations(summary)
 

@@ -1,12 +1,13 @@
-"""Judges a run's expectations on its record, once it has ended.
+"""Judges a run's expectations on its record and its log of changes, once it has ended.
 
 So the verdicts are the same in every placement and after any resume, and cannot change the run.
 """
 
+import heapq
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import Any, Final
 from cotick.errors import RunError, suggestion
 from cotick.kernel.messages import segments
 from cotick.kernel.node import Node
+from cotick.kernel.state import CHANGE
 from cotick.runs.record import read_lines
 from cotick.scenario import Scenario
 from cotick.scenario.conditions import UNKNOWN, Condition, Mode, part_at
@@ -24,7 +26,7 @@ from cotick.scenario.premises import premises_of
 from cotick.scenario.queries import Names
 from cotick_protocol.time import to_nanoseconds, to_seconds
 
-_STATE_KINDS: Final = frozenset({"state", "property", "resolution", "structure"})
+_STATE_KINDS: Final = frozenset({"state", "property", "resolution", "structure", CHANGE})
 _KIND: Final = re.compile(rb'"kind":"(\w+)"')
 
 
@@ -63,6 +65,9 @@ class World:
             match record["kind"]:
                 case "state":
                     self._show(source, record)
+                case "change":
+                    values = self._values[source]
+                    values |= {"public": (values.get("public") or {}) | record["public"], **record["public"]}
                 case "property":
                     self._values[source][record["name"]] = record["value"]
                 case "resolution":
@@ -237,6 +242,7 @@ def judge(
     record: Path,
     summary: dict[str, Any],
     unproved: Sequence[Unproved] = (),
+    changes: Path | None = None,
 ) -> list[dict[str, Any]]:
     world, judges = World(), [_Judge(expectation) for expectation in expectations]
     kinds = {
@@ -245,7 +251,7 @@ def judge(
         for kind in own
     }
     wanted = (line for line in read_lines(record) if (kind := _KIND.search(line)) and kind[1] in kinds)
-    for _, records in groupby(map(json.loads, wanted), key=itemgetter("time", "microstep")):
+    for records in _moments(read_lines(changes) if changes else (), wanted):
         world.take(records)
         for one in judges:
             if not one.kinds.isdisjoint(world.present):
@@ -263,6 +269,16 @@ def judge(
         {"name": one.name, "held": held, "time": time, "detail": detail}
         for one, (held, time, detail) in zip(expectations, verdicts, strict=True)
     ]
+
+
+def _moments(*files: Iterable[bytes]) -> Iterator[list[dict[str, Any]]]:
+    """The records of each tag. An entity's first step also tells how it started, and that comes first."""
+    tag = itemgetter("time", "microstep")
+    for _, group in groupby(heapq.merge(*(map(json.loads, lines) for lines in files), key=tag), key=tag):
+        records = list(group)
+        if starts := [one | {"public": one["before"]} for one in records if one.get("before")]:
+            yield starts
+        yield records
 
 
 def _witnesses(condition: Condition) -> str:

@@ -1,5 +1,6 @@
 """The `expect` section: what must be so in a run, for it to count as a success."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Final
 
@@ -58,6 +59,20 @@ def read_expectation(item: Item) -> Expectation:
     if not response:
         return Expectation(name, form, condition)
     return Expectation(name, form, condition, response[0], entries["within"].as_duration("within"))
+
+
+def followed_fields(expectations: Iterable[Expectation]) -> dict[str, set[str]]:
+    """By path, the public fields whose every change must be seen.
+
+    A member may be added later, so each way to split a name into a path and a field is listed.
+    """
+    followed: dict[str, set[str]] = {}
+    conditions = (condition for one in expectations if one.form != "at_end" for condition in one.conditions)
+    for names in (names for condition in conditions for names in condition.names):
+        for length in range(1, len(names)):
+            is_qualified = names[length] == "public" and names[length + 1 :]
+            followed.setdefault("/".join(names[:length]), set()).add(names[length + bool(is_qualified)])
+    return followed
 
 
 def check_names(condition: Condition, root: Node, *, at_end: bool) -> None:

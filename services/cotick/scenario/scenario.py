@@ -11,7 +11,7 @@ from cotick.kernel.partition import Partition
 from cotick.scenario.assembly import Assembly
 from cotick.scenario.blueprint import Blueprint
 from cotick.scenario.devices import Twin, check_ports, read_devices
-from cotick.scenario.expectations import check_names
+from cotick.scenario.expectations import check_names, followed_fields
 from cotick.scenario.overrides import parse_override
 from cotick.scenario.placement import check_groups
 from cotick.scenario.script import checked_input
@@ -107,6 +107,8 @@ class Scenario:
         for expectation in self.expectations:
             for condition in expectation.conditions:
                 check_names(condition, partition.root, at_end=expectation.form == "at_end")
+        if settings.record:
+            partition.state.followed = followed_fields(self.expectations)
         script = []
         for path, mode, where in self._twins:
             with where.blamed():

@@ -1,0 +1,32 @@
+"""The public fields that expectations read, after each step of their entities.
+
+They are kept beside the record, so that the digest does not depend on what a scenario expects.
+"""
+
+from pathlib import Path
+
+from cotick.errors import InputError
+from cotick.kernel.state import CHANGE
+from cotick.runs.files import Appender
+from cotick.runs.folder import RunFolder
+from cotick.simulation.observers import Observer
+from cotick_protocol.frames import Record
+
+
+def changes_file(folder: RunFolder) -> Path:
+    """It is needed only until the run has completed and has been judged."""
+    return folder.recovery / "changes.jsonl"
+
+
+class ChangeLog(Appender, Observer):
+    kinds = frozenset({CHANGE})
+
+    def __init__(self, path: Path, length: int) -> None:
+        if length > (path.stat().st_size if path.exists() else 0):
+            raise InputError(
+                f"{path} is shorter than at the last checkpoint; `cotick replay` can make it again"
+            )
+        super().__init__(path, length)
+
+    def on_records(self, records: list[Record]) -> None:
+        self.write(b"".join([record.line + b"\n" for record in records]))

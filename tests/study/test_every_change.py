@@ -1,0 +1,103 @@
+"""Expectations see the state between two `state` records, and leave the record as it is."""
+
+import json
+
+import pytest
+
+import cotick as library
+from cotick.coordinator.change_log import ChangeLog
+from cotick.coordinator.membership import Policy
+from cotick.errors import InputError
+from cotick.launch.launcher import Hosting, Launcher, new_manifest
+from cotick.runs.folder import RunFolder
+from cotick.scenario import load_scenario
+from cotick.simulation.commands import Stop
+from cotick.simulation.observers import Observer
+from tests.study.test_expectations import response, scenario, verdicts
+
+MODELS = """
+from dataclasses import dataclass
+
+from cotick import Atomic, Entity, Network, Resolution, resolution
+
+@dataclass(frozen=True)
+class Supply:
+    volts: float = 12.0
+
+class Steps(Atomic, Resolution[Supply]):
+    volts: float = 13.0
+    script: tuple[tuple[float, float], ...] = ((0, 12), (0.3, 2), (0.1, 12), (1.2, 40), (0, 12), (1, 12))
+
+    def start(self):
+        self.hold(0)
+
+    def internal(self):
+        self.volts, self.script = self.script[0][1], self.script[1:]
+        if self.script:
+            self.hold(self.script[0][0])
+
+    def publish(self, public):
+        return Supply(self.volts)
+
+class Battery(Entity[Supply]):
+    @resolution
+    def steps(self):
+        return Steps()
+
+class Rack(Network):
+    kinds = (Battery,)
+
+    def operate(self, inputs):
+        if self.now == 1:
+            self.add("spare", Battery())
+"""
+BASE = "until: 4\nentities: {main: m.py:Battery, rack: m.py:Rack}"
+CASES = [
+    ({"always": "main.volts > 10"}, (False, 0.3, "main.volts is 2")),
+    ({"never": "main.public.volts > 20"}, (False, 1.6, "main.public.volts is 40")),
+    ({"never": "main.volts == 13"}, (False, 0, "main.volts is 13")),
+    ({"always": "rack.spare.volts > 10"}, (False, 1.3, "rack.spare.volts is 2")),
+    ({"always": "2 <= main.volts <= 40"}, (True, None, "throughout")),
+    ({"eventually": "main.volts == 2"}, (True, 0.3, "main.volts is 2")),
+    (response("main.volts < 5", "main.volts > 10", "100ms"), (True, None, "once, after at most 0.1 s")),
+]
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "m.py").write_text(MODELS)
+    (tmp_path / "plain.yaml").write_text(BASE)
+    return scenario(tmp_path, *(written for written, _ in CASES), base=BASE)
+
+
+@pytest.mark.parametrize("placement", [{}, {"hosts": "each"}])
+def test_short_changes_are_seen_and_leave_the_record_alone(placement, file, tmp_path):
+    run, plain = tmp_path / "run", tmp_path / "plain"
+    assert verdicts(file, out=run, **placement) == [expected for _, expected in CASES]
+    digest = library.run(tmp_path / "plain.yaml", out=plain).digest
+    assert json.loads((run / "summary.json").read_text())["digest"] == digest
+    assert (run / "record.jsonl").read_bytes() == (plain / "record.jsonl").read_bytes()
+    assert not (run / "recovery").exists()
+
+
+def test_changes_from_before_a_checkpoint_are_judged_after_a_resume(file, tmp_path):
+    loaded, folder = load_scenario(str(file)), RunFolder(tmp_path / "run")
+    where = Hosting(in_process=True, policy=Policy(checkpoint_every_s=1e-9))
+    first = Launcher(loaded, new_manifest(loaded, where), where, 0.0)
+
+    class Stopper(Observer):
+        def on_instant(self):
+            if first.simulation.time > 1.5:
+                first.simulation.submit(Stop())
+
+    first.simulation.observers.add(Stopper())
+    assert first.run(folder.path)["status"] == "interrupted"
+    assert (folder.recovery / "checkpoint").exists()
+    summary = Launcher(loaded, folder.read_manifest(), where, 0.0).resume(folder)
+    found = [(one["held"], one["time"], one["detail"]) for one in summary["expectations"]]
+    assert found == [expected for _, expected in CASES]
+
+
+def test_a_log_that_has_lost_changes_is_refused(tmp_path):
+    with pytest.raises(InputError, match="shorter than at the last checkpoint"):
+        ChangeLog(tmp_path / "changes.jsonl", 10)
