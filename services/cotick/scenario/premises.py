@@ -63,9 +63,10 @@ class _TextOccurs(Premise):
 
 
 class _KeyOccurs(Premise):
-    def __init__(self, query: Query, key: Names) -> None:
+    def __init__(self, query: Query, key: Names, *, may_be_item: bool = False) -> None:
+        """`may_be_item`: as in `"late" in content`, which names no key if the content is a text or a list."""
         super().__init__(query)
-        self._key = key
+        self._key, self._may_be_item = key, may_be_item
 
     def is_met_by(self, record: Mapping[str, Any]) -> bool:
         if not self.query.is_about(record):
@@ -75,7 +76,7 @@ class _KeyOccurs(Premise):
                 return True
             holder = part_at(record, self._key[:-1])
             self._note(list(holder) if isinstance(holder, dict) else ())
-            return False
+            return self._may_be_item and isinstance(holder, str | list)
         return True
 
     def fault(self) -> str:
@@ -100,6 +101,8 @@ def premises_of(condition: Condition, declared: Declared, devices: Sequence[str]
     for query in condition.queries:
         for text in query.texts:
             yield from (_TextOccurs(query, *one) for one in _undeclared(query, text, declared, devices))
+            if text.is_part and text.field in ("content", "value") and not declared.has_key(query, text[:2]):
+                yield _KeyOccurs(query, text[:2], may_be_item=True)
         yield from (_KeyOccurs(query, key) for key in query.keys if not declared.has_key(query, key))
 
 
