@@ -1,4 +1,4 @@
-"""The envelope around every frame, which also cuts a large one into packets that any broker takes.
+"""The envelope around every frame, which also cuts a large one into packets that the broker takes.
 
 The envelope's fields and the Dismissal frame are the same in every version of the protocol.
 """
@@ -16,9 +16,12 @@ from cotick_protocol.frames import Beacon, Dismissal, Presence
 from cotick_protocol.topics import VERSION
 
 CHUNK_BYTES: Final = 256 * 1024
-MAX_PARTS: Final = 224
-MAX_FRAME_BYTES: Final = CHUNK_BYTES * MAX_PARTS
-MAX_PACKET_BYTES: Final = CHUNK_BYTES + 1024
+# Each is at most half of the one before. So two cuts of one frame differ in `parts`, and are never mixed.
+PART_SIZES: Final = (CHUNK_BYTES, 120 * 1024, 60 * 1024, 30 * 1024)
+HEADER_BYTES: Final = 1024  # room for the envelope's other fields
+MAX_FRAME_BYTES: Final = 56 * 2**20
+MAX_PARTS: Final = -(-MAX_FRAME_BYTES // PART_SIZES[-1])
+MAX_PACKET_BYTES: Final = CHUNK_BYTES + HEADER_BYTES
 MAX_BUNDLE_BYTES: Final = 16 * 1024
 MAX_TOKEN_LENGTH: Final = 64  # of a run's id or an incarnation, which are remembered and sent back
 
@@ -38,6 +41,8 @@ class Kind(IntEnum):
     BEACON = 6
     DEVICE_REPORT = 7
     DEVICE_ORDER = 8
+    PART_SIZE = 9  # one of PART_SIZES, to which the host must cut its frames
+    PROBE = 10  # padding, with which a coordinator tries the broker's limit
 
 
 class Envelope(NamedTuple):
@@ -63,16 +68,23 @@ class OversizedError(CodecError):
 
 
 def packets(
-    kind: Kind, run: str, sender: str, addressee: str = "", sequence: int = 0, body: bytes = b""
+    kind: Kind,
+    run: str,
+    sender: str,
+    addressee: str = "",
+    sequence: int = 0,
+    body: bytes = b"",
+    part_bytes: int | None = None,
 ) -> list[bytes]:
+    part_bytes = part_bytes or CHUNK_BYTES
     if len(body) > MAX_FRAME_BYTES:
         raise OversizedError(
             f"a frame of {len(body) / 2**20:.0f} MiB is over the limit of {MAX_FRAME_BYTES >> 20} MiB"
         )
-    if len(body) <= CHUNK_BYTES:
+    if len(body) <= part_bytes:
         return [pack_frame((VERSION, kind, run, sender, addressee, sequence, 0, 1, body))]
     view = memoryview(body)
-    chunks = [view[at : at + CHUNK_BYTES] for at in range(0, len(body), CHUNK_BYTES)]
+    chunks = [view[at : at + part_bytes] for at in range(0, len(body), part_bytes)]
     return [
         pack_frame((VERSION, kind, run, sender, addressee, sequence, part, len(chunks), chunk))
         for part, chunk in enumerate(chunks)
@@ -176,6 +188,7 @@ class Assembler:
     def __init__(self) -> None:
         self._frame: tuple[str, int, int] | None = None
         self._chunks: dict[int, bytes] = {}
+        self._bytes = 0
 
     def add(self, envelope: Envelope) -> bytes | None:
         """The frame's body, if this was its last missing part."""
@@ -183,9 +196,13 @@ class Assembler:
             return envelope.body
         frame = (envelope.sender, envelope.sequence, envelope.parts)
         if frame != self._frame:
-            self._frame, self._chunks = frame, {}
+            self._frame, self._chunks, self._bytes = frame, {}, 0
+        self._bytes += len(envelope.body) - len(self._chunks.get(envelope.part, b""))
+        if self._bytes > MAX_FRAME_BYTES:
+            self._chunks, self._bytes = {}, 0
+            raise OversizedError(f"a frame's parts are over the limit of {MAX_FRAME_BYTES >> 20} MiB")
         self._chunks[envelope.part] = envelope.body
         if len(self._chunks) < envelope.parts:
             return None
-        chunks, self._chunks = self._chunks, {}
+        chunks, self._chunks, self._bytes = self._chunks, {}, 0
         return b"".join(chunks[part] for part in range(envelope.parts))

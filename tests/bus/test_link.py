@@ -349,3 +349,14 @@ async def test_a_mute_server_does_not_block_the_loop():
 def test_a_host_imports_neither_aiomqtt_nor_amqtt():
     program = "import sys, cotick.bus.link, cotick.bus.private; print({'aiomqtt', 'amqtt'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+@in_loop
+async def test_a_packet_over_the_brokers_limit_is_named_and_not_sent(mosquitto, caplog):
+    topic = unique()
+    async with Peer(mosquitto.broker, topic) as peer:
+        peer.link.payload_limit_bytes = KIB
+        for size in (KIB + 1, KIB + 1, KIB):
+            peer.publish(topic, bytes(size))
+        assert await peer.hears(1) == [bytes(KIB)]
+        assert (peer.link.dropped, caplog.text.count(topic)) == (2, 1)

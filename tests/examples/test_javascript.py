@@ -10,6 +10,7 @@ import pytest
 
 import cotick as library
 from cotick.scenario import examples
+from tests.brokers import mosquitto_with
 from tests.commands import PATIENCE_S, cotick, started, summary_of
 from tests.end_to_end.scenarios import children_of, record_of, stored_summary
 from tests.system import require
@@ -82,6 +83,17 @@ def test_it_gives_what_a_python_twin_gives(folder, twin, tmp_path):
     assert record_of(tmp_path / "out") == record_of(folder / "twin")
     assert result(summary) == result(twin)
     assert summary["state"]["thermostat"]["moves"] > 10 and not summary["refused"]
+
+
+def test_it_cuts_its_reports_to_the_size_that_the_broker_takes(folder, tmp_path):
+    model = (folder / "thermostat.js").read_text().replace("moves: 0", 'moves: 0, notes: "x".repeat(200000)')
+    (folder / "wordy.js").write_text(model)
+    scenario = (folder / "scenario.yaml").read_text().replace("thermostat.js", "wordy.js")
+    (folder / "wordy.yaml").write_text(scenario)
+    with mosquitto_with("max_packet_size 131072") as broker:
+        flags = ("--until", 1, "--broker", broker.url, "--out", tmp_path / "out")
+        summary = summary_of("run", folder / "wordy.yaml", *flags, env=broker.environment())
+    assert summary["status"] == "completed"
 
 
 def test_it_comes_back_from_its_death(folder, twin, tmp_path):

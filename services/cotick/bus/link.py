@@ -34,6 +34,7 @@ _BUSY_TICK_S = 0.01
 _IDLE_TICK_S = 0.5
 _LONGEST_STAY_S = 0.02
 _CLOSE_PATIENCE_S = 10.0
+_NAMED_TOPICS = 20
 
 
 class Link:
@@ -55,6 +56,7 @@ class Link:
         heartbeat_s: float = 1.0,
         keepalive_s: int = 15,
     ) -> None:
+        self.payload_limit_bytes: int | None = None  # the broker's, where it is known
         self._broker = broker
         self._client_id = client_id
         self._subscriptions = tuple(subscriptions)
@@ -66,6 +68,7 @@ class Link:
         self._heartbeat_s = heartbeat_s
         self._keepalive_s = keepalive_s
         self._counts = Counts()
+        self._too_large: set[str] = set()  # the topics that have been warned of
         # Written by the keepalive thread.
         self._connection: MqttConnection | None = None
         self._obstacle = "no answer"
@@ -94,7 +97,7 @@ class Link:
 
     @property
     def dropped(self) -> int:
-        """How many packets, in or out, met a full queue, or had a topic that is not text."""
+        """How many packets met a full queue or the broker's limit, or had a topic that is not text."""
         return self._counts.dropped
 
     async def open(self, patience_s: float | None) -> None:
@@ -123,6 +126,8 @@ class Link:
 
     def publish(self, topic: str, payload: bytes) -> None:
         """Send at QoS 0, at once if the socket has room. Dropped while the link is down."""
+        if self.payload_limit_bytes and not self._fits(topic, payload):
+            return
         connection = self._connection
         if connection is not None and connection.send(topic, payload) and not self._awaiting_room:
             self._wake_thread.set()  # the caller may be about to block the loop
@@ -148,6 +153,22 @@ class Link:
         # Without a connection, the keepalive thread may be held up in a connect, and has nothing to send.
         if self.connected:
             await self._finished.wait()
+
+    def _fits(self, topic: str, payload: bytes) -> bool:
+        """The broker would hang up, and the packets behind this one would be lost with it."""
+        if not self.payload_limit_bytes or len(payload) <= self.payload_limit_bytes:
+            return True
+        self._counts.dropped += 1
+        if topic not in self._too_large and len(self._too_large) < _NAMED_TOPICS:
+            self._too_large.add(topic)
+            log.warning(
+                "not publishing %d KiB on %s: the broker at %s is known to take only %d KiB; raise its limit",
+                len(payload) >> 10,
+                topic,
+                self._broker.url,
+                self.payload_limit_bytes >> 10,
+            )
+        return False
 
     # On the event loop.
 
@@ -255,7 +276,8 @@ class Link:
             if time.monotonic() >= next_beat:
                 next_beat = time.monotonic() + self._heartbeat_s
                 for topic, payload in self._heartbeat():
-                    connection.send(topic, payload)
+                    if self._fits(topic, payload):
+                        connection.send(topic, payload)
             if arrived := connection.keep_alive():
                 self._post(self._receive, connection)
             tick_s = _BUSY_TICK_S if connection.flush() or arrived else _IDLE_TICK_S

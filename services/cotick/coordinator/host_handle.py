@@ -9,20 +9,30 @@ import logging
 from collections.abc import Callable, Iterator
 from typing import Final, Protocol
 
+from cotick.bus.oversize import largest_in_grant
 from cotick.coordinator.journalling import Answer
 from cotick.errors import RunError
 from cotick.kernel.failure import ModelFailedError
 from cotick_protocol.codec import CodecError, pack_frame
-from cotick_protocol.envelope import CHUNK_BYTES, Assembler, Envelope, Kind, OversizedError, decode
-from cotick_protocol.frames import Presence, Report
+from cotick_protocol.envelope import (
+    CHUNK_BYTES,
+    PART_SIZES,
+    Assembler,
+    Envelope,
+    Kind,
+    OversizedError,
+    decode,
+)
+from cotick_protocol.frames import Order, Presence, Report
 
 log = logging.getLogger(__name__)
 
 _FIRST_RESEND_S: Final = 0.25
 _LONGEST_RESEND_S: Final = 2.0
-_RESEND_S_PER_PACKET: Final = 0.1  # a large frame is given the time to get there
+_RESEND_S_PER_CHUNK: Final = 0.1  # a large frame is given the time to get there
 _ORDERS_PER_REQUEST: Final = 500
 _MAX_FALSE_STARTS: Final = 50
+_MAX_HANG_UPS: Final = 8  # on one request; a broker that refuses a packet's size refuses it every time
 _MAX_UNREADABLE_REPLIES: Final = 3  # a host repeats its reply, so asking on would never end
 
 
@@ -58,7 +68,7 @@ class HostHandle:
         self._check_return = check_return
         self._backlog: Iterator[list[bytes]] | None = None
         self._replayed: Report | None = None
-        self._sequence = self._false_starts = 0
+        self._sequence = self._false_starts = self._hang_ups = 0
         self._request: list[bytes] = []
         self._resend_at = self._patience_s = 0.0
         self._unreadable: set[int] = set()  # the sendings of this request that had such a reply
@@ -99,6 +109,26 @@ class HostHandle:
         if presence:  # on its way through its history, a host's metrics are those of the past
             self.presence = presence._replace(metrics=()) if self.catching_up else presence
 
+    def leave(self) -> None:
+        """Its will has come. While it is at work, it has sent no reply that could be the cause."""
+        self.left = True
+        if self._request and not self.busy:
+            self._hang_ups += 1
+
+    def reconnected(self) -> None:
+        """The coordinator's own connection is back."""
+        if self._request and len(self._request[0]) > PART_SIZES[-1] and not self.busy:
+            self._hang_ups += 1
+        self.resend(now=True)
+
+    def check_connection(self) -> None:
+        if self._hang_ups >= _MAX_HANG_UPS:
+            raise RunError(
+                f"the broker has hung up {_MAX_HANG_UPS} times on one request to host {self.name}, or on its "
+                "reply, most likely because a packet is too large; let it take packets of 274 KiB "
+                "(in Mosquitto: `max_packet_size`), then use `cotick resume`"
+            )
+
     def expects(self, envelope: Envelope) -> bool:
         return bool(self._request) and (envelope.sender, envelope.sequence) == (
             self.incarnation,
@@ -120,7 +150,7 @@ class HostHandle:
             return None
         elif self._backlog is None:
             answer = Answer(self._read(body), body)
-            self.order, self._request = None, []
+            self.order, self._request, self._hang_ups = None, [], 0
             self.waited_s += self.heard_at - self.asked_at
             self.deaths_in_a_row = self._false_starts = 0
             return answer
@@ -160,19 +190,21 @@ class HostHandle:
                 self._check_return(self.name, self._replayed)
                 log.info("host %s has caught up", self.name)
         self._sequence += 1
+        self._hang_ups = 0
         self._unreadable.clear()
         try:
             self._request = self._line.packets(
                 Kind.ORDERS, self.incarnation, self._sequence, pack_frame(orders or [self.order])
             )
         except OversizedError as error:
-            raise RunError(f"cannot send host {self.name} its input for one tag: {error}") from None
+            cause = largest_in_grant(decode(Order, orders[-1] if orders else self.order).grant)
+            raise RunError(f"cannot send host {self.name} its input for one tag: {error}{cause}") from None
         self._patience_s = _FIRST_RESEND_S
         self._await_reply()
         return self._request
 
     def _await_reply(self) -> None:
-        on_the_way_s = _RESEND_S_PER_PACKET * (len(self._request) - 1)
+        on_the_way_s = _RESEND_S_PER_CHUNK * (len(self._request) - 1) * len(self._request[0]) / CHUNK_BYTES
         self._resend_at = self._line.clock() + self._patience_s + on_the_way_s
 
 

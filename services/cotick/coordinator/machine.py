@@ -59,6 +59,7 @@ class Coordinator:
             controller, self.topics, publish, clock, self.status, self._looks.answer
         )
         self.over = False
+        self._part_bytes: int | None = None  # set where the broker refuses the usual size
         self._policy = policy
         self._publish = publish
         self._born_at = self._ticked_at = self._connected_at = clock()
@@ -82,10 +83,14 @@ class Coordinator:
             controller.pacer.cost = self.membership.time_taken_by
         self._renew_status(self._born_at)
 
+    def limit_parts(self, part_bytes: int) -> None:
+        """Called before any host has joined."""
+        self._part_bytes = self._looks.part_bytes = part_bytes
+
     # What its handles send through
 
     def packets(self, kind: Kind, addressee: str = "", sequence: int = 0, body: bytes = b"") -> list[bytes]:
-        return packets(kind, self._run_id, self.incarnation, addressee, sequence, body)
+        return packets(kind, self._run_id, self.incarnation, addressee, sequence, body, self._part_bytes)
 
     def send(self, host: str, packets: list[bytes]) -> None:
         topic = self.topics.to_host(host)
@@ -191,7 +196,7 @@ class Coordinator:
             self._probe.start()
         self.membership.forgive_silence()
         for handle in self.membership.handles.values():
-            handle.resend(now=True)
+            handle.reconnected()
 
     # Packets
 
@@ -264,6 +269,9 @@ class Coordinator:
             try:
                 if fault := host_name_fault(name):
                     raise RefusedError(fault)
+                if self._part_bytes:  # before the first request, and with each heartbeat in case it is lost
+                    size = pack_frame(self._part_bytes)
+                    self.send(name, self.packets(Kind.PART_SIZE, envelope.sender, body=size))
                 self.membership.greet(name, envelope.sender, presence)
                 self._handles_by_topic[self.topics.from_host(name)] = self.membership.handles[name]
             except RefusedError as refusal:

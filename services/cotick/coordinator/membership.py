@@ -146,7 +146,7 @@ class Membership:
 
     def farewell(self, handle: HostHandle) -> None:
         if not (handle.left or handle.dead):
-            handle.left = True
+            handle.leave()
             self._silent.add(handle.name)
             log.warning(
                 "host %s has lost its connection or died, at %.12g s",
@@ -187,6 +187,7 @@ class Membership:
         for handle in list(self.handles.values()):
             if handle.dead or handle.incarnation is None:
                 continue
+            handle.check_connection()
             handle.resend()
             silence_s = now - handle.heard_at
             if timeout_s and silence_s > timeout_s:

@@ -12,7 +12,9 @@ from cotick.bus.address import Broker
 from cotick.bus.link import Link
 from cotick.coordinator.machine import Coordinator
 from cotick.coordinator.membership import Policy
+from cotick.coordinator.packet_size import largest_part
 from cotick.coordinator.run_controller import RunController
+from cotick_protocol.envelope import CHUNK_BYTES, HEADER_BYTES
 from cotick_protocol.frames import Dismissal
 
 _TICK_S: Final = 0.05
@@ -49,6 +51,7 @@ class Service:
             heartbeat=machine.heartbeat,
             expects_packet=self._awaits_hosts,
         )
+        self._broker = broker
         self._sleeping_until = 0.0
         self._attention = asyncio.Event()
         self._error: Exception | None = None
@@ -60,6 +63,8 @@ class Service:
     async def run(self, broker_patience_s: float | None) -> None:
         """Returns when the run has completed or been stopped, and raises if it fails."""
         self.supervise()  # which waits for a private broker that is still starting
+        if self.machine.controller.manifest.broker:  # a private one has no limit
+            await self._fit_packets_to_broker(broker_patience_s)
         await self._link.open(broker_patience_s)
         ending = Dismissal("interrupted")
         try:
@@ -74,6 +79,12 @@ class Service:
             if not (ending.status == "interrupted" and self.handing_over()):
                 await self._dismiss(ending)
             await self._link.close()
+
+    async def _fit_packets_to_broker(self, patience_s: float | None) -> None:
+        part_bytes = await largest_part(self._broker, self.machine.topics, patience_s)
+        if part_bytes < CHUNK_BYTES:
+            self.machine.limit_parts(part_bytes)
+            self._link.payload_limit_bytes = part_bytes + HEADER_BYTES
 
     def _on_packet(self, topic: str, payload: bytes) -> None:
         machine = self.machine

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from itertools import takewhile
 from typing import Final
 
+from cotick.bus.oversize import largest_in_report
 from cotick.errors import CotickError
 from cotick.kernel.checkpoint import Checkpointer
 from cotick.kernel.executor import Executor
@@ -19,6 +20,7 @@ from cotick.values.snapshot import UnsavableError
 from cotick_protocol.codec import UNUSABLE_CONTENT, CodecError, pack_frame
 from cotick_protocol.envelope import (
     MAX_FRAME_BYTES,
+    PART_SIZES,
     Assembler,
     Envelope,
     Kind,
@@ -84,6 +86,8 @@ class Host:
         self._reply: list[bytes] = []
         self._repeats = 0  # of the request that it has replied to
         self._assembler = Assembler()
+        self._part_bytes: int | None = None  # set where the broker refuses the usual size
+        self._warned_of_metrics = False
         # The run
         self._partition: Partition | None = None
         self._run = ""  # empty while it has no models that could go on
@@ -103,9 +107,13 @@ class Host:
         """It may be called from another thread."""
         refused, partition = self._refused + self.set_aside_by_link(), self._partition
         metrics = partition.metrics() if partition else ()
-        body = pack_frame(
-            self._presence._replace(busy_with=self._busy_with, refused=refused, metrics=metrics)
-        )
+        presence = self._presence._replace(busy_with=self._busy_with, refused=refused)
+        body = pack_frame(presence._replace(metrics=metrics))
+        if self._part_bytes and len(body) > self._part_bytes:  # a heartbeat is never cut into parts
+            body = pack_frame(presence)
+            if not self._warned_of_metrics:
+                self._warned_of_metrics = True
+                log.warning("the metrics of host %s are too large for the broker; raise its limit", self.name)
         return self.topic, packets(Kind.PRESENCE, self._run, self.incarnation, body=body)[0]
 
     def farewell(self) -> tuple[str, bytes]:
@@ -131,6 +139,12 @@ class Host:
                 Kind.ORDERS,
             ):
                 self._take_request(envelope)
+            elif (envelope.addressee, envelope.version, envelope.kind) == (
+                self.incarnation,
+                VERSION,
+                Kind.PART_SIZE,
+            ):
+                self._limit_parts(decode(int, envelope.body))
             else:
                 self._refused += 1
         except CodecError as error:
@@ -138,7 +152,19 @@ class Host:
             if self._refused <= _EXPLAINED_REFUSALS:
                 log.debug("set aside a packet on %s: %.300r", topic, error)
 
+    def _limit_parts(self, part_bytes: int) -> None:
+        if part_bytes not in PART_SIZES:
+            raise CodecError(f"{part_bytes} bytes is not a size of part")
+        if part_bytes != self._part_bytes and self._reply:  # it may be the one that the broker refuses
+            parts = [open_envelope(packet) for packet in self._reply]
+            _, kind, run, sender, addressee, sequence, *_ = parts[0]
+            body = b"".join(part.body for part in parts)
+            self._reply = packets(Kind(kind), run, sender, addressee, sequence, body, part_bytes)
+        self._part_bytes = part_bytes
+
     def _hear_beacon(self, envelope: Envelope) -> None:
+        if envelope.kind == Kind.PROBE:
+            return
         if (envelope.version, envelope.kind) != (VERSION, Kind.BEACON):
             self._refused += 1
             return
@@ -178,9 +204,10 @@ class Host:
         if report is None:
             return packets(Kind.OUT_OF_STEP, *header)
         try:
-            return packets(Kind.REPORT, *header, pack_frame(report))
+            return packets(Kind.REPORT, *header, pack_frame(report), self._part_bytes)
         except (OversizedError, UnicodeError) as error:
-            return self._reply_to(request, self._failed(f"cannot report one tag's output: {error}"))
+            cause = largest_in_report(report) if isinstance(error, OversizedError) else ""
+            return self._reply_to(request, self._failed(f"cannot report one tag's output: {error}{cause}"))
 
     def _answer_repeat(self) -> None:
         # A large reply takes time to make and to send, so the first repeat has most likely crossed it.

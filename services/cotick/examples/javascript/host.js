@@ -13,8 +13,7 @@ const [{ decode, encode }, mqtt] = await Promise.all([import("@msgpack/msgpack")
 });
 
 const VERSION = 1;
-const PART_BYTES = 256 * 1024;
-const [PRESENCE, ORDERS, REPORT, OUT_OF_STEP, DISMISSAL, FAREWELL] = [0, 1, 2, 3, 4, 5];
+const [PRESENCE, ORDERS, REPORT, OUT_OF_STEP, DISMISSAL, FAREWELL, PART_SIZE] = [0, 1, 2, 3, 4, 5, 9];
 const [START, STEP, FINISH, SAVE] = [0, 2, 5, 6];
 const [EVENT, MESSAGE, OUTPUT] = [0, 3, 4];
 const MESSAGE_FIELDS = "id sender receiver type content send_time valid_time transit_time".split(" ");
@@ -96,13 +95,14 @@ export function host(model) {
   const topic = `cotick/v${VERSION}/${COTICK_RUN}/host/${name}`;
   let simulator;
   let run = "";
+  let partBytes = 256 * 1024; // The coordinator lowers it for a broker that takes less.
   let startedBy; // The coordinator whose START made the simulator.
   const requests = new Map(); // Each coordinator's latest: its parts so far and, once it is whole, our reply.
 
   function packets(kind, body = NOTHING, { sender = "", sequence = 0 } = {}) {
-    const parts = Math.ceil(body.length / PART_BYTES) || 1;
+    const parts = Math.ceil(body.length / partBytes) || 1;
     return Array.from({ length: parts }, (_, part) => {
-      const piece = body.subarray(part * PART_BYTES, (part + 1) * PART_BYTES);
+      const piece = body.subarray(part * partBytes, (part + 1) * partBytes);
       return Buffer.from(encode([VERSION, kind, run, me, sender, sequence, part, parts, piece]));
     });
   }
@@ -110,8 +110,8 @@ export function host(model) {
   function reply(request, runId) {
     const grants = decode(Buffer.concat(request.parts)).map((order) => decode(order)[1]);
     if (grants[0][0] === START) [simulator, run, startedBy] = [new Simulator(model), runId, request.sender];
-    if (request.sender !== startedBy) return packets(OUT_OF_STEP, NOTHING, request);
-    return packets(REPORT, encode(simulator.answer(grants)), request);
+    if (request.sender !== startedBy) return [OUT_OF_STEP, NOTHING];
+    return [REPORT, encode(simulator.answer(grants))];
   }
 
   const client = mqtt.default.connect(COTICK_BROKER, {
@@ -138,12 +138,16 @@ export function host(model) {
       send(packets(FAREWELL));
       clearInterval(heartbeat);
       client.end();
+    } else if (kind === PART_SIZE) {
+      partBytes = decode(body);
     } else if (kind === ORDERS) {
       if (sequence > (requests.get(sender)?.sequence ?? 0)) requests.set(sender, { sender, sequence, parts: [] });
       const request = requests.get(sender);
       if (sequence !== request?.sequence) return;
       request.parts[part] = body;
-      if (Object.keys(request.parts).length === parts) send((request.reply ??= reply(request, runId)));
+      if (Object.keys(request.parts).length < parts) return;
+      request.reply ??= reply(request, runId);
+      send(packets(...request.reply, request));
     }
   });
 }

@@ -30,6 +30,7 @@ class Looks:
         clock: Callable[[], float],
         status: Callable[[], bytes],
     ) -> None:
+        self.part_bytes = CHUNK_BYTES
         self._view = view
         self._topics = topics
         self._prefix = f"{incarnation[:8]}-"  # the numbers of an earlier coordinator mean nothing here
@@ -70,7 +71,9 @@ class Looks:
         cursor = f"{self._prefix}{news.last}"
         heading = to_json({"since": since if known else "", "cursor": cursor, "thinned": news.thinned})
         text = b"\n".join([heading, self._status(), *news.lines])
-        starts = range(0, len(text), CHUNK_BYTES)
+        starts = range(0, len(text), self.part_bytes)
         for part, start in enumerate(starts):
-            self._publish(self._topics.view(watcher, part, len(starts)), text[start : start + CHUNK_BYTES])
+            self._publish(
+                self._topics.view(watcher, part, len(starts)), text[start : start + self.part_bytes]
+            )
         return cursor
