@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Compiling every module of every dependency takes minutes; those that are used compile on import.
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
+# A broker for the tests. Without npm, they skip it.
+AEDES := $(if $(shell command -v npm),tests/aedes/node_modules/installed)
 
 # A run has many processes, and each would compile cotick anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -11,7 +13,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/installed
 	$(BIN)/cotick run vehicle-road
 
-test: .venv/installed-dev
+test: .venv/installed-dev $(AEDES)
 	$(BIN)/pytest -q -n 4 --dist worksteal
 
 lint: .venv/installed-dev
@@ -36,7 +38,11 @@ deploy: .venv/installed
 	$(BIN)/cotick deploy kubernetes vehicle-road --out deploy/kubernetes --force
 
 clean:
-	rm -rf .venv dist
+	rm -rf .venv dist tests/aedes/node_modules
+
+tests/aedes/node_modules/installed: tests/aedes/package-lock.json
+	cd tests/aedes && npm ci --prefer-offline --no-audit --no-fund --ignore-scripts
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
