@@ -8,6 +8,7 @@ import inspect
 import textwrap
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
+from tokenize import TokenError
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, Final, NamedTuple
 
@@ -30,7 +31,7 @@ class Source(NamedTuple):
 def source_of(function: FunctionType) -> Source | None:
     try:
         tree = ast.parse(textwrap.dedent(inspect.getsource(function.__code__)))
-    except (OSError, SyntaxError):
+    except (OSError, SyntaxError, TokenError):
         return None
     parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
     return Source(function, tree, parents)
@@ -43,8 +44,10 @@ def names_in(code: CodeType) -> set[str]:
 
 def functions_of(kind: type) -> Iterator[FunctionType]:
     for member in vars(kind).values():
-        if isinstance(member, staticmethod | classmethod | property | cached_property):
-            member = getattr(member, "__func__", None) or getattr(member, "fget", None) or member.func  # type: ignore[union-attr]
+        if isinstance(member, staticmethod | classmethod):
+            member = member.__func__
+        elif isinstance(member, property | cached_property):
+            member = member.fget if isinstance(member, property) else member.func
         if callable(member) and isinstance(function := inspect.unwrap(member), FunctionType):
             yield function
 
@@ -54,7 +57,9 @@ class ModelCode:
         self._package = kind.__module__.partition(".")[0]
         self._names: dict[FunctionType, set[str]] = {}
         self._namespaces: dict[int, tuple[str, Mapping[str, Any]]] = {}
-        self._visit(kind)
+        self._unvisited: list[Any] = [kind]
+        while self._unvisited:
+            self._visit(self._unvisited.pop())
         self._named = set().union(*self._names.values())
 
     def shared(self) -> dict[tuple[str, str], Any]:
@@ -81,10 +86,9 @@ class ModelCode:
             for base in thing.__mro__:
                 if id(base) not in self._namespaces and self._is_the_modellers(inspect.getmodule(base)):
                     self._namespaces[id(base)] = base.__name__, vars(base)
-                    for function in functions_of(base):
-                        self._visit(function)
+                    self._unvisited += functions_of(base)
         elif not isinstance(thing, ModuleType):
-            self._visit(type(thing))
+            self._unvisited.append(type(thing))
 
     def _visit_function(self, function: FunctionType) -> None:
         self._names[function] = names = names_in(function.__code__)
@@ -93,8 +97,7 @@ class ModelCode:
         scopes += [vars(module) for module in modules if self._is_the_modellers(module)]
         for scope in scopes:
             self._namespaces[id(scope)] = scope.get("__name__", "").rpartition(".")[2], scope
-            for name in sorted(names & scope.keys()):
-                self._visit(scope[name])
+            self._unvisited += [scope[name] for name in sorted(names & scope.keys())]
 
     def is_only_written(self, name: str) -> bool:
         """Like a log, or a tally that is only printed: no result can depend on it."""

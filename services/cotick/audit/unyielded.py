@@ -17,7 +17,12 @@ def refuse_unyielded(model: Model) -> None:
     makers = {name for name, port in ports_of(model).items() if isinstance(port, Output)}
     makers |= set() if overrides(model, Model, "send") else {"send"}
     bases = [base for base in kind.__mro__ if not base.__module__.startswith("cotick.model.")]
-    methods = [function for base in bases for function in functions_of(base)]
+    methods = [
+        function
+        for base in bases
+        for function in functions_of(base)
+        if not isinstance(vars(base).get(function.__name__), staticmethod)
+    ]
     # A generator that is called and not read makes nothing at all.
     makers |= {
         method.__name__
