@@ -1,7 +1,7 @@
 """`cotick sweep`: a scenario over seeds and values, and one table of the outcome.
 
 sweep.json   what is swept; a folder takes only runs that agree with it
-runs.jsonl   a line for each finished run, from which a sweep that was stopped goes on
+runs.jsonl   a line for each finished run and the files that it read, from which a stopped sweep goes on
 table.csv    the table
 """
 
@@ -19,7 +19,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 from cotick.coordinator.membership import Policy
 from cotick.errors import CotickError, InputError
@@ -27,24 +27,23 @@ from cotick.launch.launcher import Hosting, Launcher, new_manifest
 from cotick.launch.verdicts import World
 from cotick.runs.files import replace_file
 from cotick.runs.folder import DEFAULT_PARENT, RunFolder, has_keys, read_json
-from cotick.runs.record import csv_cell, read_lines
+from cotick.runs.record import csv_cell
 from cotick.scenario import Scenario, load_scenario, source
 from cotick.scenario.conditions import Condition, as_number
 from cotick.scenario.expectations import check_names
 from cotick.scenario.fingerprint import fingerprint
 from cotick.study.estimates import estimate
+from cotick.study.file_states import MISSING, state_of_trees
 from cotick.study.plans import MOST_RUNS, Row, Setting
+from cotick.study.reads import CHANGED, is_installed, watched_reads
+from cotick.study.sweep_log import Entry, Run, check_unmixed, current_runs, is_in_doubt
 from cotick.study.workers import outcomes
 
 log = logging.getLogger(__name__)
 
+FORMAT: Final = 2
 PROCESSOR: Final = "processor_s"
 _MOST_DEFAULT_MEASURES: Final = 40
-
-
-class Run(NamedTuple):
-    setting: Setting
-    seed: int
 
 
 @dataclass
@@ -73,8 +72,13 @@ class Sweep:
         self.settings = list(
             product(*([f"{path}={one}" for one in values] for path, values in varied.items()))
         )
-        self._codes = {setting: self._checked(setting) for setting in self.settings}
-        base = load_scenario(reference, overrides)
+        self._declared: set[Path] = set()
+        # A run inherits from this process whatever a model has read as it was imported or built.
+        with watched_reads() as self._inherited:
+            self._codes = {setting: self._checked(setting) for setting in self.settings}
+            base = load_scenario(reference, overrides)
+        self._project_folders = {Path.cwd(), *base.project.folders}
+        self._project_state: str | None = None
         self._name = base.name
         self._identity = {
             "scenario": base.reference,
@@ -94,6 +98,7 @@ class Sweep:
         partition, _ = scenario.build(scenario.settings)
         for measure in self._measures:
             check_names(measure, partition.root, at_end=True)
+        self._declared.update(file.resolve() for file in scenario.files)
         return _hash(fingerprint(scenario))
 
     def run(self, out: Path | None, jobs: int, *, overwrite: bool = False) -> Outcome:
@@ -102,9 +107,12 @@ class Sweep:
             try:
                 done = self._take_up(folder, overwrite=overwrite)
                 runs = [Run(setting, seed) for seed in self.seeds for setting in self.settings]
+                self._confirm(runs, done, jobs)
                 missing = [run for run in runs if run not in done]
                 log.info("%d runs, of which %s has %d", len(runs), folder, len(runs) - len(missing))
                 self._make(missing, done, folder / "runs.jsonl", jobs)
+                (folder / "table.csv").unlink(missing_ok=True)
+                check_unmixed((done[run] for run in runs), folder / "runs.jsonl")
                 rows = list(self._rows(done))
                 replace_file(folder / "table.csv", _csv(rows).encode())
             except OSError as error:
@@ -113,13 +121,17 @@ class Sweep:
         return Outcome(folder, rows, failures)
 
     def _take_up(self, folder: Path, *, overwrite: bool) -> dict[Run, dict[str, Any]]:
-        """The runs that have completed there, with the code as it is now."""
+        """The runs that have completed there, with the code and the files as they are now."""
         identity, results = folder / "sweep.json", folder / "runs.jsonl"
         taken = [file for file in (identity, results, folder / "table.csv") if file.exists()]
         if taken and not has_keys(identity, ("scenario", "overrides", "until_ns", "measures")):
             raise InputError(f"{taken[0]} is in the way, and is no sweep's; move it, or choose another --out")
         if identity.exists() and not overwrite:
             stored = read_json(identity)
+            if stored.get("format", 1) not in range(1, FORMAT + 1):
+                raise InputError(
+                    f"{folder} has format {stored['format']!r:.20}; this cotick reads formats up to {FORMAT}"
+                )
             for key in (key for key, value in self._identity.items() if stored.get(key) != value):
                 raise InputError(
                     f"{folder} holds a sweep whose {key} was {stored.get(key)!r:.200}; "
@@ -127,17 +139,33 @@ class Sweep:
                 )
         else:
             results.unlink(missing_ok=True)
-            replace_file(identity, json.dumps(self._identity, indent=2).encode())
-        lines, done = list(read_lines(results)), {}
-        for line in lines:
-            with contextlib.suppress(ValueError, KeyError, TypeError):  # a damaged line is run again
-                entry = json.loads(line)
-                run = Run(tuple(entry["set"]), entry["seed"])
-                if entry["code"] == self._codes.get(run.setting) and isinstance(entry["measures"], dict):
-                    done[run] = entry
-        if results.exists():
-            os.truncate(results, sum(map(len, lines)))  # a kill may have cut the last line short
-        return done
+        replace_file(identity, json.dumps({"format": FORMAT, **self._identity}, indent=2).encode())
+        self._project_state = state_of_trees(self._project_folders)
+        return current_runs(results, self._codes, self._project_state)
+
+    def _confirm(self, runs: list[Run], done: dict[Run, Entry], jobs: int) -> None:
+        """Of each setting's runs that are in doubt, makes one again. If it differs, drops them all."""
+        doubted: dict[Setting, list[Run]] = {}
+        wanted = set(runs)
+        for run, entry in done.items():
+            if run in wanted and is_in_doubt(entry):
+                doubted.setdefault(run.setting, []).append(run)
+        if doubted:
+            log.info("repeating one stored run of each setting, to see that its files are the same")
+        with contextlib.closing(outcomes(self._one, [some[0] for some in doubted.values()], jobs)) as made:
+            for probe, outcome in made:
+                is_same = outcome.get("digest") == done[probe].get("digest")
+                for run in doubted[probe.setting]:
+                    if not is_same or ("files" not in done[run] and self._reads_undeclared_files(outcome)):
+                        del done[run]
+
+    def _reads_undeclared_files(self, outcome: Entry) -> bool:
+        """Beyond those that a run's `code` is the hash of."""
+        files = (Path(name) for name, state in outcome.get("files", {}).items() if state != MISSING)
+        return "project" in outcome or any(
+            file.is_file() and file.resolve() not in self._declared and not is_installed(str(file))
+            for file in files
+        )
 
     def _make(self, runs: list[Run], done: dict[Run, dict[str, Any]], results: Path, jobs: int) -> None:
         with (
@@ -155,7 +183,19 @@ class Sweep:
                 log.info("%d of %d: %s%s", count, len(runs), _label(run), ", failed" * ("error" in outcome))
 
     def _one(self, run: Run) -> dict[str, Any]:
-        """In a process of its own. A run that completes has `measures`, even if it misses an expectation."""
+        """In a process of its own."""
+        cwd, inherited = str(Path.cwd()), self._inherited
+        with watched_reads() as reads:
+            outcome = self._outcome(run)
+        files = inherited.files | {
+            name: state if inherited.files.get(name, state) == state else CHANGED
+            for name, state in reads.files.items()
+        }
+        unseen = {"project": self._project_state} if reads.has_unseen or inherited.has_unseen else {}
+        return {**outcome, "cwd": cwd, "files": files, **unseen}
+
+    def _outcome(self, run: Run) -> dict[str, Any]:
+        """A run that completes has `measures`, even if it misses an expectation."""
         try:
             scenario = self._scenario(run.setting)
             where = Hosting(in_process=not scenario.commands, policy=Policy(checkpoint_every_s=None))
