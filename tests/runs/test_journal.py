@@ -43,5 +43,5 @@ def test_a_damaged_checkpoint_is_named(tmp_path):
     journal.close()
     file = tmp_path / "checkpoint"
     file.write_bytes(file.read_bytes().replace(b"state", b"stale"))
-    with pytest.raises(InputError, match="checkpoint is damaged; `cotick replay`"):
+    with pytest.raises(InputError, match=r"checkpoint is damaged.*; `cotick replay`"):
         Journal(tmp_path)

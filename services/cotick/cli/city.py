@@ -48,12 +48,14 @@ def trips(folder: o.Folder) -> None:
     from dataclasses import fields
 
     from cotick.library.city import Trip
+    from cotick.runs.damage import check_files
     from cotick.runs.folder import RunFolder
     from cotick.runs.record import csv_cell, read_records
 
     stored = RunFolder.existing(folder)
     if not stored.read_manifest().record:
         raise InputError(f"the run in {folder} kept no record (--record none), and so no trips")
+    check_files(stored)
     columns = [field.name for field in fields(Trip)]
     values = (record["value"] for record in read_records(stored.record_file) if record.get("port") == "trips")
     rows = [value for value in values if isinstance(value, dict) and list(value) == columns]

@@ -37,6 +37,7 @@ def trace(
     end: End = None,
 ) -> None:
     """Print a run's record, or a part of it, in tag order."""
+    from cotick.runs.damage import check_files
     from cotick.runs.folder import RunFolder
     from cotick.runs.record import read_lines, write_csv
     from cotick.runs.selection import Selection
@@ -50,6 +51,7 @@ def trace(
         o.seconds("--from", start),
         math.inf if end is None else o.seconds("--to", end),
     )
+    check_files(stored)
     with contextlib.suppress(BrokenPipeError):
         if format is Format.CSV:
             with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as out:

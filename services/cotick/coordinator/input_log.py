@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Final, NamedTuple, Self
 
 from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage, OutsideNote
-from cotick.runs.files import Appender, framed, read_entries
+from cotick.runs.checksums import HashedAppender
+from cotick.runs.files import framed, read_entries
 from cotick.runs.folder import RunFolder
 from cotick.simulation.commands import Admission
 from cotick.values import plain
@@ -39,7 +40,7 @@ def stored_inputs(file: Path) -> Iterator[PastInput]:
     return (PastInput(*entry) for entry, _ in read_entries(file))
 
 
-class InputLog(Appender):
+class InputLog(HashedAppender):
     def __init__(self, folder: RunFolder, length: int) -> None:
         super().__init__(folder.inputs_file, length)
         self._folder = folder

@@ -5,6 +5,7 @@ the last two. So the coordinator recovers by repeating its moves from its checkp
 sent again the orders since its own. An input is in the journal before it is acknowledged.
 """
 
+import json
 import logging
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -15,6 +16,9 @@ from cotick.coordinator.journalling import JournalledTransport, Orders, strayed
 from cotick.errors import RunError
 from cotick.kernel.outside import OutsideInput
 from cotick.kernel.placement import COORDINATOR
+from cotick.runs.checksums import checksums_of
+from cotick.runs.damage import check_taken_up
+from cotick.runs.files import replace_file
 from cotick.runs.folder import RunFolder
 from cotick.runs.journal import Entry, Journal
 from cotick.runs.record import RecordWriter
@@ -45,6 +49,8 @@ class Recovery:
         self.transport = JournalledTransport(self._journal, lambda: simulation.observers.set_replaying(False))
         self._segment, state = self._journal.saved(COORDINATOR)
         self._saved = _Checkpoint(*state or ())
+        check_taken_up(folder, self._saved.record_length, self._saved.inputs_length)
+        self._checksums_file = folder.checksums_file
         self.record = RecordWriter(folder.record_file, self._saved.record_length)
         self._input_log = InputLog(folder, self._saved.inputs_length)
         self._changes: ChangeLog | None = None
@@ -98,6 +104,8 @@ class Recovery:
             self._note_unsaved("the coordinator" if states else "this run", str(error))
             states[COORDINATOR] = None
         self.transport.checkpoint(states)
+        if states[COORDINATOR]:  # after the checkpoint, so that they never cover what a resumed run cuts off
+            replace_file(self._checksums_file, json.dumps(self.checksums()).encode())
         self._length_at_checkpoint = self._journal.length
 
     def _save_hosts(self) -> Steps[dict[str, Report]]:
@@ -108,6 +116,9 @@ class Recovery:
         if reason and party not in self._unsaved:
             self._unsaved.add(party)
             log.info("%s takes no checkpoint, and would come back by replay: %s", party, reason)
+
+    def checksums(self) -> dict[str, Any]:
+        return checksums_of(self.record, self._input_log)
 
     def sync(self) -> None:
         self.record.sync()

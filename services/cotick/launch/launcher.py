@@ -18,6 +18,7 @@ from cotick.kernel.failure import ModelFailedError
 from cotick.launch.process_settings import process_settings
 from cotick.launch.verdicts import ExpectationError, judge, unproved_in
 from cotick.monitor.page.view.cache import Audience
+from cotick.runs.damage import check_inputs, check_resumable
 from cotick.runs.files import replace_file
 from cotick.runs.folder import Manifest, RunFolder, read_json
 from cotick.scenario import Scenario, load_scenario, plan_placement
@@ -172,6 +173,7 @@ class Launcher:
             stored.broker = self.where.broker_url
             if changed := differences(stored.fingerprint, RELEASE, partial=True):
                 self._start_over(folder, changed)
+            check_resumable(folder)
             folder.summary_file.unlink(missing_ok=True)
             return self._see_through(folder)
 
@@ -183,6 +185,7 @@ class Launcher:
                 f"`cotick replay {folder.path}` runs it without them"
             )
         log.warning("%s, so the run starts over, with the outside input that it has had", reason)
+        check_inputs(folder)
         folder.rewind()
         self.controller.manifest.fingerprint |= RELEASE
         self.controller.manifest.id = secrets.token_hex(8)
@@ -334,4 +337,5 @@ class Launcher:
             ),
             **controller.pacer.figures(),
             **controller.results(),
+            "checksums": controller.recovery.checksums(),
         }

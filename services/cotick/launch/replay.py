@@ -1,5 +1,6 @@
 """A stored run again, in one process, where a debugger can follow it."""
 
+import filecmp
 import logging
 from collections.abc import Sequence
 from itertools import filterfalse
@@ -8,11 +9,13 @@ from typing import Any
 
 from cotick.coordinator.input_log import PastInput, stored_inputs
 from cotick.coordinator.membership import Policy
-from cotick.errors import InputError
+from cotick.errors import InputError, RunError
 from cotick.kernel.outside import OutsideNote
 from cotick.launch.launcher import Hosting, Launcher, new_manifest
 from cotick.runs.compare import goes_on_from
+from cotick.runs.damage import check_inputs, check_record, damaged
 from cotick.runs.folder import RunFolder
+from cotick.runs.record import read_lines
 from cotick.scenario import load_scenario
 from cotick.scenario.fingerprint import RELEASE, differences
 from cotick.simulation.limits import LastTag
@@ -34,6 +37,9 @@ class Replayer(Launcher):
             raise InputError(
                 f"{source.path} was run from a Python object; say where its class is with --scenario"
             )
+        check_inputs(source)
+        if source.record_file.exists():  # a replay is how a lost record is made again
+            check_record(source)
         scenario = load_scenario(reference or stored.scenario, [*stored.overrides, *overrides])
         where = Hosting(in_process=True, with_devices=False, policy=Policy(checkpoint_every_s=None))
         manifest = new_manifest(scenario, where, stored.name, pace=0.0, **stored.settings._asdict())
@@ -50,7 +56,11 @@ class Replayer(Launcher):
         if ending.get("status") in cut_short and until_ns is None:
             self.simulation.limits.append(LastTag(tuple(ending["end_tag"])))
         self._source = source
-        self._ending = None if overrides or until_ns is not None else ending
+        self._is_same_code = not changed
+        is_same_end = until_ns is None or (
+            until_ns == stored.until_ns and ending.get("status") == "completed"
+        )
+        self._ending = ending if is_same_end and not overrides else None
 
     def run(self, out: Path | None, *, overwrite: bool = False) -> dict[str, Any]:
         if out and out.resolve() == self._source.path.resolve():
@@ -65,14 +75,37 @@ class Replayer(Launcher):
         return super()._see_through(folder)
 
     def _compare(self, ending: dict[str, Any], summary: dict[str, Any]) -> None:
-        source = self._source
+        source, replayed = self._source, self.controller.folder
         if ending.get("digest") == summary["digest"]:
-            log.info("the digest is that of %s", source.path)
-        # A run that was killed, or cut off in a step, has no final state to compare.
-        elif not ending.get("state") and goes_on_from(self.controller.folder, source):
+            # The digest covers the record, so this finds damage in a folder that has no checksums.
+            is_whole = ending.get("status") == "completed" and source.record_file.exists()
+            if is_whole and not filecmp.cmp(source.record_file, replayed.record_file, shallow=False):
+                reason = f"it does not give the run's digest, as {replayed.record_file} does"
+                self.error = damaged(source, source.record_file, reason)
+            else:
+                log.info("the digest is that of %s", source.path)
+        elif _has_final_state(ending, summary) or not goes_on_from(replayed, source):
+            self._differs(f"the digest differs; see `cotick diff {source.path} {summary['out']}`")
+        elif any(read_lines(source.record_file)):
             log.info("the record is that of %s, as far as that goes", source.path)
         else:
-            log.warning("the digest differs; see `cotick diff %s %s`", source.path, summary["out"])
+            log.warning("nothing was compared: %s has no final state and no record", source.path)
+
+    def _differs(self, finding: str) -> None:
+        if self._is_same_code and not self.error:
+            self.error = RunError(
+                f"the code is unchanged, but {finding}. Does a model use the wall clock, global randomness, "
+                "or a file or package that has changed?"
+            )
+        else:
+            log.warning("%s", finding)
+
+
+def _has_final_state(ending: dict[str, Any], summary: dict[str, Any]) -> bool:
+    """A run that was killed, or cut off in a step, has none. Its replay may go further than a failed run."""
+    if ending.get("status") == "failed" and ending.get("end_tag") != summary["end_tag"]:
+        return False
+    return ending.get("status") == "completed" or bool(ending.get("state"))
 
 
 def _is_frame_sent(past: PastInput) -> bool:

@@ -3,6 +3,7 @@
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+from cotick.runs.damage import check_files
 from cotick.runs.folder import RunFolder
 from cotick.runs.record import read_lines
 from cotick_protocol.codec import to_json
@@ -17,6 +18,8 @@ class Difference(NamedTuple):
 def first_difference(first: RunFolder, second: RunFolder) -> Difference | None:
     """Of a run that kept no record, only the end can be compared."""
     recorded = [folder.read_manifest().record for folder in (first, second)]
+    check_files(first)
+    check_files(second)
     pairs = (
         zip_longest(read_lines(first.record_file), read_lines(second.record_file)) if all(recorded) else ()
     )

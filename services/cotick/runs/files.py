@@ -6,8 +6,11 @@ import struct
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, BinaryIO, Final
 
+import msgpack
+
+from cotick.errors import InputError
 from cotick_protocol.codec import pack, pack_frame, unpack
 
 _HEADER: Final = struct.Struct(">II")  # length, CRC-32
@@ -37,19 +40,40 @@ def framed(entry: Any) -> bytes:
     return _HEADER.pack(len(packed), zlib.crc32(packed)) + packed
 
 
-def read_entries(path: Path) -> Iterator[tuple[Any, int]]:
-    """Each whole entry, and where it ends. Whatever follows the last whole one was never committed."""
+def read_entries(path: Path, remedy: str = "restore it from a copy") -> Iterator[tuple[Any, int]]:
+    """Each whole entry, and where it ends. A torn last entry was never committed."""
     if not path.exists():
         return
     with path.open("rb") as file:
         while len(header := file.read(_HEADER.size)) == _HEADER.size:
             length, checksum = _HEADER.unpack(header)
-            if not 0 < length <= os.fstat(file.fileno()).st_size - file.tell():
+            start = file.tell()
+            packed = file.read(min(length, os.fstat(file.fileno()).st_size - start))
+            if 0 < length == len(packed) and zlib.crc32(packed) == checksum:
+                yield unpack(packed), file.tell()
+            elif _is_torn(length, packed, file):
                 return
-            packed = file.read(length)
-            if zlib.crc32(packed) != checksum:
-                return
-            yield unpack(packed), file.tell()
+            else:
+                raise InputError(
+                    f"{path} is damaged: the entry at byte {start - _HEADER.size:,} fails its check; {remedy}"
+                )
+
+
+def _is_torn(length: int, packed: bytes, rest: BinaryIO) -> bool:
+    """A kill leaves the start of an entry. A power cut may leave zeros in place of the file's end."""
+    if len(packed) < length:
+        return not _begins_with_a_value(packed.rstrip(b"\0"))  # if it does, the length is what is wrong
+    return not any(packed[-1:]) and not rest.read().strip(b"\0")
+
+
+def _begins_with_a_value(packed: bytes) -> bool:
+    unpacker = msgpack.Unpacker(max_buffer_size=0)
+    unpacker.feed(packed)
+    try:
+        unpacker.skip()
+    except (msgpack.OutOfData, ValueError):
+        return False
+    return True
 
 
 class Appender:

@@ -22,7 +22,7 @@ FORMAT: Final = 1
 DEFAULT_PARENT: Final = Path("runs")
 
 _OWN_FILES: Final = ("summary.json", "broker.json", "record.jsonl", "view.jsonl", "inputs.bin", "run.json")
-_RECOVERY_FILE: Final = re.compile(r"(checkpoint|journal-\d+|inputs\.bin|reserve)(\.new)?")
+_RECOVERY_FILE: Final = re.compile(r"(checkpoint|checksums|journal-\d+|inputs\.bin|reserve)(\.new)?")
 _MANIFEST_KEYS: Final = ("format", "id", "scenario", "fingerprint")  # other tools write a run.json too
 _REPORT_MARK: Final = b'<span class="brand">cotick</span>'
 
@@ -62,6 +62,7 @@ class RunFolder:
         self.broker_file = path / "broker.json"
         self.recovery = path / "recovery"
         self.earlier_inputs_file = self.recovery / "inputs.bin"
+        self.checksums_file = self.recovery / "checksums"
 
     @classmethod
     def fresh(cls, name: str) -> Self:
@@ -167,6 +168,7 @@ class RunFolder:
             for file in (self.inputs_file, self.earlier_inputs_file)
         )
         self.queue_inputs(had + pending[len(had) :])
+        self.checksums_file.unlink(missing_ok=True)  # first, since it must never outlive its checkpoint
         for file in self._recovery_files() - {self.earlier_inputs_file}:
             file.unlink()
 

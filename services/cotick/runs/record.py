@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any, Final, TextIO
 
 from cotick.errors import InputError
-from cotick.runs.files import Appender
+from cotick.runs.checksums import HashedAppender
 from cotick.simulation.observers import Observer
 from cotick_protocol.frames import FinalState, Record
 
@@ -24,7 +23,7 @@ _RECORDS_IN_A_BLOCK: Final = 512
 _FORMULA: Final = re.compile(r"[\t\r]|\s*[=+\-@]")
 
 
-class RecordWriter(Appender, Observer):
+class RecordWriter(HashedAppender, Observer):
     """Lines are joined, hashed and written in blocks, since most tags have only a few."""
 
     kinds = None
@@ -35,8 +34,6 @@ class RecordWriter(Appender, Observer):
                 f"{path} is shorter than at the last checkpoint; `cotick replay` can make it again"
             )
         super().__init__(path, length)
-        with path.open("rb") as file:
-            self._hash = hashlib.file_digest(file, "sha256")
         self._block: list[Record] = []
 
     def on_records(self, records: list[Record]) -> None:
@@ -48,7 +45,6 @@ class RecordWriter(Appender, Observer):
         if self._block:
             lines = b"\n".join([*[record.line for record in self._block], b""])
             self._block.clear()
-            self._hash.update(lines)
             self.write(lines)
 
     def flush(self) -> None:

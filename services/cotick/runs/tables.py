@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Final, TypeAlias
 
+from cotick.runs.damage import check_files
 from cotick.runs.folder import RunFolder
 from cotick.runs.selection import Selection
 from cotick.values.arrays import is_recorded_array, load_array
@@ -67,7 +68,9 @@ class StoredRun:
 
 def load(folder: str | os.PathLike[str]) -> StoredRun:
     """The run in a folder. Raises InputError if there is none."""
-    return StoredRun(RunFolder.existing(Path(folder)))
+    stored = RunFolder.existing(Path(folder))
+    check_files(stored)
+    return StoredRun(stored)
 
 
 def _row(entry: dict[str, Any]) -> dict[str, Any]:

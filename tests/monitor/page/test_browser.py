@@ -188,6 +188,8 @@ def test_three_hundred_entities_fit_a_narrow_window(page, tmp_path):
     with (tmp_path / "record.jsonl").open("a") as record:  # as if it had much more to say
         event = {"time": 40, "kind": "event", "source": "tap0", "port": "poured", "value": "x" * 1000}
         record.write(1000 * f"{json.dumps(event)}\n")
+    folder = RunFolder(tmp_path)
+    folder.write_summary(folder.read_summary() | {"checksums": {}})
     page.set_viewport_size({"width": 380, "height": 700})
     open_report(page, RunFolder(tmp_path))
     expect(page.locator(".member")).to_have_count(301)

@@ -6,6 +6,7 @@ from typing import Any, Final
 from cotick.errors import InputError
 from cotick.monitor.page.document import document
 from cotick.monitor.page.history import History
+from cotick.runs.damage import check_files
 from cotick.runs.files import replace_file
 from cotick.runs.folder import RunFolder
 from cotick.runs.record import read_checked
@@ -16,6 +17,7 @@ _FINAL_STATE_BYTES: Final = 512 * 1024
 
 def report_of(folder: RunFolder) -> bytes:
     manifest, history = folder.read_manifest(), History()
+    check_files(folder)
     latest: dict[tuple[str, str], float] = {}
     for line, entry in read_checked(folder.view_file):
         series = entry["kind"], entry["source"]
