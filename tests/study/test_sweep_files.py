@@ -110,12 +110,12 @@ def test_a_file_that_changes_during_the_sweep_is_named():
     assert mean_of(done) == 2 and "out has 1" in done.stderr
 
 
-@pytest.mark.parametrize(("price", "kept"), [("1", 2), ("open('price').read()", 0)])
-def test_format_1_is_kept_if_the_model_reads_no_undeclared_file(price, kept):
-    write_model("", price)
-    sweep(2)
+def test_format_1_is_taken_up_and_its_runs_are_made_again():
+    write_model(*WAYS["open"])
+    sweep(1)
     as_format_1()
-    assert f"out has {kept}" in sweep(3).stderr
+    set_price(2)
+    assert mean_of(sweep(2)) == 2
 
 
 def test_a_later_format_is_refused_by_name():

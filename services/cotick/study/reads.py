@@ -77,7 +77,7 @@ class Reads:
         elif flags & os.O_ACCMODE != os.O_WRONLY and (mode or caller != "shutil"):  # `rmtree` reads nothing
             with contextlib.suppress(ValueError):
                 name = source_from_cache(name) if name.endswith(".pyc") else name
-            if name.endswith(".py") and is_installed(name):
+            if name.endswith(".py") and _is_installed(name):
                 # The names in this folder have the version of each package.
                 name = next(folder for folder in _PACKAGES if name.startswith(folder))
                 if name in self.files:
@@ -169,12 +169,12 @@ def _has_native_code() -> bool:
     return False
 
 
-def is_installed(name: str) -> bool:
+def _is_installed(name: str) -> bool:
     return name.startswith(_PACKAGES)
 
 
 def _is_of_the_system(name: str) -> bool:
-    return name.startswith(_NO_INPUT) and not is_installed(name)
+    return name.startswith(_NO_INPUT) and not _is_installed(name)
 
 
 def _absolute(name: Any) -> str:

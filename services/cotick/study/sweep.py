@@ -33,9 +33,9 @@ from cotick.scenario.conditions import Condition, as_number
 from cotick.scenario.expectations import check_names
 from cotick.scenario.fingerprint import fingerprint
 from cotick.study.estimates import estimate
-from cotick.study.file_states import MISSING, state_of_trees
+from cotick.study.file_states import state_of_trees
 from cotick.study.plans import MOST_RUNS, Row, Setting
-from cotick.study.reads import CHANGED, is_installed, watched_reads
+from cotick.study.reads import CHANGED, watched_reads
 from cotick.study.sweep_log import Entry, Run, check_unmixed, current_runs, is_in_doubt
 from cotick.study.workers import outcomes
 
@@ -72,7 +72,6 @@ class Sweep:
         self.settings = list(
             product(*([f"{path}={one}" for one in values] for path, values in varied.items()))
         )
-        self._declared: set[Path] = set()
         # A run inherits from this process whatever a model has read as it was imported or built.
         with watched_reads() as self._inherited:
             self._codes = {setting: self._checked(setting) for setting in self.settings}
@@ -98,7 +97,6 @@ class Sweep:
         partition, _ = scenario.build(scenario.settings)
         for measure in self._measures:
             check_names(measure, partition.root, at_end=True)
-        self._declared.update(file.resolve() for file in scenario.files)
         return _hash(fingerprint(scenario))
 
     def run(self, out: Path | None, jobs: int, *, overwrite: bool = False) -> Outcome:
@@ -154,18 +152,9 @@ class Sweep:
             log.info("repeating one stored run of each setting, to see that its files are the same")
         with contextlib.closing(outcomes(self._one, [some[0] for some in doubted.values()], jobs)) as made:
             for probe, outcome in made:
-                is_same = outcome.get("digest") == done[probe].get("digest")
-                for run in doubted[probe.setting]:
-                    if not is_same or ("files" not in done[run] and self._reads_undeclared_files(outcome)):
+                if outcome.get("digest") != done[probe].get("digest"):
+                    for run in doubted[probe.setting]:
                         del done[run]
-
-    def _reads_undeclared_files(self, outcome: Entry) -> bool:
-        """Beyond those that a run's `code` is the hash of."""
-        files = (Path(name) for name, state in outcome.get("files", {}).items() if state != MISSING)
-        return "project" in outcome or any(
-            file.is_file() and file.resolve() not in self._declared and not is_installed(str(file))
-            for file in files
-        )
 
     def _make(self, runs: list[Run], done: dict[Run, dict[str, Any]], results: Path, jobs: int) -> None:
         with (

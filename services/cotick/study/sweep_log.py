@@ -32,15 +32,15 @@ def current_runs(results: Path, codes: dict[Setting, str], project: str | None) 
     lines, state_now, cwd = list(read_lines(results)), cache(state_of), str(Path.cwd())
     done: dict[Run, Entry] = {}
     for line in lines:
-        # A damaged line is run again.
+        # A damaged line is run again. So is one of format 1, which lists no files.
         with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
             entry = json.loads(line)
             run = Run(tuple(entry["set"]), entry["seed"])
             if (
                 entry["code"] == codes.get(run.setting)
                 and isinstance(entry["measures"], dict)
-                and entry.get("cwd", cwd) == cwd
-                and all(state_now(name) == state for name, state in entry.get("files", {}).items())
+                and entry["cwd"] == cwd
+                and all(state_now(name) == state for name, state in entry["files"].items())
                 and ("project" not in entry or (project and entry["project"] == project))
             ):
                 done.pop(run, None)
@@ -51,8 +51,8 @@ def current_runs(results: Path, codes: dict[Setting, str], project: str | None) 
 
 
 def is_in_doubt(entry: Entry) -> bool:
-    """It may have read files that it does not list. Format 1 listed none."""
-    return "files" not in entry or "project" in entry
+    """It may have read files that it does not list."""
+    return "project" in entry
 
 
 def check_unmixed(entries: Iterable[Entry], results: Path) -> None:
