@@ -257,11 +257,13 @@ class Shapeless(Entity[None]):
     inflow = Input[float]()
     poured = Output[float]()
 
-    @resolution
+    stray_limits = {"poured": 0.6}
+
+    @resolution(ignores="inflow")
     def trickle(self):
         return Tap(litres=1.0)
 
-    @resolution
+    @resolution(ignores="inflow")
     def gush(self):
         return Tap(litres=2.0)
 
@@ -294,11 +296,11 @@ class Swimming(Atomic, Resolution[Shoal]):
 class Pond(Entity[Shoal]):
     inflow = Input[float]()
 
-    @resolution
+    @resolution(ignores="inflow")
     def coarse(self):
         return Swimming()
 
-    @resolution
+    @resolution(ignores="inflow")
     def fine(self):
         return Swimming(sinking=True)
 

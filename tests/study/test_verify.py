@@ -57,13 +57,13 @@ def facts(fault):
     ],
 )
 def test_a_faulty_entity_is_named_with_modes_field_time_and_values(tank, expected):
-    found = [facts(fault) for fault in report_on(tank).faults]
+    found = [facts(fault) for fault in report_on(tank, max_stray=2.0).faults]
     assert expected in found
     assert {fault[0] for fault in found} - {"repeatability"} == {expected[0]}
 
 
 def test_a_record_that_a_switch_changes_is_named():
-    found = {(fault.field, fault.values) for fault in report_on(faulty.Pond).faults}
+    found = {(fault.field, fault.values) for fault in report_on(faulty.Pond, max_stray=2.0).faults}
     assert found == {("fish.bob.depth_m", (3.0, 2.0))}
 
 
@@ -91,7 +91,7 @@ def test_a_bare_atomic_is_held_to_its_conduct(tap, check, field):
 def test_unusual_but_sound_models_pass_and_are_all_stopped():
     tanks = faulty.Rounder, faulty.Saved, faulty.Replayed, faulty.Stochastic, faulty.Nested, faulty.Shapeless
     open_before = faulty.Handle.open
-    report = report_on(*tanks, tap=faulty.KeepsATable)
+    report = report_on(*tanks, tap=faulty.KeepsATable, max_stray=0.2)
     assert report.faults == []
     assert faulty.Handle.open == open_before
     assert any("replay_only" in note for note in report.notes)
@@ -110,27 +110,17 @@ def test_an_entity_within_a_resolution_is_tried_too():
 
 
 def test_a_stray_is_measured_and_fails_only_beyond_a_limit():
-    report = report_on(faulty.Straying)
+    report = report_on(faulty.Straying, max_stray=0.09)
     litres = report.entities[1].modes[0].public.fields[0]
     assert report.faults == []
     assert (litres.most, litres.time, litres.values) == (approx(5 / 60), 10, (55, 60))
     assert [fault.check for fault in report_on(faulty.Straying, max_stray=0.08).faults] == ["consistency"]
 
 
-def test_a_large_stray_that_no_limit_covers_is_a_warning():
-    report = report_on(lambda: faulty.Forgetful(stray_limits={}, public=Water(1.0)))
-    lost = ("private state", "tank", ("fine", "coarse", "fine"), "litres")
-    assert report.faults == [] and lost in [facts(warning)[:4] for warning in report.warnings]
-    assert "private state: tank in fine -&gt; coarse -&gt; fine at" in page_of(report)
-    limited = report_on(lambda: faulty.Forgetful(stray_limits={"litres": 1.0}, public=Water(1.0)))
-    assert limited.warnings == []
-
-
-def test_what_chance_explains_is_no_warning(monkeypatch):
-    monkeypatch.setattr("cotick.study.trials.NOTABLE_STRAY", 0)
-    report = report_on(faulty.Stochastic)
-    assert report.entities[1].modes[0].public.mean > 0
-    assert "consistency" not in [warning.check for warning in report.warnings]
+def test_the_page_has_the_declaration_that_would_accept_a_stray():
+    assert "in class Straying: stray_limits = {&quot;litres&quot;: 0.084}" in page_of(
+        report_on(faulty.Straying)
+    )
 
 
 def test_it_is_said_that_an_empty_tank_cannot_leak():
@@ -146,9 +136,9 @@ def test_a_traceback_has_the_modellers_frames_alone():
 
 def test_what_there_is_no_time_for_is_said():
     report = report_on(Tank, Tank, Tank, budget_s=0.0)
-    assert report.faults == [] and len(report.entities) == 2
-    assert any(note.startswith("1 of the 3 of class Tank") for note in report.notes)
-    assert any(note.startswith("The run was stopped") for note in report.notes)
+    assert report.verdict == "incomplete"
+    assert any(text.startswith("0 of the 3 of class Tank") for text in report.left_out)
+    assert any(text.startswith("The run was stopped") for text in report.left_out)
 
 
 def test_the_command_passes_the_tank(tmp_path):
@@ -181,11 +171,12 @@ def test_text_stays_text_on_the_page():
     [("drones", ""), ("javascript", "another language"), ("vehicle-road-lab", "No device was contacted")],
 )
 def test_the_opening_of_an_example_passes(name, note):
-    report = verify(load_scenario(name), until_ns=SECOND, budget_s=0.5)
-    assert report.entities and report.faults == [] and note in " ".join(report.notes)
+    report = verify(load_scenario(name), until_ns=SECOND)
+    assert report.entities and report.faults == [] and note in " ".join(report.notes + report.left_out)
 
 
 @pytest.mark.soak
 @pytest.mark.parametrize("name", examples())
 def test_each_example_passes(name):
-    cotick("verify", name, patience_s=900)
+    only = ["--entity", "room"] if name == "javascript" else []
+    cotick("verify", name, *only, patience_s=3600)

@@ -23,8 +23,9 @@ Only = Annotated[
 MaxStray = Annotated[
     str | None, o.option("--max-stray", "Fail if a field strays further than this, such as 5%.", "SHARE")
 ]
-Budget = Annotated[str, o.option("--budget", "Processor time for the run, and for each class.", "TIME")]
+Budget = Annotated[str, o.option("--budget", "Give up after this much processor time; 0: never.", "TIME")]
 Html = Annotated[Path | None, o.option("--html", "Also write a page, with plots.", "FILE")]
+VerdictFile = Annotated[Path | None, o.option("--junit", "Also write the verdict as JUnit XML.", "FILE")]
 Seeds = Annotated[str, o.option("--seeds", "How many, from 1 up; or which, such as 5-9,12.", "N|LIST")]
 Varied = Annotated[
     list[str] | None, o.option("--vary", "Run with each value; several give every combination.", "PATH=A,B")
@@ -46,21 +47,24 @@ def verify(
     rules: o.Rules = None,
     entities: Only = None,
     max_stray: MaxStray = None,
-    budget: Budget = "60s",
+    budget: Budget = "0",
     html: Html = None,
+    junit: VerdictFile = None,
     as_json: o.Json = False,
     log_level: o.Logging = o.LogLevel.INFO,
 ) -> None:
     """Check that each entity's resolutions agree, and say what each costs."""
+    from cotick.runs.junit import junit_report
     from cotick.scenario import load_scenario
     from cotick.study import tables
+    from cotick.study.junit_cases import cases_of
     from cotick.study.page import page_of
     from cotick.study.verify import verify
 
     o.start_logging(log_level)
     if html and (html.is_dir() or not html.parent.is_dir()):
         raise InputError(f"--html needs a file in a folder that exists, not {html}")
-    with _models_printing_to_stderr():
+    with junit_report(junit, scenario) as cases, _models_printing_to_stderr():
         report = verify(
             load_scenario(scenario, o.with_rules(rules, overrides)),
             until_ns=None if until is None else o.nanoseconds("--until", until),
@@ -69,24 +73,29 @@ def verify(
             max_stray=None if max_stray is None else _share(max_stray),
             budget_s=o.limit_s("--budget", budget) or float("inf"),
         )
+        cases += cases_of(report)
     if as_json:
-        _print_json({"passed": not report.faults, **dataclasses.asdict(report)})
+        verdict = {"passed": report.verdict == "passed", "verdict": report.verdict}
+        _print_json(verdict | dataclasses.asdict(report))
     else:
         _print_table(tables.HEADINGS, tables.rows(report))
         _print_lines("", tables.LEGEND if any(entity.finest for entity in report.entities) else ())
         _print_lines("Checked", [*tables.tried(report), *report.notes])
-        _print_lines("Warnings", tables.warnings(report))
+        _print_lines("Left out", report.left_out)
         faults = (f"{fault.check}: {fault}\n{fault.traceback}" for fault in report.faults)
         _print_lines("Faults", [line for fault in faults for line in fault.splitlines()])
+        _print_lines(tables.REMEDIES, tables.remedies(report))
         print(f"\n{tables.verdict(report)}")
     if html:
         try:
             html.write_text(page_of(report), encoding="utf-8")
         except OSError as error:
             raise InputError(f"cannot write {html}: {error.strerror}") from None
-    if report.faults:
+    if report.verdict != "passed":
         sys.stdout.flush()
-        print(f"error: {report.faults[0].check}: {printable(str(report.faults[0]))}", file=sys.stderr)
+        causes = [f"{fault.check}: {fault}" for fault in report.faults]
+        cause = causes[0] if causes else f"incomplete: {report.left_out[0]}"
+        print(f"error: {printable(cause)}", file=sys.stderr)
         raise typer.Exit(1)
 
 

@@ -1,16 +1,18 @@
 """What `verify` finds, as data."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from cotick.kernel.failure import ModelFailedError
-from cotick.model.checks import ABSENT, NotConservedError, spelled
+from cotick.model.checks import ABSENT, NotConservedError, Tolerance, spelled
+from cotick.study.declarations import NeededLimits
 from cotick.values import SCALARS
 from cotick_protocol.time import to_seconds
 
 Check: TypeAlias = Literal[
     "runs", "invariant", "conservation", "drift", "consistency", "private state",
-    "purity", "hidden state", "outside influence", "repeatability", "restoring",
+    "purity", "hidden state", "outside influence", "repeatability", "restoring", "hash seed",
 ]  # fmt: skip
 
 
@@ -91,19 +93,26 @@ class Report:
     seed: int
     end_time: float = 0.0
     faults: list[Fault] = field(default_factory=list)
-    warnings: list[Fault] = field(default_factory=list)  # large strays, which no limit makes faults
     entities: list[EntityReport] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # whatever was sampled, cut short or left out
+    notes: list[str] = field(default_factory=list)  # on how it was checked
+    left_out: list[str] = field(default_factory=list)  # anything here makes the verdict "incomplete"
+    # By class, the `stray_limits` that would accept the strays among the faults.
+    accepting: dict[str, dict[str, Tolerance | float]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._known: set[object] = set()
+        self.needed_limits: dict[type, NeededLimits] = defaultdict(NeededLimits)
 
-    def add(self, fault: Fault, about: object = None, *, only_warn: bool = False) -> None:
+    @property
+    def verdict(self) -> Literal["passed", "failed", "incomplete"]:
+        return "failed" if self.faults else "incomplete" if self.left_out else "passed"
+
+    def add(self, fault: Fault, about: object = None) -> None:
         """Of the faults that are about the same thing, such as a class of many instances, the first stays."""
         key = (fault.check, about)
         if key not in self._known:
             self._known.add(key)
-            (self.warnings if only_warn else self.faults).append(fault)
+            self.faults.append(fault)
 
     def add_failure(self, failed: ModelFailedError, modes: tuple[str, ...]) -> None:
         (path, tag, error, traceback), cause = failed.failure, failed.__cause__
@@ -117,6 +126,10 @@ class Report:
             )
         else:
             self.add(Fault("runs", path, modes, "", time, (), error, traceback), about=error)
+
+    def leave_out(self, text: str) -> None:
+        if text not in self.left_out:
+            self.left_out.append(text)
 
     def note(self, text: str) -> None:
         if text not in self.notes:

@@ -17,7 +17,7 @@ figure { display: inline-block; vertical-align: top; margin: 0 1rem 0 0; width: 
 figcaption { font-weight: 600; }
 svg { overflow: visible; font-size: 12px; fill: currentColor; }
 .grid { stroke: #8884; }
-.failed { color: #d23b2f; }
+.failed, .incomplete { color: #d23b2f; }
 """
 _COLOURS: Final = ("#2f7ed8", "#d9730d", "#1a9c6b", "#b055b8", "#d23b5f", "#8a8a2a", "#2aa0b0", "#888888")
 _LEFT, _TOP, _WIDTH, _HEIGHT = 55, 20, 330, 190
@@ -41,9 +41,10 @@ def page_of(report: Report) -> str:
         '<!doctype html><html lang="en"><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">',
         f"<title>{title}</title><style>{_STYLE}</style><h1>{title}</h1>",
-        f'<p class="{"failed" if faults else "passed"}"><b>{escape(tables.verdict(report))}</b></p>',
+        f'<p class="{report.verdict}"><b>{escape(tables.verdict(report))}</b></p>',
         _table(("check", "entity", "modes", "field", "time", "fault"), faults) if faults else "",
-        _list(tables.warnings(report)) if report.warnings else "",
+        f"<h2>{tables.REMEDIES}</h2>{_list(tables.remedies(report))}" if report.accepting else "",
+        f"<h2>Left out</h2>{_list(report.left_out)}" if report.left_out else "",
         _table(tables.HEADINGS, tables.rows(report)),
         _list(tables.LEGEND),
         *(_section(one) for entities, _ in tables.by_class(report) for one in entities if one.finest),

@@ -1,7 +1,7 @@
 """The real run behind a verification: how each entity began, what it was given, and when it switched."""
 
+import math
 import time
-from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Final, NamedTuple
@@ -24,7 +24,7 @@ from cotick.values import copied
 from cotick_protocol.frames import Record, Settings
 from cotick_protocol.time import Tag, to_seconds
 
-MOST_OF_A_CLASS: Final = 100  # whose input is kept
+MOST_INSTANTS: Final = 10_000  # of a run with no end time, which may never come to rest
 
 
 class Given(NamedTuple):
@@ -53,11 +53,12 @@ class Recording(Observer):
         """`wanted` has the paths of the subjects, or of networks of them; with none, all are."""
         partition, self._script = scenario.build(settings._replace(record=False))
         self.subjects: list[Subject] = []
-        self.met: Counter[type[Model]] = Counter()
+        self._instants_left = math.inf
+        self._counted_ns = -1
         self.paths: dict[str, None] = {}  # of all that could be a subject
         self._report = report
         self._wanted = wanted
-        self._simulation = Simulation(partition, time.process_time, scenario.project)
+        self._simulation = Simulation(partition, self._clock, scenario.project)
         self.contract_checks = ContractChecks(self._simulation, report)
         self._subject_of: dict[Node, Subject] = {}
         self._latest: dict[str, Subject] = {}  # by path
@@ -66,10 +67,13 @@ class Recording(Observer):
 
     def run(self, until_ns: int | None, budget_s: float) -> None:
         simulation, report = self._simulation, self._report
+        if until_ns is None:
+            self._instants_left = MOST_INSTANTS
         try:
             run_alone(simulation.start(self._script))
             if not simulation.run_to(until_ns, time.process_time() + budget_s):
-                report.note(f"The run was stopped at {to_seconds(simulation.now_ns):.12g} s, to save time.")
+                advice = "raise --budget" if self._instants_left > 0 else "it has no end, so give --until"
+                report.leave_out(f"The run was stopped at {to_seconds(simulation.now_ns):.12g} s; {advice}.")
             run_alone(simulation.finish(Outcome.LIMITED))
         except ModelFailedError as failed:
             blamed = (node for node in simulation.partition.root.walk() if node.path == failed.failure.model)
@@ -83,22 +87,29 @@ class Recording(Observer):
             if subject.end_ns is None:
                 subject.end_ns = simulation.now_ns
 
+    def _clock(self) -> float:
+        """It is past every deadline once the instants are used up."""
+        return time.process_time() if self._instants_left > 0 else math.inf
+
+    def on_instant(self) -> None:
+        if self._counted_ns != self._simulation.now_ns:
+            self._counted_ns = self._simulation.now_ns
+            self._instants_left -= 1
+
     def on_records(self, records: list[Record]) -> None:
         for record in records:
             if subject := self._latest.get(record.entity):
                 subject.switches.append((self._simulation.now_ns, record.detail[1]))
 
     def _intercept(self, node: Node, model: Model, hooks: object) -> object:
+        is_wanted = not self._wanted or any(f"{node.path}/".startswith(f"{path}/") for path in self._wanted)
         if isinstance(node, ForeignNode):
-            self._report.note(
-                f"{node.path} is written in another language: it was not run, and said nothing."
-            )
+            say = self._report.leave_out if is_wanted else self._report.note
+            say(f"{node.path} is written in another language, and was not run; --entity picks the others.")
         elif isinstance(node, EntityNode) or (isinstance(node, AtomicNode) and not node.entity):
             self.paths[node.path] = None
-            if not self._wanted or any(f"{node.path}/".startswith(f"{path}/") for path in self._wanted):
-                self.met[type(model)] += 1
-                if self.met[type(model)] <= MOST_OF_A_CLASS:
-                    return Intercepted(hooks, partial(self._noting, node))
+            if is_wanted:
+                return Intercepted(hooks, partial(self._noting, node))
         return hooks
 
     def _noting(self, node: Node, name: str, method: Method) -> Method:

@@ -110,9 +110,9 @@ class ReplayHarness:
         is_subject = isinstance(node, EntityNode) and node.entity is None
         return Intercepted(hooks, _with_select_unheeded) if is_subject else hooks
 
-    def vary_streams(self) -> None:
+    def vary_streams(self, variant: int) -> None:
         """Before the start: gives its resolutions other random streams than they had."""
-        self.node.counters.scope = Scope(mark=(1,))
+        self.node.counters.scope = Scope(mark=(variant,))
 
     @property
     def has_drawn(self) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from cotick.errors import counted
+from cotick.study.declarations import declaration
 from cotick.study.estimates import Estimate
 from cotick.study.findings import EntityReport, ModeReport, Report, Stray
 from cotick.study.plans import Row
@@ -16,6 +17,7 @@ LEGEND: Final = (
     "switching: the same, of a run that switches away and back, from one that never does.",
 )
 _SHOWN_OF_A_CLASS: Final = 3
+REMEDIES: Final = "To accept these strays, declare"
 
 
 def by_class(report: Report) -> Iterator[tuple[list[EntityReport], int]]:
@@ -81,9 +83,11 @@ def tried(report: Report) -> Iterator[str]:
             )
 
 
-def warnings(report: Report) -> list[str]:
-    lines = [f"{warning.check}: {warning}" for warning in report.warnings]
-    return [*lines, "To fail on these, give the entity `stray_limits`, or use --max-stray."] if lines else []
+def remedies(report: Report) -> list[str]:
+    lines = [f"in class {model}: {declaration(limits)}" for model, limits in report.accepting.items()]
+    if any(fault.check == "private state" for fault in report.faults):
+        lines.append("To mend lost private state instead, publish and adopt it, or keep it on the entity.")
+    return lines
 
 
 def of_sweep(table: list[Row]) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
@@ -114,4 +118,6 @@ def verdict(report: Report) -> str:
     scope = f"{entities} of {report.scenario}, over {report.end_time:.12g} s"
     if report.faults:
         return f"Failed: {counted(len(report.faults), 'fault')} in {scope}."
-    return f"Passed: {scope}." + " See the warnings." * bool(report.warnings)
+    if report.left_out:
+        return f"Incomplete: no fault in {scope}, but not everything was checked."
+    return f"Passed: {scope}."

@@ -1,11 +1,11 @@
 """What a subject showed over one run, and how far two such runs are apart."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from statistics import fmean
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from cotick.model.checks import (
     ABSENT,
@@ -24,6 +24,7 @@ from cotick.study.findings import FieldStray, Stray
 from cotick.study.replay_harness import Emission
 from cotick.values import plain, recorded
 from cotick.values.arrays import LARGEST_RECORDED, is_array, is_recorded_array, numpy
+from cotick_protocol.codec import number_restored
 
 Series: TypeAlias = dict[Path, list[Any]]  # a value for each sample
 
@@ -42,6 +43,19 @@ class Trace:
     processor_s: float = 0.0
     has_drawn: bool = False  # its resolutions have used a random stream
 
+    def ending(self) -> "Trace":
+        """With only its last sample, so that one can be kept for every mode of every subject."""
+        return replace(self, times=self.times[-1:], states=self.states[-1:], summaries=[])
+
+    def nans(self) -> Iterator[tuple[float, Path]]:
+        """When and where a sample of the state, or any emission, is not a number."""
+        for time, state, summarised in zip(self.times, self.states, self.summaries, strict=True):
+            yield from ((time, path) for path, leaf in (state | summarised).items() if _has_nan(leaf))
+        for time, channel, value in self.emissions:
+            for path, leaf in leaves(value).items():
+                if _has_nan(number_restored(leaf)):
+                    yield time, (*channel, *path)
+
     def public(self) -> Series:
         return _series(self.summaries)
 
@@ -59,6 +73,10 @@ class Trace:
             seen |= {channel: summary(value) for channel, value in last.items()}
             samples.append({(*at, *path): value for at, held in seen.items() for path, value in held.items()})
         return _series(samples)
+
+
+def _has_nan(leaf: Any) -> bool:
+    return bool((leaf != leaf).any() if is_array(leaf) else leaf != leaf)
 
 
 def summary(value: Any) -> dict[Path, Any]:
@@ -150,10 +168,18 @@ class Comparison:
             path: _gap(path, reference.get(path, nothing), own.get(path, nothing))
             for path in {**reference, **own}
         }
+        self._largest = {path: max(gap.shares) for path, gap in gaps.items()}
         # Modes may emit at different rates, and a number may be a level or a flow: the closer reading counts.
         for path in [path for path in gaps if (*path, "total") in gaps]:
             del gaps[max(path, (*path, "total"), key=lambda reading: sum(gaps[reading].shares))]
         self._gaps = list(gaps.values())
+
+    def joined(self, other: "Comparison") -> "Comparison":
+        """Takes in the other's series."""
+        self._gaps += other._gaps
+        for path, share in other._largest.items():
+            self._largest[path] = max(share, self._largest.get(path, 0.0))
+        return self
 
     def stray(self) -> Stray | None:
         if not self._gaps:
@@ -167,19 +193,30 @@ class Comparison:
         one, other = (None if value is ABSENT else value for value in gap.pairs[worst])
         return FieldStray(".".join(gap.path), fmean(gap.shares), most, self._times[worst], (one, other))
 
-    def strays_without(self, limits: Tolerances) -> list[FieldStray]:
-        """Of the fields that these limits do not cover, the furthest first."""
-        free = (self._field_stray(gap) for gap in self._gaps if not tolerance_at(gap.path, limits))
-        return sorted(free, key=lambda stray: -stray.mean)
+    def largest_shares(self) -> dict[Path, float]:
+        """Of every series, with both readings of an output."""
+        return dict(self._largest)
 
-    def breaches(self, limits: Tolerances) -> Iterator[tuple[float, Difference]]:
-        """For each field that goes beyond its limit, the first time that it does."""
+    def judged_shares(self) -> Iterator[tuple[Path, float]]:
+        """The largest of each series that is held to a limit."""
+        return ((gap.path, max(gap.shares)) for gap in self._gaps)
+
+    def breaches(
+        self, limits: Tolerances, default: float, chance: Mapping[Path, float]
+    ) -> Iterator["Breach"]:
+        """A field that `limits` does not cover may stray by `default`, and twice as far as chance does."""
         for gap in self._gaps:
-            if limit := tolerance_at(gap.path, limits):
-                for time, pair, share in zip(self._times, gap.pairs, gap.shares, strict=True):
-                    if share and not limit.allows(*pair, scale=gap.scale):
-                        yield time, Difference(".".join(gap.path), *pair)
-                        break
+            limit = tolerance_at(gap.path, limits) or Tolerance(default + 2 * chance.get(gap.path, 0.0))
+            for time, pair, share in zip(self._times, gap.pairs, gap.shares, strict=True):
+                if share > limit.relative and not limit.allows(*pair, scale=gap.scale):
+                    yield Breach(gap.path, time, Difference(".".join(gap.path), *pair))
+                    break
+
+
+class Breach(NamedTuple):
+    path: Path
+    time: float  # the first at which the field is beyond its limit
+    difference: Difference
 
 
 def _gap(path: Path, reference: list[Any], own: list[Any]) -> _Gap:

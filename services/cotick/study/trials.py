@@ -1,5 +1,9 @@
-"""The trials of one subject, each on a harness of its own."""
+"""The trials of one subject, each on a harness of its own.
 
+The amount of work never depends on the clock, except that a deadline ends it and is reported as such.
+"""
+
+import math
 import resource
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -10,16 +14,20 @@ from typing import Final, TypeAlias
 from cotick.errors import RunError
 from cotick.kernel.failure import ModelFailedError
 from cotick.model.checks import (
+    ABSENT,
     Difference,
     NotConservedError,
+    Path,
     Tolerances,
     first_difference,
     invariants_of,
     spelled,
+    tolerance_at,
 )
 from cotick.model.entity import Entity
 from cotick.study.contract_checks import ContractChecks
-from cotick.study.findings import Check, EntityReport, Fault, FieldStray, ModeReport, Report, shown
+from cotick.study.declarations import name_for
+from cotick.study.findings import Check, EntityReport, Fault, ModeReport, Report, shown
 from cotick.study.recording import Subject
 from cotick.study.replay_harness import ReplayHarness
 from cotick.study.traces import Comparison, Trace, compact_leaves, first_departure, is_blank, summary
@@ -31,21 +39,30 @@ Mode: TypeAlias = tuple[str, ...]  # empty for a bare atomic
 
 SAMPLES: Final = 50
 DRIFT_SWITCHES: Final = 1000
-NOTABLE_STRAY: Final = 0.05  # of one field, as the mean over the samples
-_FEWEST_DRIFT_SWITCHES: Final = 4
+DEFAULT_STRAY: Final = 0.05  # of a field with no limit, at any sample
+_ROUNDING: Final = 1e-6  # all that switches may change in a run that neither draws nor declares tolerances
+_OTHER_DRAWS: Final = 3  # runs that measure chance
+_FEWEST_DRIFT_SWITCHES: Final = 20
+_DRIFT_WORK: Final = 10_000  # switches, times the values in the public state, times the pairs of modes
 _MOMENTS: Final = (0.1459, 0.382, 0.618, 0.8541)  # shares of a life that no model's step is likely to divide
-_ALL_MODES_UP_TO: Final = 3  # resolutions; four would make 15 modes, and 210 pairs
+_ALL_MODES_UP_TO: Final = 5  # resolutions; six would make 63 modes, and 3,906 pairs
+
+
+class OutOfTimeError(Exception):
+    """The processor time of `--budget` is used up."""
 
 
 class Trials:
     def __init__(
-        self, subject: Subject, settings: Settings, report: Report, budget_s: float, limits: Tolerances
+        self, subject: Subject, settings: Settings, report: Report, deadline: float, limits: Tolerances
     ) -> None:
         assert subject.end_ns is not None
         self._subject = subject
         self._settings = settings
         self._report = report
-        self._budget_s = budget_s
+        self._deadline = deadline
+        self._other_draws: dict[tuple[Mode, int], Trace | None] = {}
+        self.endings: dict[Mode, Trace] = {}
         self._limits = {**limits, **subject.fields.get("stray_limits", {})}
         self._end_ns = subject.end_ns
         self._willing: list[Mode] = []  # the modes that it was in, or takes on command
@@ -58,11 +75,9 @@ class Trials:
         finest_first = sorted(candidates, key=lambda mode: (len(mode), -candidates.index(mode)))
         broken = [mode for mode in finest_first if not self._runs_alone(mode, candidates)]
         modes = [mode for mode in candidates if mode not in broken]
-        if self._end_ns != self._subject.end_ns:
-            until = to_seconds(self._end_ns)
-            self._report.note(f"{self._subject.path} was tried only until {until:.12g} s, to save time.")
         traces = {mode: trace for mode in modes if (trace := self._repeatable_trace(mode))}
         self.result.modes = [ModeReport(spelled(mode), trace.processor_s) for mode, trace in traces.items()]
+        self.endings = {mode: trace.ending() for mode, trace in traces.items()}
         self.result.times = tuple(map(to_seconds, self._sample_times()))
         if len(traces) > 1:
             self._compare_modes(traces)
@@ -79,8 +94,9 @@ class Trials:
         names = list(subject.kind._resolutions)
         largest = len(names) if len(names) <= _ALL_MODES_UP_TO else 1
         if largest < len(names):
-            self._report.note(
-                f"{subject.kind.__name__} was tried in no concurrent mode but those of the run."
+            self._report.leave_out(
+                f"{subject.kind.__name__} has over {_ALL_MODES_UP_TO} resolutions, "
+                "so it was tried in no concurrent mode but those of the run."
             )
         modes = [mode for size in range(1, largest + 1) for mode in combinations(names, size)]
         self._willing = [subject.fields["mode"], *(mode for _, mode in subject.switches)]
@@ -94,13 +110,11 @@ class Trials:
     # Each level
 
     def _runs_alone(self, mode: Mode, modes: list[Mode]) -> bool:
-        """Checks its contract, and then leaves it for each other mode. A slow mode shortens all trials."""
-        deadline = time.process_time() + self._budget_s / len(modes) / 2
+        """Checks its contract, and then leaves it for each other mode."""
         with self._faults_noted((mode,)), ReplayHarness(self._subject, self._settings, mode) as harness:
             contract_checks = ContractChecks(harness.simulation, self._report)
             harness.start()
-            if not harness.run_to(self._end_ns, deadline):
-                self._end_ns = harness.simulation.now_ns
+            self._run_to(harness, self._end_ns)
             harness.state()
             with self._faults_noted((mode,)):
                 for other in modes:
@@ -110,15 +124,19 @@ class Trials:
             return True
         return False
 
+    def _run_to(self, harness: ReplayHarness, until_ns: int) -> None:
+        if not harness.run_to(until_ns, self._deadline):
+            raise OutOfTimeError
+
     def _repeatable_trace(self, mode: Mode) -> Trace | None:
         """A run that is saved and restored on its way must be the same as one that is not."""
-        if not (trace := self._trace(mode)):
+        if not (trace := self.trace(mode)):
             return None
-        restored = self._trace(mode, self._reload)
+        restored = self.trace(mode, self._reload)
         if restored:  # the same work again, and the lesser time is the less disturbed
             trace.processor_s = min(trace.processor_s, restored.processor_s)
         if restored and (departure := first_departure(trace, restored)):
-            again = self._trace(mode)
+            again = self.trace(mode)
             if again and (unrepeated := first_departure(trace, again)):
                 self._add("repeatability", (mode,), *unrepeated, "{} is {} in one run, and {} in the next")
             else:
@@ -131,23 +149,23 @@ class Trials:
         except UnsavableError as error:
             self._report.note(f"{error}. It would come back by replay, which was tried instead.")
 
-    def _trace(
+    def trace(
         self,
         mode: Mode,
         at_moments: Callable[[ReplayHarness], None] | None = None,
-        other_streams: bool = False,
+        other_streams: int = 0,
     ) -> Trace | None:
         trace, children_s = Trace(), _children_s()
         stops = [(at_ns, True) for at_ns in self._sample_times()]
         stops += [(at_ns, False) for at_ns in self._moments() if at_moments]
         with self._faults_noted((mode,)), ReplayHarness(self._subject, self._settings, mode) as harness:
             if other_streams:
-                harness.vary_streams()
+                harness.vary_streams(other_streams)
             with _timed(trace):
                 harness.start()
             for at_ns, is_sample in sorted(stops):
                 with _timed(trace):
-                    harness.run_to(at_ns)
+                    self._run_to(harness, at_ns)
                 if is_sample:
                     trace.times.append(to_seconds(at_ns))
                     trace.states.append(harness.state(compact_leaves))
@@ -182,45 +200,71 @@ class Trials:
         finest = (usual if len(usual) > 1 else singles or [*traces])[-1]
         self.result.finest = spelled(finest)
         # Counting on from where the first run stopped gives each stream of its resolutions another seed.
-        if traces[finest].has_drawn and (other := self._trace(finest, other_streams=True)):
+        if traces[finest].has_drawn and (other := self._with_other_draws(finest, 1)):
             self.result.chance = ModeReport(spelled(finest), other.processor_s)
             _compare(self.result.chance, traces[finest], other)
         for row, (mode, trace) in zip(self.result.modes, traces.items(), strict=True):
             if mode != finest:
-                for comparison in _compare(row, traces[finest], trace):
-                    self._hold_to_limits("consistency", (finest, mode), comparison, "{} is {}, against {}")
+                _compare(row, traces[finest], trace)
+                self._hold_to_limits("consistency", (finest, mode), traces[finest], trace, DEFAULT_STRAY)
             detour = [single for single in singles if single[0] not in mode][-1:] or singles
 
             def away_and_back(harness: ReplayHarness, route: tuple[Mode, ...] = (*detour, mode)) -> None:
                 for stop in route:
                     self._switch(harness, stop)
 
-            if switched := self._trace(mode, away_and_back):
-                series = (each.public() | each.outputs() for each in (trace, switched))
-                comparison = Comparison(next(series), next(series), trace.times)
-                row.switched = comparison.stray()
-                wording = "{} is {}, but {} in a run that switches away and back"
-                self._hold_to_limits("private state", (mode, *detour, mode), comparison, wording)
+            if switched := self.trace(mode, away_and_back):
+                row.switched = _comparison(trace, switched).stray()
+                is_exact = not (trace.has_drawn or self._subject.fields["tolerances"])
+                default = _ROUNDING if is_exact else DEFAULT_STRAY
+                self._hold_to_limits("private state", (mode, *detour, mode), trace, switched, default)
 
-    def _hold_to_limits(self, check: Check, modes: tuple[Mode, ...], found: Comparison, wording: str) -> None:
-        for departure in found.breaches(self._limits):
-            self._add(check, modes, *departure, wording)
-        if free := next(filter(self._is_notable, found.strays_without(self._limits)), None):
-            warning = self._fault(check, modes, free.time, Difference(free.field, *free.values), wording)
-            self._report.add(warning, about=self._subject.kind, only_warn=True)
+    def _hold_to_limits(
+        self, check: Check, modes: tuple[Mode, ...], reference: Trace, trace: Trace, default: float
+    ) -> None:
+        """The reference is a run in the first of the modes."""
+        wording = "{} is {}, against {}"
+        if check == "private state":
+            wording = "{} is {}, but {} in a run that switches away and back"
+        # The names in between are those of records or indices, on which two sound runs may disagree.
+        shared = {(path[0], path[-1]) for _, path in reference.nans()}
+        not_numbers = set()
+        for at, path in trace.nans():
+            if (path[0], path[-1]) not in shared and path[0] not in not_numbers:
+                not_numbers.add(path[0])
+                reason = f"{{0}} is NaN, which it never is in a run that stays in {spelled(modes[0])}"
+                self._add(check, modes, at, Difference(".".join(path), ABSENT, math.nan), reason)
+        found, chance = _comparison(reference, trace), dict[Path, float]()
+        breaches = list(found.breaches(self._limits, default, chance))
+        for variant in range(1, _OTHER_DRAWS + 1) if reference.has_drawn else ():
+            has_default = any(not tolerance_at(breach.path, self._limits) for breach in breaches)
+            if has_default and (other := self._with_other_draws(modes[0], variant)):
+                for path, share in _comparison(reference, other).largest_shares().items():
+                    chance[path] = max(share, chance.get(path, 0.0))
+                breaches = list(found.breaches(self._limits, default, chance))
+        needed = self._report.needed_limits[self._subject.kind]
+        for breach in breaches:
+            if breach.path[0] not in not_numbers:
+                name = name_for(breach.path, self._limits)
+                fault = self._fault(check, modes, breach.time, breach.difference, wording)
+                self._report.add(fault, about=(self._subject.kind, modes, name))
+                needed.exceeded.add(name)
+        # A limit replaces the allowance for chance, so it must also cover what chance has excused.
+        for path, share in found.judged_shares():
+            needed.cover(name_for(path, self._limits), share)
+        if needed.exceeded:
+            self._report.accepting[self.result.model] = needed.added_to(self._subject.fields["stray_limits"])
 
-    def _is_notable(self, stray: FieldStray) -> bool:
-        chance = self.result.chance
-        strays = filter(None, (chance.public, chance.outputs) if chance else ())
-        by_chance = (one.mean for each in strays for one in each.fields if one.field == stray.field)
-        return stray.mean > NOTABLE_STRAY + 2 * max(by_chance, default=0)
+    def _with_other_draws(self, mode: Mode, variant: int) -> Trace | None:
+        if (mode, variant) not in self._other_draws:
+            self._other_draws[mode, variant] = self.trace(mode, other_streams=variant)
+        return self._other_draws[mode, variant]
 
     # Aggregation and disaggregation
 
     def _try_switches(self, modes: list[Mode], drift_switches: int) -> None:
         """Follows the real run's modes, and tries every pair at some moments; at the last, many times."""
         subject, tried = self._subject, self.result.switches
-        deadline = time.process_time() + self._budget_s / 4
         real = [(at_ns, mode) for at_ns, mode in reversed(subject.switches) if mode in modes]
         pairs = list(permutations(modes, 2))
         with ReplayHarness(subject, self._settings, subject.fields["mode"]) as harness:
@@ -234,21 +278,19 @@ class Trials:
                 for mode in (*(mode for pair in pairs for mode in pair), present):
                     self._switch(harness, mode)
                 tried.pairs, tried.states = len(pairs), tried.states + 1
-                if moment_ns > subject.born[0] and time.process_time() > deadline:
-                    break
             sound = [pair for pair in combinations(modes, 2) if frozenset(pair) not in self._lossy]
-            counts = [
-                self._drift(harness, *pair, drift_switches, self._budget_s / 4 / len(sound)) for pair in sound
-            ]
+            affordable = _DRIFT_WORK // max(1, len(harness.state()) * len(sound))
+            most = min(drift_switches, max(_FEWEST_DRIFT_SWITCHES, affordable))
+            counts = [self._drift(harness, *pair, most) for pair in sound]
             tried.drift = min(counts, default=0)
 
-    def _drift(self, harness: ReplayHarness, one: Mode, other: Mode, most: int, budget_s: float) -> int:
+    def _drift(self, harness: ReplayHarness, one: Mode, other: Mode, most: int) -> int:
         """The first way there and back may round; the rest, together, may do no more than one switch."""
-        deadline, count = time.process_time() + budget_s, 0
+        count = 0
         for mode in (one, other, one):
             self._switch(harness, mode)
         before = harness.state()
-        while count < most and (count < _FEWEST_DRIFT_SWITCHES or time.process_time() < deadline):
+        while count < most:
             self._switch(harness, other)
             self._switch(harness, one)
             count += 2
@@ -260,6 +302,8 @@ class Trials:
 
     def _switch(self, harness: ReplayHarness, mode: Mode) -> None:
         """A switch that loses something is made all the same, so the trial can go on."""
+        if time.process_time() >= self._deadline:
+            raise OutOfTimeError
         old = harness.node.mode()
         try:
             harness.switch(mode)
@@ -295,11 +339,16 @@ class Trials:
         return Fault(check, self._subject.path, names, found.field, time, found[1:], reason)
 
 
-def _compare(row: ModeReport, reference: Trace, trace: Trace) -> tuple[Comparison, Comparison]:
-    public = Comparison(reference.public(), trace.public(), trace.times)
-    outputs = Comparison(reference.outputs(), trace.outputs(), trace.times)
-    row.public, row.outputs = public.stray(), outputs.stray()
-    return public, outputs
+def _compare(row: ModeReport, reference: Trace, trace: Trace) -> None:
+    row.public = Comparison(reference.public(), trace.public(), trace.times).stray()
+    row.outputs = Comparison(reference.outputs(), trace.outputs(), trace.times).stray()
+
+
+def _comparison(reference: Trace, trace: Trace) -> Comparison:
+    """A port may have the name of a public field, so the two are compared apart."""
+    return Comparison(reference.public(), trace.public(), trace.times).joined(
+        Comparison(reference.outputs(), trace.outputs(), trace.times)
+    )
 
 
 @contextmanager

@@ -61,7 +61,8 @@ def test_it_follows_a_state_that_another_resolution_owns(build, write):
 def test_verify_passes(build, write, monkeypatch):
     monkeypatch.setattr("cotick.study.verify.DRIFT_SWITCHES", 4)
     build("tank", 2)
-    assert verify(load_scenario(str(write(BASIN))), budget_s=1.0).faults == []
+    # An output keeps its value between steps, so the coarse one lags.
+    assert verify(load_scenario(str(write(BASIN))), max_stray=0.5).faults == []
 
 
 def basin_with(params):

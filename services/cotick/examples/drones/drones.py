@@ -88,6 +88,9 @@ class Search(Network, Resolution[Flight]):
 class Squadron(Entity[Flight], Drawable):
     listens = False
 
+    # A formation flies straight and a search wanders, so they may end on opposite sides of the origin.
+    stray_limits = {"crafts": 2.0, "messages.call": 2.0}
+
     @resolution
     def formation(self) -> Formation:
         return Formation(crafts=self.public.crafts)

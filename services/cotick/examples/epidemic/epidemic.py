@@ -117,6 +117,8 @@ class Town(Entity[Census]):
 
     # People come whole, so a switch may move less than one from a group to the next.
     tolerances = dict.fromkeys(HEALTHS, Tolerance(absolute=1))
+    # Only the equations report the ill, and the modes publish different `contacts`.
+    stray_limits = {"contacts": 0.5, "ill": 1.0}
 
     disease: Final[Disease] = Disease()
     many: Final[float] = 40.0  # from this many ill, chance averages out

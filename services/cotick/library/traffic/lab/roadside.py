@@ -49,6 +49,9 @@ class LabRoadside(Roadside):
     heard = Input[SignalStates]()
     broadcast = Output[tuple[Broadcast, ...]]()  # MAPEM and SPATEM
 
+    # `real` repeats a real unit, and `verify` contacts none.
+    stray_limits = dict.fromkeys(("lights", "rules", "feedback", "shown", "broadcast"), 1.0)
+
     site: Site
     road: Road
 
@@ -61,7 +64,7 @@ class LabRoadside(Roadside):
         super().start()
         self.stepped_s = self.now
 
-    @resolution
+    @resolution(ignores="detected")
     def real(self) -> RealSignals:
         return RealSignals(site=self.site)
 
