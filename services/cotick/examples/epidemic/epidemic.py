@@ -117,7 +117,7 @@ class Town(Entity[Census]):
 
     # People come whole, so a switch may move less than one from a group to the next.
     tolerances = dict.fromkeys(HEALTHS, Tolerance(absolute=1))
-    # Only the equations report the ill, and the modes publish different `contacts`.
+    # Only the equations report the ill, and only they heed the council's `contacts`.
     stray_limits = {"contacts": 0.5, "ill": 1.0}
 
     disease: Final[Disease] = Disease()
@@ -143,7 +143,7 @@ class Town(Entity[Census]):
             mapping={"well": "WELL", "ill": "ILL", "immune": "IMMUNE", "contacts": "MEET"},
         )
 
-    @resolution
+    @resolution(ignores="contacts")
     def people(self) -> People:
         return People(disease=self.disease)
 
