@@ -136,7 +136,9 @@ def test_settings_name_and_reference(scenario, folder, monkeypatch):
     (folder / name).rename("my.tank+1.yaml")
     loaded = load_scenario("my.tank+1.yaml")
     assert (loaded.name, loaded.until_ns) == ("my-tank-1", 120 * 10**9)
-    assert loaded.settings == Settings(seed=7, state_period_ns=250_000_000, max_microsteps=9)
+    assert loaded.settings == Settings(
+        seed=7, state_period_ns=250_000_000, max_microsteps=9, until_ns=120 * 10**9
+    )
     monkeypatch.chdir("/")
     assert load_scenario(loaded.reference).files == (folder / "my.tank+1.yaml", folder / "tank.py")
 
