@@ -316,12 +316,12 @@ class CountsInOutput(Tap):
         yield self.poured(1.0)
 
 
-TICKETS = count()
+next_ticket = count().__next__  # where no snapshot can see its state
 
 
 class DiffersInOutput(Tap):
     def output(self):
-        yield self.poured(next(TICKETS))
+        yield self.poured(next_ticket())
 
 
 class KeepsAnAttribute(Tap):
@@ -362,7 +362,7 @@ class ChangesAFinal(Tap):
 class TakesTickets(Tap):
     def internal(self):
         super().internal()
-        self.litres = float(next(TICKETS))
+        self.litres = float(next_ticket())
 
 
 class ReadsTheClock(Tap):
