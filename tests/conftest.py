@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -39,3 +40,9 @@ def amqtt():
 def broker(request):
     """Each kind of private broker in turn."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible_children():
+    """A shell ignores Ctrl-C for a job in the background, and the commands under test would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -34,7 +34,7 @@ HELPER = """
         size: int = {size}
         style: Style = Style()
 
-    message_type("note")(Note)
+    message_type("sized note")(Note)
     message_type("only {size}")(Note)
     """
 
@@ -51,7 +51,7 @@ MODEL = """
             self.hold(1)
 
         def output(self):
-            yield self.send(self.path, "note", {{"style": "helper.Style"}} if self.now % 2 else Note())
+            yield self.send(self.path, "sized note", {{"style": "helper.Style"}} if self.now % 2 else Note())
             yield self.send(self.path, "only {other}", "undeclared here")
 
         def internal(self):
@@ -74,7 +74,7 @@ SCENARIO = """
       sign:
         resolutions: {only: model.py:Reader}
     switches: [{at: 2, entity: pond, mode: fine}]
-    inputs: [{at: 2.5, receiver: reader, type: note, content: {style: helper.Style}}]
+    inputs: [{at: 2.5, receiver: reader, type: sized note, content: {style: helper.Style}}]
     """
 
 SIZES = (1, 2)
@@ -169,7 +169,7 @@ def test_benches_of_imported_classes_take_turns(tmp_path, monkeypatch):
     for _ in range(2):
         for bench in benches.values():
             bench.advance(1)
-            bench.send("note", {"style": "Style"})
+            bench.send("sized note", {"style": "Style"})
     for size, bench in benches.items():
         assert set(bench.model.seen) == expected(size)
 
