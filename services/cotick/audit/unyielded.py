@@ -42,9 +42,12 @@ def refuse_unyielded(model: Model) -> None:
 
 def _calls_on_self(source: Source, names: set[str]) -> list[ast.Call]:
     code = source.function.__code__
-    selves = {f"{me}.{name}" for me in code.co_varnames[: min(code.co_argcount, 1)] for name in names}
-    calls = (node for node in ast.walk(source.tree) if isinstance(node, ast.Call))
-    return sorted((call for call in calls if ast.unparse(call.func) in selves), key=lambda call: call.lineno)
+    selves, calls = code.co_varnames[: min(code.co_argcount, 1)], []
+    for node in source.parents:
+        match node:
+            case ast.Call(func=ast.Attribute(value=ast.Name(id=holder), attr=name)):
+                calls += [node] if holder in selves and name in names else []
+    return sorted(calls, key=lambda call: call.lineno)
 
 
 def _is_lost(source: Source, node: ast.AST) -> bool:
