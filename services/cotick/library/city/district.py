@@ -20,6 +20,18 @@ from cotick.scene import Drawable, Shape
 class District(Entity[DistrictState], Drawable):
     """Its rules are the lessons that SUMO has taught it."""
 
+    # The modes come near on totals, but not on which vehicle is where at one moment.
+    stray_limits = {
+        "arrived": 0.18,
+        "depart_delays_s": 0.16,
+        "durations_s": 0.12,
+        "driving": 0.25,
+        "roll": 0.3,
+        **dict.fromkeys(("cars", "followed", "loads", "measured", "trips"), 1.0),
+        "queued": 0.69,
+        "border_out": 1.4,
+    }
+
     border_in = Input[Border]()
     tracked = Input[VehicleState]()
     taught = Input[tuple[Lesson, ...]]()
