@@ -2,10 +2,11 @@
 
 import random
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Final
 
 from cotick.audit.ambient import numpy_position
+from cotick.audit.interception import drained
 from cotick.audit.model_code import ModelCode, code_of
 from cotick.audit.state_snapshot import StateSnapshot, change, is_data
 from cotick.errors import ModelError
@@ -32,8 +33,7 @@ class Inspection:
 
     def make(self, call: Callable[[], Any]) -> Any:
         before, streams, modules = self._look(), _global_streams(), len(sys.modules)
-        if isinstance(result := call(), Iterator):  # a generator's code runs when it is read
-            result = list(result)
+        result = drained(call())
         # A library that was imported just now may have drawn for its own ends.
         for name in (name for name, position in _global_streams().items() if position != streams[name]):
             if len(sys.modules) == modules:

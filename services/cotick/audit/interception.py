@@ -1,9 +1,14 @@
 """Stands between the kernel and a model, so that a study sees each call without touching either."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 Method: TypeAlias = Callable[..., Any]
+
+
+def drained(result: Any) -> Any:
+    """A generator's code runs when it is read."""
+    return list(result) if isinstance(result, Iterator) else result
 
 
 class Intercepted:

@@ -6,12 +6,12 @@ are all inspected, and later ones ever more sparsely, so a long run costs little
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Final
 
 from cotick.audit.ambient import Tripwire
-from cotick.audit.interception import Intercepted, Method
+from cotick.audit.interception import Intercepted, Method, drained
 from cotick.audit.state_snapshot import StateSnapshot, change, wraps_something
 from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.entity_node import EntityNode
@@ -77,8 +77,8 @@ class ContractChecks(Observer):
             if not pure:
                 self._touched[node] = None
             if tally.calls < tally.next_inspected:
-                return _drained(method(*arguments))
-            return self._inspect(node, model, name, lambda: _drained(method(*arguments)), pure)
+                return drained(method(*arguments))
+            return self._inspect(node, model, name, lambda: drained(method(*arguments)), pure)
 
         return watched
 
@@ -93,7 +93,7 @@ class ContractChecks(Observer):
             self._add("outside influence", node, model, found.source, (), f"{method} {found.deed}")
         elif changed := change(before, after):
             self._blame_change(node, model, method, changed, pure)
-        elif name == "output" and (changed := change(_emitted(result), _emitted(_drained(call())))):
+        elif name == "output" and (changed := change(_emitted(result), _emitted(drained(call())))):
             reason = f"{method} gives {shown(changed.one)}, and then {shown(changed.other)} when asked again"
             self._add("purity", node, model, changed.field.partition(".")[2], changed[1:], reason)
         tally = self._tallies[type(model), name]
@@ -168,11 +168,6 @@ def _as_written(model: Model, name: str) -> str:
     if name == "confluent" and not overrides(model, Atomic, name):
         return "internal or external"
     return "perceive, generate or act" if name == "_cycle" else name
-
-
-def _drained(result: Any) -> Any:
-    """A generator's code runs when it is read."""
-    return list(result) if isinstance(result, Iterator) else result
 
 
 def _emitted(outputs: Any) -> dict[str, Any]:
