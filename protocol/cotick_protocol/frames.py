@@ -178,6 +178,7 @@ class Presence(NamedTuple):
     refused: int = 0  # packets that it has set aside
     metrics: tuple[tuple[str, str, float], ...] = ()  # its models' own: name, entity and value
     takes_bundles: bool = False  # it listens on the topic of all hosts
+    whereabouts: str = ""  # in a long step: the model that it is running, and the line
 
 
 class Beacon(NamedTuple):

@@ -100,6 +100,7 @@ class _Wait(_Answer):
     host: str
     reason: str
     for_s: float
+    whereabouts: str = ""
 
 
 class _Host(_Answer):

@@ -82,8 +82,16 @@ def test_a_step_goes_to_the_next_instant_at_least(rig, pace):
     run = rig(Farm())
     assert run.command("pace", pace=pace) == 0
     assert [run.command("step"), run.turn(1), run.command("step", seconds=0.1)] == [1, 1, 2]
-    assert run.command("step", seconds=3.5) == 5
+    assert run.command("step", seconds=3.5) == 5.5
     assert json.loads(run.machine.status())["state"] == "paused"
+
+
+def test_steps_add_up_and_input_comes_where_the_last_has_ended(rig):
+    run = rig(Farm())
+    assert [run.command("step", seconds=1.5) for _ in range(3)] == [1.5, 3, 4.5]
+    assert json.loads(run.machine.status())["time"] == run.command("pause") == 4.5
+    run.command("switch", entity="tank0", mode=["fine"])
+    assert [entry["time"] for entry in of_kind(run.look()[2], "resolution")] == [4.5]
 
 
 def test_the_pace_can_be_set_changed_and_lifted(rig):

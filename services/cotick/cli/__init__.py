@@ -17,8 +17,10 @@ def main() -> None:
         hash_seed.adopt()
         with seldom_collecting():
             from cotick.cli.commands import run_command
+            from cotick.working_folder import start_folder_kept
 
-            run_command()
+            with start_folder_kept():
+                run_command()
     except KeyboardInterrupt:  # that came as the command was ending, when typer no longer catches it
         sys.exit(130)
     except CotickError as error:

@@ -1,8 +1,10 @@
 """The commands that talk to a running scenario."""
 
+import contextlib
 import json as jsonlib
 import secrets
 import sys
+import time
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,10 +14,11 @@ import typer
 
 from cotick.cli import options as o
 from cotick.cli.groups import Login
-from cotick.errors import InputError, RunError
+from cotick.errors import InputError, RunError, printable
 
 if TYPE_CHECKING:
     from cotick.bus.address import Broker
+    from cotick.runs.folder import RunFolder
     from cotick_protocol.topics import Topics
 
 _PATIENCE_S: Final = 5.0
@@ -36,7 +39,9 @@ class Target:
 
 def status(target: Target, login: Login, json: o.Json = False) -> None:
     """Show a run's time, its hosts and modes, and who is holding time back."""
-    answer = _ask(target, login, command="status")
+    folder = _folder_of(target)
+    is_alone = folder and not folder.broker_file.exists()
+    answer = _stored_status(folder) if folder and is_alone else _ask(target, login, command="status")
     if json:
         sys.stdout.buffer.write(jsonlib.dumps(answer, ensure_ascii=False, indent=2).encode() + b"\n")
     else:
@@ -121,18 +126,45 @@ def _ask(target: Target, login: Login, **fields: Any) -> dict[str, Any]:
     return answer
 
 
-def contact(target: Target, login: Login) -> "tuple[Broker, Topics]":
-    from cotick.bus.address import Broker
-    from cotick.runs.folder import RunFolder, read_json
+def _folder_of(target: Target) -> "RunFolder | None":
+    """None if the run is known by its broker and its name."""
+    from cotick.runs.folder import RunFolder
 
     if target.broker and target.run:
-        return login.at(target.broker), o.topics_of(target.run)
+        return None
     path = target.folder or target.out
     if target.broker and not path:
         raise InputError("--broker needs --run, the name of the run")
     folder = RunFolder.existing(path) if path else RunFolder.the_running_one(target.run)
-    if not folder.takes_commands():
-        raise InputError(f"the run in {folder.path} is over, or runs in one process with no broker")
+    if not folder.is_running():
+        raise InputError(f"the run in {folder.path} is over")
+    return folder
+
+
+def _stored_status(folder: "RunFolder") -> dict[str, Any]:
+    from cotick.runs.folder import read_json
+
+    stored, silent_s = read_json(folder.status_file), 0.0
+    with contextlib.suppress(FileNotFoundError):  # it has ended this moment
+        silent_s = time.time() - folder.status_file.stat().st_mtime
+    if silent_s > _PATIENCE_S:
+        reason = "suspended, or in native code that holds the interpreter lock"
+        stored["waiting_for"] = [{"host": "the coordinator", "reason": reason, "for_s": round(silent_s, 3)}]
+    return stored
+
+
+def contact(target: Target, login: Login) -> "tuple[Broker, Topics]":
+    from cotick.bus.address import Broker
+    from cotick.runs.folder import read_json
+
+    if not (folder := _folder_of(target)):
+        assert target.broker and target.run
+        return login.at(target.broker), o.topics_of(target.run)
+    if not folder.broker_file.exists():
+        raise InputError(
+            f"the run in {folder.path} is in one process with no broker, so it answers only `cotick status`; "
+            "stop it with Ctrl-C or SIGTERM, or start it with --ui or --broker"
+        )
     stored = read_json(folder.broker_file)
     if target.broker or not stored["password"]:  # a private broker's password is for that broker alone
         broker = login.at(target.broker or stored["url"], stored["username"])
@@ -145,7 +177,8 @@ def _status_text(status: dict[str, Any]) -> str:
     end = "" if status["until"] is None else f" of {status['until']:.12g} s"
     lines = [f"{status['run']}: {status['state']} at {status['time']:.12g} s{end}"]
     for wait in status["waiting_for"]:
-        lines.append(f"waiting for {wait['host']}: {wait['reason']}, for {wait['for_s']:.1f} s")
+        where = f"; it runs {printable(wait['whereabouts'])}" if "whereabouts" in wait else ""
+        lines.append(f"waiting for {wait['host']}: {wait['reason']}, for {wait['for_s']:.1f} s{where}")
     for host in status["hosts"]:
         entities = ", ".join(host["entities"][:8]) + (", ..." if len(host["entities"]) > 8 else "")
         lines.append(f"host {host['name']} (process {host['pid']}, {host['state']}): {entities}")

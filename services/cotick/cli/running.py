@@ -144,6 +144,7 @@ def entity(
     """Host entities for a coordinator, which may start before or after."""
     import asyncio
 
+    from cotick.host.no_terminal import explain_missing_terminal
     from cotick.host.service import serve
     from cotick.scenario import load_scenario
     from cotick_protocol.names import host_name_fault
@@ -156,9 +157,16 @@ def entity(
     monitor = monitoring.start("entity", run, name)
     address, topics, patience_s = login.at(broker), o.topics_of(run), o.limit_s("--patience", patience)
     loaded = load_scenario(scenario, overrides or ())
-    status, reason = asyncio.run(
-        serve(loaded, name, entities, address, topics, patience_s, monitor.watch_host)
-    )
+    if logs.is_supervised():
+        explain_missing_terminal()
+
+    async def serve_to_the_end() -> tuple[str, str]:
+        try:
+            return await serve(loaded, name, entities, address, topics, patience_s, monitor.watch_host)
+        finally:  # a launcher sends SIGTERM just now, which would break into the closing of the event loop
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+
+    status, reason = asyncio.run(serve_to_the_end())
     if status == "refused":
         raise InputError(f"host {name} was refused: {reason}")
     if status == "failed":

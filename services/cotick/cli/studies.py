@@ -14,6 +14,7 @@ import typer
 
 from cotick.cli import options as o
 from cotick.errors import InputError, RunError, printable
+from cotick.working_folder import anchored
 
 _SHOWN_FAILURES: Final = 10
 
@@ -88,7 +89,7 @@ def verify(
         print(f"\n{tables.verdict(report)}")
     if html:
         try:
-            html.write_text(page_of(report), encoding="utf-8")
+            anchored(html).write_text(page_of(report), encoding="utf-8")
         except OSError as error:
             raise InputError(f"cannot write {html}: {error.strerror}") from None
     if report.verdict != "passed":

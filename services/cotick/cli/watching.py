@@ -121,8 +121,13 @@ def _progress_bar(controller: RunController) -> Iterator[None]:
         while not done.wait(_REDRAW_S):
             progress.update(task, completed=controller.simulation.time, refresh=True)
 
+    def make_way() -> None:
+        done.set()
+        drawer.join()
+        progress.stop()
+
     drawer = threading.Thread(target=draw, name="cotick-progress", daemon=True)
-    with progress:
+    with progress, _before_a_breakpoint(make_way):
         drawer.start()
         try:
             yield
@@ -132,3 +137,22 @@ def _progress_bar(controller: RunController) -> Iterator[None]:
             progress.update(task, completed=controller.simulation.time)
             if controller.first_tag_at is None:
                 progress.remove_task(task)
+
+
+@contextlib.contextmanager
+def _before_a_breakpoint(make_way: Callable[[], None]) -> Iterator[None]:
+    """Or the progress bar would be drawn over the debugger's prompt."""
+    earlier = sys.breakpointhook
+
+    def hook() -> None:
+        import pdb
+
+        make_way()
+        pdb.Pdb(nosigint=True).set_trace(sys._getframe(1))
+
+    if earlier is sys.__breakpointhook__ and not os.environ.get("PYTHONBREAKPOINT"):
+        sys.breakpointhook = hook
+    try:
+        yield
+    finally:
+        sys.breakpointhook = earlier

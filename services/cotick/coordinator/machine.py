@@ -344,7 +344,7 @@ class Coordinator:
 
     def heartbeat(self) -> list[tuple[str, bytes]]:
         """Another thread may call this. It gives the latest status, at the time of the step under way."""
-        status = self.controller.status._replace(tag=self.controller.simulation.tag)
+        status = self.controller.live_status()
         return [self.beacon(), (self.topics.status, status_json(self.topics.run, status, self.clock()))]
 
     def beacon(self, sequence: int = 0) -> tuple[str, bytes]:

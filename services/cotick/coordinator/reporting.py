@@ -1,4 +1,4 @@
-"""The status of a run on the bus: made on the run's thread, and written as JSON on any."""
+"""The status of a run: made on the run's thread, and written as JSON on any."""
 
 from collections.abc import Callable
 from itertools import islice
@@ -6,6 +6,7 @@ from typing import Any, Final
 
 from cotick.coordinator.membership import Membership
 from cotick.coordinator.run_controller import RunController
+from cotick.errors import printable
 from cotick.kernel.node import Node
 from cotick.simulation.status import BusStatus, HostStatus, Obstacle, State, Status
 from cotick.simulation.throttle import Throttle
@@ -15,6 +16,8 @@ from cotick_protocol.time import to_seconds
 LISTED: Final = 200  # entities of a host, or modes, in the status
 HELD_UP_AFTER_S: Final = 2.0  # a gap between ticks this long means that this process was held up itself
 _RECOUNT_SHARE: Final = 0.003  # of the wall time
+_LONGEST_WHEREABOUTS: Final = 500
+_NO_BUS: Final = BusStatus(connected=False, hosts=(), refused={}, dismissal=None)
 _STATES: Final = {State.NEW: "joining", State.PAUSED: "paused"}
 
 
@@ -75,28 +78,32 @@ class StatusReporter:
                 handle.refused,
                 handle.waited_s,
                 handle.presence.metrics if handle.presence else (),
+                printable(handle.presence.whereabouts[:_LONGEST_WHEREABOUTS])
+                if handle.presence and handle.busy
+                else "",
             )
             for handle in self._membership.handles.values()
         )
 
 
 def status_json(run: str, status: Status, now: float) -> bytes:
-    assert status.bus
+    bus = status.bus or _NO_BUS
     return to_json(
         {
             "run": run,
-            "state": status.bus.dismissal or _STATES.get(status.state, "running"),
+            "state": bus.dismissal or _STATES.get(status.state, "running"),
             "time": status.time,
             "microstep": max(0, status.tag[1]),
             "until": None if status.until_ns is None else to_seconds(status.until_ns),
             "pace": status.pace,
             "waiting_for": [
                 {"host": party, "reason": reason, "for_s": round(max(0.0, now - since), 3)}
+                | ({"whereabouts": found} if (found := status.whereabouts_of(party)) else {})
                 for party, reason, since in status.obstacles_at(now, HELD_UP_AFTER_S)
             ],
-            "hosts": [{**_described(host), "state": host.state} for host in status.bus.hosts],
+            "hosts": [{**_described(host), "state": host.state} for host in bus.hosts],
             "modes": status.modes,
-            "refused": status.bus.refused,
+            "refused": bus.refused,
             **status.real_time.figures,
         }
     )

@@ -11,6 +11,7 @@ from cotick.coordinator.real_time.pacer import Pacer
 from cotick.coordinator.recovery import Recovery
 from cotick.kernel import lookahead
 from cotick.monitor.page.view.cache import View
+from cotick.monitor.whereabouts import LongCall
 from cotick.runs.folder import Manifest, RunFolder
 from cotick.scenario import Scenario
 from cotick.scenario.devices import Device
@@ -20,6 +21,7 @@ from cotick.simulation.status import State, Status
 from cotick.values import recorded
 from cotick_protocol.codec import to_json
 from cotick_protocol.frames import Setup
+from cotick_protocol.time import to_seconds
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +51,7 @@ class RunController:
             simulation, manifest, devices or {}, clock, patience_s, lambda: self.recovery.note_told()
         )
         self.status = Status(clock(), until_ns=manifest.until_ns)  # the latest, for any thread to read
+        self.long_call: LongCall | None = None  # of a model in this process; the watchdog sets it
         self.last_tag_at: float | None = None
         self.is_closed = False
         self._started_at: float | None = None
@@ -127,6 +130,7 @@ class RunController:
             has_begun=self.first_tag_at is not None,
             recovering=simulation.observers.replaying,
             tag=simulation.tag,
+            stepped_to_ns=simulation.stepped_to_ns,
             pace=simulation.pace,
             counts=simulation.time_manager.counts,
             real_time=self.pacer.status(),
@@ -135,12 +139,19 @@ class RunController:
         for observer in simulation.observers.all:
             observer.on_status(self.status)
 
+    def live_status(self) -> Status:
+        """The latest status, at the time of the step under way. Any thread may call this."""
+        if call := self.long_call:
+            tag = max(self.simulation.tag, self.simulation.partition.state.tag)
+            return self.status._replace(tag=tag, whereabouts=str(call.whereabouts))
+        return self.status._replace(tag=self.simulation.tag)
+
     def results(self) -> dict[str, Any]:
         """The summary's part that is the same in every placement."""
         simulation = self.simulation
         final, counts = simulation.time_manager.final, simulation.time_manager.counts
         return {
-            "end_time": simulation.time,
+            "end_time": to_seconds(simulation.now_ns),
             "end_tag": list(simulation.tag),
             "digest": self.recovery.record.digest(final),
             "seed": self.manifest.seed,

@@ -16,6 +16,7 @@ from cotick.kernel.checkpoint import Checkpointer
 from cotick.kernel.executor import Executor
 from cotick.kernel.failure import ModelFailedError, blame
 from cotick.kernel.partition import Partition
+from cotick.monitor.whereabouts import CallWatch
 from cotick.values.snapshot import UnsavableError
 from cotick_protocol.codec import UNUSABLE_CONTENT, CodecError, pack_frame
 from cotick_protocol.envelope import (
@@ -78,6 +79,7 @@ class Host:
         self._publish = publish
         self._clock = clock
         self._busy_with: int | None = None
+        self._calls = CallWatch()
         self._refused = 0
         # The link
         self._sequences: dict[str, int] = {}  # the last one obeyed, by coordinator
@@ -107,7 +109,11 @@ class Host:
         """It may be called from another thread."""
         refused, partition = self._refused + self.set_aside_by_link(), self._partition
         metrics = partition.metrics() if partition else ()
-        presence = self._presence._replace(busy_with=self._busy_with, refused=refused)
+        call = self._calls.look(partition, self._clock()) if partition and self.busy else None
+        whereabouts = str(call.whereabouts) if call else ""
+        presence = self._presence._replace(
+            busy_with=self._busy_with, refused=refused, whereabouts=whereabouts
+        )
         body = pack_frame(presence._replace(metrics=metrics))
         if self._part_bytes and len(body) > self._part_bytes:  # a heartbeat is never cut into parts
             body = pack_frame(presence)

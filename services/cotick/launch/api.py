@@ -20,6 +20,7 @@ from cotick.runs.record import read_records
 from cotick.runs.rules import rule_overrides
 from cotick.scenario import Scenario, load_scenario, parse_duration, scenario_of
 from cotick.scenario.encoded import as_override
+from cotick.working_folder import anchored, start_folder_kept
 
 
 class Result:
@@ -47,6 +48,7 @@ class Result:
         return f"<Result at {self.end_time:g} s, digest {self.digest[:12]}>"
 
 
+@start_folder_kept()
 def run(
     model: Model | str | os.PathLike[str],
     *,
@@ -81,7 +83,7 @@ def run(
         scenario, new_manifest(scenario, where, None, until_ns, seed=seed, record=record), where, began_at
     )
     scratch = None if out else tempfile.TemporaryDirectory(prefix="cotick-")
-    result = Result(launcher.run(Path(scratch.name if scratch else out or "").absolute()), scratch)
+    result = Result(launcher.run(anchored(Path(scratch.name if scratch else out or ""))), scratch)
     if launcher.error:
         raise launcher.error
     return result

@@ -17,6 +17,7 @@ from cotick.errors import InputError, RunError
 from cotick.kernel.failure import ModelFailedError
 from cotick.launch.process_settings import process_settings
 from cotick.launch.verdicts import ExpectationError, judge, unproved_in
+from cotick.launch.watchdog import Watchdog
 from cotick.monitor.page.view.cache import Audience
 from cotick.runs.damage import check_inputs, check_resumable
 from cotick.runs.files import replace_file
@@ -245,9 +246,11 @@ class Launcher:
 
     def _drive(self) -> None:
         if self.plan or self.devices or self.where.broker or self.listener:
-            self._drive_on_the_bus()
+            with Watchdog(self.controller, has_bus=True).watching():
+                self._drive_on_the_bus()
         else:
-            self._drive_alone()
+            with Watchdog(self.controller, has_bus=False).watching():
+                self._drive_alone()
 
     def _drive_alone(self) -> None:
         controller = self.controller

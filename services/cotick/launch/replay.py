@@ -19,6 +19,7 @@ from cotick.runs.record import read_lines
 from cotick.scenario import load_scenario
 from cotick.scenario.fingerprint import RELEASE, differences
 from cotick.simulation.limits import LastTag
+from cotick.working_folder import anchored
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +64,7 @@ class Replayer(Launcher):
         self._ending = ending if is_same_end and not overrides else None
 
     def run(self, out: Path | None, *, overwrite: bool = False) -> dict[str, Any]:
-        if out and out.resolve() == self._source.path.resolve():
+        if out and anchored(out).resolve() == self._source.path.resolve():
             raise InputError("a replay cannot replace the run that it replays; choose another --out")
         summary = super().run(out, overwrite=overwrite)
         if self._ending is not None and summary["status"] != "interrupted":

@@ -29,7 +29,7 @@ class Monitor:
             log.info("metrics are at %s/metrics", endpoint.Endpoint(self._exposition, host, port).url)
 
     def watch_run(self, name: str, simulation: Simulation, status: Status, children: Children) -> None:
-        situation.run, situation.time = name, lambda: simulation.time
+        situation.run, situation.time = name, lambda: max(simulation.time, simulation.partition.state.now)
         if self._exposition:
             self._exposition.source = RunSource(simulation, status, children)
 

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from cotick.errors import InputError
 from cotick.runs.files import framed, read_entries, replace_file
+from cotick.working_folder import anchored
 from cotick_protocol.frames import Settings
 from cotick_protocol.time import LagPolicy
 
@@ -22,7 +23,9 @@ FORMAT: Final = 1
 DEFAULT_PARENT: Final = Path("runs")
 
 _OWN_FILES: Final = ("summary.json", "broker.json", "record.jsonl", "view.jsonl", "inputs.bin", "run.json")
-_RECOVERY_FILE: Final = re.compile(r"(checkpoint|checksums|journal-\d+|inputs\.bin|reserve)(\.new)?")
+_RECOVERY_FILE: Final = re.compile(
+    r"(checkpoint|checksums|journal-\d+|inputs\.bin|reserve|status\.json)(\.new)?"
+)
 _MANIFEST_KEYS: Final = ("format", "id", "scenario", "fingerprint")  # other tools write a run.json too
 _REPORT_MARK: Final = b'<span class="brand">cotick</span>'
 
@@ -52,7 +55,8 @@ class Manifest(BaseModel):
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self._as_given = path
+        self._absolute = path = anchored(path)
         self.manifest_file = path / "run.json"
         self.record_file = path / "record.jsonl"
         self.view_file = path / "view.jsonl"
@@ -63,6 +67,12 @@ class RunFolder:
         self.recovery = path / "recovery"
         self.earlier_inputs_file = self.recovery / "inputs.bin"
         self.checksums_file = self.recovery / "checksums"
+        self.status_file = self.recovery / "status.json"  # while it runs in one process, with no broker
+
+    @property
+    def path(self) -> Path:
+        """As it was given, unless a model has changed the working folder."""
+        return self._as_given if self._as_given.absolute() == self._absolute else self._absolute
 
     @classmethod
     def fresh(cls, name: str) -> Self:
@@ -70,10 +80,10 @@ class RunFolder:
         stem = f"{name[:50]}-{datetime.now():%Y%m%d-%H%M%S}"
         names = (stem if attempt == 1 else f"{stem}-{attempt}" for attempt in count(1))
         with _writable(DEFAULT_PARENT / stem):
-            DEFAULT_PARENT.mkdir(exist_ok=True)
+            anchored(DEFAULT_PARENT).mkdir(exist_ok=True)
             while True:
                 with contextlib.suppress(FileExistsError):
-                    (path := DEFAULT_PARENT / next(names)).mkdir()
+                    anchored(path := DEFAULT_PARENT / next(names)).mkdir()
                     return cls(path)
 
     @classmethod
@@ -85,13 +95,11 @@ class RunFolder:
     @classmethod
     def the_running_one(cls, name: str | None) -> Self:
         """Here, or under ./runs."""
-        candidates = [
-            cls(file.parent) for file in (Path("broker.json"), *sorted(DEFAULT_PARENT.glob("*/broker.json")))
-        ]
+        candidates = [cls(path) for path in (Path(), *sorted(DEFAULT_PARENT.glob("*")))]
         running = [
             folder
             for folder in candidates
-            if folder.takes_commands() and name in (None, folder.read_manifest().name)
+            if folder.is_running() and name in (None, folder.read_manifest().name)
         ]
         if not running:
             raise InputError(
@@ -103,9 +111,9 @@ class RunFolder:
             )
         return running[0]
 
-    def takes_commands(self) -> bool:
-        """A run that was killed leaves its broker file behind, but not its lock."""
-        if not self.broker_file.exists():
+    def is_running(self) -> bool:
+        """A run that was killed leaves its files behind, but not its lock."""
+        if not (self.broker_file.exists() or self.status_file.exists()):
             return False
         descriptor = os.open(self.path, os.O_RDONLY)
         try:

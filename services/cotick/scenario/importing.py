@@ -17,6 +17,7 @@ import os
 import sys
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
@@ -31,15 +32,27 @@ NEVER_BESIDE: Final = sys.stdlib_module_names | {"cotick", "cotick_protocol", "_
 _folders: Final[dict[str, Path]] = {}  # by the name of the package
 _modules: Final[dict[Path, ModuleType]] = {}
 _run_with: Final[dict[Path, list[Path]]] = {}  # the files that ran for the first time while each one did
+_moves_to: Final[dict[Path, Path]] = {}  # of the files that change the working folder as they run
 _lock: Final = threading.RLock()  # so that no thread is given a module that another is still running
 
 
 def import_file(file: Path) -> ModuleType:
     """The module of a Python file, given by its resolved path."""
     with _lock:
+        before = _working_folder()
         module = _executed(file) or _execute(file)
+        if (after := _working_folder()) != before:
+            _moves_to[file] = after
+        elif file in _moves_to:  # it is not run again, but its models count on being there
+            os.chdir(_moves_to[file])
     _add_to_project(_run_with.get(file, []))
     return module
+
+
+def _working_folder() -> Path:
+    with suppress(FileNotFoundError):  # it has been deleted
+        return Path.cwd()
+    return Path()
 
 
 def _add_to_project(files: list[Path]) -> None:

@@ -18,12 +18,14 @@ from cotick.scenario.scenario import Scenario
 from cotick.scenario.sections import read_file
 from cotick.scenario.shipped import SCENARIO_FILE, examples
 from cotick.scenario.source import Where, files_like, is_file
+from cotick.working_folder import anchored, reachable
 
 
 def load_scenario(reference: str, overrides: Sequence[str] = ()) -> Scenario:
     """Reads a YAML file, `file.py:Class`, `package.module:Class` or the example of that name."""
     source, class_name = split_reference(reference)
-    is_class = is_model_file(source) or (class_name.isidentifier() and not is_file(Path(reference)))
+    is_file_name = is_file(anchored(Path(reference)))
+    is_class = is_model_file(source) or (class_name.isidentifier() and not is_file_name)
     name, absolute, blueprint = _of_class(reference) if is_class else _of_file(_scenario_file(reference))
     return Scenario(name, absolute, blueprint, overrides)
 
@@ -55,7 +57,7 @@ def project_of(model: Model) -> Project:
 
 
 def _scenario_file(reference: str) -> Path:
-    path = Path(reference)
+    path = reachable(Path(reference))
     if is_file(path):
         return path
     # Before the examples, or the shipped one would silently run in place of the user's copy.
@@ -64,7 +66,7 @@ def _scenario_file(reference: str) -> Path:
     shipped = examples()
     if reference in shipped:
         return shipped[reference].folder / SCENARIO_FILE
-    if path.suffix or path.name != reference or os.path.lexists(reference):
+    if path.suffix or path.name != reference or os.path.lexists(path):
         return path  # reading it says what is wrong
     nearby = [*shipped, *files_like(Path("any.yaml")), *files_like(Path("any.yml"))]
     raise InputError(f"there is no file or example {reference!r:.80}; {suggestion(reference, nearby)}")
@@ -72,19 +74,19 @@ def _scenario_file(reference: str) -> Path:
 
 def _of_file(path: Path) -> tuple[str, str, Blueprint]:
     """(name, absolute reference, blueprint)"""
-    blueprint = read_file(path)
     file = path.parent.resolve() / path.name  # a link's paths are relative to the link
+    blueprint = read_file(path)
     return file.parent.name if file.name == SCENARIO_FILE else file.stem, str(file), blueprint
 
 
 def _of_class(reference: str) -> tuple[str, str, Blueprint]:
     source, class_name = split_reference(reference)
-    file = Path(source)
+    file = reachable(Path(source))
     if is_model_file(source):
         where, classes = Where(source), Classes(file.parent)
         suffix = f":{class_name}" if class_name else ""
-        kind = classes.model(file.name + suffix, where)
         reference = f"{file.parent.resolve() / file.name}{suffix}"
+        kind = classes.model(file.name + suffix, where)
     else:
         where, classes = Where(reference, None), Classes(Path(), travels=False)
         kind = classes.model(reference, where)

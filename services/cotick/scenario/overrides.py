@@ -4,7 +4,6 @@ import dataclasses
 import json
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
@@ -17,6 +16,7 @@ from cotick.scenario.items import Item, Scalar, Table, Verbatim, unquoted_value
 from cotick.scenario.source import Where
 from cotick.scenario.values import element_type, entry_types, fields_of, options_of, refusing, value_of
 from cotick.values.arrays import cast, is_array, numpy
+from cotick.working_folder import start_folder
 
 
 class Override(NamedTuple):
@@ -72,7 +72,7 @@ def _absolute(reference: str, classes: Classes) -> str | None:
     if classes.travels and classes.note_file(reference):
         return None
     source, name = split_reference(reference)
-    absolute = f"{Path.cwd() / source}:{name}"
+    absolute = f"{start_folder() / source}:{name}"
     return absolute if classes.note_file(absolute) else None
 
 

@@ -41,10 +41,10 @@ class StepLimit:
     """How far a paused run may go: to the end of its instant, or as far as a `Step` has allowed."""
 
     def __init__(self, reach_ns: int | None = None) -> None:
-        self._reach_ns = reach_ns or 0
+        self.reach_ns = reach_ns or 0
         self._owes_an_instant = reach_ns is not None  # however far off the next one is
 
     def permits(self, next_ns: int, now_ns: int) -> bool:
         if next_ns > now_ns and self._owes_an_instant:
-            self._reach_ns, self._owes_an_instant = max(self._reach_ns, next_ns), False
-        return next_ns <= max(now_ns, self._reach_ns)
+            self.reach_ns, self._owes_an_instant = max(self.reach_ns, next_ns), False
+        return next_ns <= max(now_ns, self.reach_ns)

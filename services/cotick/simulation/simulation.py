@@ -86,6 +86,7 @@ class Simulation:
         self.log: Callable[[Decision], None] = lambda decision: None
         self.pace = 0.0  # as last commanded; a limit keeps to it
         self.pause: StepLimit | None = None
+        self.stepped_to_ns = 0  # where the last `Step` has ended, even if nothing was due then
         self.settled_ns = -1  # the last instant that `make` has settled
         self.time_manager = TimeManager(partition, None, self.observers.commit)
         self.inputs = InputQueue(partition, self.admit)
@@ -107,7 +108,11 @@ class Simulation:
 
     @property
     def time(self) -> float:
-        return to_seconds(self.time_manager.tag[0])
+        return to_seconds(self._present_ns)
+
+    @property
+    def _present_ns(self) -> int:
+        return max(self.now_ns, self.stepped_to_ns)
 
     @property
     def backlog(self) -> int:
@@ -134,7 +139,8 @@ class Simulation:
                 case Pause():
                     self._set_pause(StepLimit())
                 case Step():
-                    self._set_pause(StepLimit(self.now_ns + command.duration_ns))
+                    from_ns = max(self._present_ns, self.pause.reach_ns if self.pause else 0)
+                    self._set_pause(StepLimit(from_ns + command.duration_ns))
                 case Continue():
                     self._set_pause(None)
                 case Pace():
@@ -150,7 +156,7 @@ class Simulation:
 
     def admit(self, checked: OutsideInput, at_ns: int = 0) -> None:
         """Between moves: takes input that `partition.check` has passed, ahead of any that waits."""
-        self._decide(Admission(self.tag, at_ns, checked))
+        self._decide(Admission(self.tag, max(at_ns, self.stepped_to_ns), checked))
 
     def _decide(self, decision: Decision) -> None:
         self.log(decision)
@@ -255,8 +261,9 @@ class Simulation:
 
     def _held_until(self, limits: list[Limit], move: Move | None, now: float) -> float | None:
         wake_at = next((at for limit in limits if (at := limit.hold(move)) is not None), None)
-        if wake_at is None and self.pause and move and not self.pause.permits(move.tag[0], self.now_ns):
-            wake_at = now + _TIME_SLICE_S
+        if self.pause and move and not self.pause.permits(move.tag[0], self._present_ns):
+            self.stepped_to_ns = max(self.stepped_to_ns, self.pause.reach_ns)
+            wake_at = now + _TIME_SLICE_S if wake_at is None else wake_at
         if wake_at is not None and not self._commands:
             self.observers.idle()
         return wake_at

@@ -13,6 +13,7 @@ from cotick_protocol.frames import Counts
 from cotick_protocol.time import BEFORE_START, Tag, to_seconds
 
 _EMPTY: Final[Mapping[str, Any]] = MappingProxyType({})
+_THIS_PROCESS: Final = "the coordinator"
 
 
 class State(Enum):
@@ -46,6 +47,7 @@ class HostStatus(NamedTuple):
     refused: int
     waited_s: float
     metrics: tuple[tuple[str, str, float], ...]  # its models' own: name, entity and value
+    whereabouts: str = ""  # the model and the line that it is on, in a long step
 
 
 class BusStatus(NamedTuple):
@@ -75,15 +77,22 @@ class Status(NamedTuple):
     obstacles: tuple[Obstacle, ...] = ()
     real_time: RealTimeStatus = RealTimeStatus()
     bus: BusStatus | None = None
+    stepped_to_ns: int = 0  # a paused run may stand later than its last tag
+    whereabouts: str = ""  # the model and the line that this process is on, in a long step
 
     @property
     def time(self) -> float:
-        return to_seconds(self.tag[0])
+        return to_seconds(max(self.tag[0], self.stepped_to_ns))
+
+    def whereabouts_of(self, party: str) -> str:
+        hosts = self.bus.hosts if self.bus else ()
+        own = self.whereabouts if party == _THIS_PROCESS else ""
+        return next((host.whereabouts for host in hosts if host.name == party), own)
 
     def obstacles_at(self, now: float, patience_s: float) -> tuple[Obstacle, ...]:
         """A run that has not renewed its status for `patience_s` is held up in its own process."""
         if self.state.has_ended:
             return ()
-        if self.state is not State.NEW and now - self.taken_at > patience_s:
-            return (Obstacle("the coordinator", "busy", self.taken_at),)
+        if self.whereabouts or (self.state is not State.NEW and now - self.taken_at > patience_s):
+            return (Obstacle(_THIS_PROCESS, "busy", self.taken_at),)
         return self.obstacles

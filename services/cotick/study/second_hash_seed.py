@@ -18,6 +18,7 @@ from cotick.study.findings import Fault, Report, shown
 from cotick.study.recording import Recording
 from cotick.study.traces import Trace, first_departure
 from cotick.study.trials import Mode, Trials
+from cotick.working_folder import start_folder
 from cotick_protocol.frames import Settings
 from cotick_protocol.time import Tag, to_seconds
 
@@ -39,6 +40,7 @@ def try_second_hash_seed(scenario: Scenario, request: Request, endings: Endings,
         done = subprocess.run(
             [sys.executable, "-P", "-m", __name__, str(file)],
             env={**os.environ, "PYTHONHASHSEED": seed, "PYTHONPATH": os.pathsep.join(sys.path)},
+            cwd=start_folder(),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             check=False,

@@ -38,6 +38,7 @@ from cotick.study.plans import MOST_RUNS, Row, Setting
 from cotick.study.reads import CHANGED, watched_reads
 from cotick.study.sweep_log import Entry, Run, check_unmixed, current_runs, is_in_doubt
 from cotick.study.workers import outcomes
+from cotick.working_folder import reachable, start_folder
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +77,7 @@ class Sweep:
         with watched_reads() as self._inherited:
             self._codes = {setting: self._checked(setting) for setting in self.settings}
             base = load_scenario(reference, overrides)
-        self._project_folders = {Path.cwd(), *base.project.folders}
+        self._project_folders = {start_folder(), Path.cwd(), *base.project.folders}
         self._project_state: str | None = None
         self._name = base.name
         self._identity = {
@@ -101,6 +102,7 @@ class Sweep:
 
     def run(self, out: Path | None, jobs: int, *, overwrite: bool = False) -> Outcome:
         folder = out or DEFAULT_PARENT / f"{self._name[:50]}-sweep-{_hash(self._identity)[:8]}"
+        folder = reachable(folder)
         with RunFolder(folder).locked():
             try:
                 done = self._take_up(folder, overwrite=overwrite)

@@ -1,0 +1,86 @@
+"""A model that holds the run up is named with its line, and one that wants a debugger gets it."""
+
+import logging
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+
+import cotick as package
+from cotick.launch import watchdog
+from tests.commands import COTICK, PATIENCE_S, cotick, started, summary_of
+
+MODELS = """\
+import pathlib, time
+from cotick import Atomic, Entity, resolution
+
+def solve():
+    pathlib.Path("stuck").touch()
+    time.sleep(3600)
+
+class Solver(Atomic):
+    def start(me): me.hold(5)
+    def internal(me): solve()
+
+class Plant(Entity[None]):
+    @resolution
+    def exact(self): return Solver()
+
+class Curious(Solver):
+    def internal(self):
+        answer = 6 * 7
+        breakpoint()
+        print("went on")
+
+class Asking(Solver):
+    def internal(self): input()
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "m.py").write_text(MODELS)
+    (tmp_path / "s.yaml").write_text("until: 10\nentities: {plant: m.py:Plant}")
+    return tmp_path
+
+
+@pytest.mark.parametrize("placement", ["--in-process", "--hosts=1"])
+def test_the_status_and_ctrl_c_name_a_stuck_model_and_its_line(placement, folder):
+    def held_up():
+        status = summary_of("status", cwd=folder)
+        return any("whereabouts" in wait for wait in status["waiting_for"]) and status
+
+    with started(folder / "logs", "run", "s.yaml", placement, cwd=folder) as run:
+        run.reaches((folder / "stuck").exists)
+        status = run.reaches(held_up)
+        os.killpg(run.process.pid, signal.SIGINT)
+        assert "interrupted plant in solve (m.py:6)" in run.wait(130).stderr
+    assert (status["state"], status["time"], status["modes"]) == ("running", 5, {"plant": ["exact"]})
+    assert status["waiting_for"][0]["whereabouts"] == "plant in solve (m.py:6)"
+
+
+def test_a_long_step_is_logged(monkeypatch, caplog):
+    class Slow(package.Network):
+        def measure(self):
+            give_up_at = time.monotonic() + PATIENCE_S
+            while not caplog.records and time.monotonic() < give_up_at:
+                time.sleep(0.01)
+            return {}
+
+    monkeypatch.setattr(watchdog, "LONG_STEP_S", 0.1)
+    caplog.set_level(logging.WARNING)
+    package.run(Slow(), until=0)
+    assert "so far: / in " in caplog.text and "Slow.measure (test_stuck_models.py:" in caplog.text
+
+
+@pytest.mark.parametrize("model", ["Curious", "Asking"])
+def test_a_host_says_which_flag_gives_a_terminal(model, folder):
+    assert "run this with --in-process" in cotick("run", f"m.py:{model}", cwd=folder, status=1).stderr
+
+
+def test_a_breakpoint_in_one_process_opens_the_debugger_in_the_model(folder):
+    command = [*COTICK, "run", "m.py:Curious", "--in-process"]
+    done = subprocess.run(command, cwd=folder, input=b"p answer + 1\nc\n", capture_output=True, check=True)
+    assert b"(Pdb) 43" in done.stderr and b"went on" in done.stderr
