@@ -16,6 +16,7 @@ from cotick.bus.request import request
 from cotick_protocol.topics import Topics
 from tests import commands
 from tests.commands import MODELS, PATIENCE_S, eventually
+from tests.end_to_end.scenarios import descendants_of
 
 
 class Lab:
@@ -83,10 +84,8 @@ def ask(out, command, **fields):
 
 
 def children(pid):
-    """By process id, the names of a process's children."""
-    tasks = Path(f"/proc/{pid}/task").glob("*/children")
-    found = (int(child) for task in tasks for child in task.read_text().split())
-    return {child: Path(f"/proc/{child}/comm").read_text().strip() for child in found}
+    """By process id, the names of the processes below this one."""
+    return {child: Path(f"/proc/{child}/comm").read_text().strip() for child in descendants_of(pid)}
 
 
 class OwnBroker:

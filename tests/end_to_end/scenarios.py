@@ -33,9 +33,10 @@ def stored_summary(out):
     return json.loads((out / "summary.json").read_bytes())
 
 
-def children_of(process):
-    threads = Path(f"/proc/{process.pid}/task")
-    return [int(pid) for file in threads.glob("*/children") for pid in file.read_text().split()]
+def descendants_of(pid):
+    threads = Path(f"/proc/{pid}/task")
+    children = [int(child) for file in threads.glob("*/children") for child in file.read_text().split()]
+    return children + [below for child in children for below in descendants_of(child)]
 
 
 def living(pids):

@@ -10,7 +10,7 @@ from tests.commands import cotick, started, summary_of
 from tests.end_to_end.scenarios import (
     PLANT,
     TANK,
-    children_of,
+    descendants_of,
     living,
     record_of,
     stored_summary,
@@ -43,7 +43,7 @@ def test_a_host_that_dies_ends_the_run_under_abort(tmp_path):
     flags = ("--on-failure", "abort", "--out", "out")
     with started(tmp_path / "logs", "run", scenario, *flags, cwd=tmp_path) as run:
         run.reaches((tmp_path / "asleep").exists)
-        status, children = summary_of("status", "out", cwd=tmp_path), children_of(run.process)
+        status, children = summary_of("status", "out", cwd=tmp_path), descendants_of(run.process.pid)
         assert ("sleeper", "busy") in [(wait["host"], wait["reason"]) for wait in status["waiting_for"]]
         [pid] = [host["pid"] for host in status["hosts"] if host["name"] == "sleeper"]
         os.kill(pid, signal.SIGKILL)
@@ -78,7 +78,7 @@ def test_an_interruption(moment, placement, number, tmp_path):
         tmp_path / "logs", "run", scenario, placement, "--out", "out", "--json", cwd=tmp_path
     ) as run:
         run.reaches(lambda: has_come(tmp_path))
-        children = children_of(run.process)
+        children = descendants_of(run.process.pid)
         os.killpg(run.process.pid, number)  # as a terminal does
         assert "Traceback" not in run.wait(130).stderr
     assert bool(children) == (placement != "--in-process") and not living(children)

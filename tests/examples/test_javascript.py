@@ -12,7 +12,7 @@ import cotick as library
 from cotick.scenario import examples
 from tests.brokers import mosquitto_with
 from tests.commands import PATIENCE_S, cotick, started, summary_of
-from tests.end_to_end.scenarios import children_of, record_of, stored_summary
+from tests.end_to_end.scenarios import descendants_of, record_of, stored_summary
 from tests.system import require
 
 TWIN = """
@@ -74,7 +74,7 @@ def result(summary):
 
 
 def node_of(run):
-    commands = {pid: Path(f"/proc/{pid}/cmdline").read_bytes() for pid in children_of(run.process)}
+    commands = {pid: Path(f"/proc/{pid}/cmdline").read_bytes() for pid in descendants_of(run.process.pid)}
     return next(pid for pid, command in commands.items() if b"thermostat.js" in command)
 
 

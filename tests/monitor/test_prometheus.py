@@ -15,7 +15,7 @@ from ruamel.yaml import YAML
 
 from cotick.bus.children import spawn, stop
 from tests.commands import eventually, started
-from tests.end_to_end.scenarios import broker_flags, children_of
+from tests.end_to_end.scenarios import broker_flags, descendants_of
 from tests.monitor.scraping import WORKS, address_of, get, samples
 from tests.system import require
 
@@ -127,7 +127,7 @@ def test_the_dashboard_and_the_alerts_see_every_layout(amqtt, tmp_path):
 
         # A host dies after its counts have been scraped, and goes through them again.
         eventually(lambda: query('cotick_model_strokes_total{run="whole"} > 3'))
-        os.kill(*children_of(services["whole"].process), signal.SIGKILL)
+        os.kill(descendants_of(services["whole"].process.pid)[-1], signal.SIGKILL)
         died_at = exported("whole")["simulated_time_seconds",]
         eventually(lambda: exported("whole")["simulated_time_seconds",] > died_at + 1)
         eventually(lambda: len(query("min_over_time(cotick_simulated_time_seconds[1s]) > 3")) == len(LACKS))

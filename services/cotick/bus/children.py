@@ -11,11 +11,20 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from cotick import hash_seed
 
 _PR_SET_PDEATHSIG = 1
+
+
+class Child(Protocol):
+    pid: int
+
+    def poll(self) -> int | None: ...
+    def wait(self, timeout: float | None = None) -> int: ...
+    def terminate(self) -> None: ...
+    def kill(self) -> None: ...
 
 
 def spawn(
@@ -35,7 +44,7 @@ def spawn(
                 argv,
                 env=environment,
                 start_new_session=True,
-                preexec_fn=_dying_with_parent(),
+                preexec_fn=dying_with_parent(),
                 **popen_kwargs,
             )
         except Exception as error:
@@ -51,7 +60,7 @@ def spawn(
     return started.result()
 
 
-def stop(processes: Iterable[subprocess.Popen[Any]], grace_s: float) -> None:
+def stop(processes: Iterable[Child], grace_s: float) -> None:
     """Ask all to end, kill those still there after `grace_s` with their own children, and reap them."""
     processes = list(processes)
     deadline = time.monotonic() + grace_s
@@ -71,8 +80,8 @@ def stop(processes: Iterable[subprocess.Popen[Any]], grace_s: float) -> None:
             process.wait()
 
 
-def _dying_with_parent() -> Callable[[], None] | None:
-    """What the child runs between fork and exec. Loading is done here: there, a lock could be held."""
+def dying_with_parent() -> Callable[[], None] | None:
+    """What the child runs after the fork. Loading is done here: there, a lock could be held."""
     if sys.platform != "linux":
         return None
     prctl, parent, kill = ctypes.CDLL(None).prctl, os.getpid(), ctypes.c_ulong(signal.SIGKILL)

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from collections.abc import Callable
 
 from cotick import hash_seed
 from cotick.collector import seldom_collecting
@@ -11,10 +12,14 @@ from cotick.errors import CotickError, InputError
 
 def main() -> None:
     """Exit status: 0 done, 1 the run failed, 2 bad input, 130 interrupted."""
+    run_seeded(hash_seed.adopt)
+
+
+def run_seeded(adopt_seed: Callable[[], None] = lambda: None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the script of a name
     try:
-        hash_seed.adopt()
+        adopt_seed()
         with seldom_collecting():
             from cotick.cli.commands import run_command
             from cotick.working_folder import start_folder_kept

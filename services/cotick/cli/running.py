@@ -15,6 +15,7 @@ from cotick.errors import InputError, RunError
 from cotick.monitor import logs
 
 if TYPE_CHECKING:
+    from cotick.bus.forks import ForkServer
     from cotick.cli.watching import Watcher
 
 Elsewhere = Annotated[
@@ -53,6 +54,7 @@ def run(
     recovery: Recovery,
 ) -> None:
     """Run a scenario: a broker, a coordinator and a process for each entity."""
+    forks = None if in_process else _started_fork_server()
     watcher = _watcher(display)
     from cotick.cli.report import junit_cases
     from cotick.launch.launcher import Hosting, Launcher
@@ -70,6 +72,7 @@ def run(
             broker=login.at(broker) if broker else None,
             private_broker=private_broker.value,
             policy=recovery.policy(),
+            forks=forks,
         )
         loaded = load_scenario(scenario, experiment.overrides or ())
         manifest = experiment.manifest(loaded, where, name)
@@ -222,6 +225,14 @@ def replay(
     until_ns = o.nanoseconds("--until", until) if until else None
     replayer = Replayer(RunFolder(folder), scenario, overrides or (), until_ns, watcher.began_at)
     watcher.watch(replayer, lambda: replayer.run(destination.out, overwrite=destination.force))
+
+
+def _started_fork_server() -> "ForkServer":
+    from cotick.bus.forks import ForkServer
+
+    forks = ForkServer()
+    forks.start()
+    return forks
 
 
 def _watcher(display: Display) -> "Watcher":

@@ -30,6 +30,7 @@ from cotick_protocol.frames import Settings
 from cotick_protocol.names import name_fault
 
 if TYPE_CHECKING:
+    from cotick.bus.forks import ForkServer
     from cotick.coordinator.service import Service
     from cotick.launch.processes import Processes
     from cotick.monitor.page.listener import HttpListener
@@ -54,6 +55,7 @@ class Hosting:
     broker: Broker | None = None  # None: a private one
     private_broker: Literal["auto", "mosquitto", "amqtt"] = "auto"
     policy: Policy = field(default_factory=Policy)
+    forks: "ForkServer | None" = None  # one that has been started early
 
     @property
     def broker_url(self) -> str | None:
@@ -266,11 +268,12 @@ class Launcher:
         """This process is the coordinator, and may be the others' parent."""
         import asyncio  # a run in one process needs none of these
 
+        from cotick.bus.forks import ForkServer
         from cotick.coordinator.service import Service
         from cotick.launch.processes import Processes
 
         controller, where = self.controller, self.where
-        with Processes(controller.manifest, self.commands) as processes:
+        with Processes(controller.manifest, self.commands, where.forks or ForkServer()) as processes:
             broker = where.broker or processes.start_broker(where.private_broker)
             self._write_contact(broker)
             service = Service(controller, self.plan, where.policy, broker)

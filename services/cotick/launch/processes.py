@@ -15,7 +15,8 @@ from typing import Any, Final, Literal, Self
 
 from cotick import native
 from cotick.bus.address import Broker
-from cotick.bus.children import spawn, stop
+from cotick.bus.children import Child, spawn, stop
+from cotick.bus.forks import ForkServer
 from cotick.bus.private import Kind, PrivateBroker, private_broker
 from cotick.coordinator.membership import Membership
 from cotick.errors import RunError
@@ -31,16 +32,17 @@ _STDERR: Final = 2
 
 
 class Processes:
-    def __init__(self, manifest: Manifest, commands: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, manifest: Manifest, commands: Mapping[str, Sequence[str]], forks: ForkServer) -> None:
         """`commands` start the hosts that are written in other languages."""
         self._manifest = manifest
         self._commands = commands
+        self._forks = forks
         self._brokers = contextlib.ExitStack()
         self._private: PrivateBroker | None = None
-        self._hosts: dict[str, subprocess.Popen[bytes]] = {}
+        self._hosts: dict[str, Child] = {}
         self._lent: dict[str, Path] = {}  # to each host, see `cotick.native`
-        self._gateways: dict[str, tuple[subprocess.Popen[bytes], Broker]] = {}
-        self._pages: list[subprocess.Popen[bytes]] = []
+        self._gateways: dict[str, tuple[Child, Broker]] = {}
+        self._pages: list[Child] = []
         self._folders = contextlib.ExitStack()
         self._air = ""
 
@@ -50,7 +52,7 @@ class Processes:
     def __exit__(
         self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        with self._brokers, self._folders:
+        with self._brokers, self._folders, contextlib.closing(self._forks):
             gateways = (process for process, _ in self._gateways.values())
             stop([*self._hosts.values(), *gateways, *self._pages], _STOP_GRACE_S)
 
@@ -66,22 +68,26 @@ class Processes:
             shutil.rmtree(self._lent[name], ignore_errors=True)
         self._lent[name] = lent = Path(tempfile.gettempdir(), f"cotick-host-{secrets.token_hex(8)}")
         self._folders.callback(shutil.rmtree, lent, ignore_errors=True)
-        own = {"COTICK_NAME": name, native.FOLDER_VARIABLE: str(lent)}
+        env = self._environment(broker) | {"COTICK_NAME": name, native.FOLDER_VARIABLE: str(lent)}
         if name not in self._commands:
-            self._hosts[name] = self._start(self._service("entity", name), broker, own)
+            self._hosts[name] = self._forks.fork(self._service("entity", name), env)
         elif command := self._commands[name]:
             try:
-                self._hosts[name] = self._start(command, broker, own, Path(self._manifest.scenario).parent)
+                self._hosts[name] = spawn(
+                    command,
+                    env=env,
+                    cwd=Path(self._manifest.scenario).parent,
+                    stdin=subprocess.DEVNULL,
+                    stdout=_STDERR,
+                )
             except OSError as error:
                 raise RunError(f"cannot start {command[0]!r} for {name}: {error.strerror}") from None
 
     def start_gateway(self, device: str, broker: Broker) -> None:
         if not self._air:
             self._air = self._folders.enter_context(tempfile.TemporaryDirectory(prefix="cotick-air-"))
-        self._gateways[device] = (
-            self._start(self._service("gateway", device), broker, {"COTICK_AIR": self._air}),
-            broker,
-        )
+        env = self._environment(broker) | {"COTICK_AIR": self._air}
+        self._gateways[device] = self._forks.fork(self._service("gateway", device), env), broker
 
     def start_page(self, listener: HttpListener, broker: Broker) -> None:
         """It is not supervised: the run does not need it, and `cotick ui` can take its place."""
@@ -96,13 +102,9 @@ class Processes:
 
     def _service(self, service: str, name: str) -> list[str]:
         overrides = [f"--set={override}" for override in self._manifest.overrides if not is_encoded(override)]
-        # -P: a model file in the working folder must not stand in for a module.
-        cotick = sys.executable, "-P", "-m", "cotick"
-        return [*cotick, service, *overrides, "--", self._manifest.scenario, name]
+        return [service, *overrides, "--", self._manifest.scenario, name]
 
-    def _start(
-        self, command: Sequence[str], broker: Broker, own: dict[str, str], cwd: Path | None = None
-    ) -> subprocess.Popen[bytes]:
+    def _environment(self, broker: Broker) -> dict[str, str]:
         settings = {
             "COTICK_RUN": self._manifest.name,
             "COTICK_PATIENCE": "0",
@@ -110,13 +112,7 @@ class Processes:
             "COTICK_PASSWORD_FILE": "",
             "COTICK_SET": "",
         }
-        return spawn(
-            command,
-            env=broker.environment() | logs.child_environment() | settings | own,
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            stdout=_STDERR,
-        )
+        return broker.environment() | logs.child_environment() | settings
 
     def running(self) -> list[tuple[str, str, int]]:
         """Each one's role, its name as it exports it, and its process id. Any thread may call this."""
@@ -141,10 +137,10 @@ class Processes:
                 log.warning("the gateway of device %s %s; starting it again", device, _fate(status))
                 self.start_gateway(device, broker)
         for name, process in list(self._hosts.items()):
-            if process.poll() is not None:
+            if (status := process.poll()) is not None:
                 del self._hosts[name]
                 whereabouts = native.last_whereabouts(self._lent[name])
-                membership.exited(name, _fate(process.returncode) + (whereabouts and f" while {whereabouts}"))
+                membership.exited(name, _fate(status) + (whereabouts and f" while {whereabouts}"))
 
 
 def _fate(status: int) -> str:

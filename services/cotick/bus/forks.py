@@ -1,0 +1,148 @@
+"""Starts `cotick` commands as forks of one process that has imported cotick, and nothing of the user's.
+
+Importing takes most of a host's start, so this way a run pays for it once. multiprocessing's fork server
+does not fit: its children import the caller's main script, and it has the caller's hash seed.
+"""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from multiprocessing.connection import Connection, Pipe
+from typing import Final, NamedTuple
+
+from cotick import hash_seed
+from cotick.bus.children import dying_with_parent, spawn, stop
+from cotick.errors import RunError
+
+_STDERR: Final = 2
+
+
+class Request(NamedTuple):
+    arguments: Sequence[str]
+    environment: Mapping[str, str]
+
+
+class Fork:
+    """As much of `subprocess.Popen` as it takes to watch and stop a process."""
+
+    def __init__(self, server: "ForkServer", pid: int) -> None:
+        self.pid = pid
+        self.returncode: int | None = None
+        self._server = server
+
+    def poll(self) -> int | None:
+        while self.returncode is None and self._server.listen(0):
+            pass
+        return self.returncode
+
+    def wait(self, timeout: float | None = None) -> int:
+        began_at = time.monotonic()
+        while self.returncode is None:
+            if not self._server.listen(timeout and max(0, began_at + timeout - time.monotonic())):
+                raise subprocess.TimeoutExpired(str(self.pid), timeout or 0)
+        return self.returncode
+
+    def terminate(self) -> None:
+        self._signal(signal.SIGTERM)
+
+    def kill(self) -> None:
+        self._signal(signal.SIGKILL)
+
+    def _signal(self, number: int) -> None:
+        if self.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+
+class ForkServer:
+    """The parent's end. The server tells it (pid, None) of each new fork, and (pid, status) of each end."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._living: dict[int, Fork] = {}
+        self._newest: Fork | None = None
+
+    def start(self) -> None:
+        """A caller with imports of its own ahead calls this first, so that both go on side by side."""
+        if self._process is None:
+            self._connection, theirs = Pipe()
+            with theirs:
+                # -P: a model file in the working folder must not stand in for a module.
+                command = [sys.executable, "-P", "-m", "cotick.cli.preloaded", str(theirs.fileno())]
+                self._process = spawn(
+                    command, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, stdout=_STDERR
+                )
+
+    def fork(self, arguments: Sequence[str], env: Mapping[str, str]) -> Fork:
+        """Runs `cotick` with these arguments, and with `env` laid over this process's environment."""
+        while self._process and self.listen(0):  # it may have died
+            pass
+        self.start()
+        self._newest = None
+        with contextlib.suppress(ConnectionError):
+            self._connection.send(Request(arguments, {**os.environ, **hash_seed.child_environment(), **env}))
+        while self._process and not self._newest:
+            self.listen(None)
+        if not self._newest:
+            raise RunError(f"cannot start `cotick {arguments[0]}`: the process that forks it has ended")
+        return self._newest
+
+    def listen(self, timeout_s: float | None) -> bool:
+        """Takes one piece of news, if it comes in time."""
+        try:
+            if not self._connection.poll(timeout_s):
+                return False
+            pid, status = self._connection.recv()
+        except (EOFError, ConnectionError):
+            self.close()
+            return True
+        if status is None:
+            self._newest = self._living[pid] = Fork(self, pid)
+        else:
+            self._living.pop(pid).returncode = status
+        return True
+
+    def close(self) -> None:
+        """Forks that are left end with the server."""
+        while self._living:
+            pid, fork = self._living.popitem()
+            fork.returncode = -signal.SIGKILL
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        if self._process:
+            self._connection.close()
+            stop([self._process], grace_s=0)
+            self._process = None
+
+
+def serve(connection: Connection) -> Request:
+    """The server's end. It returns only in a fork, with what that is to run."""
+
+    def report_ends(*_: object) -> None:
+        with contextlib.suppress(ChildProcessError, ConnectionError):
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                connection.send((ended[0], os.waitstatus_to_exitcode(ended[1])))
+
+    arrange_death = dying_with_parent()
+    signal.signal(signal.SIGCHLD, report_ends)
+    while True:
+        try:
+            request: Request = connection.recv()
+        except (EOFError, ConnectionError):
+            sys.exit()
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])  # a start is told before its end
+        if pid := os.fork():
+            connection.send((pid, None))
+        else:
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+        if not pid:
+            connection.close()
+            os.setsid()
+            if arrange_death:
+                arrange_death()
+            return request
