@@ -60,9 +60,9 @@ class Auditor:
             self._note_changed((node,))
 
     def reaching(self, tag: Tag, *, is_end: bool = False) -> None:
-        if not self._has_walked:  # a restored model has not started here
+        if not self._has_walked:
             self._has_walked = True
-            for node in self._partition.root.walk():
+            for node in () if self._met else self._partition.root.walk():  # restored models have not started
                 for model in _models_of(node) if node.local else ():
                     self._note_invariants(model)
             self._put_off(0)

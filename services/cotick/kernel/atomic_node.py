@@ -1,4 +1,7 @@
-"""A basic model while it runs, and the transitions of one tag."""
+"""A basic model while it runs, and the outputs and transitions of one tag.
+
+Most of a run is spent in the two loops here, so each has a basic model's part written out.
+"""
 
 from types import GeneratorType
 from typing import Any
@@ -8,7 +11,7 @@ from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
 from cotick.kernel.node import Node, listed
 from cotick.kernel.state import PendingStep
 from cotick.model.agent import Agent
-from cotick.model.ports import Bag, Inputs
+from cotick.model.ports import Bag, Event, Inputs
 from cotick_protocol.frames import OrderKey
 from cotick_protocol.messages import Message
 from cotick_protocol.time import SECOND
@@ -24,25 +27,6 @@ class AtomicNode(Node):
             self.hold(self.model.period)
         self.hooks.start()
 
-    def fire(self, step: PendingStep) -> None:
-        if outputs := self.hooks.output():
-            self.send_out(step, outputs if type(outputs) is GeneratorType else listed(outputs), 0)
-
-    def step(self, step: PendingStep, bag: Bag | None) -> None:
-        time = step.tag[0]
-        if self.deadline is step.due:
-            self.deadline = None
-            if bag:
-                self.hooks.confluent(Inputs(bag))
-            else:
-                self.hooks.internal()
-        else:
-            self.hooks.external((time - self.last_ns) / SECOND, Inputs(bag or []))
-        self.last_ns = time
-        step.transitions += 1
-        if self.checked_fields or not self.fields_are_simple(self.model):
-            self.check_fields()
-
     def receive(self, step: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
         if rest == messages.EVERYONE:
             if self.path == message.sender:
@@ -55,6 +39,36 @@ class AtomicNode(Node):
         step.put(self, (key, rest, message))
 
 
+def fire_all(step: PendingStep) -> None:
+    """The outputs of all that is due. A failure is kept until the step is committed."""
+    time, microstep = step.tag
+    try:
+        for entry in step.due:
+            if type(entry) is not AtomicNode:
+                entry.fire(step)
+            elif type(outputs := entry.hooks.output()) is not GeneratorType:
+                entry.send_out(step, listed(outputs or ()), 0)
+            else:
+                order = 0  # most models yield once, so making an `enumerate` would not pay
+                for emission in outputs:
+                    if (
+                        type(emission) is Event
+                        and (port := emission.port).model is entry.model
+                        and (route := port.compiled_route) is not None
+                    ):
+                        step.events += 1
+                        for target in route:
+                            key = (time, microstep, entry.rank, order, target.index)
+                            target.accept(step, key, emission.value, port.value_type)
+                    elif type(emission) is Message:
+                        entry.channel.send(step, entry, (time, microstep, entry.rank, order), emission)
+                    else:
+                        entry.send_out(step, (emission,), order)
+                    order += 1  # noqa: SIM113
+    except MODEL_EXCEPTIONS as error:
+        step.failure, step.posts = blame(entry.culprit(), step.tag, error), {}
+
+
 def step_all(step: PendingStep, scope: Node | None) -> None:
     """Steps the nodes directly within an entity, or within none. An entity steps its own parts."""
     bags, step.bags = step.bags, {}
@@ -62,11 +76,27 @@ def step_all(step: PendingStep, scope: Node | None) -> None:
         _sort_into_entities(step, bags, scope)
     if step.transitions >= step.audit_at and step.state.auditor:
         step.state.auditor.stepping(bags)
-    for node, bag in bags.items():
-        try:
-            node.step(step, bag)
-        except MODEL_EXCEPTIONS as error:
-            raise blame(node.culprit(), step.tag, error)  # noqa: B904
+    time, due = step.tag[0], step.due
+    try:
+        for node, bag in bags.items():
+            if type(node) is not AtomicNode:
+                node.step(step, bag)
+                continue
+            if node.deadline is not due:
+                node.hooks.external((time - node.last_ns) / SECOND, Inputs(bag or []))
+            elif bag:
+                node.deadline = None
+                node.hooks.confluent(Inputs(bag))
+            else:
+                node.deadline = None
+                node.hooks.internal()
+            node.last_ns = time
+            step.transitions += 1
+            are_simple = node.fields_are_simple
+            if not are_simple(node.model):
+                node.check_fields()
+    except MODEL_EXCEPTIONS as error:
+        raise blame(node.culprit(), step.tag, error)  # noqa: B904
 
 
 def _sort_into_entities(step: PendingStep, bags: dict[Any, Bag | None], scope: Node | None) -> None:

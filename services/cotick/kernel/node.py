@@ -13,13 +13,13 @@ from typing import Any, Final, Protocol
 from cotick.errors import ModelError
 from cotick.kernel.counters import Counters, Scope, Streams
 from cotick.kernel.event_list import Bucket
-from cotick.kernel.routing import Inbox, Recorder, Route, RouteParts, flatten
+from cotick.kernel.routing import Inbox, Recorder, Route, RouteParts, dispatch, flatten
 from cotick.kernel.state import Entry, PartitionState, PendingStep
 from cotick.model.base import Model, bind, check_constructed, ports_of
 from cotick.model.context import Context
 from cotick.model.coupled import is_wrapped
 from cotick.model.description import describe
-from cotick.model.field_check import Checked, check_fields
+from cotick.model.field_check import Checked, check_fields, never_simple
 from cotick.model.metrics import Note
 from cotick.model.ports import Event, Output, Outputs, Port
 from cotick_protocol.frames import OrderKey, Sample
@@ -212,7 +212,8 @@ class Node(Context, Entry):
 
     def check_fields(self) -> None:
         """After model code that may have stored a value."""
-        self.checked_fields = self.checked_fields or {}
+        if self.checked_fields is None:  # the quick check has failed once, and would only cost time
+            self.checked_fields, self.fields_are_simple = {}, never_simple
         check_fields(self.model, self.description.variables, self.checked_fields)
 
     def final_fields(self) -> dict[str, Any]:
@@ -265,18 +266,16 @@ class Node(Context, Entry):
         return route
 
     def send_out(self, step: PendingStep, emissions: Iterable[Any], order: int) -> None:
-        time, microstep = step.tag
         for emission in emissions:
+            key = (*step.tag, self.rank, order)
             if type(emission) is Event:
                 step.events += 1
                 port = emission.port
                 if port.model is not self.model or (route := port.compiled_route) is None:
                     route = self.route_of(port)
-                for target in route:
-                    key = (time, microstep, self.rank, order, target.index)
-                    target.accept(step, key, emission.value, port.value_type)
+                dispatch(step, route, key, emission.value, port.value_type)
             elif type(emission) is Message:
-                self.channel.send(step, self, (time, microstep, self.rank, order), emission)
+                self.channel.send(step, self, key, emission)
             else:
                 raise ModelError(
                     f"{emission!r:.80} was yielded; yield `self.port(value)` or `self.send(...)`"

@@ -9,7 +9,7 @@ from typing import Final
 
 from cotick.errors import ModelError
 from cotick.kernel import outside, posts, structure, tree
-from cotick.kernel.atomic_node import AtomicNode, step_all
+from cotick.kernel.atomic_node import AtomicNode, fire_all, step_all
 from cotick.kernel.counters import Counters
 from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.entity_node import EntityNode
@@ -145,10 +145,7 @@ class Partition:
         step.due = due = state.events.due_at(tag)
         step.bags, step.is_committed, state.pure = due.copy(), False, True
         try:
-            for entry in due:
-                entry.fire(step)
-        except MODEL_EXCEPTIONS as error:
-            step.failure, step.posts = blame(entry.culprit(), tag, error), {}
+            fire_all(step)
         finally:
             state.pure = False
 

@@ -110,9 +110,10 @@ class Recorder(RouteTarget):
         self._line = to_json({"kind": "event", "source": path, "port": port})[1:-1] + b',"value":'
 
     def accept(self, step: PendingStep, key: OrderKey, value: Any, given: ValueType | None) -> None:
+        heading = step.last_heading if step.headed_tag is step.tag else step.heading()
         if type(value) is int:
-            line = b"%b%b%d}" % (step.heading(), self._line, value)
+            line = b"%b%b%d}" % (heading, self._line, value)
         else:
-            line = b"%b%b%b}" % (step.heading(), self._line, to_json(recorded(value)))
+            line = b"%b%b%b}" % (heading, self._line, to_json(recorded(value)))
         detail = (self.port, plain(value)) if self.is_watched else None
         step.records.append(new_tuple(Record, (key, line, "event", self.path, detail)))

@@ -145,8 +145,8 @@ class PendingStep:
         self.is_committed = True
         self.transitions = self.delivered = self.dropped = self.undeliverable = self.events = 0
         self.audit_at = sys.maxsize
-        self._headed_tag: Tag | None = None
-        self._heading = b""
+        self.headed_tag: Tag | None = None
+        self.last_heading = b""
 
     @property
     def counts(self) -> Counts:
@@ -176,10 +176,10 @@ class PendingStep:
 
     def heading(self) -> bytes:
         """How each line of the record begins at this tag."""
-        if self._headed_tag is not self.tag:
-            self._headed_tag = time, microstep = self.tag
-            self._heading = b'{"time":%b,"microstep":%d,' % (to_json(time / SECOND), microstep)
-        return self._heading
+        if self.headed_tag is not self.tag:
+            self.headed_tag = time, microstep = self.tag
+            self.last_heading = b'{"time":%b,"microstep":%d,' % (to_json(time / SECOND), microstep)
+        return self.last_heading
 
     def record(
         self, key: OrderKey, kind: str, source: str, entity: str, fields: dict[str, Any], detail: Any = None

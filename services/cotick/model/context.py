@@ -36,8 +36,9 @@ class _StoppedClock:
 class Context:
     """The kernel has a subclass. This one belongs to the models that are not running."""
 
-    path = ""
-    clock: Clock = _StoppedClock()
+    def __init__(self) -> None:
+        self.path = ""
+        self.clock: Clock = _StoppedClock()
 
     def elapsed(self) -> float:
         _refuse()

@@ -47,7 +47,7 @@ def quick_check(annotations: Mapping[str, Any]) -> Callable[[Any], bool]:
     walks them four times as fast as Python can.
     """
     if not all(name.isidentifier() and _is_built_in(annotation) for name, annotation in annotations.items()):
-        return lambda model: False
+        return never_simple
     tests = (
         f"type(model.{name}) in SCALARS"
         if annotation in _SCALAR_ANNOTATIONS
@@ -60,6 +60,10 @@ def quick_check(annotations: Mapping[str, Any]) -> Callable[[Any], bool]:
         scope,
     )
     return scope["check"]  # type: ignore[no-any-return]
+
+
+def never_simple(model: object) -> bool:
+    return False
 
 
 def _is_built_in(annotation: Any) -> bool:
