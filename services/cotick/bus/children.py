@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from cotick import hash_seed
+from cotick.working_folder import start_folder
 
 _PR_SET_PDEATHSIG = 1
 
@@ -36,6 +37,8 @@ def spawn(
     things in order. On Linux it is killed when the parent dies, however that happens.
     """
     environment = {**os.environ, **hash_seed.child_environment(), **(env or {})}
+    if not popen_kwargs.get("cwd"):
+        popen_kwargs["cwd"] = start_folder()
     started: Future[subprocess.Popen[Any]] = Future()
 
     def start_and_stay() -> None:
