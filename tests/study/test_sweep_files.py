@@ -20,6 +20,8 @@ def in_c(name):
     return text.value
 
 def with_files_of_its_own():
+    if not os.path.exists("logs"):
+        os.mkdir("logs")
     Path("note").write_text(str(os.getpid()))
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "a").write_text(Path("note").read_text())
@@ -38,6 +40,7 @@ WAYS = {
     "on import": ("PRICE = Path('price').read_text()", "PRICE"),
     "a late import": ("import sys; sys.path.append('..')", "__import__('prices').PRICE"),
     "a listing": ("", "len(glob.glob('stock/*'))"),
+    "a test of existence": ("", "1 + os.path.exists('stock/2')"),
     "a program": ("", "subprocess.check_output('cat price', shell=True)"),
     "a database": ("", "sqlite3.connect('../prices.db').execute('pragma user_version').fetchone()[0]"),
     "native code": ("", "in_c('price')"),

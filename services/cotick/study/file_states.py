@@ -11,6 +11,7 @@ from typing import Final
 from cotick.runs.folder import DEFAULT_PARENT
 
 MISSING: Final = "missing"
+PRESENCE: Final = " (whether it exists)"
 
 _LARGEST_HASHED_BYTES: Final = 64 * 1024 * 1024  # each run would pay for it again
 _MOST_FILES: Final = 20_000
@@ -18,8 +19,10 @@ _SIGNS_OF_NO_INPUT: Final = ("sweep.json", "record.jsonl", "pyvenv.cfg")
 
 
 def state_of(name: str) -> str:
-    """A name that ends in a separator stands for the names in that folder."""
+    """A name that ends in a separator stands for the names in a folder, and one in PRESENCE for its kind."""
     try:
+        if name.endswith(PRESENCE):
+            return stat.filemode(Path(name.removesuffix(PRESENCE)).stat().st_mode)[0]
         if name.endswith(os.sep):
             return _hash(sorted(entry.name for entry in _inputs_in(name)))
         status = Path(name).stat()

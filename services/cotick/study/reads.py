@@ -19,7 +19,8 @@ from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any, Final
 
-from cotick.study.file_states import MISSING, state_of
+from cotick.study import look_ups
+from cotick.study.file_states import MISSING, PRESENCE, state_of
 
 CHANGED: Final = "changed while it was read"
 
@@ -37,7 +38,18 @@ _NAMES_FILES: Final = frozenset(
 )
 _HIDES_READS: Final = _NAMES_FILES - {"ctypes.dlopen"} | {"ctypes.dlsym", "os.fork"}
 _EVENTS: Final = (
-    _NAMES_FILES | _HIDES_READS | {"open", "os.listdir", "os.scandir", "os.rename", "tempfile.mkdtemp"}
+    _NAMES_FILES
+    | _HIDES_READS
+    | {
+        "open",
+        "os.listdir",
+        "os.scandir",
+        "os.rename",
+        "tempfile.mkdtemp",
+        "os.mkdir",
+        "os.remove",
+        look_ups.EVENT,
+    }
 )
 _BETWEEN_WORDS: Final = re.compile(r"""[\s=,;:<>|?'"()]+""")
 
@@ -49,6 +61,7 @@ class Reads:
         self._named: dict[str, str] = {}  # to native code or a program, as its input or its output
         self._states: dict[str, tuple[tuple[int, ...], str]] = {}
         self._made: set[str] = set()
+        self._written: set[str] = set()
         self._scratch: tuple[str, ...] = ()
 
     def note(self, event: str, arguments: tuple[Any, ...], caller: str) -> None:
@@ -61,6 +74,10 @@ class Reads:
             self._scratch += (_absolute(arguments[0]) + os.sep,)
         elif event in _HIDES_READS or isinstance(arguments[0], int):
             return
+        elif event in ("os.mkdir", "os.remove"):
+            self._note_written(_absolute(arguments[0]))
+        elif event == look_ups.EVENT:
+            self._note_looked_up(_absolute(arguments[0]), only_presence=arguments[1])
         elif event == "open":
             self._note_opened(_absolute(arguments[0]), arguments[1], arguments[2], caller)
         elif "importlib" not in caller:  # which lists every folder that a module might be in
@@ -72,6 +89,8 @@ class Reads:
         self.files = inputs | self.files
 
     def _note_opened(self, name: str, mode: str | None, flags: int, caller: str) -> None:
+        if flags & os.O_ACCMODE != os.O_RDONLY:
+            self._note_written(name)
         if flags & (os.O_TRUNC | os.O_EXCL) or (flags & os.O_CREAT and not os.path.lexists(name)):
             self._note_made(name)
         elif flags & os.O_ACCMODE != os.O_WRONLY and (mode or caller != "shutil"):  # `rmtree` reads nothing
@@ -86,8 +105,22 @@ class Reads:
 
     def _note_made(self, name: str) -> None:
         self._made.add(name)
+        self._note_written(name)
         if self.files.get(name) == MISSING:  # a cache that is filled on its first use
             del self.files[name]
+
+    def _note_written(self, name: str) -> None:
+        """A model that looks for its own log or output folder before it makes it has no input there."""
+        self._written.add(name)
+        self.files.pop(name + PRESENCE, None)
+
+    def _note_looked_up(self, name: str, *, only_presence: bool) -> None:
+        if name in self._written or not self._is_input(name):
+            return
+        if only_presence:
+            self.files.setdefault(name + PRESENCE, state_of(name + PRESENCE))
+        else:
+            self._note_read(name)
 
     def _note_read(self, name: str) -> None:
         if self._is_input(name) and self.files.setdefault(name, state := self._state(name)) != state:
@@ -136,7 +169,8 @@ def watched_reads() -> Iterator[Reads]:
     _add_hook()
     _watching.append(reads := Reads())
     try:
-        yield reads
+        with look_ups.look_ups_audited():
+            yield reads
     finally:
         _watching.remove(reads)
         reads.finish()

@@ -1,0 +1,49 @@
+"""Audit events for `os.stat` and its kin, for which Python raises none. `os.path.exists` is one of them."""
+
+import contextlib
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import FrameType
+from typing import Any, Final
+
+from cotick.audit.ambient import is_installed
+
+EVENT: Final = "cotick.look_up"  # with the path, and whether only its presence was asked for
+
+_GO_BETWEENS: Final = ("genericpath", "posixpath", "pathlib", "glob")
+_ASK_FOR_CONTENT: Final = ("stat", "lstat", "getsize", "getmtime")
+_OWN_CODE: Final = f"{Path(__file__).parents[1]}{os.sep}"
+
+
+@contextlib.contextmanager
+def look_ups_audited() -> Iterator[None]:
+    """Only those of the modeller's own code, since libraries look for many files that are no input."""
+    originals = {name: getattr(os, name) for name in ("stat", "lstat", "access")}
+    for name, original in originals.items():
+        setattr(os, name, audited := _audited(original))
+        # shutil looks a function up in these before it passes it an option.
+        for abilities in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+            abilities.update([audited] if original in abilities else [])
+    try:
+        yield
+    finally:
+        for name, original in originals.items():
+            setattr(os, name, original)
+
+
+def _audited(original: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(original)
+    def audited(path: Any, *arguments: Any, **options: Any) -> Any:
+        frame: FrameType = sys._getframe(1)
+        asked = original.__name__
+        while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _GO_BETWEENS:
+            asked, frame = frame.f_code.co_name, frame.f_back
+        file = frame.f_code.co_filename
+        if not (is_installed(file) or file.startswith(_OWN_CODE)):
+            sys.audit(EVENT, path, asked not in _ASK_FOR_CONTENT)
+        return original(path, *arguments, **options)
+
+    return audited
