@@ -147,6 +147,10 @@ class FinalState(NamedTuple):
     in_digest: bool = True
 
 
+# In a long instant: the path of a model that has acted, or those of a sender and its receiver.
+Involvement: TypeAlias = str | tuple[str, str]
+
+
 class Report(NamedTuple):
     next_tag: Tag | None = None
     promise: dict[str, bytes] | None = None  # host -> what it is sent at next_tag; None if withheld
@@ -154,7 +158,7 @@ class Report(NamedTuple):
     records: tuple[Record, ...] = ()
     samples: dict[str, Sample] | None = None
     counts: Counts = Counts()
-    looping: tuple[str, ...] = ()  # who took part, once an instant nears its limit of microsteps
+    looping: tuple[Involvement, ...] = ()  # who took part, once an instant nears its limit of microsteps
     final: tuple[FinalState, ...] = ()
     failure: Failure | None = None
     checkpoint: bytes | None = None

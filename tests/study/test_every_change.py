@@ -13,6 +13,8 @@ from cotick.runs.folder import RunFolder
 from cotick.scenario import load_scenario
 from cotick.simulation.commands import Stop
 from cotick.simulation.observers import Observer
+from cotick.simulation.simulation import Simulation, run_alone
+from cotick_protocol.time import to_nanoseconds
 from tests.study.test_expectations import response, scenario, verdicts
 
 MODELS = """
@@ -50,6 +52,23 @@ class Rack(Network):
     def operate(self, inputs):
         if self.now == 1:
             self.add("spare", Battery())
+
+class Slow(Steps):
+    def start(self):
+        self.hold(0.2)
+
+class SlowBattery(Battery):
+    @resolution
+    def steps(self):
+        return Slow(script=((0, 12),))
+
+class LateRack(Network):
+    kinds = (SlowBattery,)
+    period: float = 0.1
+
+    def operate(self, inputs):
+        if self.now == 1.4:
+            self.add("spare", SlowBattery())
 """
 BASE = "until: 4\nentities: {main: m.py:Battery, rack: m.py:Rack}"
 CASES = [
@@ -96,6 +115,21 @@ def test_changes_from_before_a_checkpoint_are_judged_after_a_resume(file, tmp_pa
     summary = Launcher(loaded, folder.read_manifest(), where, 0.0).resume(folder)
     found = [(one["held"], one["time"], one["detail"]) for one in summary["expectations"]]
     assert found == [expected for _, expected in CASES]
+
+
+def test_a_starting_value_outlives_a_checkpoint_before_the_first_step(file, tmp_path):
+    late = scenario(tmp_path, {"never": "rack.spare.volts == 13"}, base=BASE.replace(":Rack", ":LateRack"))
+    loaded = load_scenario(str(late))
+    first, second = (
+        Simulation(loaded.build(loaded.settings).partition, None, loaded.project) for _ in range(2)
+    )
+    run_alone(first.start())
+    first.run_to(to_nanoseconds(1.45))
+    second.observers.add(changes := ChangeLog(tmp_path / "changes", 0))
+    second.restore(first.snapshot())
+    second.run_to(to_nanoseconds(2))
+    changes.close()
+    assert json.loads((tmp_path / "changes").read_text())["before"] == {"volts": 13}
 
 
 def test_a_log_that_has_lost_changes_is_refused(tmp_path):

@@ -179,6 +179,7 @@ def _saved_node(node: Node) -> SavedNode:
             node.switched_at,
             node.select_at,
             node.controller and node.controller.requested_mode,
+            node.unreported_start,
         )
     return SavedNode(node.depth, node.name, node.model, node.proxy, node.last_ns, streams, network, entity)
 
@@ -324,7 +325,7 @@ class _Restoration:
                 topology.apply(Connect(Coupling(*coupling)))
             node.fix_channel(least_transit_ns)
         if saved.entity and isinstance(node, EntityNode):
-            node.links, node.switched_at, node.select_at, requested_mode = saved.entity
+            node.links, node.switched_at, node.select_at, requested_mode, node.unreported_start = saved.entity
             if node.controller:
                 node.controller.requested_mode = requested_mode
         self._ancestors.append(node)

@@ -30,7 +30,7 @@ from cotick_protocol.time import Tag, successor
 
 class EntityNode(PublicStateNode):
     notice_ports = ("x_res", "y_res")
-    _unreported_start: dict[str, Any] | None = None  # `start` has no step in which to record it
+    unreported_start: dict[str, Any] | None = None  # `start` has no step in which to record it
 
     def __init__(self, state: PartitionState, parent: Node | None, name: str, model: Entity[Any]) -> None:
         super().__init__(state, parent, name, model)
@@ -66,7 +66,7 @@ class EntityNode(PublicStateNode):
             self._select_again(successor(self.state.tag))
         self._ask_for_state_record()
         if self.path in self.state.followed:
-            self._unreported_start = self._followed_fields()
+            self.unreported_start = self._followed_fields()
 
     def step(self, step: PendingStep, bag: Bag | None) -> None:
         inputs = NO_INPUTS
@@ -123,12 +123,12 @@ class EntityNode(PublicStateNode):
 
     def _record_change(self, step: PendingStep) -> None:
         if self.entity is None and (public := self._followed_fields()):
-            fields = {"public": public, "before": self._unreported_start}
+            fields = {"public": public, "before": self.unreported_start}
             step.record((*step.tag, self.rank), CHANGE, self.path, self.path, fields)
-        self._unreported_start = None
+        self.unreported_start = None
 
     def settle(self, step: PendingStep) -> None:
-        self._unreported_start = None
+        self.unreported_start = None
         fields = {"mode": self.model.mode, "public": recorded(self._published())}
         holders = [*self.running_models().values(), self.model]  # in the order in which rules are tried
         if rules := [rule for one in holders if isinstance(one, Deliberating) for rule in one.rules]:

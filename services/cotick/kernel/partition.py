@@ -8,14 +8,14 @@ from itertools import groupby
 from typing import Final
 
 from cotick.errors import ModelError
-from cotick.kernel import outside, posts, structure, tree
+from cotick.kernel import loops, outside, posts, structure, tree
 from cotick.kernel.atomic_node import AtomicNode, fire_all, step_all
 from cotick.kernel.counters import Counters
 from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
 from cotick.kernel.network_node import NetworkNode
-from cotick.kernel.node import Node, Outbox
+from cotick.kernel.node import Node
 from cotick.kernel.placement import COORDINATOR, Placement
 from cotick.kernel.remote_node import ForeignNode, RemoteNode
 from cotick.kernel.state import OUTSIDE, Amendment, Interceptor, PartitionState, PendingStep
@@ -28,7 +28,7 @@ from cotick.model.network import Network
 from cotick.model.ports import Output
 from cotick.values import decode, encode, recorded
 from cotick_protocol.codec import to_json
-from cotick_protocol.frames import Change, Counts, End, FinalState, Sample, Settings
+from cotick_protocol.frames import Change, Counts, End, FinalState, Involvement, Sample, Settings
 from cotick_protocol.time import SECOND, Tag, successor
 
 _NODE_CLASSES: Final = {
@@ -149,7 +149,7 @@ class Partition:
         finally:
             state.pure = False
 
-    def step(self, received: Iterable[bytes] = ()) -> tuple[str, ...]:
+    def step(self, received: Iterable[bytes] = ()) -> tuple[Involvement, ...]:
         """Keeps the promise, takes what other partitions have sent for its tag, and makes the transitions.
 
         Returns who acted, once the instant has used half the microsteps that are allowed.
@@ -159,8 +159,8 @@ class Partition:
         self._counts_before_promise = None
         posts.receive(self.root, step, received)
         is_long = 2 * step.tag[1] >= state.settings.max_microsteps
-        looping = _acting(step.due) if is_long else ()
         step.commit()
+        looping = loops.involved_in(step) if is_long else ()
         step_all(step, None)
         return looping
 
@@ -306,11 +306,6 @@ class Partition:
             tree.tear_down(self.root)
         except ModelFailedError:
             return
-
-
-def _acting(due: Iterable[object]) -> tuple[str, ...]:
-    """A model that only listens is never due, and so is no part of a loop."""
-    return tuple(entry.culprit() for entry in due if isinstance(entry, Node | Outbox))
 
 
 def _deepest_first(node: Node) -> tuple[int, str]:

@@ -18,7 +18,7 @@ from operator import attrgetter, eq, itemgetter
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from cotick.errors import RunError, listing
-from cotick.kernel import agreement, lookahead, posts
+from cotick.kernel import agreement, lookahead, loops, posts
 from cotick.kernel.failure import ModelFailedError
 from cotick.kernel.hosts import Hosts
 from cotick.kernel.outside import OutsideInput
@@ -29,6 +29,7 @@ from cotick_protocol.frames import (
     Failure,
     FinalState,
     Grant,
+    Involvement,
     Phase,
     Record,
     Report,
@@ -63,7 +64,7 @@ class TimeManager:
         self.runs_ahead = True  # False: each move is one tag, as a clock or a pause needs
         self._hosts = Hosts()
         self._window_ns = _NO_HORIZON[0]  # less than the lookahead, if a host is slow to catch up
-        self._looping: set[str] = set()
+        self._looping: set[Involvement] = set()
         self._ahead: list[Step] = []  # a heap of what hosts have done beyond `tag`
         self._furthest = BEFORE_START
         self._time_slices = 0  # that this move has granted
@@ -365,7 +366,7 @@ class TimeManager:
     def _endless_instant(self) -> RunError:
         return RunError(
             f"time stands still at {to_seconds(self.tag[0]):.12g} s after {self.tag[1] + 1} microsteps; "
-            f"in the loop are {listing(sorted(self._looping))}. "
+            f"in the loop are {listing(loops.loop_members(self._looping))}. "
             "Give one of them a delay, or raise --max-microsteps"
         )
 
