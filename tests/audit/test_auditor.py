@@ -21,16 +21,8 @@ from cotick import (
     invariant,
     resolution,
 )
-from cotick.audit.auditor import audited
 from cotick.kernel.outside import OutsideEvent
-from tests.kernel import harness
 from tests.kernel.harness import EACH, everywhere, failure, net, simulate
-
-
-@pytest.fixture(autouse=True)
-def audit_every_partition(monkeypatch):
-    partition = harness.Partition
-    monkeypatch.setattr(harness, "Partition", lambda *given: audited(partition(*given)))
 
 
 class Ticking(Atomic):
@@ -220,7 +212,7 @@ class Tank(Entity[Water]):
 @pytest.mark.parametrize("hosts", [None, EACH])
 @pytest.mark.parametrize("dip_s", [77, 100])
 def test_an_invariant_is_checked_at_the_end_of_every_instant(dip_s, hosts):
-    with pytest.raises(RunError, match=f"^a failed .*never_below_empty was False at the end of {dip_s} s"):
+    with pytest.raises(RunError, match=f"^a failed .*at the end of {dip_s} s, .*never_below_empty is False"):
         simulate(net(a=lambda: Tank(dip_s=dip_s)), 100, hosts=hosts)
 
 
@@ -341,3 +333,11 @@ class Echo(Atomic):
 def test_an_endless_instant_does_not_name_a_model_that_only_listens():
     loop = net("echo.out echo.into", "echo.out meter.into", echo=Echo, meter=lambda: Echo(answers=False))
     assert "in the loop are echo. " in failure(loop, 3, max_microsteps=20)
+
+
+@pytest.mark.parametrize("hosts", [None, EACH])
+def test_an_endless_instant_does_not_name_the_relays_downstream_of_it(hosts):
+    wires = "ping.out pong.into", "pong.out ping.into", "pong.out relay.into", "relay.out last.into"
+    loop = net(*wires, ping=Echo, pong=Echo, relay=Echo, last=Echo)
+    with pytest.raises(RunError, match=r"in the loop are ping(,| and) pong\. "):
+        simulate(loop, 3, hosts=hosts, max_microsteps=20)

@@ -93,9 +93,9 @@ def _arguments_given(frame: FrameType) -> int | None:
     return count if dis.opname[operation] in ("CALL", "PRECALL") else None
 
 
-def numpy_position() -> tuple[bytes, int] | None:
+def numpy_position() -> tuple[Any, ...] | None:
     """Its functions are compiled in a way that no profile hook sees."""
     if numpy_random := sys.modules.get("numpy.random"):
-        _, words, position, *_ = numpy_random.get_state()
-        return words.tobytes(), position
+        _, words, *rest = numpy_random.get_state()  # a normal draw may only use up a spare one
+        return words.tobytes(), *rest
     return None

@@ -1,31 +1,32 @@
-"""The checks of an ordinary run: invariants at the end of each instant, and the rest on a sample of calls.
+"""The checks of an ordinary run: invariants after each instant, shared state at the end, and sampled calls.
 
 The sample is the first calls of each class of model, and later ones at intervals that are counted in
 transitions. So it does not depend on the machine's speed. A call outside it costs nothing.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import partial
 from itertools import islice
 from typing import Any, Final
 
-from cotick.audit.inspection import PURE, Inspection
+from cotick.audit.inspection import CallInspection, RunInspection
 from cotick.audit.interception import Intercepted, Method
+from cotick.audit.invariants import breach_of, invariants_at, models_of
+from cotick.audit.model_code import ModelCode, code_of
 from cotick.audit.state_snapshot import wraps_something
+from cotick.audit.uncalled import refuse_uncalled
 from cotick.audit.unyielded import refuse_unyielded
 from cotick.errors import ModelError
 from cotick.kernel.atomic_node import AtomicNode
-from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
+from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.kernel.partition import Partition
-from cotick.model.base import Model
 from cotick.model.checks import invariants_of
-from cotick.model.entity import Entity
 from cotick_protocol.time import Tag, to_seconds
 
-_INSPECTED: Final = (*PURE, "start", "internal", "external", "confluent", "select", "_cycle")
+_UNINSPECTED: Final = ("build", "adopt", "stop", "connect_resolutions")
 _FIRST_CALLS: Final = 12
 _LATER_CALLS: Final = 3
 _LEAST_EFFORT: Final = 50  # what an inspection costs besides, in values looked at
@@ -44,30 +45,50 @@ class Auditor:
     def __init__(self, partition: Partition) -> None:
         self._partition = partition
         self._met: set[type] = set()
+        self._whole_run: list[tuple[str, RunInspection]] = []  # each with the path of the first instance
+        self._wrappers: list[ModelCode] = []
         self._has_walked = self._has_invariants = False
         self._next_sample = 0
         self._changed: dict[Node, None] = {}  # in the instant of `_changed_at`
         self._changed_at = partition.state.tag
 
     def starting(self, node: Node) -> None:
-        for model in _models_of(node):
-            if type(model) not in self._met:
-                self._met.add(type(model))
-                refuse_unyielded(model)
-                self._sample(node, _FIRST_CALLS)
-                self._note_invariants(model)
+        self._meet(node)
         if self._has_invariants:
             self._note_changed((node,))
 
     def reaching(self, tag: Tag, *, is_end: bool = False) -> None:
         if not self._has_walked:
             self._has_walked = True
-            for node in () if self._met else self._partition.root.walk():  # restored models have not started
-                for model in _models_of(node) if node.local else ():
-                    self._note_invariants(model)
+            if not self._met:  # restored models have not started here
+                for node in self._partition.root.walk():
+                    if node.local:
+                        self.starting(node)
             self._put_off(0)
         if self._changed and (is_end or tag[0] > self._changed_at[0]):
             self._check_invariants(tag)
+        for path, inspection in self._whole_run if is_end else ():
+            try:
+                inspection.check(self._wrappers)
+            except ModelError as error:
+                raise blame(path, tag, error) from None
+
+    def _meet(self, node: Node) -> None:
+        for model in models_of(node):
+            if type(model) in self._met:
+                continue
+            self._met.add(type(model))
+            refuse_unyielded(node, model)
+            refuse_uncalled(model)
+            if self._partition.state.interceptors:
+                continue
+            if invariants_of(type(model)):  # type: ignore[arg-type]
+                self._has_invariants, self._partition.pending.audit_at = True, 0
+            if wraps_something(model):
+                self._wrappers.append(code_of(type(model)))  # type: ignore[arg-type]
+            else:
+                self._whole_run.append((node.path, RunInspection(model)))
+                self._sample(node, _FIRST_CALLS)
 
     def stepping(self, entries: Collection[Any]) -> None:
         if self._has_invariants:
@@ -85,33 +106,39 @@ class Auditor:
 
     def _sample(self, node: Any, calls: int) -> None:
         """Stands between a node and its model for so many calls."""
-        if not isinstance(node, AtomicNode | EntityNode) or node.hooks is not node.model:
+        model: Model
+        if isinstance(node, NetworkNode):
+            model, slots = node.network, ["network_hooks", *(["hooks"] if node.network is node.model else [])]
+        elif isinstance(node, AtomicNode | EntityNode):
+            model, slots = node.model, ["hooks"]
+        else:
             return
-        if wraps_something(node.model) or self._partition.state.interceptors:
+        if getattr(node, slots[0]) is not model or wraps_something(model):
             return
+        if not code_of(type(model)).named:  # type: ignore[arg-type]
+            return  # all its code is cotick's
         fault: ModelError | None = None
 
         def inspected(name: str, method: Method, *arguments: Any) -> Any:
             nonlocal calls, fault
             if fault:  # it was found in a promise that was then discarded
                 raise fault
-            inspection = Inspection(node.model, name)
+            inspection = CallInspection(model, name)
             result = inspection.make(partial(method, *arguments))
             if fault := inspection.fault:
                 raise fault
             self._put_off(inspection.effort)
             if (calls := calls - 1) <= 0:
-                node.hooks = node.model
+                for slot in slots:
+                    if getattr(node, slot) is hooks:  # a coupled model may have selected another network
+                        setattr(node, slot, model)
             return result
 
-        node.hooks = Intercepted(
-            node.model,
-            lambda name, method: partial(inspected, name, method) if name in _INSPECTED else method,
+        hooks = Intercepted(
+            model, lambda name, method: method if name in _UNINSPECTED else partial(inspected, name, method)
         )
-
-    def _note_invariants(self, model: Model) -> None:
-        if invariants_of(type(model)) and not self._partition.state.interceptors:  # type: ignore[arg-type]
-            self._has_invariants, self._partition.pending.audit_at = True, 0
+        for slot in slots:
+            setattr(node, slot, hooks)
 
     def _note_changed(self, entries: Collection[Any]) -> None:
         """With what holds them, as far up as is sure to run in the same process."""
@@ -128,26 +155,11 @@ class Auditor:
         state.set_tag(self._changed_at)
         try:
             for node in changed:
-                for model in _models_of(node) if node.alive and node.local else ():
-                    _hold_to_invariants(model, to_seconds(self._changed_at[0]))
+                for model, name in invariants_at(node):
+                    if breach := breach_of(model, name):
+                        raise ModelError(f"at the end of {to_seconds(self._changed_at[0]):.12g} s, {breach}")
         except MODEL_EXCEPTIONS as error:
             raise blame(node.path, tag, error)  # noqa: B904
         finally:
             state.pure = was_pure
             state.set_tag(present)
-
-
-def _models_of(node: Node) -> Iterator[Model]:
-    yield node.model
-    if isinstance(node, CoupledNode):
-        yield node.network
-
-
-def _hold_to_invariants(model: Model, time: float) -> None:
-    for name in invariants_of(type(model)):  # type: ignore[arg-type]
-        if not (outcome := getattr(model, name)()):
-            state = model.public if isinstance(model, Entity) and model.public else model
-            raise ModelError(
-                f"the invariant {type(model).__name__}.{name} was {outcome!r} at the end of {time:.12g} s, "
-                f"with {state!r:.300}"
-            )

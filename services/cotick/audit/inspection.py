@@ -1,91 +1,93 @@
-"""One call of a model's method, between two looks at what that call must leave alone."""
+"""Two looks at what model code must leave alone: around one call, and around a whole run."""
 
-import random
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Final
 
-from cotick.audit.ambient import numpy_position
-from cotick.audit.interception import drained
+from cotick.audit.interception import as_written, drained, is_pure
 from cotick.audit.model_code import ModelCode, code_of
-from cotick.audit.state_snapshot import StateSnapshot, change, is_data
+from cotick.audit.shared_state import (
+    NOT_KEPT,
+    SHARED_STREAM,
+    Place,
+    global_streams,
+    is_harmless,
+    shared_values,
+)
+from cotick.audit.state_snapshot import StateSnapshot, change
 from cotick.errors import ModelError
 from cotick.model.base import Model
 from cotick.model.checks import ABSENT
-from cotick.values import SCALARS
 
-PURE: Final = ("output", "publish")
-_MOST_VALUES: Final = 1000  # of one attribute; of a larger one, only the length is compared
+# Of one attribute. Of a larger one, only the length is compared.
+_MOST_VALUES_IN_A_CALL: Final = 1000
+_MOST_VALUES_IN_A_RUN: Final = 50_000
 
 
-class Inspection:
+class CallInspection:
     """`effort` counts the values that it has looked at, and `fault` is what it has found."""
 
     def __init__(self, model: Model, method: str) -> None:
-        self._model, self._is_pure = model, method in PURE
+        self._model, self._is_pure = model, is_pure(model, method)
         self._code: ModelCode = code_of(type(model))  # type: ignore[arg-type]
-        written = {"_cycle": "perceive, generate or act", "confluent": "transition"}.get(method)
-        self._caller = (
-            f"{type(model).__name__}'s {written}" if written else f"{type(model).__name__}.{method}"
-        )
+        self._caller = as_written(model, method)
         self.effort = 0
         self.fault: ModelError | None = None
 
     def make(self, call: Callable[[], Any]) -> Any:
-        before, streams, modules = self._look(), _global_streams(), len(sys.modules)
+        before, streams, modules = self._look(), global_streams(), len(sys.modules)
         result = drained(call())
         # A library that was imported just now may have drawn for its own ends.
-        for name in (name for name, position in _global_streams().items() if position != streams[name]):
+        for name in (name for name, position in global_streams().items() if position != streams[name]):
             if len(sys.modules) == modules:
-                self.fault = ModelError(
-                    f"{self._caller} uses the global stream of `{name}`, which all models in a process "
-                    "share; draw from `self.random` or `self.rng`"
-                )
+                self.fault = ModelError(f"{self._caller} uses the global stream of `{name}`, {SHARED_STREAM}")
         after = self._look()
-        for place in before | after:
+        for place in before | after if before != after else ():
             self.fault = self.fault or self._fault_at(
                 *place, before.get(place, ABSENT), after.get(place, ABSENT)
             )
         return result
 
-    def _look(self) -> dict[tuple[str, str], Any]:
-        snapshot = StateSnapshot(_MOST_VALUES)
-        shared = self._code.shared().items()
-        held = {place: snapshot.of_attribute(value) for place, value in shared if is_data(value)}
+    def _look(self) -> dict[Place, Any]:
+        snapshot = StateSnapshot(_MOST_VALUES_IN_A_CALL)
+        held = shared_values(self._code, snapshot)
         if self._is_pure:
             own = snapshot.of_fields(self._model) | snapshot.of_other_attributes(self._model)
             held |= {("self", name): value for name, value in own.items()}
-        self.effort += snapshot.size + len(shared)
+        self.effort += snapshot.size + len(held)
         return held
 
     def _fault_at(self, holder: str, name: str, before: Any, after: Any) -> ModelError | None:
         is_field = holder == "self" and name in self._model._fields
-        if not change(before, after) or (not is_field and self._is_harmless(name, before, after)):
+        if not change(before, after) or (not is_field and is_harmless(self._code, name, before, after)):
             return None
         if holder == "self":
             return ModelError(
                 f"{self._caller} changes self.{name}, but it may be called early or again, and so must "
                 "change nothing; make the change in a transition such as `internal`"
             )
-        return ModelError(
-            f"{self._caller} changes {holder}.{name}, which each process has for itself and no checkpoint "
-            "keeps, so the result would depend on placement and recovery; keep it in a field"
-        )
-
-    def _is_harmless(self, name: str, before: Any, after: Any) -> bool:
-        """A log, a cache, or something that is loaded when it is first needed."""
-        if not change(before, after) or self._code.is_only_written(name):
-            return True
-        if before is None or before is ABSENT:
-            return type(after) not in SCALARS
-        if not (isinstance(before, dict) and isinstance(after, dict)):
-            return self._code.is_memo(name)
-        if self._code.is_memo(name):
-            return not any(change(before[key], after[key]) for key in before.keys() & after.keys())
-        return before.keys() == after.keys() and all(
-            self._is_harmless(key, before[key], after[key]) for key in before
-        )
+        return ModelError(f"{self._caller} changes {holder}.{name}, {NOT_KEPT}")
 
 
-def _global_streams() -> dict[str, Any]:
-    return {"random": random.getstate(), "numpy.random": numpy_position()}
+class RunInspection:
+    """Finds what no sampled call has shown: a rare change, or one that another class has made."""
+
+    def __init__(self, model: Model) -> None:
+        """Before the first instance of the model's class starts."""
+        self._name = type(model).__name__
+        self._code: ModelCode = code_of(type(model))  # type: ignore[arg-type]
+        self._before = shared_values(self._code, StateSnapshot(_MOST_VALUES_IN_A_RUN))
+        self._streams = global_streams()
+
+    def check(self, wrappers: Iterable[ModelCode]) -> None:
+        """What a model that wraps something can reach is its own to look after."""
+        excused = {reached for code in wrappers for reached in (*code.shared(), *code.streams)}
+        for name, position in global_streams().items():
+            if name in self._code.streams - excused and position != self._streams[name]:
+                raise ModelError(f"{self._name} has used the global stream of `{name}`, {SHARED_STREAM}")
+        for place, after in shared_values(self._code, StateSnapshot(_MOST_VALUES_IN_A_RUN)).items():
+            before = self._before.get(place, ABSENT)
+            if place not in excused and not is_harmless(self._code, place[1], before, after):
+                raise ModelError(
+                    f"the run has changed {'.'.join(place)}, which {self._name} reads, and {NOT_KEPT}"
+                )

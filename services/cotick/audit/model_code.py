@@ -5,16 +5,21 @@ It is read, never run. A function whose source cannot be found is assumed to dep
 
 import ast
 import inspect
-import textwrap
+import linecache
+import random
+import re
+import sys
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache, cached_property
-from tokenize import TokenError
-from types import CodeType, FunctionType, ModuleType
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any, Final, NamedTuple
 
 from cotick.audit.ambient import is_installed
+from cotick.audit.state_snapshot import is_data
 
 _LOGGING: Final = ("print", "debug", "info", "warning", "warn", "error", "exception", "log", "write")
+_BOUND: Final = (MethodType, BuiltinMethodType, MethodWrapperType)
 
 
 class Source(NamedTuple):
@@ -30,16 +35,33 @@ class Source(NamedTuple):
 @cache
 def source_of(function: FunctionType) -> Source | None:
     try:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(function.__code__)))
-    except (OSError, SyntaxError, TokenError):
+        tree = ast.parse(_text_of(function))
+    except SyntaxError:
+        return None
+    if not tree.body:
         return None
     parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
     return Source(function, tree, parents)
 
 
+def _text_of(function: FunctionType) -> str:
+    """As far as it is indented. `inspect.getsource` would tokenise it, which costs more than the parsing."""
+    code = function.__code__
+    linecache.checkcache(code.co_filename)
+    lines = linecache.getlines(code.co_filename, function.__globals__)
+    first, end = code.co_firstlineno - 1, max(line or 0 for _, line, _, _ in code.co_positions())
+    if not lines[first:]:
+        return ""
+    margin = lines[first].removesuffix(lines[first].lstrip())
+    end = max(end, first + 1)
+    while end < len(lines) and re.match(rf"\s*(#|$)|{margin}[\s)\]}}]", lines[end]):
+        end += 1
+    return "".join(line.removeprefix(margin) for line in lines[first:end])
+
+
 def names_in(code: CodeType) -> set[str]:
     inner = (names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return set(code.co_names).union(*inner)
+    return {*code.co_names, *code.co_freevars}.union(*inner)
 
 
 def functions_of(kind: type) -> Iterator[FunctionType]:
@@ -57,19 +79,29 @@ class ModelCode:
         self._package = kind.__module__.partition(".")[0]
         self._names: dict[FunctionType, set[str]] = {}
         self._namespaces: dict[int, tuple[str, Mapping[str, Any]]] = {}
+        self.streams: set[str] = set()  # the global ones that it may draw from
         self._unvisited: list[Any] = [kind]
         while self._unvisited:
             self._visit(self._unvisited.pop())
-        self._named = set().union(*self._names.values())
+        self.named: set[str] = set().union(*self._names.values())
+        self._closures = [
+            one for one in self._names if one.__closure__ or one.__defaults__ or one.__kwdefaults__
+        ]
 
     def shared(self) -> dict[tuple[str, str], Any]:
-        """What it names in classes and modules, by the holder's name and its own."""
+        """The data that it names in classes, modules and functions, by the holder's name and its own."""
+        holders = [*self._namespaces.values(), *((one.__qualname__, _kept_by(one)) for one in self._closures)]
         return {
-            (label, name): namespace[name]
-            for label, namespace in self._namespaces.values()
-            for name in sorted(self._named & namespace.keys())
-            if not name.startswith("__")
+            (label, name): value
+            for label, namespace in holders
+            for name in sorted(self.named & namespace.keys())
+            if not name.startswith("__") and self._is_state(value := _owner_of(namespace[name]))
         }
+
+    def _is_state(self, value: Any) -> bool:
+        if isinstance(value, type | FunctionType | ModuleType) or _stream_of(value):
+            return False
+        return is_data(value) or (callable(value) and self._is_the_modellers(inspect.getmodule(type(value))))
 
     def _is_the_modellers(self, module: ModuleType | None) -> bool:
         name = getattr(module, "__name__", "builtins")
@@ -88,10 +120,14 @@ class ModelCode:
                     self._namespaces[id(base)] = base.__name__, vars(base)
                     self._unvisited += functions_of(base)
         elif not isinstance(thing, ModuleType):
-            self._unvisited.append(type(thing))
+            self._unvisited.append(type(_owner_of(thing)))
 
     def _visit_function(self, function: FunctionType) -> None:
-        self._names[function] = names = names_in(function.__code__)
+        self._names[function] = names = names_in(function.__code__) | _kept_by(function).keys()
+        self._unvisited += _kept_by(function).values()
+        if vars(function):
+            self._namespaces[id(function)] = function.__qualname__, vars(function)
+        self.streams |= _streams_named(function, names)
         scopes = [function.__globals__]
         modules = (one for name in sorted(names) if isinstance(one := scopes[0].get(name), ModuleType))
         scopes += [vars(module) for module in modules if self._is_the_modellers(module)]
@@ -123,6 +159,40 @@ class ModelCode:
 
 
 code_of: Final = cache(ModelCode)
+
+
+def _owner_of(value: Any) -> Any:
+    """After `next_id = count().__next__`, the state is the counter's."""
+    return value.__self__ if isinstance(value, _BOUND) and value.__self__ is not None else value
+
+
+def _kept_by(function: FunctionType) -> dict[str, Any]:
+    """Its parameters' defaults and the variables of its closure, which outlast a call."""
+    code = function.__code__
+    parameters = code.co_varnames[: code.co_argcount]
+    kept = dict(zip(parameters[::-1], (function.__defaults__ or ())[::-1], strict=False))
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # it has no value yet
+            kept[name] = cell.cell_contents
+    return kept | (function.__kwdefaults__ or {})
+
+
+def _stream_of(value: Any) -> str | None:
+    """The name of the global stream that this is."""
+    if value is _owner_of(random.random):
+        return "random"
+    numpy_random = sys.modules.get("numpy.random")
+    return "numpy.random" if numpy_random and value is _owner_of(numpy_random.rand) else None
+
+
+def _streams_named(function: FunctionType, names: set[str]) -> set[str]:
+    """A function of the stream, by its own name or through its module."""
+    values = [function.__globals__[name] for name in names & function.__globals__.keys()]
+    modules = {value.__name__ for value in values if isinstance(value, ModuleType)}
+    modules |= {"numpy.random"} if "numpy" in modules and "random" in names else set()
+    for module in modules & {"random", "numpy.random"} & sys.modules.keys():
+        values += [vars(sys.modules[module]).get(name) for name in names]
+    return {stream for value in values if (stream := _stream_of(_owner_of(value)))}
 
 
 def last_name(node: ast.AST) -> str | None:

@@ -11,34 +11,20 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from cotick.audit.ambient import Tripwire
-from cotick.audit.interception import Intercepted, Method, drained
+from cotick.audit.interception import SETTING_UP, Intercepted, Method, as_written, drained, is_pure
+from cotick.audit.invariants import breach_of, described, invariants_at
 from cotick.audit.state_snapshot import StateSnapshot, change, wraps_something
-from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.failure import MODEL_EXCEPTIONS
 from cotick.kernel.node import Node
-from cotick.model.atomic import Atomic
-from cotick.model.base import Model, overrides
-from cotick.model.checks import Difference, invariants_of, spelled
-from cotick.model.entity import Entity
+from cotick.model.base import Model
+from cotick.model.checks import Difference, spelled
 from cotick.model.ports import Event
 from cotick.simulation.observers import Observer
 from cotick.simulation.simulation import Simulation
 from cotick.study.findings import Check, Fault, Report, shown
 from cotick_protocol.messages import Message
 
-_SETTING_UP: Final = ("build", "adopt", "start", "stop")  # these may keep what follows from the fields
-# Any other method that the kernel calls is pure: `output`, `publish`, `carry` or a coupling's `translate`.
-_TRANSITIONS: Final = (
-    "internal",
-    "external",
-    "confluent",
-    "select",
-    "_cycle",
-    "on_switch",
-    "measure",
-    "operate",
-)
 _ALLOWANCE: Final = 20_000  # values looked at, for one method of one class, before any call is let pass
 
 
@@ -68,8 +54,7 @@ class ContractChecks(Observer):
     def _watched(self, node: Node, model: Model, name: str, method: Method) -> Method:
         if name == "connect_resolutions":
             return method
-        builders = (*getattr(model, "_resolutions", ()), *getattr(model, "_networks", ()))
-        pure = name not in (*_SETTING_UP, *_TRANSITIONS, *builders)
+        pure = is_pure(model, name)
         tally = self._tallies[type(model), name]
 
         def watched(*arguments: Any) -> Any:
@@ -88,7 +73,7 @@ class ContractChecks(Observer):
         with tripwire:
             result = call()
         after, _ = self._snapshot(node, model, name, pure)
-        method = f"{type(model).__name__}.{_as_written(model, name)}"
+        method = as_written(model, name)
         if found := tripwire.found:
             self._add("outside influence", node, model, found.source, (), f"{method} {found.deed}")
         elif changed := change(before, after):
@@ -105,7 +90,7 @@ class ContractChecks(Observer):
         """Of all that this call must leave alone."""
         snapshot = StateSnapshot()
         held = snapshot.of_shared(model)
-        if name not in _SETTING_UP:
+        if name not in SETTING_UP:
             held |= snapshot.of_fields(model, only_final=not pure) | snapshot.of_other_attributes(model)
         if pure and node.entity:  # there, a network reaches its members
             for part in node.walk():
@@ -134,21 +119,13 @@ class ContractChecks(Observer):
                 due[node], node = None, node.parent
         self._touched = {}
         for node in due:
-            for model in (node.model, *([node.network] if isinstance(node, CoupledNode) else ())):
-                for name in invariants_of(type(model)) if node.alive else ():  # type: ignore[arg-type]
-                    self._check_invariant(node, model, name)
-
-    def _check_invariant(self, node: Node, model: Model, name: str) -> None:
-        try:
-            outcome = getattr(model, name)()
-        except MODEL_EXCEPTIONS as error:
-            outcome, deed = False, f"raises {type(error).__name__}: {error}"
-        else:
-            deed = f"is {outcome!r}"
-        if not outcome:
-            state = model.public if isinstance(model, Entity) and model.public else model
-            reason = f"the invariant {type(model).__name__}.{name} {deed}, with {state!r:.300}"
-            self._add("invariant", node, model, name, (True, False), reason)
+            for model, name in invariants_at(node):
+                try:
+                    reason = breach_of(model, name)
+                except MODEL_EXCEPTIONS as error:
+                    reason = described(model, name, f"raises {type(error).__name__}: {error}")
+                if reason:
+                    self._add("invariant", node, model, name, (True, False), reason)
 
     def _add(
         self, check: Check, node: Node, model: Model, field: str, values: tuple[Any, ...], reason: str
@@ -161,13 +138,6 @@ def modes_of(node: Node) -> tuple[str, ...]:
     """The mode of the entity that it is or is a part of, as a fault names it."""
     entity = node if isinstance(node, EntityNode) else node.entity
     return (spelled(entity.mode()),) if entity else ()
-
-
-def _as_written(model: Model, name: str) -> str:
-    """The modeller's own name for what the kernel has called."""
-    if name == "confluent" and not overrides(model, Atomic, name):
-        return "internal or external"
-    return "perceive, generate or act" if name == "_cycle" else name
 
 
 def _emitted(outputs: Any) -> dict[str, Any]:
