@@ -8,7 +8,7 @@ import pytest
 
 from cotick import Entity, Tolerance, resolution
 from cotick.scenario import load_scenario, scenario_of
-from cotick.study.declarations import declaration, rounded_up
+from cotick.study.declarations import declaration, rounded_up, scenario_entry
 from cotick.study.verify import verify
 from cotick_protocol.time import SECOND
 from tests.commands import MODELS, cotick
@@ -178,3 +178,27 @@ def test_a_result_that_depends_on_the_hash_seed_fails(tmp_path, arrange, found):
     (tmp_path / "raffle.py").write_text(RAFFLE.format(arrange))
     report = verify(load_scenario(f"{tmp_path}/raffle.py:Raffle"))
     assert checks(report) == found and not report.left_out
+
+
+def test_a_scenario_declares_limits_for_one_class_and_not_for_its_subclasses(tmp_path):
+    def report_with(tank, limits=""):
+        (tmp_path / "s.yaml").write_text(
+            f"until: 10\nentities: {{tap: 'tests.models.tank:Tap', tank: '{__name__}:{tank}'}}\n"
+            f"connections: [{{from: tap.poured, to: tank.inflow}}]\n{limits}"
+        )
+        return verify(load_scenario(str(tmp_path / "s.yaml")))
+
+    needed = report_with("WrongAtLast").accepting["WrongAtLast"]
+    limits = scenario_entry("WrongAtLast", needed | {"*": Tolerance(0.05, 1e-12)})
+    accepted = report_with("WrongAtLast", limits)
+    assert not checks(accepted) and any("was held to its stray_limits" in note for note in accepted.notes)
+    assert "consistency" in checks(report_with("Heir", limits))
+
+
+class Heir(WrongAtLast):
+    pass
+
+
+def test_an_entity_that_was_given_nothing_and_stayed_at_zero_is_incomplete():
+    report = verify(scenario_of(Tank()), until_ns=5 * SECOND)
+    assert report.verdict == "incomplete" and "was given nothing on inflow" in report.left_out[0]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cotick.model.base import Model
+from cotick.model.checks import Tolerances
 from cotick.scenario.classes import Classes
 from cotick.scenario.expectations import Expectation
 from cotick.scenario.items import Table
@@ -52,6 +53,7 @@ class Blueprint:
     wires: list[Wire] = field(default_factory=list)
     script: list[Iterable[Table]] = field(default_factory=list)  # entries of `switches` and `inputs`
     expectations: list[Expectation] = field(default_factory=list)
+    stray_limits: dict[str, Tolerances] = field(default_factory=dict)  # by the name of an entity's class
     placed: list[Placed] = field(default_factory=list)
     commands: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the entities in other languages
     real_time: dict[str, Any] = field(default_factory=dict)  # pace, on_lag and max_lag_s, where given

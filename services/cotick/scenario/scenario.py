@@ -62,6 +62,7 @@ class Scenario:
         self.until_ns = blueprint.until_ns
         self.settings = blueprint.settings._replace(until_ns=self.until_ns)
         self.expectations = blueprint.expectations
+        self.stray_limits = blueprint.stray_limits
         # The entities in other languages, and what starts each one's host; empty if the user does.
         self.commands = blueprint.commands
         self.groups: dict[str, list[str]] = {}

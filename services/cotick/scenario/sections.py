@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from cotick.errors import suggestion
+from cotick.model.checks import Tolerances
 from cotick.model.coupled import Coupled
 from cotick.model.foreign import foreign_class
 from cotick.model.network import Network
@@ -233,6 +234,10 @@ def _expect(blueprint: Blueprint, section: Item) -> None:
     blueprint.expectations = [read_expectation(item) for item in section.as_list("`expect`")]
 
 
+def _stray_limits(blueprint: Blueprint, section: Item) -> None:
+    blueprint.stray_limits = value_of(section, dict[str, Tolerances], "stray_limits", blueprint.classes)
+
+
 SECTIONS: Final[dict[str, Callable[[Blueprint, Item], None]]] = {
     "until": _until,
     "seed": _seed,
@@ -248,4 +253,5 @@ SECTIONS: Final[dict[str, Callable[[Blueprint, Item], None]]] = {
     "max_lag": _max_lag,
     "devices": _devices,
     "expect": _expect,
+    "stray_limits": _stray_limits,
 }

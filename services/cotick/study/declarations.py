@@ -43,5 +43,17 @@ def declaration(limits: Tolerances) -> str:
     return f"stray_limits = {{{entries}}}"
 
 
+def scenario_entry(model: str, limits: Tolerances) -> str:
+    """As a line of the scenario file, for a class that the user cannot edit."""
+    entries = ", ".join(f'"{name}": {_yaml(limit)}' for name, limit in limits.items())
+    return f"stray_limits: {{{model}: {{{entries}}}}}"
+
+
+def _yaml(limit: Tolerance | float) -> str:
+    if isinstance(limit, Tolerance):
+        return f"{{relative: {_yaml(limit.relative)}, absolute: {_yaml(limit.absolute)}}}"
+    return repr(limit).replace("inf", ".inf")
+
+
 def _source(limit: Tolerance | float) -> str:
     return repr(limit).replace("inf", 'float("inf")')

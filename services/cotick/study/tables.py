@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from cotick.errors import counted
-from cotick.study.declarations import declaration
+from cotick.study.declarations import declaration, scenario_entry
 from cotick.study.estimates import Estimate
 from cotick.study.findings import EntityReport, ModeReport, Report, Stray
 from cotick.study.plans import Row
@@ -84,7 +84,13 @@ def tried(report: Report) -> Iterator[str]:
 
 
 def remedies(report: Report) -> list[str]:
-    lines = [f"in class {model}: {declaration(limits)}" for model, limits in report.accepting.items()]
+    ours = {kind.__name__ for kind in report.needed_limits if kind.__module__.startswith("cotick.library.")}
+    lines = [
+        f"in the scenario file: {scenario_entry(model, limits)}"
+        if model in ours
+        else f"in class {model}: {declaration(limits)}"
+        for model, limits in report.accepting.items()
+    ]
     if any(fault.check == "private state" for fault in report.faults):
         lines.append("To mend lost private state instead, publish and adopt it, or keep it on the entity.")
     return lines

@@ -7,10 +7,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Final
 
-from cotick.errors import InputError, suggestion
-from cotick.model.checks import EVERY_FIELD
+from cotick.errors import InputError, listing, suggestion
+from cotick.model.base import Model
+from cotick.model.checks import EVERY_FIELD, Tolerances
+from cotick.model.entity import Entity
+from cotick.model.ports import Input
 from cotick.scenario import Scenario
 from cotick.scenario.blueprint import member_path
+from cotick.study.declarations import declaration
 from cotick.study.findings import Report
 from cotick.study.recording import Recording, Subject
 from cotick.study.second_hash_seed import Endings, Request, try_second_hash_seed
@@ -57,7 +61,11 @@ def verify(
     endings: Endings = {}
     with scenario.project.entered():
         for subjects in by_class.values():
-            endings |= _try_class(subjects, settings, report, budget_s, max_stray)
+            limits = {} if max_stray is None else {EVERY_FIELD: max_stray}
+            of_scenario = scenario.stray_limits.get(subjects[0].kind.__name__, {})
+            for subject in subjects if issubclass(subjects[0].kind, Entity) else ():
+                subject.fields["stray_limits"] = {**of_scenario, **subject.fields["stray_limits"]}
+            endings |= _try_class(subjects, settings, report, budget_s, limits)
     if not scenario.reference:
         report.note("A model that is given as an instance cannot be built again with a second hash seed.")
     elif report.verdict == "passed":
@@ -68,12 +76,12 @@ def verify(
 
 
 def _try_class(
-    subjects: list[Subject], settings: Settings, report: Report, budget_s: float, max_stray: float | None
+    subjects: list[Subject], settings: Settings, report: Report, budget_s: float, limits: Tolerances
 ) -> Endings:
     """Those that were given the most input come first."""
-    limits = {} if max_stray is None else {EVERY_FIELD: max_stray}
     deadline = time.process_time() + budget_s
     endings: Endings = {}
+    is_idle = True  # all of them
     for tried, subject in enumerate(sorted(subjects, key=lambda subject: -len(subject.inputs))):
         log.log(logging.INFO if tried < _THOROUGHLY else logging.DEBUG, "trying %s", subject.path)
         trials = Trials(subject, settings, report, deadline, limits)
@@ -84,7 +92,19 @@ def _try_class(
                 f"{tried} of the {len(subjects)} of class {subject.kind.__name__} were tried in full; "
                 "raise --budget."
             )
-            break
+            return endings
         report.entities.append(trials.result)
+        if declared := subject.fields.get("stray_limits"):
+            report.note(f"{subject.kind.__name__} was held to its {declaration(declared)}")
         endings[subject.path, subject.born] = trials.endings
+        is_idle &= trials.result.switches.blank and not subject.inputs
+    if is_idle and (ports := _own_inputs(subjects[0].kind)):
+        report.leave_out(
+            f"{subjects[0].path} was given nothing on {listing(ports)}, and its public state stayed zero or "
+            "empty, so its modes had nothing to differ in; give it input, or a first state with --set."
+        )
     return endings
+
+
+def _own_inputs(kind: type[Model]) -> list[str]:
+    return [name for name, port in kind._ports.items() if isinstance(port, Input) and name != "x_res"]

@@ -10,3 +10,29 @@ params:
 switches:
   - {at: 70s, entity: /, mode: [round_town]}  # on the corridor's own x_nres: another network
   - {at: 100s, entity: east, mode: [vehicles.v]}  # a road's resolutions are its members'
+
+# For `cotick verify`: how far the modes stray with this seed. Any other field is held to 5% beyond chance.
+stray_limits:
+  Vehicles:  # the modes agree on totals, but not on which car is where at one moment, nor on the risk
+    connected.acceleration_mps2: 0.4
+    connected.arrived_s: 0.1
+    connected.count: 0.2
+    connected.lane: 0.5
+    connected.position_m: 0.35
+    connected.risk_s2: 1
+    connected.speed_mps: 0.15
+    detected.near.cross: 0.35
+    detected.near.main: 0.35
+    detected.queued.cross: 0.25
+    detected.queued.main: 0.2
+    leaving.connected: 1
+    leaving.lane: 1
+    leaving.name: 1
+    leaving.pace: 0.15
+    linked_share: 0.9
+    unconnected.acceleration_mps2: 0.45
+    unconnected.position_m: 0.1
+    unconnected.speed_mps: 0.15
+    waiting.count: 1
+  Roadside:  # only `parts` learns, so the lights of the modes fall out of step
+    {feedback: 1, lights: 1, rules: 1, shown: 1}

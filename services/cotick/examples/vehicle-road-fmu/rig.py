@@ -22,9 +22,6 @@ class VehiclesOnRig(Vehicles):
     wanted = Output[float]()
     speed = Output[float]()
 
-    # A car in a platoon brakes at other moments than a single one.
-    stray_limits = {**Vehicles().stray_limits, "wanted": 1.1}
-
     rigged: Final[str]
     last: Car | None = None  # that car at the last step, while it is on the road
 

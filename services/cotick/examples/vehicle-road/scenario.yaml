@@ -23,3 +23,30 @@ params:  # change one for a single run with, for example, --set warning_transit_
   platooning: {gap_s: 1.2, most_cars: 6}
   controller: Learning  # or FixedPlan
   channel: {latency_s: 0, loss: 0}
+
+# For `cotick verify`: how far the modes stray with this seed. Any other field is held to 5% beyond chance.
+stray_limits:
+  Vehicles:  # the modes agree on totals, but not on which car is where at one moment, nor on the risk
+    connected.acceleration_mps2: 0.45
+    connected.alarm_until_s: 0.1
+    connected.lane: 0.4
+    connected.position_m: 0.1
+    connected.risk_s2: 0.85
+    connected.speed_mps: 0.15
+    detected.near.cross: 0.25
+    detected.near.main: 0.25
+    detected.queued.cross: 0.25
+    detected.queued.main: 0.15
+    finished.risk_s2: 0.85
+    leaving.connected: 1
+    leaving.lane: 1
+    leaving.name: 1
+    leaving.pace: 0.15
+    linked_share: 0.55
+    unconnected.acceleration_mps2: 0.3
+    unconnected.count: 0.25
+    unconnected.lane: 0.65
+    unconnected.position_m: 0.2
+    unconnected.speed_mps: 0.2
+  Roadside:  # only `parts` learns, so the lights of the modes fall out of step
+    {feedback: 1, lights: 1, rules: 1, shown: 1}

@@ -69,9 +69,6 @@ class Roadside(Entity[Junction]):
     detected = Input[Detection]()
     shown = Output[Lights]()
 
-    # Only `parts` learns, so the lights of the two modes fall out of step.
-    stray_limits = dict.fromkeys(("lights", "rules", "feedback", "shown"), 1.0)
-
     controller: Final[Controller] = Learning()
     in_detail: tuple[str, ...] = ()  # the vehicles, of this road or another, that now have single cars
 

@@ -42,12 +42,6 @@ class Vehicles(Entity[Traffic], Drawable):
     leaving = Output[Arrival]()  # at the end of the main street
     detected = Output[Detection]()
 
-    # The modes agree on totals, but not on which car is where at one moment, nor on the risk.
-    stray_limits = {
-        **dict.fromkeys(("connected", "unconnected"), 2.0),
-        **dict.fromkeys(("waiting", "linked_share", "detected", "leaving", "finished.risk_s2"), 1.0),
-    }
-
     road: Final[Road] = Road()
     demand: Final[Demand] = Demand()
     driver: Final[Driver] = Driver()
