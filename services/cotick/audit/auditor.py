@@ -5,28 +5,23 @@ transitions. So it does not depend on the machine's speed. A call outside it cos
 """
 
 from collections.abc import Collection
-from functools import partial
 from itertools import islice
 from typing import Any, Final
 
-from cotick.audit.inspection import CallInspection, RunInspection
-from cotick.audit.interception import Intercepted, Method
+from cotick.audit.call_sample import sample_calls
+from cotick.audit.inspection import RunInspection
 from cotick.audit.invariants import breach_of, invariants_at, models_of
 from cotick.audit.model_code import ModelCode, code_of
 from cotick.audit.state_snapshot import wraps_something
 from cotick.audit.uncalled import refuse_uncalled
 from cotick.audit.unyielded import refuse_unyielded
 from cotick.errors import ModelError
-from cotick.kernel.atomic_node import AtomicNode
-from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
-from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.kernel.partition import Partition
 from cotick.model.checks import invariants_of
 from cotick_protocol.time import Tag, to_seconds
 
-_UNINSPECTED: Final = ("build", "adopt", "stop", "connect_resolutions")
 _FIRST_CALLS: Final = 12
 _LATER_CALLS: Final = 3
 _LEAST_EFFORT: Final = 50  # what an inspection costs besides, in values looked at
@@ -88,14 +83,15 @@ class Auditor:
                 self._wrappers.append(code_of(type(model)))  # type: ignore[arg-type]
             else:
                 self._whole_run.append((node.path, RunInspection(model)))
-                self._sample(node, _FIRST_CALLS)
+                sample_calls(node, _FIRST_CALLS, self._put_off)
 
     def stepping(self, entries: Collection[Any]) -> None:
         if self._has_invariants:
             self._note_changed(entries)
         transitions = self._partition.pending.transitions
         if transitions >= self._next_sample and entries:
-            self._sample(next(islice(entries, transitions % len(entries), None)), _LATER_CALLS)
+            chosen = next(islice(entries, transitions % len(entries), None))
+            sample_calls(chosen, _LATER_CALLS, self._put_off)
             self._put_off(0)
 
     def _put_off(self, effort: int) -> None:
@@ -103,42 +99,6 @@ class Auditor:
         self._next_sample = max(self._next_sample, step.transitions)
         self._next_sample += (_LEAST_EFFORT + effort) * _TRANSITIONS_PER_EFFORT
         step.audit_at = 0 if self._has_invariants or not self._has_walked else self._next_sample
-
-    def _sample(self, node: Any, calls: int) -> None:
-        """Stands between a node and its model for so many calls."""
-        model: Model
-        if isinstance(node, NetworkNode):
-            model, slots = node.network, ["network_hooks", *(["hooks"] if node.network is node.model else [])]
-        elif isinstance(node, AtomicNode | EntityNode):
-            model, slots = node.model, ["hooks"]
-        else:
-            return
-        if getattr(node, slots[0]) is not model or wraps_something(model):
-            return
-        if not code_of(type(model)).named:  # type: ignore[arg-type]
-            return  # all its code is cotick's
-        fault: ModelError | None = None
-
-        def inspected(name: str, method: Method, *arguments: Any) -> Any:
-            nonlocal calls, fault
-            if fault:  # it was found in a promise that was then discarded
-                raise fault
-            inspection = CallInspection(model, name)
-            result = inspection.make(partial(method, *arguments))
-            if fault := inspection.fault:
-                raise fault
-            self._put_off(inspection.effort)
-            if (calls := calls - 1) <= 0:
-                for slot in slots:
-                    if getattr(node, slot) is hooks:  # a coupled model may have selected another network
-                        setattr(node, slot, model)
-            return result
-
-        hooks = Intercepted(
-            model, lambda name, method: method if name in _UNINSPECTED else partial(inspected, name, method)
-        )
-        for slot in slots:
-            setattr(node, slot, hooks)
 
     def _note_changed(self, entries: Collection[Any]) -> None:
         """With what holds them, as far up as is sure to run in the same process."""

@@ -1,7 +1,7 @@
 """Two looks at what model code must leave alone: around one call, and around a whole run."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import Any, Final
 
 from cotick.audit.interception import as_written, drained, is_pure
@@ -79,12 +79,13 @@ class RunInspection:
         self._before = shared_values(self._code, StateSnapshot(_MOST_VALUES_IN_A_RUN))
         self._streams = global_streams()
 
-    def check(self, wrappers: Iterable[ModelCode]) -> None:
+    def check(self, wrappers: Sequence[ModelCode]) -> None:
         """What a model that wraps something can reach is its own to look after."""
-        excused = {reached for code in wrappers for reached in (*code.shared(), *code.streams)}
         for name, position in global_streams().items():
-            if name in self._code.streams - excused and position != self._streams[name]:
+            has_drawn = position != self._streams[name] and name in self._code.streams()
+            if has_drawn and not any(name in code.streams() for code in wrappers):
                 raise ModelError(f"{self._name} has used the global stream of `{name}`, {SHARED_STREAM}")
+        excused = {place for code in wrappers for place in code.shared()}
         for place, after in shared_values(self._code, StateSnapshot(_MOST_VALUES_IN_A_RUN)).items():
             before = self._before.get(place, ABSENT)
             if place not in excused and not is_harmless(self._code, place[1], before, after):

@@ -9,7 +9,7 @@ import linecache
 import random
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, cached_property
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, MethodWrapperType, ModuleType
@@ -17,6 +17,7 @@ from typing import Any, Final, NamedTuple
 
 from cotick.audit.ambient import is_installed
 from cotick.audit.state_snapshot import is_data
+from cotick.values import SCALARS
 
 _LOGGING: Final = ("print", "debug", "info", "warning", "warn", "error", "exception", "log", "write")
 _BOUND: Final = (MethodType, BuiltinMethodType, MethodWrapperType)
@@ -59,9 +60,10 @@ def _text_of(function: FunctionType) -> str:
     return "".join(line.removeprefix(margin) for line in lines[first:end])
 
 
-def names_in(code: CodeType) -> set[str]:
+@cache
+def names_in(code: CodeType) -> frozenset[str]:
     inner = (names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return {*code.co_names, *code.co_freevars}.union(*inner)
+    return frozenset(code.co_names).union(code.co_freevars, *inner)
 
 
 def functions_of(kind: type) -> Iterator[FunctionType]:
@@ -74,63 +76,84 @@ def functions_of(kind: type) -> Iterator[FunctionType]:
             yield function
 
 
+@cache
+def _is_the_modellers(module: str | None, package: str) -> bool:
+    """`package` is that of the model, which may be installed."""
+    name = module or "builtins"
+    if name.startswith(("cotick.", "cotick_protocol")) or name == "cotick":
+        return name.startswith(("cotick.library.", "cotick.examples."))
+    is_own = name.partition(".")[0] == package
+    return is_own or not is_installed(getattr(sys.modules.get(name), "__file__", None) or "<built in>")
+
+
 class ModelCode:
     def __init__(self, kind: type) -> None:
         self._package = kind.__module__.partition(".")[0]
-        self._names: dict[FunctionType, set[str]] = {}
+        self._names: dict[FunctionType, frozenset[str]] = {}
         self._namespaces: dict[int, tuple[str, Mapping[str, Any]]] = {}
-        self.streams: set[str] = set()  # the global ones that it may draw from
+        self._classes: set[type] = set()
         self._unvisited: list[Any] = [kind]
         while self._unvisited:
             self._visit(self._unvisited.pop())
         self.named: set[str] = set().union(*self._names.values())
-        self._closures = [
-            one for one in self._names if one.__closure__ or one.__defaults__ or one.__kwdefaults__
-        ]
+        self._keepers = [one for one in self._names if any(map(self._is_state, _kept_by(one).values()))]
+        self._sizes: list[int] = []  # of the namespaces, when their data was last listed
+        self._data: list[tuple[str, str, Mapping[str, Any]]] = []
+
+    def streams(self) -> set[str]:
+        """The global random streams that it may draw from."""
+        return {
+            stream for function, names in self._names.items() for stream in _streams_named(function, names)
+        }
 
     def shared(self) -> dict[tuple[str, str], Any]:
         """The data that it names in classes, modules and functions, by the holder's name and its own."""
-        holders = [*self._namespaces.values(), *((one.__qualname__, _kept_by(one)) for one in self._closures)]
-        return {
-            (label, name): value
+        if (sizes := [len(namespace) for _, namespace in self._namespaces.values()]) != self._sizes:
+            self._sizes, self._data = sizes, self._data_in(self._namespaces.values())
+        kept = self._data_in((one.__qualname__, _kept_by(one)) for one in self._keepers)
+        return {(label, name): _owner_of(namespace.get(name)) for label, name, namespace in self._data + kept}
+
+    def _data_in(
+        self, holders: Iterable[tuple[str, Mapping[str, Any]]]
+    ) -> list[tuple[str, str, Mapping[str, Any]]]:
+        return [
+            (label, name, namespace)
             for label, namespace in holders
-            for name in sorted(self.named & namespace.keys())
-            if not name.startswith("__") and self._is_state(value := _owner_of(namespace[name]))
-        }
+            for name in sorted(self.named.intersection(namespace))
+            if not name.startswith("__") and self._is_state(namespace[name])
+        ]
 
     def _is_state(self, value: Any) -> bool:
+        value = _owner_of(value)
         if isinstance(value, type | FunctionType | ModuleType) or _stream_of(value):
             return False
-        return is_data(value) or (callable(value) and self._is_the_modellers(inspect.getmodule(type(value))))
-
-    def _is_the_modellers(self, module: ModuleType | None) -> bool:
-        name = getattr(module, "__name__", "builtins")
-        if name.startswith(("cotick.", "cotick_protocol")) or name == "cotick":
-            return name.startswith(("cotick.library.", "cotick.examples."))
-        is_own = name.partition(".")[0] == self._package
-        return is_own or not is_installed(getattr(module, "__file__", None) or "<built in>")
+        return is_data(value) or (
+            callable(value) and _is_the_modellers(type(value).__module__, self._package)
+        )
 
     def _visit(self, thing: Any) -> None:
         if isinstance(thing, FunctionType):
-            if thing not in self._names and self._is_the_modellers(inspect.getmodule(thing)):
+            if thing not in self._names and _is_the_modellers(thing.__module__, self._package):
                 self._visit_function(thing)
         elif isinstance(thing, type):
+            if thing in self._classes:
+                return
+            self._classes.add(thing)
             for base in thing.__mro__:
-                if id(base) not in self._namespaces and self._is_the_modellers(inspect.getmodule(base)):
+                if id(base) not in self._namespaces and _is_the_modellers(base.__module__, self._package):
                     self._namespaces[id(base)] = base.__name__, vars(base)
                     self._unvisited += functions_of(base)
-        elif not isinstance(thing, ModuleType):
+        elif not (type(thing) in SCALARS or isinstance(thing, ModuleType)):
             self._unvisited.append(type(_owner_of(thing)))
 
     def _visit_function(self, function: FunctionType) -> None:
-        self._names[function] = names = names_in(function.__code__) | _kept_by(function).keys()
-        self._unvisited += _kept_by(function).values()
+        self._names[function] = names = names_in(function.__code__).union(kept := _kept_by(function))
+        self._unvisited += kept.values()
         if vars(function):
             self._namespaces[id(function)] = function.__qualname__, vars(function)
-        self.streams |= _streams_named(function, names)
         scopes = [function.__globals__]
         modules = (one for name in sorted(names) if isinstance(one := scopes[0].get(name), ModuleType))
-        scopes += [vars(module) for module in modules if self._is_the_modellers(module)]
+        scopes += [vars(module) for module in modules if _is_the_modellers(module.__name__, self._package)]
         for scope in scopes:
             self._namespaces[id(scope)] = scope.get("__name__", "").rpartition(".")[2], scope
             self._unvisited += [scope[name] for name in sorted(names & scope.keys())]
@@ -168,13 +191,17 @@ def _owner_of(value: Any) -> Any:
 
 def _kept_by(function: FunctionType) -> dict[str, Any]:
     """Its parameters' defaults and the variables of its closure, which outlast a call."""
+    if not (function.__closure__ or function.__defaults__ or function.__kwdefaults__):
+        return {}
     code = function.__code__
     parameters = code.co_varnames[: code.co_argcount]
-    kept = dict(zip(parameters[::-1], (function.__defaults__ or ())[::-1], strict=False))
+    defaults = dict(zip(parameters[::-1], (function.__defaults__ or ())[::-1], strict=False))
+    defaults |= function.__kwdefaults__ or {}
+    kept = {name: value for name, value in defaults.items() if type(value) not in SCALARS}
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # it has no value yet
             kept[name] = cell.cell_contents
-    return kept | (function.__kwdefaults__ or {})
+    return kept
 
 
 def _stream_of(value: Any) -> str | None:
@@ -185,7 +212,7 @@ def _stream_of(value: Any) -> str | None:
     return "numpy.random" if numpy_random and value is _owner_of(numpy_random.rand) else None
 
 
-def _streams_named(function: FunctionType, names: set[str]) -> set[str]:
+def _streams_named(function: FunctionType, names: frozenset[str]) -> set[str]:
     """A function of the stream, by its own name or through its module."""
     values = [function.__globals__[name] for name in names & function.__globals__.keys()]
     modules = {value.__name__ for value in values if isinstance(value, ModuleType)}

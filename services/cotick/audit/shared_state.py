@@ -19,7 +19,10 @@ SHARED_STREAM: Final = "which all models in a process share; draw from `self.ran
 
 
 def shared_values(code: ModelCode, snapshot: StateSnapshot) -> dict[Place, Any]:
-    return {place: snapshot.of_attribute(value) for place, value in code.shared().items()}
+    return {
+        place: value if type(value) in SCALARS else snapshot.of_attribute(value)
+        for place, value in code.shared().items()
+    }
 
 
 def global_streams() -> dict[str, Any]:

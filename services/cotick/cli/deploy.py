@@ -151,6 +151,7 @@ def _write(
     from cotick.launch.deploy.service import Limits
     from cotick.launch.launcher import Hosting, Launcher
     from cotick.scenario import load_scenario
+    from cotick.working_folder import start_folder_kept
 
     o.start_logging(o.LogLevel.INFO)
     if not 0.01 <= layout.cpus <= 4096:
@@ -174,10 +175,10 @@ def _write(
     where = Hosting(
         hosts=o.host_count(layout.hosts), start_hosts=False, broker=choices.broker, policy=recovery.policy()
     )
-    with contextlib.redirect_stdout(sys.stderr):
+    with start_folder_kept(), contextlib.redirect_stdout(sys.stderr):
         scenario = load_scenario(layout.scenario, experiment.overrides or ())
-    # The coordinator will make the same, so whatever it would refuse is refused here.
-    run = Launcher(scenario, experiment.manifest(scenario, where, layout.name), where, began_at=0)
+        # The coordinator will make the same, so whatever it would refuse is refused here.
+        run = Launcher(scenario, experiment.manifest(scenario, where, layout.name), where, began_at=0)
     project = Project(
         scenario,
         layout.out,
