@@ -1,5 +1,6 @@
 """Processes that build a network differently fail the run, and name the difference."""
 
+from dataclasses import dataclass
 from itertools import count
 
 import pytest
@@ -11,6 +12,20 @@ from tests.kernel.parts import Clock, Probe
 builds = count()  # each test begins it anew
 
 
+@dataclass(frozen=True)
+class Open:
+    valves: object
+
+
+@dataclass(frozen=True)
+class Close:
+    valves: object
+
+
+USUAL = [Open([7])]
+ODD = {"field": [Open([8])], "record": [Close([7])], "collection": [Open({7})]}
+
+
 class Fickle(Network):
     """It reads what no process shares: how often it has been built. The first build is the odd one."""
 
@@ -19,7 +34,9 @@ class Fickle(Network):
     def build(self):
         odd = self.differs if next(builds) == 0 else None
         for name in {"name": "axc", "order": "acb", "number": "abcd"}.get(odd, "abc"):
-            self.add(name, Probe() if odd == "class" else Clock(says=[odd == "field" and name == "c"]))
+            self.add(
+                name, Probe() if odd == "class" else Clock(says=ODD.get(odd, USUAL) if name == "c" else 0)
+            )
         source, target = self.members["a"].out, self.members["a" if odd == "target" else "c"].into
         self.connect(source, target, delay=2 if odd == "delay" else 1)
         self.min_transit_time = 1.0 if odd == "promise" else 0.0
@@ -74,7 +91,7 @@ PLACES = {
 DIFFERENCES = {
     **dict.fromkeys(("name", "order", "number", "class"), "its members, or their order, differ"),
     **dict.fromkeys(("target", "delay"), "its connections differ"),
-    "field": "the fields of its member 'c' differ",
+    **dict.fromkeys(ODD, "the fields of its member 'c' differ"),
 }
 
 

@@ -22,7 +22,8 @@ import pytest
 from pydantic import AnyUrl, BaseModel, PrivateAttr, RootModel
 
 from cotick import ModelError, register_type
-from cotick.values import copied, decode, encode, equal, plain, recorded, value_type, weight
+from cotick.values import copied, decode, encode, equal, plain, recorded, value_type
+from cotick.values.copying import weight
 from cotick.values.snapshot import Packer, Unpacker
 from cotick_protocol.codec import pack, to_json, unpack
 

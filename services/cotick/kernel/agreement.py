@@ -7,9 +7,10 @@ from zlib import crc32
 from cotick.errors import RunError
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
 from cotick.kernel.messages import Channel
-from cotick.model.base import Model
+from cotick.model.base import Model, fields_of
 from cotick.model.description import describe
 from cotick.model.topology import Topology
+from cotick.values import class_names
 from cotick_protocol.codec import to_json
 
 # Checksums of a network's members in their order, of its couplings, and of each member's fields.
@@ -34,7 +35,8 @@ def summary_of(topology: Topology, channel: Channel, new: Mapping[str, Model]) -
     fields = []
     for name, member in new.items():
         try:
-            fields.append(_checksum(describe(type(member)).recorded_fields(member)))
+            values = describe(type(member)).recorded_fields(member)
+            fields.append(_checksum((values, class_names([*fields_of(member).values()]))))
         except MODEL_EXCEPTIONS as error:
             raise blame(channel.prefix + name, channel.network.state.tag, error)  # noqa: B904
     return Built(list(new), (_checksum(names), _checksum(couplings), tuple(fields)))

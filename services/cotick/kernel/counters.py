@@ -74,12 +74,11 @@ class Scope:
         self._last_forgotten: dict[int, tuple[Any, ...]] = {}  # by series, the name's length and the name
 
     def enter(self, name: str, tag: Tag) -> Counters:
+        forgotten = self._last_forgotten
         counters = self.present.get(name) or self.departed.pop(name, None)
         if counters is None:
             # Names mostly count up, so one that is beyond all the forgotten of its series is new.
-            may_be_back = self._last_forgotten and (len(name), name) <= self._last_forgotten.get(
-                _series(name), ()
-            )
+            may_be_back = forgotten and (len(name), name) <= forgotten.get(_series(name), ())
             counters = Counters(tag if may_be_back else self._mark)
         self.present[name] = counters
         self._most_present = max(self._most_present, len(self.present))
@@ -93,10 +92,8 @@ class Scope:
         self.departed[name] = self.present.pop(name)
         if len(self.departed) > _LEAST_REMEMBERED + _REMEMBERED_PER_MEMBER * self._most_present:
             del self.departed[earliest := next(iter(self.departed))]
-            series = _series(earliest)
-            self._last_forgotten[series] = max(
-                self._last_forgotten.get(series, ()), (len(earliest), earliest)
-            )
+            forgotten, series = self._last_forgotten, _series(earliest)
+            forgotten[series] = max(forgotten.get(series, ()), (len(earliest), earliest))
 
     def saved(self) -> Saved:
         present, departed = (

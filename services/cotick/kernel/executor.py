@@ -47,11 +47,8 @@ class Executor:
         if grant.lookahead_ns:
             found["handed_over"], found["horizon"] = lookahead.hand_over(partition, grant.lookahead_ns)
         tag, settle_at, now = partition.next_tag, partition.settle_at, partition.state.tag[0]
-        if (
-            grant.phase is Phase.STEP
-            and now in (settle_at, grant.sample_at)
-            and (tag is None or tag[0] > now)
-        ):
+        is_last_microstep = grant.phase is Phase.STEP and (tag is None or tag[0] > now)
+        if is_last_microstep and now in (settle_at, grant.sample_at):
             found["end"] = partition.promise_end(grant.sample if grant.sample_at == now else ())
         promise = tag and self._promise(tag, grant.phase)
         return Report(tag, promise, settle_at, counts=partition.counts, ahead=tuple(ahead), **found)
@@ -61,9 +58,7 @@ class Executor:
         next_tag = partition.next_tag
         # With a horizon, a host that has nothing at the grant's own tag only runs ahead.
         if grant.posts or grant.tag == next_tag or not grant.horizon:
-            assert partition.state.tag < grant.tag <= (next_tag or grant.tag), (
-                "a tag was granted out of order"
-            )
+            assert partition.state.tag < grant.tag <= (next_tag or grant.tag), "a tag is out of order"
             partition.promise(grant.tag)
             found["looping"] = partition.step(grant.posts)
             found["records"] = tuple(step.take_records())

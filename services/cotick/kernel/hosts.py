@@ -9,19 +9,17 @@ from typing import Any, Final
 
 from cotick_protocol.codec import pack
 from cotick_protocol.envelope import decode
-from cotick_protocol.frames import End, HandedOver, Report
+from cotick_protocol.frames import End, Grant, HandedOver, Report
 from cotick_protocol.time import Tag
 
-_WAITING_BYTES: Final = (
-    4 * 2**20
-)  # a host for which more waits is sent it, so that frames stay within their limit
+# A host for which more waits is sent it, so that frames stay within their limit.
+_WAITING_BYTES: Final = 4 * 2**20
 
 
 class Hosts:
     def __init__(self) -> None:
         self.reports: dict[str, Report] = {}  # each one's last
         self._due: dict[str, Tag] = {}  # its next tag, or that of something handed over to it
-        self._settling: dict[str, int] = {}  # the next instant whose end it needs
         self._handed_over: dict[str, list[HandedOver]] = {}
         self._ended: set[str] = set()
 
@@ -29,11 +27,8 @@ class Hosts:
         for host, report in reports.items():
             self.reports[host] = report
             self._due.pop(host, None)
-            self._settling.pop(host, None)
             if report.next_tag:
                 self._due[host] = report.next_tag
-            if report.settle_at is not None:
-                self._settling[host] = report.settle_at
             for waiting in self._handed_over.get(host, ()):
                 self._bring_forward(host, waiting)
         for report in reports.values():
@@ -48,13 +43,11 @@ class Hosts:
     def _bring_forward(self, host: str, waiting: HandedOver) -> None:
         self._due[host] = min(self._due.get(host, (waiting[0], 0)), (waiting[0], 0))
 
-    def take_news(self, host: str) -> tuple[bool, tuple[bytes, ...]]:
-        """A grant's `ended` and `handed_over`."""
-        if not (self._ended or self._handed_over):
-            return False, ()
-        ended = host in self._ended
-        self._ended.discard(host)
-        return ended, tuple(post for _, post in self._handed_over.pop(host, ()))
+    def add_news(self, grants: dict[str, Grant]) -> None:
+        for host in grants.keys() & (self._handed_over.keys() | self._ended):
+            posts = tuple(post for _, post in self._handed_over.pop(host, ()))
+            grants[host] = grants[host]._replace(ended=host in self._ended, handed_over=posts)
+            self._ended.discard(host)
 
     def all_handed_over(self) -> list[bytes]:
         return [post for waiting in self._handed_over.values() for _, post in waiting]
@@ -66,9 +59,9 @@ class Hosts:
         for host, due in self._due.items():
             if (tag is None or due < tag) and host != but:
                 tag = due
-        for host, time in self._settling.items():
-            if (settle_at is None or time < settle_at) and host != but:
-                settle_at = time
+        for host, report in self.reports.items():
+            if (time := report.settle_at) is not None and host != but:
+                settle_at = time if settle_at is None else min(time, settle_at)
         return tag, settle_at
 
     def withholding(self, tag: Tag) -> list[str]:
@@ -92,12 +85,10 @@ class Hosts:
                 yield max(report.next_tag, report.horizon or report.next_tag)
 
     def able_to_run_before(self, horizon: Tag) -> Iterator[str]:
-        for host in self.reports:
+        for host, report in self.reports.items():
             due = self._due.get(host, horizon)
-            waiting_bytes = sum(len(post) for _, post in self._handed_over.get(host, ()))
-            if (
-                due < horizon and due[0] <= self._settling.get(host, due[0])
-            ) or waiting_bytes > _WAITING_BYTES:
+            can_run = due < horizon and (report.settle_at is None or due[0] <= report.settle_at)
+            if can_run or sum(len(post) for _, post in self._handed_over.get(host, ())) > _WAITING_BYTES:
                 yield host
 
     def take_promised_ends(self, tag: Tag, wanted: Mapping[str, Set[str]]) -> tuple[list[End], list[str]]:
@@ -107,7 +98,7 @@ class Hosts:
         """
         ends, unended = [], []
         for host, report in self.reports.items():
-            if host not in wanted and self._settling.get(host) != tag[0]:
+            if host not in wanted and report.settle_at != tag[0]:
                 continue
             end = report.end
             holds = end and (end.tag == tag if end.records else end.tag[0] == tag[0])
@@ -120,14 +111,10 @@ class Hosts:
         return ends, unended
 
     def save(self) -> Any:
-        spent: dict[str, Any] = {
-            "records": (),
-            "samples": None,
-            "ahead": (),
-            "handed_over": None,
-            "built": None,
+        reports = {
+            host: pack(report._replace(records=(), samples=None, ahead=(), handed_over=None, built=None))
+            for host, report in self.reports.items()
         }
-        reports = {host: pack(report._replace(**spent)) for host, report in self.reports.items()}
         return reports, self._handed_over, sorted(self._ended)
 
     def restore(self, saved: Any) -> None:

@@ -159,7 +159,5 @@ def take_over(partition: Partition, handed_over: Iterable[bytes]) -> None:
             if parcel == Parcel.MESSAGE_IN_FLIGHT:
                 partition.state.schedule(detail, MessageInFlight(key, messages.decoded(value)))
             else:
-                time, target = detail
-                EventInFlight(posts.network_at(partition.root, path), target, key, decode(value)).schedule(
-                    time
-                )
+                network, (time, target) = posts.network_at(partition.root, path), detail
+                EventInFlight(network, target, key, decode(value)).schedule(time)

@@ -171,7 +171,7 @@ class TimeManager:
         """A run that is cut short ends at its last tag; otherwise at its end time, if it has one."""
         if completed and self.until_ns is not None:
             self.tag = max(self.tag, (self.until_ns, 0))
-        reports = yield from self._ask(self._with_news(self.hosts, Grant(Phase.FINISH, self.tag)))
+        reports = yield from self._ask(dict.fromkeys(self.hosts, Grant(Phase.FINISH, self.tag)))
         final = [state for report in reports.values() for state in report.final]
         self.final = sorted(final + self.partition.finish(self.tag), key=attrgetter("rank"))
 
@@ -180,7 +180,7 @@ class TimeManager:
     def _step(self, tag: Tag, limit: Tag) -> Exchange:
         partition, hosts = self.partition, self._hosts
         if withheld := hosts.withholding(tag):
-            yield from self._ask(self._with_news(withheld, Grant(Phase.PROMISE, tag)))
+            yield from self._ask(dict.fromkeys(withheld, Grant(Phase.PROMISE, tag)))
         inbound = hosts.promised_posts(tag)
         records: list[Record] = []
         for _, taken, post in self._take_ahead(tag):
@@ -201,26 +201,13 @@ class TimeManager:
     def _step_grants(self, tag: Tag, limit: Tag, inbound: dict[str, list[bytes]]) -> dict[str, Grant]:
         horizon, is_alone, hosts = self._reach(tag, limit, list(inbound))
         sample_at = self.partition.settle_at
-        networks = []
+        sample: tuple[str, ...] = ()
         if sample_at is not None and sample_at <= (horizon or tag)[0]:
-            networks = self.partition.sampling_networks(sample_at)
-        sample, lookahead_ns = tuple([network.path for network in networks]), self._lookahead()
-        grants = {}
-        for host in hosts:
-            ended, handed_over = self._hosts.take_news(host)
-            grants[host] = Grant(
-                Phase.STEP,
-                tag,
-                horizon,
-                tuple(inbound.get(host, ())),
-                sample,
-                sample_at=sample_at if sample else None,
-                alone=is_alone,
-                lookahead_ns=lookahead_ns,
-                ended=ended,
-                handed_over=handed_over,
-            )
-        return grants
+            sample = tuple([network.path for network in self.partition.sampling_networks(sample_at)])
+        grant = Grant(Phase.STEP, tag, horizon, sample=sample, alone=is_alone, lookahead_ns=self._lookahead())
+        if sample:
+            grant = grant._replace(sample_at=sample_at)
+        return {host: grant._replace(posts=tuple(inbound.get(host, ()))) for host in hosts}
 
     def _reach(self, tag: Tag, limit: Tag, involved: list[str]) -> tuple[Tag | None, bool, list[str]]:
         """The horizon beyond a tag, whether one host has it alone, and the hosts that are given it."""
@@ -293,7 +280,7 @@ class TimeManager:
         sample = tuple(network.path for network in networks)
         grant = Grant(Phase.SETTLE, tag, sample=sample, lookahead_ns=self._lookahead())
         ends, unended = self._hosts.take_promised_ends(tag, wanted)
-        reports = yield from self._ask(self._with_news(unended, grant))
+        reports = yield from self._ask(dict.fromkeys(unended, grant))
         samples: dict[str, Sample] = {}
         for given in [end.samples for end in ends] + [report.samples or {} for report in reports.values()]:
             samples |= given
@@ -308,25 +295,18 @@ class TimeManager:
 
     def _have_all_build(self, grant: Grant) -> Exchange:
         built, self.partition.state.built = self.partition.state.built, {}
-        reports = yield from self._ask(
-            self._with_news(self.hosts, grant._replace(lookahead_ns=self._lookahead()))
-        )
+        grant = grant._replace(lookahead_ns=self._lookahead())
+        reports = yield from self._ask(dict.fromkeys(self.hosts, grant))
         for host, report in reports.items():
             for path, ours in built.items() if report.built is not None else ():
                 agreement.check_same(host, path, ours, (report.built or {}).get(path))
 
     # Exchanges
 
-    def _with_news(self, hosts: Iterable[str], grant: Grant) -> dict[str, Grant]:
-        grants = {}
-        for host in hosts:
-            ended, handed_over = self._hosts.take_news(host)
-            grants[host] = grant._replace(ended=ended, handed_over=handed_over)
-        return grants
-
     def _ask(self, grants: dict[str, Grant]) -> _Reports:
         if not grants:
             return {}
+        self._hosts.add_news(grants)
         reports = yield grants
         failures = []
         for host, report in reports.items():

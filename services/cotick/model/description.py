@@ -1,28 +1,29 @@
 """All that the kernel and the scenario need to know of a model's class, worked out once."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from types import NoneType
 from typing import Any, Final
 
-from cotick.errors import ModelError
 from cotick.model.agent import Deliberating
-from cotick.model.base import Model
+from cotick.model.base import Model, fields_of
 from cotick.model.coupled import Coupled
+from cotick.model.declaration import naming
 from cotick.model.entity import Entity
 from cotick.model.field_check import quick_check
 from cotick.model.network import Network
 from cotick.model.ports import Port
 from cotick.values import SCALARS, copied, recorded, value_type
+from cotick.values.arrays import is_read_only
 
 
 class Description:
     def __init__(self, kind: type[Model]) -> None:
-        self.kind = kind
         self.fields, self.field_type = kind._fields, kind._field_type
         self.ports = kind._ports  # those of the class; `ports_of` has those of an instance
         self.derived = kind._derived
         self.variables = tuple(name for name, field in kind._fields.items() if not field.final)
-        self.fields_are_simple = quick_check({name: self._annotation(name) for name in self.variables})
+        self.fields_are_simple = quick_check(self.variables)
         base = next((base for base in (Entity, Network, Coupled) if issubclass(kind, base)), Model)
         self.overridden = frozenset(
             hook for hook in base._hooks if getattr(kind, hook) is not getattr(base, hook)
@@ -43,12 +44,6 @@ class Description:
             self.networks = kind._networks
             self.checked_network = kind._checked_network
 
-    def _annotation(self, field: str) -> Any:
-        try:
-            return self.kind._field_type(field).annotation
-        except NameError:  # one that only a type checker can resolve
-            return Any
-
     def authors_in(self, mode: tuple[str, ...]) -> Mapping[str, str]:
         """By public field, the resolution that publishes it: the one that claims it, or else the finest."""
         if mode not in self._authors:
@@ -62,27 +57,25 @@ class Description:
 
     def unshare(self, model: Model) -> None:
         """Models that were given one list would share it only where they share a process."""
-        for name in self.variables:
-            if type(value := getattr(model, name)) not in SCALARS:
-                try:
+        for name, field in self.fields.items():
+            value = getattr(model, name)
+            if type(value) not in SCALARS and not (field.final and is_read_only(value)):
+                with naming(f"field {name!r}"):
                     setattr(model, name, copied(value))
-                except ModelError as error:
-                    raise ModelError(f"field {name!r}: {error}") from None
 
     def recorded_fields(self, model: Model) -> dict[str, Any]:
-        fields = {}
-        for name in self.kind._fields:
-            try:
-                fields[name] = value if type(value := getattr(model, name)) in SCALARS else recorded(value)
-            except ModelError as error:
-                raise ModelError(f"field {name!r}: {error}") from None
+        fields = fields_of(model)
+        for name, value in fields.items():
+            if type(value) not in SCALARS:
+                with naming(f"field {name!r}"):
+                    fields[name] = recorded(value)
         return fields
 
     def final_fields(self, model: Model) -> dict[str, Any]:
         """For the summary and the digest. An agent's fields are left out where they are not in use."""
         fields = self.recorded_fields(model)
         for name, inherited in Deliberating._fields.items():
-            if self.kind._fields.get(name) is inherited and fields[name] in ((), [], None):
+            if self.fields.get(name) is inherited and fields[name] in ((), [], None):
                 del fields[name]
         return fields
 
@@ -96,8 +89,4 @@ class Description:
         }
 
 
-_descriptions: Final[dict[type, Description]] = {}
-
-
-def describe(kind: type[Model]) -> Description:
-    return _descriptions.get(kind) or _descriptions.setdefault(kind, Description(kind))
+describe: Final[Callable[[type[Model]], Description]] = cache(Description)

@@ -1,24 +1,26 @@
 """Refuses a field's value that could not be kept, at the transition that stores it.
 
 It runs after every transition, so it must cost little. A field that still holds the same immutable value is
-not looked at. A large one is looked at only so often that it costs no more than a small one.
+not looked at. Of a large one, the newest items are looked at each time, and the whole only so often that it
+costs no more than a small one.
 """
 
-import marshal
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
+from gc import get_referents
+from keyword import iskeyword
 from math import inf
-from typing import Any, Final, TypeAlias, get_args, get_origin
+from typing import Any, Final, TypeAlias
 
 from cotick.errors import ModelError
-from cotick.values import SCALARS, immutable_size, weight
+from cotick.values.codec import SCALARS, too_deep
+from cotick.values.copying import check_newest, immutable_size, weight
 
-# By field: the immutable value that it last had, or else the number of transitions until its next check.
+# By field: the immutable value that it last had, or else the number of transitions until it is checked whole.
 Checked: TypeAlias = dict[str, Any]
 
 _SMALL_ITEMS: Final = 100
-_SMALL_BYTES: Final = 1000
-_CONTAINERS: Final = frozenset({tuple, list, dict, set})
-_SCALAR_ANNOTATIONS: Final = (bool, int, float, str, bytes)
+_NEWEST_ITEMS: Final = 8
+_BUILT_IN: Final = SCALARS | {tuple, list, dict, set}
 
 
 def check_fields(model: object, names: Iterable[str], checked: Checked) -> None:
@@ -26,47 +28,43 @@ def check_fields(model: object, names: Iterable[str], checked: Checked) -> None:
         value = getattr(model, name)
         if type(value) in SCALARS or (last := checked.get(name)) is value:
             continue
-        if type(last) is int and last:
-            checked[name] = last - 1
-            continue
         try:
-            items = immutable_size(value)
-            checked[name] = (
-                value
-                if items <= _SMALL_ITEMS
-                else int(items if items < inf else weight(value)) // _SMALL_ITEMS
-            )
-        except ModelError as error:
-            raise ModelError(f"field {name!r}: {error}") from None
+            if type(last) is int and last:
+                checked[name] = last - 1
+                check_newest(value, _NEWEST_ITEMS)
+            elif (items := immutable_size(value)) <= _SMALL_ITEMS:
+                checked[name] = value
+            else:
+                checked[name] = int(items if items < inf else weight(value)) // _SMALL_ITEMS
+        except (ModelError, RecursionError) as error:
+            reason = error if isinstance(error, ModelError) else too_deep(value)
+            raise ModelError(f"field {name!r}: {reason}") from None
 
 
-def quick_check(annotations: Mapping[str, Any]) -> Callable[[Any], bool]:
+def quick_check(names: tuple[str, ...]) -> Callable[[Any], bool]:
     """Whether all these fields are small and of built-in types, so that they need no other check.
 
-    It is written out for the class, as a dataclass's methods are. marshal takes only built-in types, and
-    walks them four times as fast as Python can.
+    It is written out for the class, as a dataclass's methods are.
     """
-    if not all(name.isidentifier() and _is_built_in(annotation) for name, annotation in annotations.items()):
+    if not all(name.isidentifier() and not iskeyword(name) for name in names):
         return never_simple
-    tests = (
-        f"type(model.{name}) in SCALARS"
-        if annotation in _SCALAR_ANNOTATIONS
-        else f"type(value := model.{name}) in CONTAINERS and len(dumps(value)) <= {_SMALL_BYTES}"
-        for name, annotation in annotations.items()
-    )
-    scope: dict[str, Any] = {"SCALARS": SCALARS, "CONTAINERS": _CONTAINERS, "dumps": marshal.dumps}
-    exec(
-        f"def check(model):\n try: return {' and '.join(tests) or True}\n except ValueError: return False",
-        scope,
-    )
-    return scope["check"]  # type: ignore[no-any-return]
+    tests = " and ".join(f"(type(model.{name}) in SCALARS or is_simple(model.{name}))" for name in names)
+    return eval(f"lambda model: {tests or True}", {"SCALARS": SCALARS, "is_simple": _is_simple})  # type: ignore[no-any-return]
+
+
+def _is_simple(value: Any) -> bool:
+    """The garbage collector lists a whole level of containers' items in one call."""
+    if type(value) not in _BUILT_IN:
+        return False
+    level, room = get_referents(value), _SMALL_ITEMS
+    while (room := room - len(level)) >= 0:
+        if SCALARS.issuperset(map(type, level)):
+            return True
+        if not _BUILT_IN.issuperset(map(type, level)):
+            break
+        level = get_referents(*level)
+    return False
 
 
 def never_simple(model: object) -> bool:
     return False
-
-
-def _is_built_in(annotation: Any) -> bool:
-    if get_origin(annotation) in _CONTAINERS:
-        return all(map(_is_built_in, get_args(annotation)))
-    return annotation is ... or annotation in _SCALAR_ANNOTATIONS

@@ -18,6 +18,7 @@ from cotick.model.ports import Port
 M = TypeVar("M", bound=Model)
 
 _SAMPLED = ("mode", "public", "properties")
+_LIVE = ("members", "active", "elapsed", "random", "rng", "hold", "properties")  # besides the fields
 
 
 class _OutOfSight:
@@ -38,18 +39,16 @@ class _OutOfSight:
         )
 
 
+def _is_final(kind: type[Model], name: str) -> bool:
+    return name in kind._fields and kind._fields[name].final
+
+
 @cache
 def proxy_class(kind: type[M]) -> type[M]:
     proxy = type(kind.__name__, (kind,), {})
-    hidden = [name for name, field in kind._fields.items() if not field.final]
-    hidden += [
-        name for name in ("members", "active", "elapsed", "random", "rng", "hold") if name not in kind._fields
-    ]
-    for name in hidden:
-        if hasattr(kind, name) and name not in kind._ports:
+    for name in {*kind._fields, *_LIVE} - kind._ports.keys():
+        if hasattr(kind, name) and not _is_final(kind, name):
             setattr(proxy, name, _OutOfSight(name))
-    if "properties" not in kind._fields and hasattr(kind, "properties"):
-        proxy.properties = _OutOfSight("properties")  # type: ignore[attr-defined]
     return proxy
 
 
@@ -60,7 +59,7 @@ def seal(model: M) -> M:
     for name, value in list(vars(model).items()):
         if not isinstance(value, Port):
             setattr(live, name, value)
-        if not (name in kind._derived or (name in kind._fields and kind._fields[name].final)):
+        if not (name in kind._derived or _is_final(kind, name)):
             delattr(model, name)
     model.__class__ = proxy_class(kind)  # type: ignore[arg-type]
     return live

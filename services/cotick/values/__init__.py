@@ -6,7 +6,7 @@ here walks those parts. So a value is the same whether it was copied, sent or re
 
 from cotick.values.codec import SCALARS, new_tuple
 from cotick.values.codecs import register_type, with_fields
-from cotick.values.copying import copied, equal, immutable_size, weight
+from cotick.values.copying import class_names, copied, equal
 from cotick.values.plain_data import plain, recorded
 from cotick.values.types import ValueType, message_content, message_type, value_type
 from cotick.values.variant import Variant
@@ -16,11 +16,11 @@ __all__ = [
     "SCALARS",
     "ValueType",
     "Variant",
+    "class_names",
     "copied",
     "decode",
     "encode",
     "equal",
-    "immutable_size",
     "message_content",
     "message_type",
     "new_tuple",
@@ -28,6 +28,5 @@ __all__ = [
     "recorded",
     "register_type",
     "value_type",
-    "weight",
     "with_fields",
 ]

@@ -37,6 +37,13 @@ def is_array(value: Any) -> bool:
     return (module := sys.modules.get("numpy")) is not None and isinstance(value, module.ndarray)
 
 
+def is_read_only(value: Any) -> bool:
+    """Whether it is an array whose elements cannot be changed, through it or through another view."""
+    if not is_array(value) or type(value) is not numpy().ndarray or value.dtype.hasobject:
+        return False
+    return not value.flags.writeable and (value.base is None or is_read_only(value.base))
+
+
 def public_name(kind: type) -> str | None:
     """Such as `numpy.random:Generator`. numpy moves its classes between private modules."""
     module = ".".join(kind.__module__.split(".")[:2])

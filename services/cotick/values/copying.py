@@ -1,13 +1,18 @@
 """Copies, compares and checks values by their own classes, whatever was declared for them."""
 
-from collections.abc import Callable, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import is_dataclass
 from enum import Enum
+from itertools import chain, islice
 from math import inf
 from operator import is_
 from typing import Any, Final
 
-from cotick.values.arrays import copy_array, is_array, is_numpy
-from cotick.values.codec import SCALARS, PerClass, always, too_deep
+from pydantic import BaseModel
+
+from cotick.values.arrays import copy_array, is_array, is_numpy, load_array
+from cotick.values.codec import SCALARS, PerClass, always, registered, too_deep
 from cotick.values.codecs import codecs, compares_by_fields, optional_codecs, plain_fields
 from cotick.values.names import directory
 
@@ -128,28 +133,47 @@ def weight(value: Any) -> int:
 
 
 def _weigh_all(items: Any) -> int:
-    total = 1
+    total: Any = 1
     for item in items:
-        if type(item) in SCALARS:
+        if (kind := type(item)) in SCALARS:
             total += 1
+        elif (size := _immutable_sizes[kind](item)) < inf:
+            total += size
+        elif kind is list or kind is set:
+            total += _weigh_all(item)
         else:
-            size = _immutable_sizes[type(item)](item)
-            total += size if size < inf else _scales[type(item)](item)  # type: ignore[assignment]
-    return total
+            total += _weigh_all(_parts(item))
+    return total  # type: ignore[no-any-return]
 
 
-def _scale(kind: Any) -> Callable[[Any], int]:
-    split = codecs[kind].split
-    if kind in (tuple, list, set, frozenset):
-        return _weigh_all
-    if kind is dict:
-        return lambda value: _weigh_all(value) + _weigh_all(value.values())
-    if is_numpy(kind, "ndarray") and kind.__name__ == "ndarray":
-        return lambda array: _weigh_all(split(array)[1]) if array.dtype.kind in "OV" else 1
-    return lambda value: _weigh_all(split(value)[1])
+def _parts(value: Any) -> Sequence[Any]:
+    """An array of numbers has none, and splitting it would copy its bytes."""
+    codec = codecs[type(value)]
+    return () if codec.load is load_array and not value.dtype.hasobject else codec.split(value)[1]
 
 
-_scales: Final = PerClass(_scale)
+def check_newest(value: Any, count: int) -> None:
+    """Raises ModelError if an item at an end of a collection cannot be kept. Further in, it tries fewer."""
+    codec = codecs[type(value)]
+    parts: Iterable[Any] = ()
+    if type(value) in registered:  # what it holds need not be what it is kept as
+        return
+    if isinstance(value, dict):
+        parts = chain.from_iterable(islice(reversed(value.items()), count))
+    elif isinstance(value, list | tuple | deque):
+        parts = chain(islice(value, len(value) > count), islice(reversed(value), count))
+    elif is_dataclass(value) or isinstance(value, BaseModel):
+        parts = codec.split(value)[1]
+    for part in parts:
+        if type(part) not in SCALARS:
+            check_newest(part, max(count // 2, 1))
+
+
+def class_names(value: Any) -> Any:
+    """Its class's name, then those of its parts. The record's form of a value leaves these out."""
+    if type(value) in SCALARS:
+        return type(value).__name__
+    return type(value).__qualname__, *map(class_names, _parts(value))
 
 
 def equal(one: Any, other: Any) -> bool:
