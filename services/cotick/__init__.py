@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from cotick.model.switching import Follow, Switching, Threshold
     from cotick.runs.tables import load
     from cotick.scenario.file_model import FileModel
+    from cotick.scenario.series.model import TimeSeries
     from cotick.values import Variant, message_type, register_type
     from cotick_protocol.messages import Message, Switch, Switched
 
@@ -46,6 +47,7 @@ __all__ = [
     "Switched",
     "Switching",
     "Threshold",
+    "TimeSeries",
     "Tolerance",
     "Variant",
     "invariant",
@@ -73,6 +75,7 @@ _HOMES = {
     "cotick.values": "Variant message_type register_type",
     "cotick.runs.tables": "load",
     "cotick.scenario.file_model": "FileModel",
+    "cotick.scenario.series.model": "TimeSeries",
     "cotick_protocol.messages": "Message Switch Switched",
 }
 

@@ -23,6 +23,7 @@ from cotick.runs.damage import check_inputs, check_resumable
 from cotick.runs.files import replace_file
 from cotick.runs.folder import Manifest, RunFolder, read_json
 from cotick.scenario import Scenario, load_scenario, plan_placement
+from cotick.scenario.file_model import file_models
 from cotick.scenario.fingerprint import RELEASE, differences, fingerprint
 from cotick.simulation.observers import Observer
 from cotick.simulation.simulation import Wait
@@ -71,6 +72,8 @@ def new_manifest(
     if fault := name_fault(name):
         raise InputError(f"{name!r} cannot name a run: {fault}")
     settings["until_ns"] = until_ns
+    if calendar := scenario.project.calendar:
+        settings |= {"start": calendar.start.isoformat(), "zone": calendar.place}
     return Manifest(
         id=secrets.token_hex(8),
         name=name,
@@ -133,7 +136,10 @@ class Launcher:
                 self.devices,
                 policy.join_timeout_s,
             )
-            self._unproved = unproved_in(scenario, self.controller.simulation.partition.root)
+            root = self.controller.simulation.partition.root
+            self._unproved = unproved_in(scenario, root)
+            for model in file_models(root):
+                model.check_file(manifest.until_ns)
         self.simulation = self.controller.simulation
         self.fingerprint = fingerprint(scenario)
         self.plan = manifest.placement or {}

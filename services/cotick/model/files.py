@@ -5,11 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 from pydantic_core import core_schema
 
 from cotick.values.registries import Scope, current_scope
+
+if TYPE_CHECKING:
+    from cotick.dates import Calendar
 
 
 class Project(Scope):
@@ -19,6 +22,7 @@ class Project(Scope):
     """
 
     files: frozenset[Path]
+    calendar: "Calendar | None" = None  # if the scenario has a `start`
 
     def __init__(self, *folders: Path) -> None:
         """A relative name is looked for in each folder in turn."""

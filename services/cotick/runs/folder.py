@@ -13,6 +13,7 @@ from typing import Any, Final, Self
 
 from pydantic import BaseModel, ValidationError
 
+from cotick.dates import Calendar
 from cotick.errors import InputError
 from cotick.runs.files import framed, read_entries, replace_file
 from cotick.working_folder import anchored
@@ -47,6 +48,12 @@ class Manifest(BaseModel):
     max_lag_s: float = 0.1
     placement: dict[str, str] | None = None  # None until the hosts have joined; empty for one process
     broker: str | None = None  # its address, unless it was a private one
+    start: str | None = None  # the date of time 0, in ISO 8601 with its offset
+    zone: str | None = None  # where dates are shown, such as Europe/Berlin; None for the offset of `start`
+
+    @property
+    def calendar(self) -> Calendar | None:
+        return Calendar.restored(self.start, self.zone) if self.start else None
 
     @property
     def settings(self) -> Settings:

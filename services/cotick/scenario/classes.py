@@ -17,7 +17,7 @@ from cotick.model.entity import Entity
 from cotick.model.files import DataFile, Project
 from cotick.model.network import Network
 from cotick.scenario.dependencies import with_imports
-from cotick.scenario.file_model import kind_of
+from cotick.scenario.file_model import is_series, kind_of
 from cotick.scenario.importing import NEVER_BESIDE, import_file, without_made_up_names
 from cotick.scenario.source import Where, existing_file, files_like, is_file, modellers_line
 
@@ -64,7 +64,7 @@ class Classes:
 
     def note_described_model(self, text: str, where: Where) -> None:
         """Counts a file as the scenario's, if the text is the name of one that a `FileModel` can run."""
-        if kind_of(text) and is_file(self.path_of(text)):
+        if kind_of(text) and not is_series(text) and is_file(self.path_of(text)):
             self.project.include([self._own(text, where)])
 
     def _own(self, name: str, where: Where) -> Path:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from cotick.scenario.file_model import kind_of
+from cotick.scenario.file_model import is_series, kind_of
 from cotick.scenario.importing import NEVER_BESIDE
 from cotick.scenario.source import is_file
 
@@ -52,12 +52,17 @@ def _mentions(file: Path) -> list[ast.AST]:
         tree = ast.parse(file.read_bytes() if file.suffix == ".py" else "")
     except (OSError, SyntaxError, ValueError):
         return []  # it has not been imported yet, and will say what is wrong with it when it is
-    return [
-        node
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Import | ast.ImportFrom)
-        or (isinstance(node, ast.Constant) and isinstance(node.value, str) and kind_of(node.value))
-    ]
+    mentions: list[ast.AST] = []
+    for node in ast.walk(tree):
+        match node:
+            case ast.Import() | ast.ImportFrom():
+                mentions.append(node)
+            case ast.Constant(value=str() as text) if kind_of(text) and not is_series(text):
+                mentions.append(node)
+            case ast.Call(func=ast.Name(id="TimeSeries") | ast.Attribute(attr="TimeSeries")):
+                texts = (part for part in ast.walk(node) if isinstance(part, ast.Constant))
+                mentions += [text for text in texts if is_series(str(text.value))]
+    return mentions
 
 
 def _described_models(file: Path) -> list[str]:

@@ -4,8 +4,13 @@ import re
 from fractions import Fraction
 from typing import Final
 
+from cotick.dates import Calendar, is_timestamp
 from cotick.errors import InputError, suggestion
 from cotick_protocol.time import LAST_SECOND, SECOND
+
+NEEDS_START: Final = (
+    "the scenario needs the date and zone of its time 0, as in `start: 2024-06-01 00:00 Europe/Berlin`"
+)
 
 _UNITS: Final = {
     "ns": 1,
@@ -41,7 +46,7 @@ def parse_duration(text: str | float) -> int:
         raise InputError(f"{text!r:.80} is not a duration; write a number and a unit, such as 90s or 1.5 min")
     unit = written["unit"].replace("\N{GREEK SMALL LETTER MU}", "\N{MICRO SIGN}") or "s"
     if unit not in _UNITS:
-        raise InputError(f"{text!r:.80} has an unknown unit; {_nearest_unit(unit)}")
+        raise InputError(f"{text!r:.80} has an unknown unit; {suggestion(unit_named(unit) or unit, _UNITS)}")
     nanoseconds = Fraction(written["number"]) * _UNITS[unit]
     if nanoseconds < 0:
         raise InputError(f"a duration cannot be negative, as {text!r:.80} is")
@@ -50,8 +55,19 @@ def parse_duration(text: str | float) -> int:
     return round(nanoseconds)
 
 
-def _nearest_unit(wrong: str) -> str:
-    for unit, words in _SPELLED_OUT.items():
-        if wrong.lower() != "ms" and wrong.lower().removesuffix("s") in words.split():
-            return suggestion(unit, _UNITS)
-    return suggestion(wrong, _UNITS)
+def parse_time(text: str, calendar: Calendar | None) -> int:
+    """A simulated time in nanoseconds, from a duration or a date."""
+    if not is_timestamp(text):
+        return parse_duration(text)
+    if not calendar:
+        raise InputError(f"{text} is a date, so {NEEDS_START}")
+    return calendar.time_of(text)
+
+
+def unit_named(word: str) -> str | None:
+    """The unit that a word such as `secs` or `Hours` stands for."""
+    if (word := word.lower()) in _UNITS:
+        return word
+    return next(
+        (unit for unit, words in _SPELLED_OUT.items() if word.removesuffix("s") in words.split()), None
+    )

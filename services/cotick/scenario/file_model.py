@@ -11,18 +11,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
 
 from cotick.errors import ModelError, suggestion
+from cotick.kernel.node import Node
 from cotick.model.atomic import Atomic
 from cotick.model.entity import Resolution
-from cotick.model.files import Project, current_project
+from cotick.model.files import DataFile, Project, current_project
 from cotick.model.ports import Port
 from cotick.scenario.source import files_like, is_file
 from cotick_protocol.names import name_fault
+
+_SERIES: Final = "cotick.scenario.series.model:TimeSeries"
 
 # By suffix, the class that runs such a file. It is imported when a scenario names one.
 KINDS: Final = {
     ".dyn": "cotick.library.dynamo:Dynamo",
     ".dynamo": "cotick.library.dynamo:Dynamo",
     ".fmu": "cotick.library.fmi:Fmu",
+    ".csv": _SERIES,
+    ".tsv": _SERIES,
 }
 
 _CORE: Final = ("cotick.kernel.", "cotick.scenario.")
@@ -30,6 +35,11 @@ _CORE: Final = ("cotick.kernel.", "cotick.scenario.")
 
 def kind_of(file: str | Path) -> str | None:
     return KINDS.get(Path(file).suffix.lower())
+
+
+def is_series(file: str | Path) -> bool:
+    """A model may write such a file, so the mere mention of its name does not make it the scenario's."""
+    return kind_of(file) == _SERIES
 
 
 class _PortsOfTheInstance:
@@ -68,7 +78,9 @@ class FileModel(Atomic, Resolution[Any], hooks="ports"):
         def __init__(self, file=None, **values):
             # Only the call shows which Python file `file` is relative to.
             caller = inspect.currentframe().f_back.f_globals
-            if not caller.get("__name__", "").startswith(_CORE):
+            if isinstance(file, DataFile):
+                file = file.name
+            elif not caller.get("__name__", "").startswith(_CORE):
                 self._callers_folder = Path(caller.get("__file__", "prompt")).absolute().parent
             super().__init__(**values, **{} if file is None else {"file": str(file)})
 
@@ -81,6 +93,9 @@ class FileModel(Atomic, Resolution[Any], hooks="ports"):
         It runs when the model is made, so this is also the place to refuse a field's value.
         """
         return {}
+
+    def check_file(self, until_ns: int | None) -> None:
+        """Runs before a run, in one process. It refuses what would take too long to find in `ports`."""
 
     def __getattr__(self, name: str) -> Any:
         if not name.startswith("_") and not hasattr(type(self), name) and name in self._ports:
@@ -115,3 +130,8 @@ class FileModel(Atomic, Resolution[Any], hooks="ports"):
                 f"there is no file {path}" + (f"; {suggestion(path.name, alike)}" if alike else "")
             )
         return found.pop()
+
+
+def file_models(root: Node) -> list[FileModel]:
+    """Those that have been built. An entity's resolutions are built only when they start."""
+    return [node.model for node in root.walk() if isinstance(node.model, FileModel)]

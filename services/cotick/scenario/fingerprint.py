@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Final
 
 from cotick.scenario.scenario import Scenario
@@ -9,15 +10,27 @@ from cotick.version import __version__
 
 RELEASE: Final = {"cotick": __version__}  # a part of every fingerprint
 
+_BLOCK_BYTES: Final = 2**18
+
 
 def fingerprint(scenario: Scenario) -> dict[str, str]:
     """A hash of each file, by a name that does not depend on where the project lies."""
     hashes = dict(RELEASE)
     for file in scenario.files:
         name = file.name if file.name not in hashes else f"{file.parent.name}/{file.name}"
-        # A checkout on Windows is the same code.
-        hashes[name] = hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
+        hashes[name] = _hash_of(file)
     return hashes
+
+
+def _hash_of(path: Path) -> str:
+    """In blocks, since a time series may be larger than memory. A checkout on Windows is the same code."""
+    whole = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK_BYTES):
+            if block.endswith(b"\r") and file.peek(1).startswith(b"\n"):
+                block += file.read(1)
+            whole.update(block.replace(b"\r\n", b"\n"))
+    return whole.hexdigest()[:16]
 
 
 def differences(known: Mapping[str, str], found: Mapping[str, str], *, partial: bool = False) -> str:

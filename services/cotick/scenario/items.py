@@ -9,8 +9,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Final
 
+from cotick.dates import Calendar, is_timestamp
 from cotick.errors import InputError, suggestion
-from cotick.scenario.durations import parse_duration
+from cotick.scenario.durations import parse_duration, parse_time
 from cotick.scenario.source import Where
 
 
@@ -37,6 +38,10 @@ class Item:
 
     def as_duration(self, what: str) -> int:
         raise self.unexpected(what, "a duration")
+
+    def as_time(self, what: str, calendar: Calendar | None) -> int:
+        """A duration since the start, or a date."""
+        return self.as_duration(what)
 
     def one_or_more(self) -> "Sequence[Item]":
         return [self]
@@ -74,6 +79,14 @@ class Scalar(Item):
         )
         try:
             return parse_duration(self.value if respelled else self.text)
+        except InputError as error:
+            raise self.where.error(f"{what}: {error}") from None
+
+    def as_time(self, what: str, calendar: Calendar | None) -> int:
+        if not is_timestamp(self.text):
+            return self.as_duration(what)
+        try:
+            return parse_time(self.text, calendar)
         except InputError as error:
             raise self.where.error(f"{what}: {error}") from None
 

@@ -12,6 +12,7 @@ from cotick.scenario.assembly import Assembly
 from cotick.scenario.blueprint import Blueprint
 from cotick.scenario.devices import Twin, check_ports, read_devices
 from cotick.scenario.expectations import check_names, followed_fields
+from cotick.scenario.file_model import file_models, is_series
 from cotick.scenario.overrides import parse_override
 from cotick.scenario.placement import check_groups
 from cotick.scenario.script import checked_input
@@ -75,7 +76,8 @@ class Scenario:
 
         That an override names a data file shows only in `build`, where it meets its field.
         """
-        return (*self._blueprint.data_files | self._blueprint.classes.data_files, *self._model_files)
+        blueprint = self._blueprint
+        return (*blueprint.data_files | blueprint.classes.data_files | dict.fromkeys(self._model_files),)
 
     def with_overrides_off_the_bus(self, overrides: Sequence[str]) -> "Scenario":
         """The same scenario with other overrides, which may name only code that it has already."""
@@ -101,6 +103,9 @@ class Scenario:
     def _build(self, settings: Settings) -> Built:
         blueprint = self._blueprint
         partition = Assembly(blueprint, self._overrides, settings).partition()
+        for model in file_models(partition.root):
+            if is_series(model.file):  # its name may have been computed, or overridden
+                blueprint.classes.data_files[model.location] = None
         check_groups(blueprint.placed, partition.root)
         for device in self.devices.values():
             check_ports(device, partition.root)

@@ -48,7 +48,7 @@ def input_entry(entry: Table) -> Table:
 
 def checked_input(entry: Table, partition: Partition, classes: Classes) -> tuple[int, OutsideInput]:
     keys = entry.entries
-    at_ns = keys["at"].as_duration("at")
+    at_ns = keys["at"].as_time("at", classes.project.calendar)
     read = _switch if "entity" in keys else _event if "to" in keys else _message
     given, culprit = read(entry, partition.root, classes)
     with culprit.where.blamed():

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Final
 
-from cotick.errors import suggestion
+from cotick.dates import Calendar
+from cotick.errors import InputError, suggestion
 from cotick.model.checks import Tolerances
 from cotick.model.coupled import Coupled
 from cotick.model.foreign import foreign_class
@@ -40,8 +41,10 @@ def read_file(path: Path) -> Blueprint:
 
 
 def _blueprint(path: Path, start: Where, document: Table, classes: Classes) -> Blueprint:
-    sections = document.check_keys("a scenario", ["model", "params", *SECTIONS])
+    sections = document.check_keys("a scenario", ["model", "params", "start", *SECTIONS])
     blueprint = Blueprint(classes, Recipe(start, Network), data_files={path.resolve(): None})
+    if start_date := sections.get("start"):  # first, since any time may be written as a date
+        classes.project.calendar = _calendar(start_date)
     if "model" in sections:
         blueprint.top = _recipe(sections["model"].where, sections, classes)
     elif "params" in sections:
@@ -84,8 +87,16 @@ def _named(section: Item, what: str) -> list[tuple[str, Where, Item]]:
     return [(name, table.keys[name].where, item) for name, item in table.entries.items()]
 
 
+def _calendar(item: Item) -> Calendar:
+    text = item.as_text("`start`")
+    try:
+        return Calendar.parse(text)
+    except InputError as error:
+        raise item.where.error(f"start: {error}") from None
+
+
 def _until(blueprint: Blueprint, item: Item) -> None:
-    blueprint.until_ns = item.as_duration("until")
+    blueprint.until_ns = item.as_time("until", blueprint.classes.project.calendar)
 
 
 def _seed(blueprint: Blueprint, item: Item) -> None:

@@ -1,10 +1,9 @@
 """A CSV file of inputs, as spreadsheets save one. Each row becomes the entry that YAML would give.
 
-The csv module reads the cells. The header decides the delimiter, because `csv.Sniffer` gives up on a title
+The header decides the delimiter, because `csv.Sniffer` gives up on a title
 above the header and on rows of unequal length.
 """
 
-import csv
 import io
 import math
 import re
@@ -13,20 +12,21 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Final
+from typing import Any, Final, get_args
 
+from cotick.dates import DateOrder, is_timestamp, order_shown_by, parse_timestamp
 from cotick.errors import InputError, suggestion
+from cotick.scenario.csv_text import DELIMITERS, REMARKS, depends_on_the_mark, rows_of, stray_cell, with_point
 from cotick.scenario.items import Cell, Item, Scalar, Table, unquoted_value
 from cotick.scenario.script import INPUT_KEYS, input_entry
 from cotick.scenario.source import MEBIBYTE, Where, read_text
 
 MAX_CSV_BYTES: Final = 32 * MEBIBYTE  # of all a scenario's CSV files together
 
-_DELIMITERS: Final = ",;\t|"
-_ALIASES: Final = {"time": "at"}
-_REMARKS: Final = ("comment", "remark", "note")  # any other unknown column may be a mistyped one
+_ALIASES: Final = dict.fromkeys(("time", "timestamp", "date", "datetime"), "at")
 _TITLE_ROWS: Final = 20  # that may stand above the header
 _QUANTITIES: Final = ("at", "value", "content", "transit_time", "valid_time", "id")
+_IF_A_SERIES: Final = " (a time series, with a column for each signal, is an entity: `model: FILE.csv`)"
 _PAYLOADS: Final = {"value": "to", "content": "type"}  # each with the key that decides its type
 
 # No spreadsheet writes a number so, and reading it as one would lose its spelling.
@@ -35,19 +35,13 @@ _CODE: Final = re.compile(r"[-+]?0[0-9xo]|.*_")
 _FORMATTED: Final = re.compile(
     r"\([\d.,]+\)|[\d.,]+-|[-+]?[1-9]\d{0,2}(?:[\s']\d{3})+(?:[.,]\d+)?|#[A-Z][A-Z/0]+[!?]?"
 )
-_TYPESET_MINUS: Final = re.compile(r"^\N{MINUS SIGN}(?=[\d.,]+$)")
-_ONE_COMMA: Final = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?")
-_GROUPED: Final = {  # by the decimal mark: a number whose thousands are set off by the other mark
-    ".": re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?"),
-    ",": re.compile(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?"),
-}
 
 
 class Spreadsheet:
     """Rows are parsed whenever they are iterated: the text is far smaller than its entries."""
 
     def __init__(self, path: Path, entry: Table, characters_before: int = 0) -> None:
-        entries = dict(entry.check_keys("an input", ("csv", "decimal", *INPUT_KEYS)))
+        entries = dict(entry.check_keys("an input", ("csv", "decimal", "date_order", *INPUT_KEYS)))
         named_at = entries.pop("csv").where
         self.file = str(path)
         self.text = read_text(path, named_at, MAX_CSV_BYTES)
@@ -55,7 +49,8 @@ class Spreadsheet:
             raise named_at.error(
                 f"the CSV files pass their limit of {MAX_CSV_BYTES // MEBIBYTE} MiB together"
             )
-        self.decimal = self._decimal_mark(entries.pop("decimal", None))
+        self.decimal = _choice(entries.pop("decimal", None), "`decimal`", (".", ","))
+        self.date_order = _choice(entries.pop("date_order", None), "`date_order`", get_args(DateOrder))
         self.defaults = Table(entry.where, entries, {name: entry.keys[name] for name in entries})
         self.delimiter, self.header_line, titles = self._find_header()
         self.columns = self._columns(titles)
@@ -88,31 +83,16 @@ class Spreadsheet:
             if found not in ({"number"}, {"number", "formatted"}, {"truth"})
         }
 
-    @staticmethod
-    def _decimal_mark(item: Item | None) -> str | None:
-        if item and item.as_text("`decimal`") not in _GROUPED:
-            raise item.unexpected("`decimal`", '"." or ","')
-        return item.as_text("`decimal`") if item else None
-
     def _rows(self, delimiter: str, *, strict: bool = True) -> Iterator[tuple[Where, list[str]]]:
         """Without empty rows and comments."""
-        lines = io.StringIO(self.text, newline="")
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-        where = Where(self.file)
-        try:
-            for row in reader:
-                cells = [cell.strip() for cell in row]
-                if any(cells) and not cells[0].startswith("# "):
-                    yield where, cells
-                where = Where(self.file, reader.line_num + 1)
-        except csv.Error as error:
-            raise where.error(f"this is not valid CSV: {error}; is a quotation mark left open?") from None
+        for line, cells in rows_of(io.StringIO(self.text, newline=""), self.file, delimiter, strict=strict):
+            yield Where(self.file, line), cells
 
     def _find_header(self) -> tuple[str, int, list[str]]:
         """The first of the rows that name the most columns, and the delimiter with which it does."""
         rows = [
             (sum(_column_name(cell) in INPUT_KEYS for cell in cells), delimiter, where.line or 1, cells)
-            for delimiter in _DELIMITERS
+            for delimiter in reversed(DELIMITERS)
             for where, cells in islice(self._rows(delimiter, strict=False), _TITLE_ROWS + 1)
         ]
         if not rows:
@@ -128,9 +108,9 @@ class Spreadsheet:
         where = Where(self.file, self.header_line)
         names = [_column_name(title) for title in titles]
         for index, name in enumerate(names):
-            if name and name not in (*INPUT_KEYS, _REMARKS[0]):
-                hint = suggestion(name, (*INPUT_KEYS, *_ALIASES, _REMARKS[0]))
-                raise where.error(f"an input has no column {titles[index]!r:.80}; {hint}")
+            if name and name not in (*INPUT_KEYS, REMARKS[0]):
+                hint = suggestion(name, (*INPUT_KEYS, *_ALIASES, REMARKS[0]))
+                raise where.error(f"an input has no column {titles[index]!r:.80}; {hint}{_IF_A_SERIES}")
             if name in INPUT_KEYS and names.index(name) < index:
                 raise where.error(f"the column {name!r} is repeated")
         given = {*names, *self.defaults.entries}
@@ -145,10 +125,7 @@ class Spreadsheet:
         for index, cell in enumerate(cells):
             name = self.columns[index] if index < len(self.columns) else ""
             if cell and not name:
-                raise where.error(
-                    f"{cell!r:.80} is in column {index + 1}, which has no heading; "
-                    f"a cell that holds {self.delimiter!r} needs quotation marks"
-                )
+                raise where.error(stray_cell(cell, index, self.delimiter))
             if cell and name in INPUT_KEYS:
                 entry.entries[name] = self._cell(name, cell, where)
                 entry.keys[name] = Scalar(where, name, name)
@@ -156,6 +133,8 @@ class Spreadsheet:
 
     def _cell(self, name: str, text: str, where: Where) -> Cell:
         try:
+            if name == "at" and is_timestamp(text):
+                text = self._year_first(text)
             return Cell(where, text, unquoted_value(self._with_point(text) if name in _QUANTITIES else text))
         except InputError as error:
             if name not in _PAYLOADS:
@@ -166,18 +145,27 @@ class Spreadsheet:
         """A number in YAML's spelling; anything else as it is."""
         if cell in ("NaN", "nan"):
             raise InputError(f"{cell} marks a missing value; fill it in, or remove the row")
-        cell = _TYPESET_MINUS.sub("-", cell)
-        grouped_by_commas, grouped_by_points = (_GROUPED[mark].fullmatch(cell) for mark in ".,")
-        mark = self.decimal
-        if mark is None and (grouped_by_commas or (grouped_by_points and self.may_group_by_points)):
+        if not self.decimal and depends_on_the_mark(cell, may_group_by_points=self.may_group_by_points):
             raise InputError(
                 f'{cell} depends on the decimal mark; beside `csv`, write `decimal: "."` or `decimal: ","`'
             )
-        if mark == "." and grouped_by_commas:
-            return cell.replace(",", "")
-        if (mark == "," and grouped_by_points) or (mark != "." and _ONE_COMMA.fullmatch(cell)):
-            return cell.replace(".", "").replace(",", ".")
-        return cell
+        return with_point(cell, self.decimal)
+
+    @cached_property
+    def _order_of_dates(self) -> DateOrder | None:
+        column = self.columns.index("at")
+        rows = (cells for _, cells in self._rows(self.delimiter))
+        return self.date_order or order_shown_by(cells[column] for cells in rows if cells[column:])
+
+    def _year_first(self, cell: str) -> str:
+        wall, zone = parse_timestamp(cell, self._order_of_dates)
+        return f"{wall.isoformat(' ')} {zone}".strip()
+
+
+def _choice(item: Item | None, what: str, choices: tuple[str, ...]) -> Any:
+    if item and item.as_text(what) not in choices:
+        raise item.unexpected(what, " or ".join(f'"{choice}"' for choice in choices))
+    return item.as_text(what) if item else None
 
 
 def _payloads(entry: Table) -> Iterator[tuple[tuple[str, str], Cell]]:
@@ -200,4 +188,4 @@ def _kind(cell: Cell) -> str:
 
 def _column_name(title: str) -> str:
     name = title.lower().replace(" ", "_")
-    return _REMARKS[0] if name.removesuffix("s") in _REMARKS else _ALIASES.get(name, name)
+    return REMARKS[0] if name.removesuffix("s") in REMARKS else _ALIASES.get(name, name)

@@ -1,0 +1,158 @@
+"""Finds a time series' delimiter, header, row of units and column of times from its first rows."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Final, NamedTuple
+
+from cotick.dates import is_timestamp
+from cotick.errors import suggestion
+from cotick.scenario.csv_text import DELIMITERS, rows_of
+from cotick.scenario.durations import unit_named
+from cotick.scenario.series.text_file import TextFile
+from cotick.scenario.source import Where
+
+MOST_ROWS_ABOVE: Final = 100  # titles, the header and the units
+CLOCK: Final = re.compile(r"\d{1,9}:[0-5]\d(?::[0-5]\d)?(?:[.,]\d{1,9})?(?:\s*[AaPp][Mm])?")
+
+_TIME_WORDS: Final = frozenset({"time", "timestamp", "date", "datetime", "zeit", "zeitstempel", "datum"})
+_NUMERAL: Final = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d")
+_BRACKETED: Final = re.compile(r"(?P<name>.*?)\s*(?:\((?P<round>.*)\)|\[(?P<square>.*)\])", re.DOTALL)
+_NO_UNIT: Final = ("", "-", "\N{EN DASH}")
+
+
+class Heading(NamedTuple):
+    text: str  # as written
+    name: str  # without its unit
+    unit: str | None
+
+
+@dataclass(frozen=True)
+class Header:
+    where: Where
+    delimiter: str
+    headings: tuple[Heading, ...]
+    time_columns: tuple[int, ...]  # a date and a time of day may each have their own
+    first_line: int  # of the data
+
+    def index_of(self, name: str) -> int:
+        """By its heading, with or without the unit, in any case."""
+        for spell in (str.strip, str.lower):
+            for index, heading in enumerate(self.headings):
+                if spell(name) in (spell(heading.text), spell(heading.name)):
+                    return index
+        known = [heading.text for heading in self.headings if heading.text]
+        raise self.where.error(f"there is no column {name!r:.80}; {suggestion(name, known)}")
+
+
+def words_of(heading: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-zµ]+|[A-Z]+(?![a-z])", heading)]
+
+
+def find_header(file: TextFile, time_headings: Sequence[str]) -> Header:
+    """The header is just above the first row that has a time, or above the units that are."""
+    found = [
+        header
+        for comments in (False, True)  # numpy and gnuplot write the header as a comment
+        for delimiter in DELIMITERS
+        for header in islice(_candidates(file, delimiter, time_headings, comments=comments), 3)
+    ]
+    if not found:
+        raise Where(str(file.path)).error(
+            "a time series needs a header, such as `time,speed`, and below it rows that begin with "
+            "a date or with seconds; `time_column` names another column, and `time_format` another form"
+        )
+    best = max(found, key=lambda candidate: candidate[0])[1]
+    header = next(one for _, one in found if one.headings == best.headings)  # it may be repeated
+    if time_headings:
+        return replace(header, time_columns=tuple(map(header.index_of, time_headings)))
+    return header
+
+
+def _candidates(
+    file: TextFile, delimiter: str, time_headings: Sequence[str], *, comments: bool
+) -> Iterator[tuple[tuple[bool, bool], Header]]:
+    """Each with its merits: whether the time's heading says so, and whether the next row has a time too."""
+    read = rows_of(file.lines(), str(file.path), delimiter, strict=False, comments=comments)
+    rows = [(line, [cells[0].lstrip("# "), *cells[1:]]) for line, cells in islice(read, MOST_ROWS_ABOVE + 2)]
+    for index in range(1, len(rows)):
+        (line, data), above = rows[index], rows[index - 1]
+        has_units = index > 1 and _are_units(above[1], rows[index - 2][1], time_headings)
+        top, units = (rows[index - 2], above[1]) if has_units else (above, [])
+        named = _time_column(top[1], time_headings)
+        column = next(at for at, cell in enumerate([*data, "last"]) if cell) if named is None else named
+        if _has_time(data, column) and not _has_time(above[1], column) and _is_header(top[1], column, named):
+            goes_on = all(_has_time(cells, column) for _, cells in rows[index + 1 : index + 2])
+            headings = tuple(_heading(text, _cell(units, at)) for at, text in enumerate(top[1]))
+            where = Where(str(file.path), top[0])
+            yield (
+                (named is not None, goes_on),
+                Header(where, delimiter, headings, _with_clock(data, column), line),
+            )
+
+
+def _cell(cells: list[str], index: int) -> str:
+    return cells[index] if index < len(cells) else ""
+
+
+def _has_time(cells: list[str], column: int) -> bool:
+    cell = _cell(cells, column)
+    return bool(_NUMERAL.match(cell)) or is_timestamp(cell)
+
+
+def _is_header(cells: list[str], column: int, named: int | None) -> bool:
+    """Headings may be numbers, such as those of houses, but then the time's own must tell."""
+    others = [cell for at, cell in enumerate(cells) if cell and at != column]
+    is_plain = named is not None or any(not _NUMERAL.match(cell) for cell in others)
+    return bool(others) and is_plain and not _has_time(cells, column)
+
+
+def _names_time(heading: str) -> bool:
+    words = words_of(_heading(heading, "").name)
+    return not _TIME_WORDS.isdisjoint(words) and "zone" not in words
+
+
+def _time_column(cells: list[str], wanted: Sequence[str]) -> int | None:
+    """`travel time` is a signal, so beyond the first column only a plain `time` or the like counts."""
+    names = [_heading(cell, "").name.lower() for cell in cells]
+    for at, (name, cell) in enumerate(zip(names, cells, strict=True)):
+        if wanted and wanted[0].lower() in (name, cell.lower()):
+            return at
+    if names[0] == "t" or _names_time(cells[0]):
+        return 0
+    return next((at for at, name in enumerate(names) if _is_plainly_time(name)), None)
+
+
+def _is_plainly_time(name: str) -> bool:
+    rest = [word for word in words_of(name) if word not in ("utc", "local", "stamp") and not unit_named(word)]
+    return bool(rest) and _TIME_WORDS.issuperset(rest)
+
+
+def _are_units(cells: list[str], headings: list[str], wanted: Sequence[str]) -> bool:
+    """Or else `cells` are the headings, and `headings` a title."""
+    named = _time_column(headings, wanted)
+    own = _cell(cells, named or 0).strip("([])")
+    if len(headings) < 2 or sum(map(bool, cells)) > sum(map(bool, headings)) + (not headings[0]):
+        return False
+    if _time_column(cells, wanted) is not None or _has_time(cells, named or 0):
+        return False
+    return named is not None or (len(own) <= 3 and bool(unit_named(own)))
+
+
+def _heading(text: str, unit: str) -> Heading:
+    name = text
+    if len(text) < 500 and (parts := _BRACKETED.fullmatch(text)) and parts["name"]:
+        name, unit = parts["name"], unit or parts["round"] or parts["square"] or ""
+    if unit[:1] + unit[-1:] in ("()", "[]"):
+        unit = unit[1:-1]
+    return Heading(text, name, None if unit.strip() in _NO_UNIT else unit.strip())
+
+
+def _with_clock(data: list[str], column: int) -> tuple[int, ...]:
+    """A date alone takes its time of day from the column beside it."""
+    for day, clock in ((column, column + 1), (column - 1, column), (column + 1, column)):
+        is_day = day >= 0 and is_timestamp(_cell(data, day)) and ":" not in data[day]
+        if is_day and CLOCK.match(_cell(data, clock)):
+            return day, clock
+    return (column,)
