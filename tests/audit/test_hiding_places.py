@@ -71,19 +71,19 @@ class OnAFunction(Ticking):
 
 class Once(Ticking):
     def next_value(self):
-        if self.now == 40:
+        if self.now == 400:
             LATE.append(1)
         return len(LATE)
 
 
 class DrawsOnce(Ticking):
     def next_value(self):
-        return uniform(0, 1) if self.now == 40 else 0.0
+        return uniform(0, 1) if self.now == 400 else 0.0
 
 
 class DrawsOnceFromNumpy(Ticking):
     def next_value(self):
-        return np.random.normal() if self.now == 40 else 0.0
+        return np.random.normal() if self.now == 400 else 0.0
 
 
 class Measuring(Network):
@@ -126,7 +126,7 @@ class Carrying(Network):
 def test_it_fails_the_run(kind, reason, hosts):
     np.random.default_rng()  # numpy imports its streams when they are first used
     with pytest.raises(RunError, match=f"^a failed .*{reason}"):
-        simulate(net(a=kind), 50, hosts=hosts)
+        simulate(net(a=kind), 410, hosts=hosts)
 
 
 class Posting(Ticking):
@@ -165,3 +165,26 @@ class Careful(Ticking):
 
 def test_a_cache_in_a_closure_and_a_generator_of_ones_own_pass():
     assert everywhere(net(a=Careful, b=Careful), 30).state["a"]["value"] == 1800
+
+
+class SeldomImpure(Ticking):
+    waiting: list[float] = [1.0]
+
+    def output(self):
+        if self.now == 700 and self.path == "b":
+            yield self.out(self.waiting.pop())
+
+
+class ImpureThroughAHelper(Ticking):
+    def output(self):
+        yield self.out(self.reading())
+
+    def reading(self):
+        self.value += self.path == "b"
+        return self.value
+
+
+@pytest.mark.parametrize("kind", [SeldomImpure, ImpureThroughAHelper])
+def test_an_impure_output_is_found_in_a_later_instance(kind):
+    with pytest.raises(RunError, match=r"^b failed .*output changes self\."):
+        simulate(net(a=kind, b=kind), 800)

@@ -53,6 +53,12 @@ class DropsAHelpersEvent(Ticking):
         self.reading()
 
 
+class ThroughAnAlias(Ticking):
+    def output(self):
+        port = self.out
+        port(1.0)
+
+
 class Collects(Ticking):
     def output(self):
         events = []
@@ -92,6 +98,7 @@ class DropsAMembersInput(Holder):
         (OnlySaves, "define both"),
         (OnlyRestores, "define both"),
         (DropsAHelpersEvent, "`self.reading()` (test_never_run.py:"),
+        (ThroughAnAlias, "`port(1.0)`"),
         (Collects, "is never yielded"),
         (YieldsAsItPerceives, "is never yielded"),
         (DropsASwitch, "`self.switch('part', 'only')`"),

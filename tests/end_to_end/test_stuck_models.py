@@ -4,12 +4,14 @@ import logging
 import os
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
 
 import cotick as package
 from cotick.launch import watchdog
+from cotick.monitor.whereabouts import whereabouts_of
 from tests.commands import COTICK, PATIENCE_S, cotick, started, summary_of
 
 MODELS = """\
@@ -58,7 +60,7 @@ def test_the_status_and_ctrl_c_name_a_stuck_model_and_its_line(placement, folder
         os.killpg(run.process.pid, signal.SIGINT)
         assert "interrupted plant in solve (m.py:6)" in run.wait(130).stderr
     assert (status["state"], status["time"], status["modes"]) == ("running", 5, {"plant": ["exact"]})
-    assert status["waiting_for"][0]["whereabouts"] == "plant in solve (m.py:6)"
+    assert status["waiting_for"][0]["whereabouts"] == "plant in solve (m.py:6) at 5 s"
 
 
 def test_a_long_step_is_logged(monkeypatch, caplog):
@@ -84,3 +86,20 @@ def test_a_breakpoint_in_one_process_opens_the_debugger_in_the_model(folder):
     command = [*COTICK, "run", "m.py:Curious", "--in-process"]
     done = subprocess.run(command, cwd=folder, input=b"p answer + 1\nc\n", capture_output=True, check=True)
     assert b"(Pdb) 43" in done.stderr and b"went on" in done.stderr
+
+
+def test_the_line_is_the_modellers_even_within_a_method_of_coticks():
+    class Reader(package.Atomic):
+        def start(self):
+            self.hold(Probe())
+
+    class Probe(float):
+        def __eq__(self, other):
+            found.append(whereabouts_of(sys._getframe(1)))
+            return True
+
+        __hash__ = None
+
+    found = []
+    package.run(Reader())
+    assert (found[0].model, found[0].function.rpartition(">.")[2]) == ("reader", "Reader.start")

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from cotick import Entity, Tolerance, resolution
+from cotick import Atomic, Entity, Resolution, Tolerance, resolution
 from cotick.scenario import load_scenario, scenario_of
 from cotick.study.declarations import declaration, rounded_up, scenario_entry
 from cotick.study.verify import verify
@@ -202,3 +202,37 @@ class Heir(WrongAtLast):
 def test_an_entity_that_was_given_nothing_and_stayed_at_zero_is_incomplete():
     report = verify(scenario_of(Tank()), until_ns=5 * SECOND)
     assert report.verdict == "incomplete" and "was given nothing on inflow" in report.left_out[0]
+
+
+class Steady(Atomic, Resolution[Water]):
+    """It has `spike` too much for a moment that no even sample meets."""
+
+    spike: float = 0.0
+
+    def start(self):
+        for at_s in (3.05, 3.06):
+            if self.now < at_s:
+                return self.hold(at_s - self.now)
+
+    internal = start
+
+    def publish(self, public):
+        return Water(1 + (self.spike if 3.05 <= self.now < 3.06 else 0))
+
+
+class Spiking(Entity[Water]):
+    spike: float = 0.0
+
+    @resolution
+    def coarse(self):
+        return Steady(spike=self.spike)
+
+    @resolution
+    def fine(self):
+        return Steady()
+
+
+@pytest.mark.parametrize(("spike", "times"), [(0.0, []), (0.2, [3.05]), (-9.0, [3.05]), (math.nan, [3.05])])
+def test_a_stray_between_two_samples_is_found(spike, times):
+    report = verify(scenario_of(Spiking(spike=spike, public=Water(1))), until_ns=10 * SECOND)
+    assert [fault.time for fault in report.faults] == times

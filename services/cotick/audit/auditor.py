@@ -4,6 +4,7 @@ The sample is the first calls of each class of model, and later ones at interval
 transitions. So it does not depend on the machine's speed. A call outside it costs nothing.
 """
 
+import math
 from collections.abc import Collection
 from itertools import islice
 from typing import Any, Final
@@ -13,6 +14,7 @@ from cotick.audit.inspection import RunInspection
 from cotick.audit.invariants import breach_of, invariants_at, models_of
 from cotick.audit.model_code import ModelCode, code_of
 from cotick.audit.state_snapshot import wraps_something
+from cotick.audit.suspects import is_suspect
 from cotick.audit.uncalled import refuse_uncalled
 from cotick.audit.unyielded import refuse_unyielded
 from cotick.errors import ModelError
@@ -25,6 +27,7 @@ from cotick_protocol.time import Tag, to_seconds
 _FIRST_CALLS: Final = 12
 _LATER_CALLS: Final = 3
 _LEAST_EFFORT: Final = 50  # what an inspection costs besides, in values looked at
+_FREE_EFFORT: Final = 5000  # a few milliseconds, which are lost in the set-up of any run
 _TRANSITIONS_PER_EFFORT: Final = 100  # looking at a value costs about as much as the cheapest transition
 
 
@@ -40,14 +43,17 @@ class Auditor:
     def __init__(self, partition: Partition) -> None:
         self._partition = partition
         self._met: set[type] = set()
+        self._suspects: set[type] = set()  # every pure call of theirs is inspected
         self._whole_run: list[tuple[str, RunInspection]] = []  # each with the path of the first instance
         self._wrappers: list[ModelCode] = []
         self._has_walked = self._has_invariants = False
-        self._next_sample = 0
+        self._next_sample = self._samples = self._effort = 0
         self._changed: dict[Node, None] = {}  # in the instant of `_changed_at`
         self._changed_at = partition.state.tag
 
     def starting(self, node: Node) -> None:
+        if self._suspects and type(node.model) in self._suspects:
+            sample_calls(node, math.inf, self._put_off)
         self._meet(node)
         if self._has_invariants:
             self._note_changed((node,))
@@ -83,21 +89,25 @@ class Auditor:
                 self._wrappers.append(code_of(type(model)))  # type: ignore[arg-type]
             else:
                 self._whole_run.append((node.path, RunInspection(model)))
-                sample_calls(node, _FIRST_CALLS, self._put_off)
+                if is_suspect(kind := type(model)):  # type: ignore[arg-type]
+                    self._suspects.add(kind)
+                sample_calls(node, math.inf if kind in self._suspects else _FIRST_CALLS, self._put_off)
 
     def stepping(self, entries: Collection[Any]) -> None:
         if self._has_invariants:
             self._note_changed(entries)
         transitions = self._partition.pending.transitions
         if transitions >= self._next_sample and entries:
-            chosen = next(islice(entries, transitions % len(entries), None))
+            self._samples += 1
+            chosen = next(islice(entries, self._samples % len(entries), None))
             sample_calls(chosen, _LATER_CALLS, self._put_off)
             self._put_off(0)
 
     def _put_off(self, effort: int) -> None:
         step = self._partition.pending
         self._next_sample = max(self._next_sample, step.transitions)
-        self._next_sample += (_LEAST_EFFORT + effort) * _TRANSITIONS_PER_EFFORT
+        self._effort += (cost := _LEAST_EFFORT + effort)
+        self._next_sample += 1 if self._effort < _FREE_EFFORT else cost * _TRANSITIONS_PER_EFFORT
         step.audit_at = 0 if self._has_invariants or not self._has_walked else self._next_sample
 
     def _note_changed(self, entries: Collection[Any]) -> None:

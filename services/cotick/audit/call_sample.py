@@ -19,7 +19,7 @@ _UNINSPECTED: Final = ("build", "adopt", "stop", "connect_resolutions")
 _INSPECTED_TRANSITIONS: Final = 3  # of a sample; what the others change shows at the end of the run
 
 
-def sample_calls(node: object, calls: int, on_effort: Callable[[int], None]) -> None:
+def sample_calls(node: object, calls: float, on_effort: Callable[[int], None]) -> None:
     """Unless something stands there already, or the model is exempt or has no code but cotick's."""
     model: Model
     if isinstance(node, NetworkNode):
@@ -36,7 +36,7 @@ def sample_calls(node: object, calls: int, on_effort: Callable[[int], None]) -> 
 
 
 class _Sample:
-    def __init__(self, node: Node, slots: list[str], calls: int, on_effort: Callable[[int], None]) -> None:
+    def __init__(self, node: Node, slots: list[str], calls: float, on_effort: Callable[[int], None]) -> None:
         """`slots` are the node's attributes through which it calls the model."""
         self._node, self._slots, self._on_effort = node, slots, on_effort
         self._model = getattr(node, slots[0])

@@ -63,10 +63,18 @@ def refuse_unyielded(node: Node, model: Model) -> None:
 def _calls_on_self(source: Source, names: set[str]) -> list[ast.Call]:
     code = source.function.__code__
     selves, calls = code.co_varnames[: min(code.co_argcount, 1)], []
+    aliases: list[str] = []
     for node in source.parents:
         match node:
             case ast.Call(func=ast.Attribute(value=ast.Name(id=holder), attr=name)):
                 calls += [node] if holder in selves and name in names else []
+            case ast.Assign(
+                targets=[ast.Name(id=alias)], value=ast.Attribute(value=ast.Name(id=holder), attr=name)
+            ):
+                aliases += [alias] if holder in selves and name in names else []
+    for node in source.parents if aliases else ():
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in aliases:
+            calls.append(node)
     return sorted(calls, key=lambda call: call.lineno)
 
 

@@ -5,9 +5,10 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 from types import FrameType
-from typing import Any, Final, NamedTuple
+from typing import Final, NamedTuple
 
 from cotick.audit.ambient import is_installed
 from cotick.kernel.node import Node
@@ -15,31 +16,50 @@ from cotick.kernel.partition import Partition
 from cotick.model.base import Model
 
 _OWN_CODE: Final = f"{Path(__file__).parents[1]}{os.sep}"
+_FRAMEWORK: Final = tuple(f"{_OWN_CODE}{name}{os.sep}" for name in ("kernel", "model"))
+_DRIVERS: Final = tuple(f"{_OWN_CODE}{name}{os.sep}" for name in ("simulation", "host", "launch"))
 
 
 class Whereabouts(NamedTuple):
     model: str  # its path
     function: str
     line: str  # file:number
+    time_s: float
 
     def __str__(self) -> str:
-        return f"{self.model} in {self.function} ({self.line})"
+        return f"{self.model} in {self.function} ({self.line}) at {self.time_s:.12g} s"
 
 
 def whereabouts_of(innermost: FrameType | None) -> Whereabouts | None:
-    """The line is the innermost one of the modeller's, or else that of the model's method."""
-    shown = None
-    for frame in _outwards(innermost):
-        code = frame.f_code
-        if not (shown or is_installed(code.co_filename) or code.co_filename.startswith(_OWN_CODE)):
-            shown = frame
-        owner: Any = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
-        node = inspect.getattr_static(owner, "_context", None) if isinstance(owner, Model) else owner
-        if isinstance(node, Node):
-            shown = shown or frame
-            line = f"{Path(shown.f_code.co_filename).name}:{shown.f_lineno}"
-            return Whereabouts(node.path, shown.f_code.co_qualname, line)
-    return None
+    """The line is the innermost one of the modeller's, or else of an installed model's."""
+    frames = list(takewhile(lambda frame: not _is_in(frame, _DRIVERS), _outwards(innermost)))
+    running = [(frame, node) for frame in frames if (node := _node_of(frame))]
+    if not running:
+        return None
+    lines = (
+        *(
+            frame
+            for frame in frames
+            if not (is_installed(frame.f_code.co_filename) or _is_in(frame, _OWN_CODE))
+        ),
+        *(frame for frame, _ in running if not _is_in(frame, _FRAMEWORK)),
+        running[0][0],
+    )
+    code, node = lines[0].f_code, running[0][1]
+    line = f"{Path(code.co_filename).name}:{lines[0].f_lineno}"
+    return Whereabouts(node.path, code.co_qualname, line, node.state.now)
+
+
+def _node_of(frame: FrameType) -> Node | None:
+    """Of the model or the node whose method this is."""
+    code = frame.f_code
+    owner = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
+    node = inspect.getattr_static(owner, "_context", None) if isinstance(owner, Model) else owner
+    return node if isinstance(node, Node) else None
+
+
+def _is_in(frame: FrameType, folders: str | tuple[str, ...]) -> bool:
+    return frame.f_code.co_filename.startswith(folders)
 
 
 def whereabouts_at(error: BaseException) -> Whereabouts | None:

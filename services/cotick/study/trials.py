@@ -27,6 +27,7 @@ from cotick.model.checks import (
 from cotick.model.entity import Entity
 from cotick.study.contract_checks import ContractChecks
 from cotick.study.declarations import name_for
+from cotick.study.excursions import Excursions
 from cotick.study.findings import Check, EntityReport, Fault, ModeReport, Report, shown
 from cotick.study.recording import Subject
 from cotick.study.replay_harness import ReplayHarness
@@ -66,6 +67,7 @@ class Trials:
         self._limits = {**limits, **subject.fields.get("stray_limits", {})}
         self._end_ns = subject.end_ns
         self._willing: list[Mode] = []  # the modes that it was in, or takes on command
+        self._excursions_ns: set[int] = set()  # of any mode
         self._lossy: set[frozenset[Mode]] = set()
         kind: type = subject.kind
         self.result = EntityReport(subject.path, subject.kind.__name__, invariants=invariants_of(kind))
@@ -114,7 +116,13 @@ class Trials:
         with self._faults_noted((mode,)), ReplayHarness(self._subject, self._settings, mode) as harness:
             contract_checks = ContractChecks(harness.simulation, self._report)
             harness.start()
+            excursions = Excursions(harness)
+            for at_ns in self._even_times():
+                self._run_to(harness, at_ns)
+                excursions.note_sample()
             self._run_to(harness, self._end_ns)
+            if len(modes) > 1:
+                self._excursions_ns |= excursions.times_ns(DEFAULT_STRAY)
             harness.state()
             with self._faults_noted((mode,)):
                 for other in modes:
@@ -179,6 +187,9 @@ class Trials:
         return None
 
     def _sample_times(self) -> list[int]:
+        return sorted({*self._even_times(), *self._excursions_ns})
+
+    def _even_times(self) -> list[int]:
         return self._times_at(index / SAMPLES for index in range(1, SAMPLES + 1))
 
     def _moments(self) -> list[int]:
