@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from cotick.model.entity import Entity, Resolution, resolution
     from cotick.model.files import DataFile
     from cotick.model.network import Network
-    from cotick.model.ports import Input, Inputs, Output, Outputs
+    from cotick.model.ports import Input, Inputs, Output, Outputs, Signal
+    from cotick.model.stepped import Stepped
     from cotick.model.switching import Follow, Switching, Threshold
+    from cotick.model.units import DefinedUnit
     from cotick.runs.tables import load
     from cotick.scenario.file_model import FileModel
     from cotick.scenario.series.model import TimeSeries
@@ -29,6 +31,7 @@ __all__ = [
     "CotickError",
     "Coupled",
     "DataFile",
+    "DefinedUnit",
     "Entity",
     "FileModel",
     "Follow",
@@ -43,6 +46,8 @@ __all__ = [
     "Resolution",
     "Rule",
     "RunError",
+    "Signal",
+    "Stepped",
     "Switch",
     "Switched",
     "Switching",
@@ -70,8 +75,10 @@ _HOMES = {
     "cotick.model.entity": "Entity Resolution resolution",
     "cotick.model.files": "DataFile",
     "cotick.model.network": "Network",
-    "cotick.model.ports": "Input Inputs Output Outputs",
+    "cotick.model.ports": "Input Inputs Output Outputs Signal",
+    "cotick.model.stepped": "Stepped",
     "cotick.model.switching": "Follow Switching Threshold",
+    "cotick.model.units": "DefinedUnit",
     "cotick.values": "Variant message_type register_type",
     "cotick.runs.tables": "load",
     "cotick.scenario.file_model": "FileModel",

@@ -13,6 +13,8 @@ _TRANSITIONS: Final = (
     "internal",
     "external",
     "confluent",
+    "step",
+    "next_step",
     "select",
     "_cycle",
     "on_switch",

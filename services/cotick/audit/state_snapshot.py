@@ -21,7 +21,7 @@ from cotick.values import SCALARS, plain
 from cotick.values.arrays import LARGEST_RECORDED, content_hash, is_array
 from cotick.values.codecs import optional_codecs
 
-_BOOKKEEPING: Final = frozenset({"_context", "_topology", "_wrapped"})
+_BOOKKEEPING: Final = frozenset({"_context", "_held", "_topology", "_wrapped"})
 _FRAMEWORK: Final = (
     "cotick.model.",
     "cotick.scenario.",

@@ -46,7 +46,7 @@ class SavedNode(NamedTuple):
     last_ns: int
     streams: tuple[Any, ...] | None
     network: tuple[Any, ...] | None  # its topology, its promise and its next sample
-    entity: tuple[Any, ...] | None  # the links of its mode, its last switch and its requested mode
+    entity: tuple[Any, ...] | None  # its mode's links, its last switch and inputs, and its requested mode
 
 
 class SavedEntry(NamedTuple):
@@ -172,12 +172,13 @@ def _saved_node(node: Node) -> SavedNode:
         topology = node.topology
         addresses = topology.heirs, topology.most_members, topology.preferred_hosts
         times = node.channel.least_transit_ns, node.next_sample_ns
-        network = node.network, list(topology.couplings()), *addresses, *times
+        network = node.network, list(topology.couplings()), topology.loops, *addresses, *times
     elif isinstance(node, EntityNode):
         entity = (
             node.links,
             node.switched_at,
             node.select_at,
+            node.last_inputs,
             node.controller and node.controller.requested_mode,
             node.unreported_start,
         )
@@ -317,15 +318,17 @@ class _Restoration:
             parent.add_child(node, saved.proxy)
         node.last_ns, node.streams = saved.last_ns, Streams(*saved.streams) if saved.streams else None
         if saved.network and isinstance(node, NetworkNode):
-            network, couplings, *addresses, least_transit_ns, node.next_sample_ns = saved.network
+            network, couplings, loops, *addresses, least_transit_ns, node.next_sample_ns = saved.network
             node.use_network(network)
             topology = node.topology
             topology.heirs, topology.most_members, topology.preferred_hosts = addresses
+            topology.loops.update(loops)
             for coupling in couplings:
                 topology.apply(Connect(Coupling(*coupling)))
             node.fix_channel(least_transit_ns)
         if saved.entity and isinstance(node, EntityNode):
-            node.links, node.switched_at, node.select_at, requested_mode, node.unreported_start = saved.entity
+            node.links, node.switched_at, node.select_at, node.last_inputs, *rest = saved.entity
+            requested_mode, node.unreported_start = rest
             if node.controller:
                 node.controller.requested_mode = requested_mode
         self._ancestors.append(node)

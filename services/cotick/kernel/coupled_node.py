@@ -12,7 +12,7 @@ from cotick.kernel import agreement, notices, tree
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.kernel.state import PartitionState, PendingStep
-from cotick.model.base import check_ports_join, conformed_fields, is_taken
+from cotick.model.base import check_ports_join, conformed_fields, is_taken, ports_of
 from cotick.model.coupled import Coupled
 from cotick.model.description import describe
 from cotick.model.field_check import Checked, check_fields
@@ -47,6 +47,11 @@ class CoupledNode(NetworkNode):
         if not isinstance(network, Network) or is_taken(network):
             raise ModelError(f"network {name!r} must return a new Network, not {network!r:.80}")
         check_ports_join(self.model, network)
+        for port, outer in ports_of(self.model).items():
+            if port in ports_of(network) and outer.unit != ports_of(network)[port].unit:
+                raise ModelError(
+                    f"{port!r} must have one unit in the coupled model and in its network {name!r}"
+                )
         self.build_network(network)
 
     def start(self) -> None:

@@ -4,11 +4,11 @@ from functools import partial
 from typing import Any
 
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
-from cotick.kernel.routing import Route, RouteParts, RouteTarget, dispatch, flatten
+from cotick.kernel.routing import Route, RouteParts, RouteTarget, converted, dispatch, flatten
 from cotick.kernel.state import Entry, Parcel, PendingStep
 from cotick.kernel.structure import ParentNode
 from cotick.model.base import ports_of
-from cotick.model.ports import Input, Output
+from cotick.model.ports import Input, Output, Port
 from cotick.model.topology import BOUNDARY, Coupling, End
 from cotick.values import ValueType, copied, encode
 from cotick_protocol.frames import OrderKey
@@ -16,10 +16,21 @@ from cotick_protocol.frames import OrderKey
 
 def follow(network: ParentNode, source: End) -> RouteParts:
     for coupling in network.topology.couplings_from(source):
-        if coupling.delay_ns or coupling.translate:
-            yield DelayedLink(network, coupling)
-        else:
-            yield _reach(network, coupling.target)
+        yield along(network, coupling)
+
+
+def along(network: ParentNode, coupling: Coupling) -> RouteParts:
+    source, target, delay_ns, translate = coupling
+    parts = iter([DelayedLink(network, coupling)]) if delay_ns or translate else _reach(network, target)
+    if translate or not (start := _port_at(network, source)) or not start.unit:
+        return parts
+    end = _port_at(network, target)
+    return converted(parts, start, end, network.path) if end else parts
+
+
+def _port_at(network: ParentNode, end: End) -> Port[Any] | None:
+    node = network.children.get(end[0]) if end[0] else network
+    return ports_of(node.model).get(end[1]) if node else None
 
 
 def route_to(network: ParentNode, target: End) -> Route:
@@ -59,7 +70,7 @@ class DelayedLink(RouteTarget):
                 return
             if (value := self._translated(step, translate, value)) is None:
                 return
-        if delay_ns:
+        if delay_ns and not (step.skips_delays and target[0] != BOUNDARY):
             event = EventInFlight(network, target, key, copied(value))
             step.on_commit(partial(event.schedule, step.tag[0] + delay_ns))
         else:

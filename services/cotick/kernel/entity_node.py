@@ -1,42 +1,37 @@
-"""An entity while it runs: the gate to its resolutions, and the switch.
+"""An entity while it runs: one tag of it, and the switch.
 
 Invariants: all input passes the gate, so `select` sees it first and the resolution entered gets it.
 A switch happens only when every active resolution has finished the tag and published, and at most
 once a tag.
 """
 
-from collections.abc import Iterable
 from typing import Any
 
 from cotick.errors import ModelError
-from cotick.kernel import messages, tree
+from cotick.kernel import tree
 from cotick.kernel.atomic_node import step_all
+from cotick.kernel.gate import GateNode
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
-from cotick.kernel.public_state import PublicStateNode
-from cotick.kernel.routing import RouteParts, dispatch, flatten
 from cotick.kernel.state import CHANGE, Entry, PartitionState, PendingStep
 from cotick.kernel.switch_controller import SwitchController
 from cotick.model.agent import Deliberating, run_cycle
 from cotick.model.base import Model, check_ports_join, is_taken, ports_of
-from cotick.model.checks import NotConservedError, first_loss, spelled
+from cotick.model.checks import NotConservedError, first_loss
 from cotick.model.entity import Entity, Resolution
-from cotick.model.ports import NO_INPUTS, Bag, Input, Inputs, NotedInputs, Output
+from cotick.model.ports import NO_INPUTS, Bag, Inputs, NotedInputs
 from cotick.values import copied, equal, recorded
-from cotick_protocol.frames import OrderKey
-from cotick_protocol.messages import Message, Switched
+from cotick_protocol.messages import Switched
 from cotick_protocol.time import Tag, successor
 
 
-class EntityNode(PublicStateNode):
+class EntityNode(GateNode):
     notice_ports = ("x_res", "y_res")
     unreported_start: dict[str, Any] | None = None  # `start` has no step in which to record it
 
     def __init__(self, state: PartitionState, parent: Node | None, name: str, model: Entity[Any]) -> None:
         super().__init__(state, parent, name, model)
         state.has_entities = True
-        self.links: dict[tuple[str, str], list[tuple[str, str]]] = {}  # (resolution, port), output to inputs
-        self.left: dict[Node, list[str]] = {}  # the last to leave, and the ports left to their outboxes
         self.switched_at: Tag | None = None
         self.select_at: Tag | None = None  # a `select` that had to wait
         self.controller = SwitchController(self) if model.switching else None
@@ -74,6 +69,8 @@ class EntityNode(PublicStateNode):
             inputs = NotedInputs([(key, to, copied(value)) for key, to, value in bag])
         elif bag:
             inputs = Inputs(bag)
+        if bag and self.description.signals:
+            self._take_signals(bag)
         before, is_due = self.model.public, self.deadline is step.due
         if bag or self.select_at == step.tag:
             self._follow_selection(step, inputs)
@@ -160,22 +157,26 @@ class EntityNode(PublicStateNode):
 
     def switch(self, step: PendingStep, new: tuple[str, ...]) -> None:
         old = self.model.mode
+        leaving = [part for name, part in self.active.items() if name not in new]
+        for part in leaving:
+            self._end_steps(part)
         self._finish_parts(step)
-        self._empty_mailboxes(step, [part for name, part in self.active.items() if name not in new])
+        self._empty_mailboxes(step, leaving)
         self.switched_at = step.tag
         self.left = {
-            part: [port for port in ports_of(self.model) if self._may_emit(name, port)]
-            for name, part in self.active.items()
-            if name not in new
+            part: [port for port in ports_of(self.model) if self._may_emit(part.name, port)]
+            for part in leaving
         }
-        for part in self.left:
+        for part in leaving:
             tree.tear_down(part)
-        self._activate(new)
+        new_receivers = self._activate(new)
         step.record(
             (*step.tag, self.rank), "resolution", self.path, self.path, {"old": old, "new": new}, (old, new)
         )
         self.emit([self.model.y_res(Switched(self.path, old, new))])
         self._conserve(old, new)
+        if self._resend_signals(step, new_receivers):
+            self._finish_parts(step)
 
     def _conserve(self, old: tuple[str, ...], new: tuple[str, ...]) -> None:
         before = self.model.public
@@ -200,17 +201,23 @@ class EntityNode(PublicStateNode):
                     step.wake(network.entity)
                 self._finish_parts(step)
 
-    def _activate(self, mode: tuple[str, ...]) -> None:
+    def _activate(self, mode: tuple[str, ...]) -> list[tuple[str, Node]]:
+        """Returns the resolutions that have not had an input's last value, each after that input."""
         self.model.mode = mode
-        staying = self.active
+        staying, served = self.active, self._receivers()
         self.active = {name: staying.get(name) or self._build(name) for name in mode}
         self._detach_public()  # a resolution may have been given a part of it
+        receivers = [pair for pair in self._receivers() if pair not in served]
         for name, part in self.active.items():
+            self._preset(part, receivers)
             if name not in staying:
                 self._adopt(part, running=False)
+                if isinstance(part, NetworkNode):  # it may have added members
+                    self._preset(part, receivers)
                 tree.start(part)
         self._link()
         self.state.forget_routes()
+        return receivers
 
     def _build(self, name: str) -> Node:
         model = getattr(self.hooks, name)()
@@ -222,101 +229,6 @@ class EntityNode(PublicStateNode):
         part = tree.create(self, name, model)
         tree.build(part)
         return part
-
-    def _link(self) -> None:
-        self.links = {}
-        names = {id(part.model): name for name, part in self.active.items()}
-        for source, target in self.hooks.connect_resolutions():
-            if not (isinstance(source, Output) and isinstance(target, Input)):
-                raise ModelError(
-                    f"`connect_resolutions` yields (output, input), not ({source!r}, {target!r})"
-                )
-            if id(source.model) not in names or id(target.model) not in names:
-                raise ModelError("`connect_resolutions` joins ports of the models in `self.active`")
-            if not source.value_type.feeds(target.value_type):
-                raise ModelError(f"cannot connect {source!r} to {target!r}: the types differ")
-            ends = self.links.setdefault((names[id(source.model)], source.name), [])
-            ends.append((names[id(target.model)], target.name))
-
-    # The gate
-
-    def _may_emit(self, resolution: str, port: str) -> bool:
-        having = [name for name, part in self.active.items() if port in ports_of(part.model)]
-        return resolution in (self._owners(port) or having[-1:])
-
-    def route_in(self, port: str) -> RouteParts:
-        """An entity of one resolution that decides nothing has no use for its gate."""
-        if len(self.description.resolutions) == 1 and not (self.reads_input or self.state.interceptors):
-            for part in self.active.values():
-                inner = ports_of(part.model).get(port)
-                if inner and inner.value_type is ports_of(self.model)[port].value_type:
-                    return part.route_in(port)
-        return super().route_in(port)
-
-    def route_from(self, part: Node, port: str) -> RouteParts:
-        has_stayed = self.active.get(part.name) is part
-        for name, target in self.links.get((part.name, port), ()) if has_stayed else ():
-            yield self.active[name].route_in(target)
-        if port in ports_of(self.model) and (
-            self._may_emit(part.name, port) if has_stayed else port in self.left.get(part, ())
-        ):
-            yield self.route_out(port)
-
-    def receive(self, step: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
-        step.put(self, (key, rest, message))
-
-    def _pass_in(self, step: PendingStep, bag: Bag) -> list[str]:
-        """Returns the ports that no active resolution has."""
-        routes, untaken = self.state.routes, []
-        for key, port, value in bag:
-            if isinstance(port, str):
-                if (route := routes.get((self, port))) is None:
-                    route = routes[self, port] = flatten(self._route_inward(port))
-                dispatch(step, route, key, value, ports_of(self.model)[port].value_type)
-                if not route and port != "x_res":
-                    untaken.append(port)
-            else:
-                self._pass_message(step, key, port, value)
-        return untaken
-
-    def _refuse_dropping(self, ports: Iterable[str], inputs: Inputs) -> None:
-        for port in ports:
-            if isinstance(inputs, NotedInputs) and port in inputs.looked_for:
-                continue
-            receivers = self._owners(port) or list(self.active)
-            # A network may have the port and connect it to nothing, which is its own choice.
-            if not any(
-                port in self.description.ignored[name] or port in ports_of(self.active[name].model)
-                for name in receivers
-            ):
-                raise ModelError(
-                    f"input on {port!r} would be lost, since the resolution {spelled(receivers)!r} has no "
-                    f'such port; give it one, or declare `@resolution(ignores="{port}")`'
-                )
-
-    def _route_inward(self, port: str) -> RouteParts:
-        for name in self._owners(port) or self.active:
-            if port in ports_of(self.active[name].model):
-                yield self.active[name].route_in(port)
-
-    def _pass_message(
-        self, step: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message
-    ) -> None:
-        if rest == messages.EVERYONE:
-            for part in self.active.values():
-                part.receive(step, key, rest, message)
-            return
-        parts = list(reversed(self.active.values()))
-        takers = [part for part in parts if rest and part.knows(rest[0])]
-        if not takers:
-            claimants = [self.active[name] for name in reversed(self._owners("messages"))]
-            takers = [part for part in claimants + parts if part.can_take(rest)]
-        if takers:
-            takers[0].receive(step, key, rest, message)
-        elif not rest and self.reads_input:
-            messages.note_delivery(step, key, self, message)
-        else:
-            messages.note_undeliverable(step, key, self, message)
 
 
 class Reselection(Entry):

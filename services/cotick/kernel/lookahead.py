@@ -88,7 +88,8 @@ def _delays(root: NetworkNode) -> Iterator[tuple[int, str]]:
 def _event_delays(node: Node) -> Iterator[tuple[int, str]]:
     assert node.parent
     for name, port in ports_of(node.model).items():
-        for target in flatten(node.parent.route_from(node, name)) if isinstance(port, Output) else ():
+        route = flatten(node.parent.route_from(node, name)) if isinstance(port, Output) else ()
+        for target in (one.unconverted() for one in route):
             if not isinstance(target, DelayedLink):
                 if target.host != node.host:
                     yield 0, f"{node.path}.{name}"

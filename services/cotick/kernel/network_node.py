@@ -12,6 +12,7 @@ from cotick.errors import ModelError
 from cotick.kernel import couplings, messages, notices
 from cotick.kernel.counters import Streams
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
+from cotick.kernel.iteration import LoopLink
 from cotick.kernel.node import Node
 from cotick.kernel.routing import Inbox, Post, Route, RouteParts
 from cotick.kernel.state import Parcel, PartitionState, PendingStep
@@ -68,13 +69,13 @@ class NetworkNode(ParentNode):
             yield Inbox(self.host, self, port, Composite.x_nres.value_type)
         yield couplings.follow(self, (BOUNDARY, port))
 
-    def route_out(self, port: str) -> RouteParts:
-        if self.parent:
-            yield self.parent.route_from(self, port)
+    def recorder_of(self, port: str) -> None:
+        """The events of its members are recorded where they leave those."""
 
     def route_from(self, part: Node, port: str) -> RouteParts:
         if part.alive or (self.channel.in_service and not self.alive):
-            yield couplings.follow(self, (part.name, port))
+            iterates = part.name in self.loops and port != part.notice_ports[1]
+            yield LoopLink(self, (part.name, port)) if iterates else couplings.follow(self, (part.name, port))
         if port == part.notice_ports[1]:
             yield notices.spread(self, part, port)
 

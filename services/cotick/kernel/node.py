@@ -6,7 +6,7 @@ Within one tag no node's transition can see another's, so their order does not m
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from random import Random
 from typing import Any, Final, Protocol
 
@@ -21,7 +21,8 @@ from cotick.model.coupled import is_wrapped
 from cotick.model.description import describe
 from cotick.model.field_check import Checked, check_fields, never_simple
 from cotick.model.metrics import Note
-from cotick.model.ports import Event, Output, Outputs, Port
+from cotick.model.ports import Bag, Event, Output, Outputs, Port
+from cotick.model.topology import Loop
 from cotick_protocol.frames import OrderKey, Sample
 from cotick_protocol.messages import Message
 from cotick_protocol.time import LAST_SECOND, SECOND, to_seconds
@@ -48,6 +49,7 @@ class Node(Context, Entry):
     notice_ports = ("", "")  # where notices come in and go out
     placed = False  # it goes to a host as a whole
     listens = False  # it hears the notices of its network's other members
+    loops: Mapping[str, Loop] = {}  # of a network, by member
 
     def __init__(self, state: PartitionState, parent: Node | None, name: str, model: Any) -> None:
         check_constructed(model)
@@ -248,11 +250,19 @@ class Node(Context, Entry):
             yield Inbox(self.host, self, port, ports_of(self.model)[port].value_type)
 
     def route_out(self, port: str) -> RouteParts:
+        if self.parent:
+            if self.name not in self.parent.loops and (recorder := self.recorder_of(port)):
+                yield recorder
+            yield self.parent.route_from(self, port)
+
+    def recorder_of(self, port: str) -> Recorder | None:
         is_watched = (self.path, port) in self.state.watched
         if (is_watched or self.state.settings.record) and self.entity is None and port != "y_res":
-            yield Recorder(self.host, self.path, port, is_watched=is_watched)
-        if self.parent:
-            yield self.parent.route_from(self, port)
+            return Recorder(self.host, self.path, port, is_watched=is_watched)
+        return None
+
+    def preset(self, bag: Bag) -> None:
+        """Takes note of input that its entity had before this model was there to receive it."""
 
     def route_from(self, part: Node, port: str) -> RouteParts:
         raise NotImplementedError

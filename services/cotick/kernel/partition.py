@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Final
 
 from cotick.errors import ModelError
-from cotick.kernel import loops, outside, posts, structure, tree
+from cotick.kernel import iteration, loops, outside, posts, structure, tree
 from cotick.kernel.atomic_node import AtomicNode, fire_all, step_all
 from cotick.kernel.counters import Counters
 from cotick.kernel.coupled_node import CoupledNode
@@ -18,7 +18,9 @@ from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.kernel.placement import COORDINATOR, Placement
 from cotick.kernel.remote_node import ForeignNode, RemoteNode
+from cotick.kernel.signal_node import basic_node
 from cotick.kernel.state import OUTSIDE, Amendment, Interceptor, PartitionState, PendingStep
+from cotick.kernel.stepped_node import SteppedNode
 from cotick.model.atomic import Atomic
 from cotick.model.base import is_taken, ports_of
 from cotick.model.coupled import Coupled
@@ -26,13 +28,15 @@ from cotick.model.entity import Entity
 from cotick.model.foreign import Foreign
 from cotick.model.network import Network
 from cotick.model.ports import Output
+from cotick.model.stepped import Stepped
 from cotick.values import decode, encode, recorded
 from cotick_protocol.codec import to_json
 from cotick_protocol.frames import Change, Counts, End, FinalState, Involvement, Sample, Settings
 from cotick_protocol.time import SECOND, Tag, successor
 
 _NODE_CLASSES: Final = {
-    Atomic: AtomicNode,
+    Atomic: basic_node,
+    Stepped: SteppedNode,
     Entity: EntityNode,
     Network: NetworkNode,
     Coupled: CoupledNode,
@@ -227,6 +231,8 @@ class Partition:
         self.state.set_tag(tag)
         step.tag, step.due, step.bags = tag, {}, {}
         due = settling.take(tag[0])
+        if self.state.iterations:
+            iteration.conclude(self.state, due)
         if self.state.auditor:
             self.state.auditor.stepping([node for node in due if isinstance(node, NetworkNode)])
         inner = [node for node in due if node.entity]

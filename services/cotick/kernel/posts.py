@@ -7,6 +7,7 @@ from cotick.errors import ModelError
 from cotick.kernel import messages, outside
 from cotick.kernel.couplings import DelayedLink
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
+from cotick.kernel.iteration import LoopLink
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.remote_node import ForeignNode
 from cotick.kernel.routing import dispatch
@@ -58,6 +59,8 @@ def _take(
         network_at(root, path).channel.transmit(step, key, messages.decoded(value))
     elif parcel == Parcel.TRANSLATE:
         DelayedLink(network_at(root, path), Coupling(*detail)).accept(step, key, decode(value), None)
+    elif parcel == Parcel.ITERATE:
+        LoopLink(network_at(root, path), detail).accept(step, key, decode(value), None)
     elif parcel == Parcel.OUTPUT and isinstance(node := outside.find(root, path), ForeignNode):
         node.send_promised(step, value)
     else:

@@ -13,6 +13,7 @@ from cotick.errors import ModelError, suggestion
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.kernel.state import PartitionState
+from cotick.kernel.stepped_node import SteppedNode, catch_up, stepped_to_now
 from cotick.model.declaration import naming
 from cotick.model.entity import Entity
 from cotick.values import copied, equal, with_fields
@@ -27,6 +28,7 @@ class PublicStateNode(Node):
     def __init__(self, state: PartitionState, parent: Node | None, name: str, model: Entity[Any]) -> None:
         super().__init__(state, parent, name, model)
         self.active: dict[str, Node] = {}  # coarse to fine
+        self.stepped: dict[SteppedNode, None] = {}  # its parts of that kind, at any depth
 
     def identity_of(self, part: str) -> tuple[str, str]:
         return self.path, f"{self.rank}\0{part}"
@@ -77,19 +79,25 @@ class PublicStateNode(Node):
             return public
         was_pure, state.pure = state.pure, True
         try:
-            if len(self.active) == 1:
-                offered = self._offer(next(iter(self.active)))
+            if self.stepped:
+                with stepped_to_now(self, self.stepped):
+                    offered = self._offered()
             else:
-                authors = self._authors()
-                offers = {name: self._offer(name) for name in self.active if name in authors.values()}
-                fields = {field: getattr(offers[name], field) for field, name in authors.items()}
-                offered = _merged(public, fields)
+                offered = self._offered()
         finally:
             state.pure = was_pure
         try:
             return copied(offered)
         except ModelError as error:
             raise ModelError(f"the public state: {error}") from None
+
+    def _offered(self) -> Any:
+        if len(self.active) == 1:
+            return self._offer(next(iter(self.active)))
+        authors = self._authors()
+        offers = {name: self._offer(name) for name in self.active if name in authors.values()}
+        fields = {field: getattr(offers[name], field) for field, name in authors.items()}
+        return _merged(self.model.public, fields)
 
     def _offer(self, resolution: str) -> Any:
         offered = self.active[resolution].hooks.publish(self.model.public)
@@ -117,6 +125,7 @@ class PublicStateNode(Node):
         if not self.description.public_type:
             return
         public = copied(self.model.public)
+        stepped = self._end_steps(part) if running else ()
         if isinstance(part, NetworkNode):
             nested = {node: node.model.public for node in part.walk() if isinstance(node, PublicStateNode)}
             part.edit(lambda: part.hooks.adopt(public), start=running)
@@ -126,6 +135,15 @@ class PublicStateNode(Node):
         else:
             part.hooks.adopt(public)
         part.last_ns = self.state.tag[0]
+        for node in stepped:
+            if node.alive:
+                node.plan()
+
+    def _end_steps(self, part: Node) -> list[SteppedNode]:
+        """Steps the stepped models of a resolution up to now, and returns them."""
+        stepped = [node for node in part.walk() if isinstance(node, SteppedNode)] if self.stepped else []
+        catch_up(self, stepped)
+        return stepped
 
 
 def _merged(public: Any, fields: Mapping[str, Any]) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, Final
 from cotick.errors import ModelError, suggestion
 from cotick.kernel import messages
 from cotick.kernel.node import Node
-from cotick.kernel.routing import Post, RouteParts
+from cotick.kernel.routing import Post, Recorder, RouteParts
 from cotick.kernel.state import Parcel, PendingStep
 from cotick.model.base import Model, bind, ports_of
 from cotick.model.ports import Event, Output
@@ -62,6 +62,9 @@ class RemoteNode(Node):
 
     def check_switch(self, mode: tuple[str, ...]) -> None:
         self._original.check_switch(mode)
+
+    def recorder_of(self, port: str) -> Recorder | None:
+        return self._original.recorder_of(port)
 
     def route_in(self, port: str) -> RouteParts:
         if self.alive:

@@ -13,6 +13,8 @@ from typing import Any, TypeAlias
 from cotick.errors import ModelError
 from cotick.kernel.failure import blame
 from cotick.kernel.state import Entry, Parcel, PendingStep
+from cotick.model.ports import Port, conversion_between
+from cotick.model.units import Conversion
 from cotick.values import SCALARS, ValueType, copied, new_tuple, plain, recorded
 from cotick_protocol.codec import to_json
 from cotick_protocol.frames import OrderKey, Record
@@ -27,6 +29,9 @@ class RouteTarget:
     def accept(self, step: PendingStep, key: OrderKey, value: Any, given: ValueType | None) -> None:
         """`given` is the type that the value is known to have. The value is not this target's to keep."""
         raise NotImplementedError
+
+    def unconverted(self) -> RouteTarget:
+        return self
 
 
 # Nodes describe a route lazily, as targets and further parts, so that deep nesting needs no deep stack.
@@ -76,6 +81,32 @@ class Inbox(RouteTarget):
             bag.append((key, self.port, value))
         else:
             step.bags[self.node] = [(key, self.port, value)]
+
+
+class Converted(RouteTarget):
+    """A target that is reached through a port with another unit."""
+
+    __slots__ = ("conversion", "culprit", "target")
+
+    def __init__(self, target: RouteTarget, conversion: Conversion, culprit: str) -> None:
+        self.host, self.target, self.conversion, self.culprit = target.host, target, conversion, culprit
+
+    def accept(self, step: PendingStep, key: OrderKey, value: Any, given: ValueType | None) -> None:
+        try:
+            value = self.conversion(value)
+        except (ModelError, TypeError) as error:
+            raise blame(self.culprit, step.tag, error) from None
+        self.target.accept(step, key, value, None)
+
+    def unconverted(self) -> RouteTarget:
+        return self.target.unconverted()
+
+
+def converted(parts: RouteParts, source: Port[Any], target: Port[Any], culprit: str) -> RouteParts:
+    """The parts that lie behind `target`, for a value that comes from `source`."""
+    if not (source.unit and (conversion := conversion_between(source, target))):
+        return parts
+    return (Converted(one, conversion, culprit) for one in flatten(parts))
 
 
 class Post(RouteTarget):

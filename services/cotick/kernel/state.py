@@ -45,6 +45,7 @@ class Parcel:
     OUTPUT: Final = 4  # all that a model in another language emits at this tag, not yet routed
     MESSAGE_IN_FLIGHT: Final = 5  # handed over before it is due at the nanosecond `detail`
     EVENT_IN_FLIGHT: Final = 6  # likewise, on a network's delayed coupling; `detail` is (nanosecond, target)
+    ITERATE: Final = 7  # from the output `detail` of a member of one of the network's loops
 
 
 class Root(Protocol):
@@ -81,6 +82,7 @@ class PartitionState:
         self.has_entities = False  # until then, no node needs sorting into the entity that steps it
         self.events = EventList()
         self.settling = EventList()  # the nodes that need the end of an instant
+        self.iterations: dict[object, Any] = {}  # the loops that have not come to rest in this instant
         self.routes: dict[object, Any] = {}  # those compiled since the structure last changed
         self.routed_ports: list[Port[Any]] = []  # an output port holds its own route, to save a look-up
         self.outside = Counters()
@@ -143,6 +145,7 @@ class PendingStep:
         self.numbered: list[Counters] = []  # once for each message id that has been given
         self.failure: ModelFailedError | None = None  # raised only if the tag comes
         self.is_committed = True
+        self.skips_delays = False  # to find where an earlier input would be by now
         self.transitions = self.delivered = self.dropped = self.undeliverable = self.events = 0
         self.audit_at = sys.maxsize
         self.headed_tag: Tag | None = None

@@ -74,6 +74,7 @@ class ParentNode(Node):
 
     def use_network(self, network: Network) -> None:
         self.network, self.topology = network, topology_of(network)
+        self.loops = self.topology.loops
         bind(network, self)
         self.network_hooks = self.hooks if network is self.model else self.state.hooks_of(self, network)
         self.overridden = describe(type(network)).overridden

@@ -9,7 +9,7 @@ from cotick.errors import ModelError
 from cotick.model import metrics, misspellings
 from cotick.model.context import NOT_RUNNING, Context
 from cotick.model.declaration import Declarative, naming
-from cotick.model.ports import Input, Port
+from cotick.model.ports import Input, Output, Port, check_passes_unit, conversion_between
 from cotick.values import message_content, new_tuple
 from cotick_protocol.messages import Message
 
@@ -166,12 +166,19 @@ def check_ports_join(outer: Model, inner: Model) -> None:
     for name in outer._ports.keys() & inner._ports.keys():
         ports = outer._ports[name], inner._ports[name]
         source, target = ports if isinstance(ports[0], Input) else ports[::-1]
-        if type(source) is not type(target) or not source.value_type.feeds(target.value_type):
-            raise ModelError(
-                f"{ports[1]!r} of {type(inner).__name__} cannot join {ports[0]!r} of {type(outer).__name__}"
-            )
+        opposed = isinstance(source, Output) != isinstance(target, Output)
+        if opposed or not source.value_type.feeds(target.value_type):
+            raise ModelError(_cannot_join(outer, inner, name))
+        if ports[1].unit:
+            with naming(_cannot_join(outer, inner, name)):
+                check_passes_unit(getattr(outer, name), getattr(inner, name))
+                conversion_between(source, target)
     if not inner._ports.keys() <= outer._ports.keys():
         misspellings.warn_of_ports(type(outer), outer._ports, type(inner), inner._ports)
+
+
+def _cannot_join(outer: Model, inner: Model, port: str) -> str:
+    return " cannot join ".join(f"{one._ports[port]!r} of {type(one).__name__}" for one in (inner, outer))
 
 
 def fields_of(model: Model) -> dict[str, Any]:

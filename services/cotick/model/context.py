@@ -37,7 +37,7 @@ class Context:
     """The kernel has a subclass. This one belongs to the models that are not running."""
 
     def __init__(self) -> None:
-        self.path = ""
+        self.path = self.rank = ""
         self.clock: Clock = _StoppedClock()
 
     def elapsed(self) -> float:

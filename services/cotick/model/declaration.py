@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Final, Self, dataclass_transform, get_args, ge
 
 from cotick.errors import ModelError, suggestion
 from cotick.model import misspellings
-from cotick.model.ports import Port
+from cotick.model.ports import Port, Signal
 from cotick.values import SCALARS, ValueType, copied, value_type
 from cotick.values.arrays import is_array
 
@@ -59,6 +59,7 @@ class Declarative:
 
     _fields: ClassVar[dict[str, Field]] = {}
     _ports: ClassVar[dict[str, Port[Any]]] = {}
+    _signals: ClassVar[dict[str, Signal[Any]]] = {}
     _hooks: ClassVar[frozenset[str]] = frozenset()  # the methods that the kernel calls
 
     def __init_subclass__(cls, *, hooks: str = "", **keywords: Any) -> None:
@@ -71,6 +72,7 @@ class Declarative:
             for name, port in vars(base).items()
             if isinstance(port, Port)
         }
+        cls._signals = {name: port for name, port in cls._ports.items() if isinstance(port, Signal)}
         cls._fields = {}
         for base in bases:  # the last class to mention a name decides, as for any attribute
             for name in vars(base).keys() - base._fields.keys():

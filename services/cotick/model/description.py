@@ -21,6 +21,7 @@ class Description:
     def __init__(self, kind: type[Model]) -> None:
         self.fields, self.field_type = kind._fields, kind._field_type
         self.ports = kind._ports  # those of the class; `ports_of` has those of an instance
+        self.signals = kind._signals
         self.derived = kind._derived
         self.variables = tuple(name for name, field in kind._fields.items() if not field.final)
         self.fields_are_simple = quick_check(self.variables)
@@ -85,7 +86,7 @@ class Description:
             name: value
             for name, value in vars(model).items()
             if not (isinstance(value, Port) or name in model._derived or name in ("_context", "_topology"))
-            and (name in model._fields or name == "_wrapped" or not fields_only)
+            and (name in model._fields or name in ("_wrapped", "_held") or not fields_only)
         }
 
 

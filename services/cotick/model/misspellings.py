@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any, Final, TypeAlias
 
-from cotick.model.ports import Port
+from cotick.model.ports import Input, Port
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,8 @@ def warn_of_ports(outer: type, outer_ports: _Ports, inner: type, inner_ports: _P
     _compared.add(pair)
     unjoined = {name: port for name, port in outer_ports.items() if name not in inner_ports}
     for name in sorted(inner_ports.keys() - outer_ports.keys() - _BUILT_IN):
-        same_way = [other for other, port in unjoined.items() if type(port) is type(inner_ports[name])]
+        is_input = isinstance(inner_ports[name], Input)
+        same_way = [other for other, port in unjoined.items() if isinstance(port, Input) == is_input]
         for meant in get_close_matches(name, same_way, n=1, cutoff=_LIKE_A_PORT):
             log.warning(
                 "%s.%s joins no port of %s; did you mean %r?", inner.__name__, name, outer.__name__, meant

@@ -7,8 +7,30 @@ from typing import Any, ClassVar, TypeVar
 from cotick.errors import ModelError
 from cotick.model.agent import Deliberating
 from cotick.model.base import Model, is_taken
-from cotick.model.ports import Event, Input, Inputs, Output, Outputs, Port
-from cotick.model.topology import BOUNDARY, Add, Connect, Coupling, Disconnect, End, Remove, Topology, label
+from cotick.model.checks import Tolerance
+from cotick.model.declaration import naming
+from cotick.model.ports import (
+    Event,
+    Input,
+    Inputs,
+    Output,
+    Outputs,
+    Port,
+    check_passes_unit,
+    conversion_between,
+)
+from cotick.model.topology import (
+    BOUNDARY,
+    Add,
+    Connect,
+    Coupling,
+    Disconnect,
+    End,
+    Loop,
+    Remove,
+    Topology,
+    label,
+)
 from cotick.values import copied
 from cotick_protocol.messages import Message, Switch, Switched
 from cotick_protocol.names import name_fault
@@ -105,6 +127,8 @@ class Network(Composite, Deliberating, hooks="build carry on_switch measure oper
         heir = None if forward_to is None else self._topology.name_of(forward_to)
         if heir == name:
             raise ModelError(f"cannot forward {name!r} to itself")
+        if heir is not None:
+            _check_same_units(self.members[name], self.members[heir])
         self._topology.apply(Remove(name, heir))
 
     def connect(
@@ -114,9 +138,10 @@ class Network(Composite, Deliberating, hooks="build carry on_switch measure oper
         delay: float = 0.0,
         translate: Callable[[Any], Any] | None = None,
     ) -> None:
-        """Events on `source` reach `target`, `delay` seconds later.
+        """Events on `source` reach `target`, `delay` seconds later, and in the unit of `target`.
 
         `translate` is a method of this network that maps each value, or drops it by returning None.
+        It takes the place of any conversion between units.
         """
         start, end = self._end(source, Input, "start"), self._end(target, Output, "end")
         refusal = f"cannot connect {label(start)} to {label(end)}"
@@ -130,6 +155,11 @@ class Network(Composite, Deliberating, hooks="build carry on_switch measure oper
             raise ModelError(f"{refusal}: `translate` must be a named method of the network")
         if translate is None and not source.value_type.feeds(target.value_type):
             raise ModelError(f"{refusal}: {source.value_type.name} does not fit {target.value_type.name}")
+        if translate is None and source.unit != target.unit:
+            with naming(refusal):
+                conversion_between(source, target)
+                if BOUNDARY in (start[0], end[0]):
+                    check_passes_unit(*((source, target) if start[0] == BOUNDARY else (target, source)))
         coupling = Coupling(start, end, delay_ns, method or None)
         if coupling in self._topology:
             raise ModelError(f"{refusal} twice")
@@ -141,6 +171,23 @@ class Network(Composite, Deliberating, hooks="build carry on_switch measure oper
         if not any(coupling.target == end for coupling in self._topology.couplings_from(start)):
             raise ModelError(f"{label(start)} is not connected to {label(end)}")
         self._topology.apply(Disconnect(start, end))
+
+    def loop(self, *members: str | Model, tolerance: Tolerance | float = 1e-6, limit: int = 100) -> None:
+        """In `build`: these members answer each other without delay, until no value moves any more.
+
+        An event within `tolerance` of the one before it is not handed on; a bare number is relative.
+        Other members and the record get only the last event of each output, when the instant settles.
+        """
+        topology = self._topology
+        names = tuple(dict.fromkeys(map(topology.name_of, members)))
+        if topology.is_built:
+            raise ModelError("a network declares its loops in `build`")
+        if not names or not limit >= 1:
+            raise ModelError("a loop needs members, and a limit of one iteration or more")
+        for name in filter(topology.loops.__contains__, names):
+            raise ModelError(f"{name!r} is in a loop already; make one loop of the two")
+        tolerance = tolerance if isinstance(tolerance, Tolerance) else Tolerance(tolerance)
+        topology.loops.update(dict.fromkeys(names, Loop(names, tolerance, limit)))
 
     def switch(self, member: str | Model, mode: str | Iterable[str]) -> Event:
         """A command for a member's x_res or x_nres. It leaves when it is yielded."""
@@ -161,6 +208,13 @@ class Network(Composite, Deliberating, hooks="build carry on_switch measure oper
         if isinstance(port, own_direction) != (port.model is self):
             raise ModelError(f"a connection cannot {verb} at {label(end)}, an {type(port).__name__.lower()}")
         return end
+
+
+def _check_same_units(member: Model, heir: Model) -> None:
+    """An event on a delayed connection has been converted for the member already."""
+    for name, port in member._ports.items():
+        if isinstance(port, Input) and name in heir._ports and conversion_between(port, heir._ports[name]):
+            raise ModelError(f"cannot forward {name!r} in {port.unit} to a port in {heir._ports[name].unit}")
 
 
 def topology_of(network: Network) -> Topology:

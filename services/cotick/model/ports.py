@@ -1,6 +1,7 @@
 """Typed ports, the events that leave through them, and the bag of what came in."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from operator import itemgetter
 from typing import Any, Final, Generic, Self, TypeAlias, TypeVar, get_args
 
@@ -8,6 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from cotick.errors import ModelError
+from cotick.model.units import Conversion, conversion
 from cotick.values import ValueType, value_type
 from cotick_protocol.frames import OrderKey
 from cotick_protocol.messages import Message
@@ -18,13 +20,18 @@ T = TypeVar("T")
 class Port(Generic[T]):
     """Declared on a class. Read from an instance, it is that model's own port."""
 
-    __slots__ = ("__orig_class__", "compiled_route", "model", "name", "scalars", "value_type")
+    __slots__ = ("__orig_class__", "compiled_route", "model", "name", "scalars", "unit", "value_type")
 
     name: str
     value_type: ValueType
     scalars: frozenset[type]  # the types that need no check
     model: Any  # None while it is the class's
     compiled_route: Any  # where the kernel has found that its events go, or None
+
+    def __init__(self, *, unit: str = "") -> None:
+        if not isinstance(unit, str):
+            raise ModelError(f"a unit is a text such as 'kW', not {unit!r:.80}")
+        self.unit = unit
 
     def __set_name__(self, owner: type, name: str) -> None:
         declared = get_args(getattr(self, "__orig_class__", None))
@@ -42,7 +49,7 @@ class Port(Generic[T]):
             self.value_type,
             None,
         )
-        bound.scalars = self.scalars
+        bound.scalars, bound.unit = self.scalars, self.unit
         object.__setattr__(model, self.name, bound)
         return bound
 
@@ -64,6 +71,25 @@ class Input(Port[T]):
     """A port that events come in on: `inflow = Input[float]()`."""
 
     __slots__ = ()
+
+
+class Signal(Input[T]):
+    """An input that holds its last value: `current = Signal[float](0.0)`, then `self.current.value`."""
+
+    __slots__ = ("initial",)
+
+    def __init__(self, initial: T, *, unit: str = "") -> None:
+        super().__init__(unit=unit)
+        self.initial = initial
+
+    @property
+    def value(self) -> T:
+        try:
+            return self.model._held[self.name]  # type: ignore[no-any-return]
+        except AttributeError:
+            raise ModelError(
+                f"the signal {self.name!r} has a value only in the basic model or entity that runs with it"
+            ) from None
 
 
 class Output(Port[T]):
@@ -105,6 +131,16 @@ class Inputs(Struct, eq=False):
             return (value,) if where == port.name else ()
         return self._grouped().get(port.name, ())
 
+    def with_senders(self, port: Input[T]) -> tuple[tuple[str, T], ...]:
+        """The same values, each after the path of its sender: `dict(inputs.with_senders(self.load))`.
+
+        The parts of another entity count as that entity, so the path is the same in each of its modes.
+        """
+        keys = sorted(key for key, where, _ in self._bag if where == port.name)
+        receiver = port.model._context.rank
+        senders = (_sender(key[2] if key else receiver, receiver) for key in keys)
+        return tuple(zip(senders, self[port], strict=True))
+
     @property
     def messages(self) -> tuple[Message, ...]:
         if len(self._bag) == 1:
@@ -142,6 +178,55 @@ class NotedInputs(Inputs):
     def __getitem__(self, port: Input[T]) -> tuple[T, ...]:
         self.looked_for.add(port.name)
         return super().__getitem__(port)
+
+
+@lru_cache(maxsize=4096)
+def _sender(rank: Any, receiver: str) -> str:
+    """A rank has \\1 before each member's name, and \\0 before each resolution's."""
+    entity, *inner = rank.split("\0")
+    if not entity:
+        return "outside" if inner else "/"
+    for resolution in inner:
+        if not receiver.startswith(f"{entity}\0"):
+            break
+        entity += f"\0{resolution}"
+    return "/".join(name.partition("\0")[0] for name in entity.split("\1")[1:])
+
+
+def held_by(model: Any) -> dict[str, Any]:
+    """The values of a running model's signals. They are an attribute, which a checkpoint keeps."""
+    if "_held" not in vars(model):
+        model._held = {}
+        for name, signal in model._signals.items():
+            try:
+                model._held[name] = signal.value_type.conform(signal.initial)
+            except ModelError as error:
+                raise ModelError(f"the initial value of {type(model).__name__}.{name}: {error}") from None
+    return model._held  # type: ignore[no-any-return]
+
+
+def take_signals(model: Any, bag: Bag) -> None:
+    held = model._held
+    for _, port, value in sorted(bag, key=_order_key):
+        if port in held:
+            held[port] = value
+
+
+def conversion_between(source: Port[Any], target: Port[Any]) -> Conversion | None:
+    found = conversion(source.unit, target.unit)
+    if found and target.value_type.annotation is int:
+        raise ModelError(f"{source.unit} converted to {target.unit} is a float, not an int")
+    return found
+
+
+def check_passes_unit(outer: Port[Any], inner: Port[Any]) -> None:
+    """A port that passes values on, and has no unit, would let kW reach an inner port of MW unconverted."""
+    # A file may give units of which the modeller knows nothing.
+    if inner.unit and not outer.unit and inner.name in type(inner.model)._ports:
+        raise ModelError(
+            f"{type(outer.model).__name__}.{outer.name} passes on values in {inner.unit}, "
+            f'so it needs a unit too, such as `unit="{inner.unit}"`'
+        )
 
 
 def led_by(port: str, value: Any, inputs: Inputs) -> Inputs:

@@ -10,6 +10,7 @@ from typing import Any, Final, NamedTuple, TypeAlias
 
 from cotick.errors import ModelError, suggestion
 from cotick.model.base import Model
+from cotick.model.checks import Tolerance
 
 End: TypeAlias = tuple[str, str]  # (member, port)
 
@@ -31,6 +32,12 @@ class Coupling(NamedTuple):
     target: End
     delay_ns: int
     translate: str | None
+
+
+class Loop(NamedTuple):
+    members: tuple[str, ...]
+    tolerance: Tolerance
+    limit: int  # of iterations within one instant
 
 
 class Add(NamedTuple):
@@ -62,6 +69,7 @@ class Topology:
         self.heirs: dict[str, str] = {}  # where to forward what is sent to a removed member, oldest first
         self.most_members = 0
         self.preferred_hosts: dict[str, str] = {}
+        self.loops: dict[str, Loop] = {}  # by member
         self.is_built = False
         self.translations = 0  # how many couplings translate
         self._names: dict[int, str] = {}  # by the identity of the member

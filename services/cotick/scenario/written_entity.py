@@ -22,6 +22,7 @@ from cotick.model.base import Model, ports_of
 from cotick.model.description import describe
 from cotick.model.entity import Entity, Resolution, resolution
 from cotick.model.network import Composite
+from cotick.model.ports import Input, Output
 from cotick.scenario.blueprint import Recipe
 from cotick.scenario.classes import Classes
 from cotick.scenario.fields import params_of
@@ -31,7 +32,7 @@ from cotick.scenario.items import Item, Scalar, Table
 from cotick.scenario.source import Where
 from cotick.values.names import name_of
 
-_PortShape = tuple[str, type, Any]  # name, Input or Output, the type of its values
+_PortShape = tuple[str, type, Any, str]  # name, Input or Output, the type of its values, their unit
 
 
 class Part(NamedTuple):
@@ -46,10 +47,12 @@ def written_entity(where: Where, parts: list[Part], fields: dict[str, Item], cla
     ports: dict[str, _PortShape] = {}
     for part in parts:
         for port in _port_shapes(part, public, classes):
-            if ports.setdefault(port[0], port) != port:
+            first = ports.setdefault(port[0], port)
+            if first[:3] != port[:3]:
                 raise part.recipe.where.error(
                     f"port {port[0]!r} has another type or direction in {part.name!r}"
                 )
+            ports[port[0]] = first if first[3] else port  # the first unit that is given
     for name, recipe, _ in parts:
         if name in ports or name.startswith("_") or name == "resolutions" or hasattr(Entity, name):
             raise recipe.where.error(f"a resolution cannot be called {name!r}: that name is taken")
@@ -108,7 +111,7 @@ def _port_shapes(part: Part, public: type, classes: Classes) -> list[_PortShape]
                 f"`mapping` names {name!r}, which is no public field; {suggestion(name, fields)}"
             )
     return [
-        (name, type(port), port.value_type.annotation)
+        (name, Input if isinstance(port, Input) else Output, port.value_type.annotation, port.unit)
         for name, port in ports_of(model).items()
         if name not in describe(Composite).ports
     ]
@@ -137,13 +140,13 @@ def _entity_class(
     shape = (
         public.__qualname__,
         [(name, name_of(kind)[1:], owns) for name, kind, owns in parts],
-        [(name, direction.__name__) for name, direction, _ in ports],
+        [(name, direction.__name__) for name, direction, *_ in ports],
     )
     namespace = {
         "__module__": package,
         "__qualname__": _name_for("Entity", shape),
         "__annotations__": {"resolutions": Final[_optional_keys("resolutions", params)]},
-        **{name: direction[annotation]() for name, direction, annotation in ports},  # type: ignore[index]
+        **{name: direction[values](unit=unit) for name, direction, values, unit in ports},  # type: ignore[index]
         **{name: resolution(owns=owns)(_builder(name, kind)) for name, kind, owns in parts},
         "_prepare": _prepare,
     }

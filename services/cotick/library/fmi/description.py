@@ -5,11 +5,14 @@ import math
 import zipfile
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
+from cotick import DefinedUnit
 from cotick.library.extras import import_extra
 from cotick.library.fmi.archive import DESCRIPTION, Archive
 from cotick.library.fmi.variables import Variable
+
+_DIFFERENCES: Final = {"degC": "delta_degC", "°C": "delta_degC", "degF": "delta_degF", "°F": "delta_degF"}
 
 
 def describe(path: Path) -> "Description":
@@ -32,7 +35,10 @@ class Description:
             # Many FMUs that run well break the schema somewhere, so it is not held against them.
             model = fmpy.read_model_description(_zipped(xml), validate=False)
             self.is_fmi3: bool = model.fmiVersion.startswith("3")
-            self.variables = {each.name: _variable(each, self.is_fmi3) for each in model.modelVariables}
+            units = {unit.name: _defined(unit) for unit in model.unitDefinitions if unit.baseUnit}
+            self.variables = {
+                each.name: _variable(each, self.is_fmi3, units) for each in model.modelVariables
+            }
             self.step_s = _number(model.defaultExperiment, "stepSize") or _number(
                 model.coSimulation, "fixedInternalStepSize"
             )
@@ -93,8 +99,18 @@ def _start(described: Any) -> float | None:
         return None
 
 
-def _variable(described: Any, is_fmi3: bool) -> Variable:
+def _defined(unit: Any) -> str:
+    base = unit.baseUnit
+    exponents = {name: getattr(base, name) for name in ("kg", "m", "s", "A", "K", "mol", "cd", "rad")}
+    return DefinedUnit(unit.name, base.factor, base.offset, exponents)
+
+
+def _variable(described: Any, is_fmi3: bool, units: dict[str, str]) -> Variable:
     declared = described.declaredType
+    unit = described.unit or (declared and declared.unit) or ""
+    unit = units.get(unit, unit)
+    # A difference of 10 degC is one of 10 K, and not of 283.15 K.
+    is_difference = any(each.relativeQuantity for each in (described, declared) if each)
     least, most = (
         next((bound for each in (described, declared) if (bound := _number(each, name)) is not None), default)
         for name, default in (("min", -math.inf), ("max", math.inf))
@@ -106,6 +122,7 @@ def _variable(described: Any, is_fmi3: bool) -> Variable:
         causality=described.causality,
         variability=described.variability,
         initial=described.initial,
+        unit=_DIFFERENCES.get(unit, unit) if is_difference else unit,
         is_alias=described.alias is not None,
         is_clocked=described.type == "Clock" or bool(described.clocks),
         start=_start(described),

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, Final, NamedTuple
 
-from cotick import FileModel, Input, Inputs, ModelError, Output, Outputs
+from cotick import FileModel, Input, Inputs, ModelError, Output, Outputs, Signal
 from cotick.library.fmi.description import describe
 from cotick.library.fmi.instance import SAME_TIME_S, Experiment, Instance, log
 from cotick.library.fmi.wiring import Ports, Wiring
@@ -63,8 +63,18 @@ class Fmu(FileModel):
 
     def ports(self) -> Mapping[str, Any]:
         self._wire()
-        sides: Any = ((Input, self._wiring.inputs), (Output, self._wiring.outputs))
-        return {port: kind[each.annotation]() for kind, ports in sides for port, each in ports.items()}
+        ports: dict[str, Any] = {}
+        for port, variable in self._wiring.inputs.items():
+            values: Any = variable.annotation
+            # An input keeps its value, so a resolution needs the last one, unless the public state gives it.
+            if variable in self._wiring.adopted.values():
+                ports[port] = Input[values](unit=variable.unit)
+            else:
+                ports[port] = Signal[values](variable.start, unit=variable.unit)
+        for port, variable in self._wiring.outputs.items():
+            values = variable.annotation
+            ports[port] = Output[values](unit=variable.unit)
+        return ports
 
     def _wire(self) -> None:
         description = describe(self.location)

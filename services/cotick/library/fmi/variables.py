@@ -40,6 +40,7 @@ class Variable:
     causality: str
     variability: str
     initial: str | None
+    unit: str = ""
     is_alias: bool = False
     is_clocked: bool = False
     start: float | None = None  # its own start value, if that is one number
