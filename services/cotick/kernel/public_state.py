@@ -135,9 +135,9 @@ class PublicStateNode(Node):
         else:
             part.hooks.adopt(public)
         part.last_ns = self.state.tag[0]
-        for node in stepped:
-            if node.alive:
-                node.plan()
+        for model in stepped:
+            if model.alive:
+                model.plan()
 
     def _end_steps(self, part: Node) -> list[SteppedNode]:
         """Steps the stepped models of a resolution up to now, and returns them."""

@@ -51,7 +51,7 @@ class Conversion(NamedTuple):
         if is_array(value) or (isinstance(value, Number) and not isinstance(value, bool)):
             return value * self.multiplier / self.divisor + self.offset
         if type(value) in (tuple, list):
-            return type(value)(map(self, value))
+            return type(value)(self(item) for item in value)
         if type(value) is dict:
             return {key: self(item) for key, item in value.items()}
         if value is None:
