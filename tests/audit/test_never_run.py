@@ -72,6 +72,18 @@ class YieldsAsItPerceives(Agent):
         yield self.out(1.0)
 
 
+class Gauge(Atomic):
+    levle = Output[float]()
+
+
+class MisspeltOutput(Entity[None]):
+    level = Output[float]()
+
+    @resolution
+    def only(self):
+        return Gauge()
+
+
 class Holder(Network):
     def build(self):
         self.add("part", Plain())
@@ -99,6 +111,7 @@ class DropsAMembersInput(Holder):
         (OnlyRestores, "define both"),
         (DropsAHelpersEvent, "`self.reading()` (test_never_run.py:"),
         (ThroughAnAlias, "`port(1.0)`"),
+        (MisspeltOutput, "Gauge.levle joins no port of MisspeltOutput"),
         (Collects, "is never yielded"),
         (YieldsAsItPerceives, "is never yielded"),
         (DropsASwitch, "`self.switch('part', 'only')`"),

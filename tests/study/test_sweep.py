@@ -142,3 +142,12 @@ def test_the_same_command_goes_on_after_an_interruption(dice, tmp_path):
     (tmp_path / "go").touch()
     done = cotick(*command, "--json", cwd=tmp_path)
     assert "has 1" in done.stderr and len(json.loads(done.stdout)["table"]) == 6
+
+
+def test_a_measure_that_some_seeds_lack_fails_the_sweep(tmp_path):
+    (tmp_path / "m.py").write_text(
+        "import math\nfrom cotick import Atomic\nclass Coin(Atomic):\n    x: float = 0\n"
+        "    def start(self): self.x = math.nan if self.random.random() < 0.5 else 1\n"
+    )
+    done = cotick("sweep", "m.py:Coin", "--seeds=6", "--measure=coin.x", cwd=tmp_path, status=1)
+    assert "--measure coin.x is not a finite number at the end" in done.stderr

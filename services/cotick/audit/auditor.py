@@ -15,7 +15,7 @@ from cotick.audit.invariants import breach_of, invariants_at, models_of
 from cotick.audit.model_code import ModelCode, code_of
 from cotick.audit.state_snapshot import wraps_something
 from cotick.audit.suspects import is_suspect
-from cotick.audit.uncalled import refuse_uncalled
+from cotick.audit.uncalled import refuse_uncalled, refuse_unjoined
 from cotick.audit.unyielded import refuse_unyielded
 from cotick.errors import ModelError
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
@@ -81,6 +81,7 @@ class Auditor:
             self._met.add(type(model))
             refuse_unyielded(node, model)
             refuse_uncalled(model)
+            refuse_unjoined(node)
             if self._partition.state.interceptors:
                 continue
             if invariants_of(type(model)):  # type: ignore[arg-type]

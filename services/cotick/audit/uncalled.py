@@ -1,4 +1,4 @@
-"""Finds a method that is written as a hook, and that would never run as one."""
+"""Finds a method that is written as a hook, and that would never run as one; and a misspelt output."""
 
 import inspect
 import re
@@ -9,15 +9,18 @@ from types import FunctionType
 from typing import Final
 
 from cotick.errors import ModelError
+from cotick.kernel.node import Node
 from cotick.model.agent import Agent
 from cotick.model.atomic import Atomic
-from cotick.model.base import Model, overrides
+from cotick.model.base import Model, overrides, ports_of
 from cotick.model.coupled import Coupled
 from cotick.model.entity import Entity, Resolution
 from cotick.model.files import current_project
 from cotick.model.network import Network
+from cotick.model.ports import Output
 
 _LIKE_A_HOOK: Final = 0.85  # `ouput` is, and `restart` is not
+_LIKE_A_PORT: Final = 0.8  # `levle` is like `level`, and `in2` is not like `in1`
 _HOMES: Final[dict[str, type]] = {
     **dict.fromkeys(("output", "internal", "external", "confluent"), Atomic),
     **dict.fromkeys(("perceive", "generate", "choose", "act"), Agent),
@@ -55,6 +58,25 @@ def refuse_uncalled(model: Model) -> None:
         if not _is_mentioned(name, method):
             raise ModelError(
                 f"nothing ever calls {owner.__name__}.{name}; {advice} If it is meant as a helper, rename it"
+            )
+
+
+def refuse_unjoined(node: Node) -> None:
+    """An output of a resolution whose name is nearly that of its entity's: its events would go nowhere."""
+    if node.entity is None or node.parent is not node.entity:
+        return
+    entity = node.entity.model
+    if overrides(entity, Entity, "connect_resolutions"):
+        return
+    outer, inner = (
+        {name for name, port in ports_of(model).items() if isinstance(port, Output)} - {"y_res", "y_nres"}
+        for model in (entity, node.model)
+    )
+    for name in sorted(inner - outer):
+        for meant in get_close_matches(name, outer - inner, n=1, cutoff=_LIKE_A_PORT):
+            raise ModelError(
+                f"{type(node.model).__name__}.{name} joins no port of {type(entity).__name__}, so its events "
+                f"would be lost; did you mean {meant!r}? If it is meant to join none, rename it"
             )
 
 

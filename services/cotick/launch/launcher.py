@@ -239,6 +239,9 @@ class Launcher:
             folder.write_summary(summary)
         except OSError as error:
             log.warning("cannot write %s: %s", folder.summary_file, error.strerror)
+            self.error = self.error or RunError(
+                f"the summary is not stored; make room for it, then run `cotick resume {folder.path}`"
+            )
         else:
             if summary["status"] == "completed":
                 changes_file(folder).unlink(missing_ok=True)

@@ -118,7 +118,16 @@ class Sweep:
             except OSError as error:
                 raise InputError(f"cannot write to {folder}: {error.strerror}") from None
         failures = [f"{_label(run)}: {done[run]['error']}" for run in runs if "error" in done[run]]
-        return Outcome(folder, rows, failures)
+        return Outcome(folder, rows, failures + list(self._unmeasured(runs, done)))
+
+    def _unmeasured(self, runs: list[Run], done: dict[Run, Entry]) -> Iterator[str]:
+        """A mean that leaves seeds out is biased. A whole setting may lack a measure that others have."""
+        completed = [run for run in runs if "measures" in done[run]]
+        for name in (measure.text for measure in self._measures):
+            having = {run.setting for run in completed if name in done[run]["measures"]}
+            for run in completed:
+                if name not in done[run]["measures"] and (run.setting in having or not having):
+                    yield f"{_label(run)}: --measure {name} is not a finite number at the end"
 
     def _take_up(self, folder: Path, *, overwrite: bool) -> dict[Run, dict[str, Any]]:
         """The runs that have completed there, with the code and the files as they are now."""
@@ -224,8 +233,6 @@ class Sweep:
             for measure, value in done[Run(setting, seed)].get("measures", {}).items():
                 table.setdefault(measure, {}).setdefault(setting, {})[seed] = value
         for measure, by_setting in table.items():
-            if not by_setting:
-                log.warning("--measure %s was not a number at the end of any run", measure)
             first = by_setting.get(self.settings[0], {})
             for setting, values in by_setting.items():
                 pairs = [
