@@ -236,3 +236,15 @@ class Spiking(Entity[Water]):
 def test_a_stray_between_two_samples_is_found(spike, times):
     report = verify(scenario_of(Spiking(spike=spike, public=Water(1))), until_ns=10 * SECOND)
     assert [fault.time for fault in report.faults] == times
+
+
+def test_a_subclass_of_the_librarys_inherits_no_limits(monkeypatch):
+    class Shipped(WrongAtLast):
+        stray_limits = {"*": 1.0}
+
+    class Own(Shipped):
+        pass
+
+    assert not checks(report_on(Own()))
+    monkeypatch.setattr(Shipped, "__module__", "cotick.library.tanks")
+    assert "consistency" in checks(report_on(Own()))

@@ -23,6 +23,19 @@ class NeededLimits:
         return limits
 
 
+def is_of_the_library(kind: type) -> bool:
+    return kind.__module__.startswith("cotick.library.")
+
+
+def own_limits(kind: type, declared: Tolerances) -> Tolerances:
+    """Less those that a class of the user's has merely inherited: the library has not measured that class."""
+    source = next(base for base in kind.__mro__ if "stray_limits" in vars(base))
+    if is_of_the_library(kind) or not is_of_the_library(source):
+        return declared
+    inherited = vars(source)["stray_limits"]
+    return {name: limit for name, limit in declared.items() if inherited.get(name) != limit}
+
+
 def name_for(path: Path, declared: Tolerances) -> str:
     """The declared name that covers a leaf, or else its field, port or type of message."""
     covering = [name for name in declared if name != EVERY_FIELD and tolerance_at(path, {name: 0})]

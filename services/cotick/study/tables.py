@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from cotick.errors import counted
-from cotick.study.declarations import declaration, scenario_entry
+from cotick.study.declarations import declaration, is_of_the_library, scenario_entry
 from cotick.study.estimates import Estimate
 from cotick.study.findings import EntityReport, ModeReport, Report, Stray
 from cotick.study.plans import Row
@@ -84,7 +84,7 @@ def tried(report: Report) -> Iterator[str]:
 
 
 def remedies(report: Report) -> list[str]:
-    ours = {kind.__name__ for kind in report.needed_limits if kind.__module__.startswith("cotick.library.")}
+    ours = {kind.__name__ for kind in report.needed_limits if is_of_the_library(kind)}
     lines = [
         f"in the scenario file: {scenario_entry(model, limits)}"
         if model in ours
