@@ -52,6 +52,26 @@ class Label(str):
     pass
 
 
+class Moment(datetime):
+    pass
+
+
+class Euros(Decimal):
+    pass
+
+
+class Quantity(np.ndarray):
+    def __array_finalize__(self, source):
+        self.unit = getattr(source, "unit", None)
+
+
+class Voltages(np.ndarray):
+    pass
+
+
+register_type(Voltages, np.asarray, lambda data: np.asarray(data).view(Voltages))
+
+
 class Stack(list):
     pass
 
@@ -128,6 +148,9 @@ def samples():
         *(np.zeros((0, 3)), np.ones(2, padded), np.array(["2024-01-02", "NaT"], "M8[s]"), np.ones(2, ">i2")),
         *(np.array([[1], None, "a"], object), read_only(np.ones(2)), np.array([np.nan]), np.ones((300, 40))),
         *(np.array([1j]), np.array([b"\xff"]), np.ones(300, padded), np.ones(2, np.longdouble)),
+        *(np.longlong(3), np.ulonglong(3), np.ones(2, np.longlong), np.arange(3).view(Voltages)),
+        np.array(["a", None], np.dtypes.StringDType(na_object=None)),
+        *(Moment(2024, 10, 27, 2, 30, fold=1, tzinfo=ZoneInfo("Europe/Berlin")), Euros("1.10")),
     ]
 
 
@@ -157,6 +180,17 @@ def test_a_value_arrives_as_it_was_sent(way):
         if isinstance(value, np.ndarray):
             assert (again.flags.writeable, again.flags.fnc) == (value.flags.writeable, value.flags.fnc)
             assert again.dtype == value.dtype and not np.shares_memory(again, value)
+
+
+@pytest.mark.parametrize("way", [copied, sent, value_type(np.ndarray).conform])
+def test_a_subclass_of_an_array_keeps_its_class_and_its_attributes(way):
+    lengths = np.arange(3.0).view(Quantity)
+    lengths.unit = "m"
+    for array in lengths, np.rec.array([(1, 2.5)], names="id,x"), np.eye(2).view(np.matrix):
+        again = way(array)
+        assert repr(again) == repr(array) and not np.shares_memory(again, array)
+        assert recorded(again) == recorded(np.asarray(array))
+    assert way(lengths).unit == "m"
 
 
 def test_plain_data_can_be_packed():

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from enum import Enum
 from threading import Thread
 from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar
 
@@ -224,3 +225,27 @@ def test_the_order_of_a_copied_set_does_not_depend_on_where_its_members_lie(wrap
     register_type(Coin, lambda coin: coin.cents, Coin)
     one, other = ({wrap(Coin(cents)) for cents in order} for order in (range(6), (3, 5, 0, 4, 1, 2)))
     assert [*map(recorded, copied(one))] == [*map(recorded, copied(other))]
+
+
+class Polar(NamedTuple):
+    radius: float
+    angle: float
+
+
+class Size(Enum):
+    SMALL = 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        (Point, Polar(1, 2)),
+        (list[Point | Go], [Polar(1, 2)]),
+        (Box[Point], {"item": Polar(1, 2)}),
+        (Box[list[Go]], {"item": [Stop(1)]}),
+        (Colour | None, Size.SMALL),
+    ],
+)
+def test_a_record_or_an_enum_never_becomes_an_unrelated_one(kind, value):
+    with pytest.raises(ModelError, match="would arrive as a"):
+        value_type(kind).conform(value)

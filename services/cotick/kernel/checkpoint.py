@@ -30,7 +30,8 @@ from cotick.model.metrics import Readings
 from cotick.model.network import Network, reset_topology
 from cotick.model.proxy import proxy_class
 from cotick.model.topology import Connect, Coupling
-from cotick.values.snapshot import Packer, Unpacker, UnsavableError, set_attributes
+from cotick.values.codecs import set_attributes
+from cotick.values.snapshot import Packer, Unpacker, UnsavableError
 from cotick_protocol.codec import pack, unpack
 from cotick_protocol.frames import Counts
 from cotick_protocol.time import Tag

@@ -90,4 +90,4 @@ class Description:
         }
 
 
-describe: Final[Callable[[type[Model]], Description]] = cache(Description)
+describe: Final[Callable[[type[Model]], Description]] = cache(Description)  # type: ignore[assignment]

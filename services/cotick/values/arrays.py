@@ -6,9 +6,10 @@ import math
 import sys
 from collections.abc import Mapping
 from functools import partial
+from importlib import import_module
 from typing import Any, Final
 
-from cotick.values.codec import Codec, always, never
+from cotick.values.codec import SCALARS, Codec, UnkeepableError, always, never
 
 LARGEST_RECORDED: Final = 256  # elements; a larger array stands in the record by its summary
 ARRAY_MEASURES: Final = ("min", "max", "mean", "sum", "size", "shape")
@@ -16,7 +17,7 @@ _LARGEST_COPIED_BYTES: Final = 65536  # a larger array is encoded as a view of i
 _BIT_GENERATORS: Final = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
 
 # The classes that a process may be sent before it has imported numpy.
-NUMPY_NAMES: Final = frozenset({"numpy", "numpy.random", "numpy.ma"})
+NUMPY_NAMES: Final = frozenset({"numpy", "numpy.random", "numpy.ma", "numpy.rec", "numpy.char"})
 
 
 def numpy() -> Any:
@@ -37,6 +38,12 @@ def is_array(value: Any) -> bool:
     return (module := sys.modules.get("numpy")) is not None and isinstance(value, module.ndarray)
 
 
+def is_array_subclass(kind: Any) -> bool:
+    """Such as a matrix, or an array with a unit: its elements and its attributes are all that it has."""
+    is_subclass = is_numpy(kind, "ndarray") and kind is not numpy().ndarray
+    return is_subclass and not (hasattr(kind, "mask") or is_numpy(kind, "memmap"))
+
+
 def is_read_only(value: Any) -> bool:
     """Whether it is an array whose elements cannot be changed, through it or through another view."""
     if not is_array(value) or type(value) is not numpy().ndarray or value.dtype.hasobject:
@@ -47,7 +54,7 @@ def is_read_only(value: Any) -> bool:
 def public_name(kind: type) -> str | None:
     """Such as `numpy.random:Generator`. numpy moves its classes between private modules."""
     module = ".".join(kind.__module__.split(".")[:2])
-    if module in NUMPY_NAMES and getattr(sys.modules[module], kind.__name__, None) is kind:
+    if module in NUMPY_NAMES and getattr(import_module(module), kind.__name__, None) is kind:
         return f"{module}:{kind.__name__}"
     return None
 
@@ -60,8 +67,12 @@ def numpy_codec(kind: Any) -> Codec | None:
         is_frozen = never if issubclass(kind, np.void) else always
         load = partial(_load_number, kind) if np.dtype(kind).kind in "biufc" else kind
         return Codec(lambda value: _split(np.asarray(value)), lambda *data: _join(*data)[()], is_frozen, load)
-    if issubclass(kind, np.ndarray):
-        return _array_subclass_codec(kind)
+    if kind.__name__ == "MaskedArray":
+        return Codec(
+            lambda value: (bool(value.hardmask), [value.data, value.mask, value.fill_value]),
+            lambda hard, parts: kind(parts[0], parts[1], fill_value=parts[2], hard_mask=hard),
+            load=lambda data: kind(load_array(data)),
+        )
     if kind is np.random.Generator:
         return Codec(
             lambda rng: (None, [rng.bit_generator]), lambda _, p: kind(*p), load=np.random.default_rng
@@ -79,16 +90,6 @@ def _load_number(kind: Any, data: Any) -> Any:
     return cast(array, kind)[()]
 
 
-def _array_subclass_codec(kind: Any) -> Codec | None:
-    if kind.__name__ != "MaskedArray":
-        return None
-    return Codec(
-        lambda value: (bool(value.hardmask), [value.data, value.mask, value.fill_value]),
-        lambda hard, parts: kind(parts[0], parts[1], fill_value=parts[2], hard_mask=hard),
-        load=lambda data: kind(load_array(data)),
-    )
-
-
 def _join_bit_generator(kind: Any, _: None, parts: list[Any]) -> Any:
     bits = kind(parts[0] or 0)
     bits.state = parts[1]
@@ -101,12 +102,20 @@ def describe(dtype: Any) -> Any:
         return fields, dtype.itemsize, dtype.isalignedstruct
     if dtype.subdtype:
         return describe(dtype.base), dtype.shape
-    return "T" if dtype.kind == "T" else dtype.str
+    if dtype.kind == "T":
+        missing = (dtype.na_object,) if hasattr(dtype, "na_object") else ()
+        if missing and type(*missing) not in SCALARS:
+            raise UnkeepableError(type(*missing))
+        return "T", dtype.coerce, *missing
+    # `<i8` would not tell a long long from a long, which are two classes.
+    return dtype.str[0] + dtype.char if dtype.char in "qQ" else dtype.str
 
 
 def described(description: Any) -> Any:
     if isinstance(description, str):
         return numpy().dtype(description)
+    if description[0] == "T":
+        return numpy().dtypes.StringDType(**dict(zip(("coerce", "na_object"), description[1:], strict=False)))
     if len(description) == 2:
         return numpy().dtype((described(description[0]), description[1]))
     fields, size, aligned = description

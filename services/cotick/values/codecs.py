@@ -3,6 +3,8 @@
 import dataclasses
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Mapping
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from enum import Enum, Flag
 from functools import cached_property
 from operator import attrgetter
@@ -13,7 +15,7 @@ from typing import Any, Final, TypeVar
 from pydantic import BaseModel
 
 from cotick.errors import ModelError
-from cotick.values.arrays import numpy_codec, public_name
+from cotick.values.arrays import is_array_subclass, load_array, numpy, numpy_codec, public_name
 from cotick.values.codec import (
     SCALARS,
     Codec,
@@ -24,19 +26,14 @@ from cotick.values.codec import (
     never,
     registered,
 )
+from cotick.values.pandas_times import pandas_codec
 from cotick.values.standard import STANDARD, of_text
 
 _Value = TypeVar("_Value")
 
-# How to get the built-in value out of an instance of a subclass, and how to put it into a new one.
-_IMMUTABLE_BASES: Final[dict[type, Callable[[Any], Any]]] = {
-    str: str.__str__,
-    int: int.__int__,
-    float: float.__float__,
-    bytes: bytes.__bytes__,
-    tuple: tuple,
-    frozenset: frozenset,
-}
+_TIMES: Final = (date, time, datetime, timedelta)
+_IMMUTABLE_BASES: Final = (str, bytes, int, float, complex, Decimal, tuple, frozenset, *_TIMES)
+# How to fill an instance of a subclass.
 _MUTABLE_BASES: Final[dict[type, Callable[[Any, Any], Any]]] = {
     list: list.extend,
     set: set.update,
@@ -74,8 +71,12 @@ def _compile(kind: Any) -> Codec | None:
         return codec
     if not isinstance(kind.__module__, str):  # a function of an extension module
         return None
+    if is_array_subclass(kind) and not hasattr(kind, "__del__"):
+        return _subclass_codec(kind, numpy().ndarray)
     if public_name(kind):
         return numpy_codec(kind)
+    if codec := pandas_codec(kind):
+        return codec
     if kind in SCALARS or hasattr(kind, "__del__"):  # a finaliser is code that decoding would set off
         return None
     if issubclass(kind, Enum):
@@ -90,7 +91,7 @@ def _compile(kind: Any) -> Codec | None:
         return Codec(lambda secret: (None, [secret.get_secret_value()]), lambda _, p: kind(*p), always)
     if is_named_tuple(kind) and not kind.__dictoffset__:
         return Codec(lambda value: (None, value), lambda _, parts: _named_tuple(kind, parts), always)
-    base = built_in_base(kind)
+    base = next((base for base in kind.__mro__ if base in _IMMUTABLE_BASES or base in _MUTABLE_BASES), None)
     return _subclass_codec(kind, base) if base and _can_allocate(base, kind) else None
 
 
@@ -114,14 +115,10 @@ def _named_tuple(kind: Any, parts: list[Any]) -> Any:
     return tuple.__new__(kind, parts)
 
 
-def built_in_base(kind: type) -> type | None:
-    return next((base for base in kind.__mro__ if base in _IMMUTABLE_BASES or base in _MUTABLE_BASES), None)
-
-
 def _can_allocate(base: Any, kind: type) -> bool:
     """Python refuses this for a class with native state of its own, and for an abstract one."""
     try:
-        base.__new__(kind)
+        base.__new__(kind, *(1, 1, 1) if issubclass(base, date) else ())
     except TypeError:
         return False
     return True
@@ -263,27 +260,46 @@ def _pydantic_codec(kind: Any) -> Codec:
 
 def _subclass_codec(kind: Any, base: Any) -> Codec:
     """The first part is the value as the built-in type. The others are the instance's attributes."""
+
     allocate = base.__new__
 
     def split(value: Any) -> tuple[Any, list[Any]]:
         names, parts = _state_of(value, attributes_of(value))
-        if base in _IMMUTABLE_BASES:
-            return names, [_IMMUTABLE_BASES[base](value), *parts]
-        header, items = STANDARD[base].split(value)
-        return names, [STANDARD[base].join(header, [*items]), *parts]
+        return names, [_as_base(base, value), *parts]
 
     def join(names: Any, parts: list[Any]) -> Any:
         if type(content := parts[0]) is not base:
             raise ValueError(f"a {full_name(kind)} is not made from a {type(content).__name__}")
         if base in _IMMUTABLE_BASES:
-            value = allocate(kind, content)
-        else:
+            value = allocate(kind, *_arguments(base, content))
+        elif base in _MUTABLE_BASES:
             _MUTABLE_BASES[base](value := allocate(kind), content)
+        else:
+            value = content.view(kind)
         set_attributes(value, dict(zip(names, parts[1:], strict=True)))
         return value
 
     def is_frozen(value: Any) -> bool:
         return base in _IMMUTABLE_BASES and not attributes_of(value)
 
-    is_pydantics = is_named_tuple(kind) or hasattr(kind, "__get_pydantic_core_schema__")
-    return Codec(split, join, is_frozen, None if is_pydantics else kind)
+    if is_named_tuple(kind) or hasattr(kind, "__get_pydantic_core_schema__"):
+        return Codec(split, join, is_frozen)
+    if is_array_subclass(kind):
+        return Codec(split, join, load=lambda data: load_array(data).view(kind))
+    return Codec(split, join, is_frozen, getattr(kind, "fromisoformat", kind))
+
+
+def _as_base(base: Any, value: Any) -> Any:
+    if base in _IMMUTABLE_BASES:
+        return base(*_arguments(base, value))
+    if base in _MUTABLE_BASES:
+        header, items = STANDARD[base].split(value)
+        return STANDARD[base].join(header, [*items])
+    return base.view(value, base)
+
+
+def _arguments(base: Any, value: Any) -> Any:
+    """Those that make an immutable value again, as its built-in type gives them to pickle."""
+    if hasattr(base, "__getnewargs__"):
+        return base.__getnewargs__(value)
+    return (base.__reduce_ex__(value, 4) if base in (datetime, time) else base.__reduce__(value))[1]

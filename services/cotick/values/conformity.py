@@ -92,25 +92,48 @@ def _is_kept_as(value: Any, kind: type) -> bool:
         return True
 
 
-def _converter(annotation: Any) -> Conform:
+def _validator(annotation: Any) -> Conform:
     adapter, name = cache(partial(adapter_for, annotation)), name_of(annotation)
+    return lambda data: validated(adapter(), data, name)
 
-    def convert(value: Any) -> Any:
-        if type(value) in SCALARS:
-            return copied(validated(adapter(), value, name))
+
+def _converter(annotation: Any) -> Conform:
+    validate = _validator(annotation)
+
+    def load(value: Any) -> Any:
         # As it is if possible, so that the instances within it keep their classes.
         if isinstance(value, dict | tuple | list) or is_array(value):
             with suppress(ModelError):
-                return copied(validated(adapter(), value, name))
-        loaded = validated(adapter(), plain(value), name)
-        if type(loaded) is not type(value) and _is_record(value) and _is_record(loaded):
-            raise ModelError(
-                f"a {type(value).__name__} would arrive as a {type(loaded).__name__}; "
-                "declare its own type, or a base class of both"
-            )
-        return copied(loaded)
+                return copied(validate(value))
+        return copied(validate(plain(value)))
+
+    def convert(value: Any) -> Any:
+        _check_classes_kept(value, loaded := load(value))
+        return loaded
 
     return convert
+
+
+def _check_classes_kept(given: Any, loaded: Any) -> None:
+    """Plain data may become a record or a member of an enum. One of those never becomes another."""
+    if type(given) in SCALARS:
+        return
+    if type(given) is not type(loaded) and _has_meaning(given) and _has_meaning(loaded):
+        raise ModelError(
+            f"a {type(given).__name__} would arrive as a {type(loaded).__name__}; "
+            "declare its own type, or a base class of both"
+        )
+    if isinstance(given, Mapping):
+        for key, item in given.items():
+            part = loaded.get(key) if isinstance(loaded, Mapping) else getattr(loaded, str(key), None)
+            _check_classes_kept(item, part)
+    elif isinstance(given, tuple | list) and isinstance(loaded, tuple | list):
+        for item, part in zip(given, loaded, strict=False):
+            _check_classes_kept(item, part)
+
+
+def _has_meaning(value: Any) -> bool:
+    return _is_record(value) or isinstance(value, Enum) or is_named_tuple(type(value))
 
 
 def _is_record(value: Any) -> bool:
@@ -133,15 +156,14 @@ def _number(kind: type, convert: Conform) -> Conform:
 
 def _constrained(annotation: Any, convert: Conform) -> Conform:
     """Constraints and validators may refuse a value of the right type, but cannot change it."""
-    inner = conformer(get_args(annotation)[0])
-    adapter, name = cache(partial(adapter_for, annotation)), name_of(annotation)
+    inner, validate = conformer(get_args(annotation)[0]), _validator(annotation)
 
     def conform(value: Any) -> Any:
         try:
             result = inner(value)
         except ModelError:
             return convert(value)
-        validated(adapter(), value if type(value) in SCALARS else copied(result), name)
+        validate(value if type(value) in SCALARS else copied(result))
         return result
 
     return conform

@@ -15,6 +15,7 @@ from cotick.errors import ModelError
 from cotick.values import arrays
 from cotick.values.codec import SCALARS, PerClass, registered, too_deep
 from cotick.values.codecs import codecs
+from cotick.values.pandas_times import has_nanoseconds, pandas_codec
 from cotick.values.registries import VariantBase
 from cotick_protocol.codec import to_json
 
@@ -45,6 +46,10 @@ class _Flattener:
             return self._set
         if issubclass(kind, Enum):
             return lambda member: self.flatten(member.value)
+        if arrays.is_array_subclass(kind):
+            return lambda array: self.flatten(arrays.numpy().asarray(array))
+        if pandas_codec(kind):
+            return self._pandas_time
         if arrays.is_numpy(kind, "ndarray") and self._for_record:
             return self._array
         if arrays.is_numpy(kind, "ndarray", "generic"):
@@ -100,6 +105,11 @@ class _Flattener:
         if array.dtype.hasobject or hasattr(array, "mask"):
             return form | {"hash": arrays.short_hash(to_json(self.flatten(array.tolist())))}
         return form | arrays.statistics(array) | {"hash": arrays.content_hash(array)}
+
+    def _pandas_time(self, value: Any) -> Any:
+        if value != value:
+            return None
+        return value.isoformat() if has_nanoseconds(value) else to_jsonable_python(value)
 
     def _other(self, value: Any) -> Any:
         """As pydantic writes it, or else by its parts."""

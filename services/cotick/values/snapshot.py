@@ -15,9 +15,7 @@ from typing import Any, Final
 
 from cotick.values import arrays
 from cotick.values.codec import SCALARS, full_name, registered
-from cotick.values.codecs import attributes_of as attributes_of
-from cotick.values.codecs import codecs, optional_codecs
-from cotick.values.codecs import set_attributes as set_attributes
+from cotick.values.codecs import attributes_of, codecs, optional_codecs
 from cotick.values.copying import copied, identical
 from cotick.values.names import Name, directory, find_class, name_of
 from cotick.values.sets import Layout, layout_of, rebuilt
@@ -97,9 +95,11 @@ class Packer:
             return _Form.SET, kind is set, _proven_layout(value), value
         if not (codec := optional_codecs[kind]) or not _is_exact(value):
             raise UnsavableError(f"it holds a {kind.__name__} ({full_name(kind)})")
-        if arrays.is_array(value) and value.base is not None and not hasattr(value, "mask"):
+        if kind not in registered and arrays.is_array(value) and value.base is not None:
             return _Form.VIEW, None, _place_in_base(value), [value.base]
         header, parts = codec.split(value)
+        if kind in registered and arrays.is_array(value):  # its data may be a view of itself
+            parts = copied(parts)
         if callable(header):
             raise UnsavableError(f"it holds a {kind.__name__} with a factory of its own")
         if kind in STANDARD or arrays.public_name(kind):
@@ -114,7 +114,7 @@ def _is_exact(value: Any) -> bool:
     if type(value) in registered:
         return True
     if arrays.is_array(value):
-        return not hasattr(value, "mask") and (value.base is not None or value.flags.forc)
+        return type(value) is arrays.numpy().ndarray and (value.base is not None or value.flags.forc)
     if arrays.is_numpy(type(value), "void"):
         return value.base is None
     if isinstance(value, datetime | time):
@@ -146,7 +146,7 @@ def _hashes_by_address(value: Any) -> bool:
 def _place_in_base(view: Any) -> tuple[Any, ...]:
     """A view is saved as a place in the array that owns its memory, so the two stay shared."""
     base = view.base
-    if not (arrays.is_array(base) and base.flags.forc) or base.dtype.hasobject:
+    if not (type(base) is type(view) and base.flags.forc) or base.dtype.hasobject:
         raise UnsavableError(f"it holds an array that is a view of a {type(base).__name__}")
     offset = view.ctypes.data - base.ctypes.data if view.size else 0
     if view.flags.writeable and not base.flags.writeable:

@@ -85,13 +85,14 @@ def of_text(make: Callable[[str], Any]) -> Codec:
     return Codec(lambda value: (str(value), ()), lambda text, _: make(text), always)
 
 
+def has_standard_zone(value: Any) -> bool:
+    zone = value.tzinfo
+    return zone is None or type(zone) is timezone or (type(zone) is ZoneInfo and zone.key is not None)
+
+
 def _zoned(make: Callable[..., Any], *names: str) -> Codec:
     """A zone of another library becomes its offset at that moment."""
     fields = attrgetter("fold", *names)
-
-    def has_standard_zone(value: Any) -> bool:
-        zone = value.tzinfo
-        return zone is None or type(zone) is timezone or (type(zone) is ZoneInfo and zone.key is not None)
 
     def split(value: Any) -> tuple[Any, tuple[Any]]:
         if has_standard_zone(value):
