@@ -32,6 +32,20 @@ def child_environment() -> dict[str, str]:
     return {"PYTHONHASHSEED": chosen()}
 
 
+def of_run(*, in_this_process: bool) -> int | None:
+    """The seed that a run's entities have. None if it is drawn at random."""
+    own = "" if sys.flags.ignore_environment else os.environ.get("PYTHONHASHSEED", "")
+    seed = own if in_this_process else chosen()
+    return int(seed) if seed.isdecimal() else None
+
+
+def adopt_stored(seed: int | None) -> None:
+    """Like `adopt`, for a command that repeats or continues a run. The run's seed overrides any choice."""
+    if seed is not None and str(seed) != chosen():
+        os.environ[VARIABLE] = str(seed)
+        adopt()
+
+
 def container_environment() -> dict[str, str]:
     """The command seeds itself in a container, so only a choice needs passing on."""
     return {} if chosen() == _DEFAULT else {VARIABLE: chosen()}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -79,6 +80,17 @@ def test_hosts_and_a_replay_give_the_same(first):
     shell = {"cwd": folder, "env": {"PYTHONHASHSEED": "random"}}
     assert summary_of(*RUN, "--hosts", 1, **shell)["digest"] == summary["digest"]
     assert summary_of("replay", "first", **shell)["digest"] == summary["digest"]
+
+
+def test_a_replay_and_a_resumed_run_have_the_seed_that_the_run_had(first):
+    folder, usual = first
+    chosen = summary_of(*RUN, "--in-process", "--out", "chosen", cwd=folder, env={"COTICK_HASH_SEED": "7"})
+    assert chosen["digest"] != usual["digest"]
+    assert summary_of("replay", "chosen", cwd=folder)["digest"] == chosen["digest"]
+    (folder / "unstarted").mkdir()
+    shutil.copy(folder / "chosen/run.json", folder / "unstarted")
+    resumed = summary_of("resume", "unstarted", cwd=folder, env={"COTICK_HASH_SEED": "8"})
+    assert resumed["digest"] == chosen["digest"]
 
 
 def test_the_hosts_of_a_program_with_another_seed_give_the_same(first):

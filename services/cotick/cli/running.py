@@ -4,10 +4,12 @@ import os
 import signal
 import sys
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
+from cotick import hash_seed
 from cotick.cli import options as o
 from cotick.cli import page
 from cotick.cli.groups import Destination, Display, Experiment, Login, Monitoring, Recovery
@@ -193,6 +195,7 @@ def resume(
     recovery: Recovery,
 ) -> None:
     """Finish a run that was stopped or killed, with new hosts on this machine."""
+    _adopt_hash_seed(folder)
     watcher = _watcher(display)
     from cotick.launch.launcher import Hosting, Launcher, unchanged_scenario
     from cotick.runs.folder import RunFolder
@@ -218,6 +221,7 @@ def replay(
     display: Display,
 ) -> None:
     """Run a stored run again in this process, with the outside input that it had."""
+    _adopt_hash_seed(folder)
     watcher = _watcher(display)
     from cotick.launch.replay import Replayer
     from cotick.runs.folder import RunFolder
@@ -225,6 +229,12 @@ def replay(
     until_ns = o.nanoseconds("--until", until) if until else None
     replayer = Replayer(RunFolder(folder), scenario, overrides or (), until_ns, watcher.began_at)
     watcher.watch(replayer, lambda: replayer.run(destination.out, overwrite=destination.force))
+
+
+def _adopt_hash_seed(folder: Path) -> None:
+    from cotick.runs.folder import RunFolder
+
+    hash_seed.adopt_stored(RunFolder(folder).read_manifest().hash_seed)
 
 
 def _started_fork_server() -> "ForkServer":

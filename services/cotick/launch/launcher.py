@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, Literal
 
+from cotick import hash_seed
 from cotick.bus.address import Broker
 from cotick.collector import spare_what_is_built
 from cotick.coordinator.change_log import changes_file
@@ -80,6 +81,7 @@ def new_manifest(
         scenario=scenario.reference,
         overrides=tuple(scenario.overrides),
         fingerprint=fingerprint(scenario),
+        hash_seed=hash_seed.of_run(in_this_process=where.in_process),
         placement={} if where.in_process else None,
         broker=where.broker_url,
         **scenario.settings._asdict()
@@ -100,7 +102,7 @@ def unchanged_scenario(stored: Manifest, reference: str | None) -> Scenario:
 
 def check_same_run(stored: Manifest, wanted: Manifest, *, partial: bool = True) -> None:
     """`partial`: the model has not been built, so some of its data files may be unknown yet."""
-    settings = ("name", "overrides", *Settings._fields)
+    settings = ("name", "overrides", *Settings._fields, *([] if stored.hash_seed is None else ["hash_seed"]))
     changes = [differences(stored.fingerprint | RELEASE, wanted.fingerprint, partial=partial)] + [
         f"{name} was {getattr(stored, name)!r}, and is {getattr(wanted, name)!r}"
         for name in settings

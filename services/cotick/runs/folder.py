@@ -43,6 +43,7 @@ class Manifest(BaseModel):
     state_period_ns: int
     max_microsteps: int
     fingerprint: dict[str, str]
+    hash_seed: int | None = None  # None if it was random, or the run is older than this field
     pace: float = 0.0  # simulated seconds to a second; 0 for as fast as it goes
     on_lag: LagPolicy = "catch-up"
     max_lag_s: float = 0.1
