@@ -29,12 +29,16 @@ class Child(Protocol):
 
 
 def spawn(
-    argv: Sequence[str | Path], *, env: Mapping[str, str] | None = None, **popen_kwargs: Any
+    argv: Sequence[str | Path],
+    *,
+    env: Mapping[str, str] | None = None,
+    death_signal: int = signal.SIGKILL,
+    **popen_kwargs: Any,
 ) -> subprocess.Popen[Any]:
     """Start a child, with cotick's hash seed and `env` laid over this process's environment.
 
     It has a session of its own, so a terminal's Ctrl-C reaches only the parent, which can then stop
-    things in order. On Linux it is killed when the parent dies, however that happens.
+    things in order. On Linux it is sent `death_signal` when the parent dies, however that happens.
     """
     environment = {**os.environ, **hash_seed.child_environment(), **(env or {})}
     if not popen_kwargs.get("cwd"):
@@ -47,7 +51,7 @@ def spawn(
                 argv,
                 env=environment,
                 start_new_session=True,
-                preexec_fn=dying_with_parent(),
+                preexec_fn=dying_with_parent(death_signal),
                 **popen_kwargs,
             )
         except Exception as error:
@@ -76,18 +80,23 @@ def stop(processes: Iterable[Child], grace_s: float) -> None:
     finally:  # a second Ctrl-C cuts the grace short, but leaves nothing behind
         for process in processes:
             if process.poll() is None:
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                kill_group(process.pid)
                 process.kill()
         for process in processes:
             process.wait()
 
 
-def dying_with_parent() -> Callable[[], None] | None:
+def kill_group(leader: int) -> None:
+    """A child's own children, and the child if it is still there."""
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def dying_with_parent(death_signal: int = signal.SIGKILL) -> Callable[[], None] | None:
     """What the child runs after the fork. Loading is done here: there, a lock could be held."""
     if sys.platform != "linux":
         return None
-    prctl, parent, kill = ctypes.CDLL(None).prctl, os.getpid(), ctypes.c_ulong(signal.SIGKILL)
+    prctl, parent, kill = ctypes.CDLL(None).prctl, os.getpid(), ctypes.c_ulong(death_signal)
 
     def arrange() -> None:
         prctl(_PR_SET_PDEATHSIG, kill)

@@ -2,6 +2,8 @@
 
 Importing takes most of a host's start, so this way a run pays for it once. multiprocessing's fork server
 does not fit: its children import the caller's main script, and it has the caller's hash seed.
+
+Invariant: a fork that is killed, or whose server or launcher is, leaves none of its own children behind.
 """
 
 import contextlib
@@ -12,13 +14,14 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from multiprocessing.connection import Connection, Pipe
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, NoReturn
 
 from cotick import hash_seed
-from cotick.bus.children import dying_with_parent, spawn, stop
+from cotick.bus.children import dying_with_parent, kill_group, spawn, stop
 from cotick.errors import RunError
 
 _STDERR: Final = 2
+_HANDLED: Final = (signal.SIGCHLD, signal.SIGTERM)  # by the server
 
 
 class Request(NamedTuple):
@@ -74,7 +77,11 @@ class ForkServer:
                 # -P: a model file in the working folder must not stand in for a module.
                 command = [sys.executable, "-P", "-m", "cotick.cli.preloaded", str(theirs.fileno())]
                 self._process = spawn(
-                    command, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, stdout=_STDERR
+                    command,
+                    death_signal=signal.SIGTERM,
+                    pass_fds=[theirs.fileno()],
+                    stdin=subprocess.DEVNULL,
+                    stdout=_STDERR,
                 )
 
     def fork(self, arguments: Sequence[str], env: Mapping[str, str]) -> Fork:
@@ -111,8 +118,7 @@ class ForkServer:
         while self._living:
             pid, fork = self._living.popitem()
             fork.returncode = -signal.SIGKILL
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+            kill_group(pid)
         if self._process:
             self._connection.close()
             stop([self._process], grace_s=0)
@@ -121,28 +127,41 @@ class ForkServer:
 
 def serve(connection: Connection) -> Request:
     """The server's end. It returns only in a fork, with what that is to run."""
+    living: set[int] = set()
 
     def report_ends(*_: object) -> None:
         with contextlib.suppress(ChildProcessError, ConnectionError):
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                connection.send((ended[0], os.waitstatus_to_exitcode(ended[1])))
+                pid, status = ended[0], os.waitstatus_to_exitcode(ended[1])
+                living.discard(pid)
+                if status < 0:
+                    kill_group(pid)
+                connection.send((pid, status))
+
+    def end(*_: object) -> NoReturn:
+        for pid in living.copy():
+            kill_group(pid)
+        os._exit(0)
 
     arrange_death = dying_with_parent()
     signal.signal(signal.SIGCHLD, report_ends)
-    while True:
-        try:
+    signal.signal(signal.SIGTERM, end)
+    try:
+        while True:
             request: Request = connection.recv()
-        except (EOFError, ConnectionError):
-            sys.exit()
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])  # a start is told before its end
-        if pid := os.fork():
+            signal.pthread_sigmask(signal.SIG_BLOCK, _HANDLED)  # a start is noted and told before its end
+            if not (pid := os.fork()):
+                break
+            living.add(pid)
             connection.send((pid, None))
-        else:
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
-        if not pid:
-            connection.close()
-            os.setsid()
-            if arrange_death:
-                arrange_death()
-            return request
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, _HANDLED)
+    except (EOFError, ConnectionError):
+        end()
+    connection.close()
+    os.setsid()
+    for number in _HANDLED:
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _HANDLED)
+    if arrange_death:
+        arrange_death()
+    return request

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 from collections.abc import Callable
 
@@ -20,6 +21,8 @@ def run_seeded(adopt_seed: Callable[[], None] = lambda: None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the script of a name
     try:
         adopt_seed()
+        # A model's own forks must not inherit a command's handler: multiprocessing ends them with SIGTERM.
+        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
         with seldom_collecting():
             from cotick.cli.commands import run_command
             from cotick.working_folder import start_folder_kept

@@ -21,8 +21,8 @@ if __name__ == "__main__":
         typer.main.get_command(application(only=["entity"]))  # typer imports much of itself on first use
     gc.freeze()  # a collection would write to every object, and so copy the pages that the forks share
     arguments, environment = serve(Connection(int(sys.argv[1])))
-    os.environ.clear()
-    os.environ.update(environment)
     sys.argv = ["cotick", *arguments]
     setproctitle(" ".join(sys.argv))
+    os.environ.clear()  # only now: setproctitle finds the command line by where the first environment lies
+    os.environ.update(environment)
     run_seeded()
