@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from cotick.model.switching import Follow, Switching, Threshold
     from cotick.model.units import DefinedUnit
     from cotick.runs.tables import load
+    from cotick.scenario.durations import date_at
     from cotick.scenario.file_model import FileModel
     from cotick.scenario.series.model import TimeSeries
     from cotick.values import Variant, message_type, register_type
@@ -55,6 +56,7 @@ __all__ = [
     "TimeSeries",
     "Tolerance",
     "Variant",
+    "date_at",
     "invariant",
     "load",
     "message_type",
@@ -81,6 +83,7 @@ _HOMES = {
     "cotick.model.units": "DefinedUnit",
     "cotick.values": "Variant message_type register_type",
     "cotick.runs.tables": "load",
+    "cotick.scenario.durations": "date_at",
     "cotick.scenario.file_model": "FileModel",
     "cotick.scenario.series.model": "TimeSeries",
     "cotick_protocol.messages": "Message Switch Switched",

@@ -73,3 +73,52 @@ def test_the_trace_is_filtered(out):
     flags = ("--kind", "resolution,event", "--source", "tank", "--from", "40.5", "--to", "1min")
     rows = csv.DictReader(commands.cotick("trace", out, *flags, "--format", "csv").stdout.splitlines())
     assert [(row["time"], row["kind"]) for row in rows] == [("40.5", "resolution"), ("60.0", "resolution")]
+
+
+MIXED = """
+import numpy
+from cotick import Atomic, Output
+
+class Mixed(Atomic):
+    out = Output()
+    left: list = [1, 2.5, "=x", True, [1, 2], numpy.array([0.5]), {"a": 3}, 2**60]
+
+    def start(self):
+        self.hold(3600)
+
+    def output(self):
+        yield self.out(self.left[0])
+
+    def internal(self):
+        del self.left[0]
+        if self.left:
+            self.hold(3600)
+"""
+
+
+def test_results_have_timestamps_and_export_to_parquet(tmp_path, out):
+    from pyarrow import parquet
+
+    (tmp_path / "m.py").write_text(MIXED)
+    (tmp_path / "s.yaml").write_text("start: 2024-10-27 Europe/Berlin\nmodel: m.py:Mixed")
+    cotick.run(tmp_path / "s.yaml", out=tmp_path / "run")
+    run = cotick.load(tmp_path / "run")
+    clocks = ["01:00:00+02:00", "02:00:00+02:00", "02:00:00+01:00"]
+    assert [str(row["timestamp"])[11:] for row in run.events[:3]] == clocks
+    run.to_parquet(tmp_path / "events.parquet", "event")
+    table = parquet.read_table(tmp_path / "events.parquet").to_pydict()
+    assert [str(stamp)[11:] for stamp in table["timestamp"][:3]] == clocks
+    values = {
+        name: [one for one in cells if one is not None] for name, cells in table.items() if "value" in name
+    }
+    assert values == {
+        "value": [1, 2.5],
+        "value (numbers)": [[1, 2], [0.5]],
+        "value (truth)": [True],
+        "value (text)": ["=x"],
+        "value (json)": [str(2**60)],
+        "value.a": [3],
+    }
+    cotick.load(out).to_parquet(tmp_path / "states.parquet", "state")
+    assert parquet.read_table(tmp_path / "states.parquet").to_pylist() == cotick.load(out).states
+    assert cotick.load(out).start is None

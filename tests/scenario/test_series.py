@@ -203,7 +203,7 @@ def test_a_restored_series_goes_on_as_it_would_have(folder, params):
 
 def test_memory_does_not_grow_with_the_file(series):
     def peak_bytes(rows):
-        lines = (f"{row * 60}" + f",{row}.25" * 20 + "\n" for row in range(rows))
+        lines = (f"{row * 60}" + f",{row:030}.25" * 20 + "\n" for row in range(rows))
         text = "t," + ",".join(f"c{at}" for at in range(20)) + "\n" + "".join(lines)
         scenario = series(text, period="1d", interpolation="linear")
         tracemalloc.start()
@@ -214,7 +214,7 @@ def test_memory_does_not_grow_with_the_file(series):
             tracemalloc.stop()
 
     peak_bytes(10)  # for the imports
-    assert peak_bytes(10_000) < peak_bytes(1440) + 300_000  # the longer file has 1.5 MB more
+    assert peak_bytes(3000) < peak_bytes(700) + 200_000  # the longer file has 1.5 MB more
 
 
 PYTHON = """
@@ -273,3 +273,9 @@ def test_a_scenario_has_dates(folder, scenario):
     assert "s.yaml:4: start: a date needs its time zone" in refusal(
         scenario(text.replace(" Europe/Berlin", ""))
     )
+
+
+def test_outputs_have_the_units_of_the_file(folder):
+    file = write(folder, "in.csv", "t,a,b [m/s],c,word\ns,kW,,-,text\n0,1,2,3,x\n")
+    series = TimeSeries(file, units={"c": "degC"})
+    assert [port.unit for port in (series.a, series.b, series.c, series.word)] == ["kW", "m/s", "degC", ""]

@@ -13,6 +13,7 @@ from cotick.monitor import logs
 from cotick_protocol.time import LagPolicy, to_seconds
 
 if TYPE_CHECKING:
+    from cotick.dates import Calendar
     from cotick_protocol.topics import Topics
 
 
@@ -132,17 +133,18 @@ def with_rules(rules: Path | None, overrides: list[str] | None) -> list[str]:
     return [*(rule_overrides(rules) if rules else ()), *(overrides or ())]
 
 
-def nanoseconds(flag: str, text: str) -> int:
-    from cotick.scenario import parse_duration
+def nanoseconds(flag: str, text: str, calendar: Calendar | None = None) -> int:
+    """With a calendar, the text may be a date."""
+    from cotick.scenario.durations import parse_duration, parse_time
 
     try:
-        return parse_duration(text)
+        return parse_time(text, calendar) if calendar else parse_duration(text)
     except InputError as error:
         raise InputError(f"{flag}: {error}") from None
 
 
-def seconds(flag: str, text: str) -> float:
-    return to_seconds(nanoseconds(flag, text))
+def seconds(flag: str, text: str, calendar: Calendar | None = None) -> float:
+    return to_seconds(nanoseconds(flag, text, calendar))
 
 
 def limit_s(flag: str, text: str) -> float | None:

@@ -51,10 +51,14 @@ def check(scenario: o.Scenario, overrides: o.Overrides = None) -> None:
     """Validate a scenario without running it."""
     from cotick.gateway.wiring import check_devices
     from cotick.scenario import load_scenario
+    from cotick.scenario.file_model import file_models
 
     with contextlib.redirect_stdout(sys.stderr):
         loaded = load_scenario(scenario, overrides or ())
         partition, script = loaded.build(loaded.settings)
+        with loaded.project.entered():
+            for model in file_models(partition.root):
+                model.check_file(loaded.until_ns)
     check_devices(loaded.devices.values())
     entities = counted(len(partition.entities()), "entity", "entities")
     end = "nothing is left to do" if loaded.until_ns is None else f"{to_seconds(loaded.until_ns):.12g} s"

@@ -10,10 +10,12 @@ from typing import Annotated
 import typer
 
 from cotick.cli import options as o
+from cotick.errors import InputError
 
 
 class Format(StrEnum):
     JSONL = "jsonl"
+    PARQUET = "parquet"
     CSV = "csv"
 
 
@@ -41,21 +43,27 @@ def trace(
     from cotick.runs.folder import RunFolder
     from cotick.runs.record import read_lines, write_csv
     from cotick.runs.selection import Selection
+    from cotick.runs.tables import StoredRun
 
     stored = RunFolder(folder)
+    run = StoredRun(stored)
     if not stored.read_manifest().record:
         print(f"the run in {folder} kept no record (--record none)", file=sys.stderr)
     selection = Selection(
         ",".join(kinds or ()).replace(",", " ").split(),
         sources or (),
-        o.seconds("--from", start),
-        math.inf if end is None else o.seconds("--to", end),
+        o.seconds("--from", start, run.calendar),
+        math.inf if end is None else o.seconds("--to", end, run.calendar),
     )
+    if format is Format.PARQUET and sys.stdout.isatty():
+        raise InputError("Parquet is binary; send it to a file, as in `> states.parquet`")
     check_files(stored)
     with contextlib.suppress(BrokenPipeError):
         if format is Format.CSV:
             with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as out:
-                write_csv((entry for _, entry in selection.of(stored.record_file)), out)
+                write_csv(run.entries(selection), out, has_dates=bool(run.start))
+        elif format is Format.PARQUET:
+            run.write_parquet(selection, sys.stdout.buffer)
         elif kinds or sources or start != "0" or end:
             sys.stdout.buffer.writelines(line for line, _ in selection.of(stored.record_file))
         else:

@@ -54,7 +54,7 @@ class Recovery:
         self.record = RecordWriter(folder.record_file, self._saved.record_length)
         self._input_log = InputLog(folder, self._saved.inputs_length)
         self._changes: ChangeLog | None = None
-        if simulation.partition.state.followed:
+        if simulation.partition.state.followed or simulation.partition.state.tracer:
             self._changes = ChangeLog(changes_file(folder), self._saved.changes_length)
             simulation.observers.add(self._changes)
         self._setup: Setup | None = None

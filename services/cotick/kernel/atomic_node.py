@@ -76,6 +76,8 @@ def step_all(step: PendingStep, scope: Node | None) -> None:
         _sort_into_entities(step, bags, scope)
     if step.transitions >= step.audit_at and step.state.auditor:
         step.state.auditor.stepping(bags)
+    if (tracer := step.state.tracer) and not scope:
+        tracer.before(bags)
     time, due = step.tag[0], step.due
     try:
         for node, bag in bags.items():
@@ -97,6 +99,8 @@ def step_all(step: PendingStep, scope: Node | None) -> None:
                 node.check_fields()
     except MODEL_EXCEPTIONS as error:
         raise blame(node.culprit(), step.tag, error)  # noqa: B904
+    if tracer and not scope:
+        tracer.after(step, bags)
 
 
 def _sort_into_entities(step: PendingStep, bags: dict[Any, Bag | None], scope: Node | None) -> None:

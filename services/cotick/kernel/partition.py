@@ -236,6 +236,8 @@ class Partition:
         if self.state.auditor:
             self.state.auditor.stepping([node for node in due if isinstance(node, NetworkNode)])
         inner = [node for node in due if node.entity]
+        if self.state.tracer:
+            self.state.tracer.before(node for node in inner if node.alive)
         for _, level in groupby(sorted(inner, key=_deepest_first), key=lambda node: node.depth):
             for node in level:
                 if node.alive:  # a deeper level may have caused a switch
@@ -296,7 +298,7 @@ class Partition:
         self.state.set_tag(tag)
         if self.state.auditor:
             self.state.auditor.reaching(tag, is_end=True)
-        final = []
+        final = self.state.tracer.closing(self.root) if self.state.tracer else []
         for node in self.root.walk():
             if node.local:
                 try:

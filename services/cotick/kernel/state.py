@@ -5,7 +5,7 @@ promise its output ahead of time, and discard the promise if input comes first.
 """
 
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Final, Protocol, TypeAlias
 
 from cotick.kernel.counters import Counters
@@ -62,6 +62,14 @@ class Auditor(Protocol):
     def stepping(self, entries: Collection[Any]) -> None: ...
 
 
+class Tracing(Protocol):
+    """Follows the fields that measures over time read. It hears of nodes before and after their steps."""
+
+    def before(self, nodes: Iterable[Any]) -> None: ...
+    def after(self, step: "PendingStep", nodes: Iterable[Any]) -> None: ...
+    def closing(self, root: Any) -> list[Any]: ...
+
+
 class PartitionState:
     root: Root
 
@@ -71,6 +79,7 @@ class PartitionState:
         self.node_classes = node_classes  # which class of node runs which of model
         self.interceptors: list[Interceptor] = []
         self.auditor: Auditor | None = None
+        self.tracer: Tracing | None = None
         self.watched: frozenset[tuple[str, str]] = frozenset()  # outputs reported even with no record
         self.followed: Mapping[str, set[str]] = {}  # by entity, the public fields reported at every step
         self.host = COORDINATOR

@@ -16,6 +16,7 @@ from cotick.coordinator.membership import Policy
 from cotick.coordinator.run_controller import RunController
 from cotick.errors import InputError, RunError
 from cotick.kernel.failure import ModelFailedError
+from cotick.launch.measures import measured
 from cotick.launch.process_settings import process_settings
 from cotick.launch.verdicts import ExpectationError, judge, unproved_in
 from cotick.launch.watchdog import Watchdog
@@ -122,7 +123,7 @@ class Launcher:
         """Builds the model, so that bad input is refused before anything is written or started."""
         self.where = where
         self._project = scenario.project
-        self._expectations = scenario.expectations
+        self._expectations, self._measures = scenario.expectations, scenario.measures
         if self._expectations and not manifest.record:
             raise self._expectations[0].condition.where.error(
                 "expectations are judged on the record, so this cannot run with --record none"
@@ -233,6 +234,9 @@ class Launcher:
             reserve.unlink(missing_ok=True)
             folder.broker_file.unlink(missing_ok=True)
         summary = self._summary(folder)
+        if self._measures and summary["status"] == "completed":
+            files, final = (folder.record_file, changes_file(folder)), self.simulation.time_manager.final
+            summary["measures"] = measured(self._measures, *files, final, summary["end_time"])
         if self._expectations:
             summary["expectations"] = judge(
                 self._expectations, folder.record_file, summary, self._unproved, changes_file(folder)

@@ -78,7 +78,7 @@ class World:
 
     def end(self, summary: dict[str, Any]) -> None:
         self.time, self.present = summary["end_time"], {}
-        self._values[()] |= summary["properties"]
+        self._values[()] |= summary["properties"] | summary.get("measures", {})
         for path, fields in summary["state"].items():
             self._values[segments(path)] |= fields
             if "mode" in fields and "public" in fields:

@@ -94,8 +94,8 @@ def read_records(path: Path) -> Iterator[dict[str, Any]]:
     return (entry for _, entry in read_checked(path))
 
 
-def write_csv(records: Iterable[dict[str, Any]], out: TextIO) -> None:
-    writer = csv.DictWriter(out, _COLUMNS)
+def write_csv(records: Iterable[dict[str, Any]], out: TextIO, *, has_dates: bool = False) -> None:
+    writer = csv.DictWriter(out, ("time", "timestamp", *_COLUMNS[1:]) if has_dates else _COLUMNS)
     writer.writeheader()
     writer.writerows({column: csv_cell(value) for column, value in record.items()} for record in records)
 

@@ -24,7 +24,7 @@ class Selection:
         self._sources = sources
         self._passed_over: set[str] = set()
         self._found = False
-        self._kinds = frozenset(kinds or KINDS)
+        self.kinds = frozenset(kinds or KINDS)
         self._prefixes = tuple(f"{source.strip('/') or '/'}/" for source in sources) or ("",)
         self._start_s, self._end_s = start_s, end_s
 
@@ -32,7 +32,7 @@ class Selection:
         for line, entry in read_checked(record):
             if entry["time"] > self._end_s:
                 return
-            if entry["time"] >= self._start_s and entry["kind"] in self._kinds:
+            if entry["time"] >= self._start_s and entry["kind"] in self.kinds:
                 if f"{entry['source']}/".startswith(self._prefixes):
                     self._found = True
                     yield line, entry

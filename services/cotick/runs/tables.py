@@ -1,13 +1,18 @@
 """`cotick.load`: a stored run as tables."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
+from functools import partial
 from pathlib import Path
-from typing import Any, Final, TypeAlias
+from typing import Any, BinaryIO, Final, TypeAlias
 
+from cotick.dates import Calendar
 from cotick.runs.damage import check_files
 from cotick.runs.folder import RunFolder
+from cotick.runs.parquet import write_parquet
 from cotick.runs.selection import Selection
 from cotick.values.arrays import is_recorded_array, load_array
 from cotick_protocol.codec import number_restored
@@ -41,6 +46,7 @@ class StoredRun:
     """
 
     summary: dict[str, Any] | None  # None while it runs, or if it was killed
+    start: datetime | None  # the date of time 0, if the scenario has one; then each row has a `timestamp`
 
     events = _OfKind("event")
     messages = _OfKind("message")
@@ -54,13 +60,35 @@ class StoredRun:
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
         self.summary = folder.read_summary()
+        self.calendar = folder.read_manifest().calendar
+        self.start = self.calendar.start if self.calendar else None
 
     def table(
         self, kind: str, *, source: str | None = None, start: float = 0.0, end: float = float("inf")
     ) -> Table:
         """One kind of entry, from a source or its parts, between two times in seconds, both included."""
-        selection = Selection([kind], [source] if source else [], start, end)
-        return [_row(entry) for _, entry in selection.of(self._folder.record_file)]
+        return list(self._rows(Selection([kind], [source] if source else [], start, end)))
+
+    def to_parquet(self, file: str | os.PathLike[str], kind: str, *, source: str | None = None) -> None:
+        """Writes a table, which need not fit in memory. It needs the `parquet` extra."""
+        self.write_parquet(Selection([kind], [source] if source else [], 0.0, math.inf), file)
+
+    def write_parquet(self, selection: Selection, out: BinaryIO | str | os.PathLike[str]) -> None:
+        write_parquet(partial(self._rows, selection), self.calendar, out)
+
+    def entries(self, selection: Selection) -> Iterator[dict[str, Any]]:
+        """As the record has them, with a `timestamp` after the `time` if the run has a start."""
+        for _, entry in selection.of(self._folder.record_file):
+            time_s = entry["time"]
+            yield (
+                {"time": time_s, "timestamp": _date_at(self.calendar, time_s), **entry}
+                if self.calendar
+                else entry
+            )
+
+    def _rows(self, selection: Selection) -> Iterator[dict[str, Any]]:
+        """They tell their kind only if there may be several."""
+        return (_row(entry, with_kind=len(selection.kinds) > 1) for entry in self.entries(selection))
 
     def __repr__(self) -> str:
         return f"<StoredRun in {self._folder.path}>"
@@ -73,8 +101,16 @@ def load(folder: str | os.PathLike[str]) -> StoredRun:
     return StoredRun(stored)
 
 
-def _row(entry: dict[str, Any]) -> dict[str, Any]:
-    del entry["kind"]
+def _date_at(calendar: Calendar, time_s: float) -> datetime | None:
+    try:
+        return calendar.date_at(time_s)
+    except OverflowError:  # after the year 9999
+        return None
+
+
+def _row(entry: dict[str, Any], *, with_kind: bool) -> dict[str, Any]:
+    if not with_kind:
+        del entry["kind"]
     for mode in entry.keys() & {"mode", "old", "new"}:
         entry[mode] = "+".join(entry[mode])  # a list could not be grouped by
     row: dict[str, Any] = {}

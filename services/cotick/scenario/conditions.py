@@ -11,7 +11,7 @@ import operator
 import re
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from typing import Any, Final, Protocol, TypeAlias
+from typing import Any, Final, NamedTuple, Protocol, TypeAlias
 
 from cotick.errors import suggestion
 from cotick.model.checks import parts_of
@@ -34,6 +34,8 @@ OCCURRENCES: Final = {
     "structure": ("change", "member", "model", "forward_to", "network", "from", "to"),
     "device": ("direction", "utc", "topic", "bytes", "value", "receipt"),
 }
+# With the most values that each takes. A second one is a condition, and only the time when it holds counts.
+OVER_TIME: Final = {"peak": 2, "least": 2, "mean": 2, "integral": 2, "time_in": 1}
 _NUMERAL: Final = re.compile(r"-?(0|[1-9]\d{0,99})(/[1-9]\d{0,99}|(\.\d+)?(E[-+]\d+)?)", re.ASCII)
 _WORDS: Final = {"true": True, "false": False, "null": None}
 _FUNCTIONS: Final[dict[str, Callable[..., Any]]] = {
@@ -129,6 +131,14 @@ def _is_index(name: str, length: int) -> bool:
 _Term: TypeAlias = Callable[[Scene, Mapping[str, Any]], Any]  # also given the record that is asked about
 
 
+class Measure(NamedTuple):
+    """A call such as `peak(tank.litres)`. It has a value once the run has ended."""
+
+    text: str
+    function: str
+    conditions: list["Condition"]  # the quantity, and perhaps when it counts
+
+
 class Condition:
     def __init__(self, text: str, where: Where) -> None:
         self.text, self.where = " ".join(text.splitlines()).strip(), where
@@ -136,6 +146,8 @@ class Condition:
         self.kinds: set[str] = set()  # the records that it asks for
         self.modes: list[tuple[Names, str]] = []  # each `mode` that it compares with a text, and that text
         self.queries: list[Query] = []  # one for each call such as `event(...)`
+        self.measures: list[Measure] = []
+        self.branches: list[Any] = []  # which way each comparison and the like went when it was last asked
         self.met_nan = False  # when it was last asked
         self.witnesses: dict[str, Any] = {}  # what it read when it was last asked
         if len(self.text) > MAX_CHARACTERS:
@@ -150,7 +162,7 @@ class Condition:
 
     def __call__(self, scene: Scene) -> Any:
         """Raises TypeError or ArithmeticError if the values do not suit the operators."""
-        self.witnesses, self.met_nan = {}, False
+        self.witnesses, self.branches, self.met_nan = {}, [], False
         return self._term(scene, {})
 
     def _compile(self, node: ast.expr, kind: str) -> _Term:
@@ -235,8 +247,10 @@ class Condition:
     def _call(self, name: str, arguments: list[ast.expr], kind: str) -> _Term:
         if name in _FUNCTIONS and arguments:
             return self._applying(_FUNCTIONS[name], arguments, kind)
+        if 0 < len(arguments) <= OVER_TIME.get(name, 0) and not kind:
+            return self._measuring(name, arguments)
         if name not in OCCURRENCES:
-            known = [*OCCURRENCES, *_FUNCTIONS, "value"]
+            known = [*OCCURRENCES, *_FUNCTIONS, *OVER_TIME, "value"]
             raise self.where.error(
                 f"there is no function {name!r} of that many values; {suggestion(name, known)}"
             )
@@ -265,6 +279,21 @@ class Condition:
 
         return occurs
 
+    def _measuring(self, function: str, arguments: list[ast.expr]) -> _Term:
+        conditions = [Condition(ast.unparse(argument), self.where) for argument in arguments]
+        text = f"{function}({', '.join(condition.text for condition in conditions)})"
+        if any(condition.kinds or condition.measures for condition in conditions):
+            raise self.where.error(f"{function}(...) takes values that last, not records or other measures")
+        self.measures.append(Measure(text, function, conditions))
+
+        def read(scene: Scene, record: Mapping[str, Any]) -> Any:
+            if isinstance(value := scene.value((text,)), str):
+                raise TypeError(f"{text}: {value}")
+            self.witnesses[text] = value
+            return value
+
+        return read
+
     def _applying(self, function: Callable[..., Any], operands: list[ast.expr], kind: str) -> _Term:
         terms = [self._compile(operand, kind) for operand in operands]
         takes_numbers = function not in _OF_ANY_VALUE and not any(map(_is_quoted, operands))
@@ -281,11 +310,22 @@ class Condition:
             try:
                 if any(value is UNKNOWN for value in values):
                     return UNKNOWN
-                return self._checked(function(*values), kind)
+                self.branches.append(_branch(function, values, result := function(*values)))
+                return self._checked(result, kind)
             except (ValueError, ZeroDivisionError):  # the largest of none, or a share of nothing
                 return UNKNOWN
 
         return apply
+
+
+def _branch(function: Callable[..., Any], values: list[Any], result: Any) -> Any:
+    """While this stays the same, the result follows the values smoothly."""
+    if function is abs:
+        return values[0] < 0
+    if function in (_FUNCTIONS["max"], _FUNCTIONS["min"]):
+        choices = values if values[1:] else values[0]
+        return choices.index(result) if type(choices) is list else None
+    return result if function is round or type(result) is bool else None
 
 
 def _joined(terms: list[_Term], decisive: bool) -> _Term:

@@ -1,11 +1,13 @@
-"""Durations as people write them, as exact nanoseconds."""
+"""Durations and times as people write them, as exact nanoseconds."""
 
 import re
+from datetime import datetime
 from fractions import Fraction
 from typing import Final
 
 from cotick.dates import Calendar, is_timestamp
-from cotick.errors import InputError, suggestion
+from cotick.errors import InputError, ModelError, suggestion
+from cotick.model.files import current_project
 from cotick_protocol.time import LAST_SECOND, SECOND
 
 NEEDS_START: Final = (
@@ -62,6 +64,13 @@ def parse_time(text: str, calendar: Calendar | None) -> int:
     if not calendar:
         raise InputError(f"{text} is a date, so {NEEDS_START}")
     return calendar.time_of(text)
+
+
+def date_at(time_s: float) -> datetime:
+    """For a running model: `date_at(self.now)` is the date, in the zone of the scenario's `start`."""
+    if not ((project := current_project()) and project.calendar):
+        raise ModelError(f"for `date_at`, {NEEDS_START}")
+    return project.calendar.date_at(time_s)
 
 
 def unit_named(word: str) -> str | None:

@@ -8,10 +8,11 @@ from cotick.errors import suggestion
 from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
-from cotick.model.base import overrides
+from cotick.model.base import overrides, ports_of
 from cotick.model.description import describe
 from cotick.model.network import Network
-from cotick.scenario.conditions import OCCURRENCES, Condition
+from cotick.model.ports import Output
+from cotick.scenario.conditions import OCCURRENCES, Condition, Measure
 from cotick.scenario.declared import Declared, may_grow, type_has
 from cotick.scenario.items import Item
 from cotick.scenario.premises import refuse_impossible
@@ -54,6 +55,11 @@ def read_expectation(item: Item) -> Expectation:
         raise condition.where.error(
             f"no {min(condition.kinds)} occurs at the end; use `eventually` or `never`"
         )
+    for measure in (measure for one in (condition, *response) for measure in one.measures):
+        if form != "at_end":
+            raise condition.where.error(
+                f"{measure.text} is taken over the whole run, so it belongs in `at_end`"
+            )
     wording = ", ".join(f"{key.replace('_', ' ')} {entries[key].as_text(key).strip()}" for key in keys)
     name = entries["name"].as_text("`name`") if "name" in entries else wording
     if not response:
@@ -62,23 +68,33 @@ def read_expectation(item: Item) -> Expectation:
 
 
 def followed_fields(expectations: Iterable[Expectation]) -> dict[str, set[str]]:
-    """By path, the public fields whose every change must be seen.
-
-    A member may be added later, so each way to split a name into a path and a field is listed.
-    """
-    followed: dict[str, set[str]] = {}
+    """By path, the public fields whose every change must be seen."""
     conditions = (condition for one in expectations if one.form != "at_end" for condition in one.conditions)
-    for names in (names for condition in conditions for names in condition.names):
+    return fields_named(names for condition in conditions for names in condition.names)
+
+
+def traced_fields(measures: Iterable[Measure]) -> dict[str, set[str]]:
+    return fields_named(
+        names for one in measures for condition in one.conditions for names in condition.names
+    )
+
+
+def fields_named(dotted: Iterable[Names]) -> dict[str, set[str]]:
+    """A member may be added later, so each way to split a name into a path and a field is listed."""
+    followed: dict[str, set[str]] = {}
+    for names in dotted:
         for length in range(1, len(names)):
             is_qualified = names[length] == "public" and names[length + 1 :]
             followed.setdefault("/".join(names[:length]), set()).add(names[length + bool(is_qualified)])
     return followed
 
 
-def check_names(condition: Condition, root: Node, *, at_end: bool) -> None:
+def check_names(condition: Condition, root: Node, *, at_end: bool, over_time: bool = False) -> None:
     """Refuses what the run could never have a value for. Properties, and members added later, may."""
+    for inner in (inner for measure in condition.measures for inner in measure.conditions):
+        check_names(inner, root, at_end=True, over_time=True)
     for names in condition.names:
-        if names != ("time",) and (fault := _fault_in(names, root, condition, at_end)):
+        if names != ("time",) and (fault := _fault_in(names, root, condition, at_end, over_time)):
             raise condition.where.error(fault)
     for names, mode in condition.modes:
         node, rest = _holder(names, root)
@@ -108,7 +124,7 @@ def _holder(names: Names, root: Node) -> tuple[Node, Names]:
     return node, names
 
 
-def _fault_in(names: Names, root: Node, condition: Condition, at_end: bool) -> str | None:
+def _fault_in(names: Names, root: Node, condition: Condition, at_end: bool, over_time: bool) -> str | None:
     node, rest = _holder(names, root)
     description = describe(type(node.model))
     if isinstance(node, NetworkNode):
@@ -123,6 +139,8 @@ def _fault_in(names: Names, root: Node, condition: Condition, at_end: bool) -> s
         return None if at_end else f"{'.'.join(names)} is not public, so it is known only `at_end`"
     if not isinstance(node, NetworkNode) and at_end:
         known += description.fields
+    if not isinstance(node, NetworkNode) and over_time:
+        known += [name for name, port in ports_of(node.model).items() if isinstance(port, Output)]
     if not rest:
         return f"{node.path} is a model, not a value; {suggestion('', known)}"
     if rest[0] in known and not isinstance(node, NetworkNode):

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from cotick.kernel.outside import OutsideEvent, OutsideInput
 from cotick.kernel.partition import Partition
+from cotick.kernel.tracing import Tracer
 from cotick.scenario.assembly import Assembly
 from cotick.scenario.blueprint import Blueprint
 from cotick.scenario.devices import Twin, check_ports, read_devices
-from cotick.scenario.expectations import check_names, followed_fields
+from cotick.scenario.expectations import check_names, followed_fields, traced_fields
 from cotick.scenario.file_model import file_models, is_series
 from cotick.scenario.overrides import parse_override
 from cotick.scenario.placement import check_groups
@@ -63,6 +64,7 @@ class Scenario:
         self.until_ns = blueprint.until_ns
         self.settings = blueprint.settings._replace(until_ns=self.until_ns)
         self.expectations = blueprint.expectations
+        self.measures = [measure for one in self.expectations for measure in one.condition.measures]
         self.stray_limits = blueprint.stray_limits
         # The entities in other languages, and what starts each one's host; empty if the user does.
         self.commands = blueprint.commands
@@ -115,6 +117,7 @@ class Scenario:
                 check_names(condition, partition.root, at_end=expectation.form == "at_end")
         if settings.record:
             partition.state.followed = followed_fields(self.expectations)
+            partition.state.tracer = Tracer(traced_fields(self.measures)) if self.measures else None
         script = []
         for path, mode, where in self._twins:
             with where.blamed():

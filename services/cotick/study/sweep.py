@@ -90,7 +90,9 @@ class Sweep:
             log.info("no device is contacted: the runs do without %s", ", ".join(base.devices))
 
     def _scenario(self, setting: Setting) -> Scenario:
-        return load_scenario(self._reference, [*self._overrides, *setting]).without_devices()
+        scenario = load_scenario(self._reference, [*self._overrides, *setting]).without_devices()
+        scenario.measures = [*scenario.measures, *(inner for one in self._measures for inner in one.measures)]
+        return scenario
 
     def _checked(self, setting: Setting) -> str:
         """A hash of the code and data that this setting runs."""
@@ -199,9 +201,8 @@ class Sweep:
         try:
             scenario = self._scenario(run.setting)
             where = Hosting(in_process=not scenario.commands, policy=Policy(checkpoint_every_s=None))
-            manifest = new_manifest(
-                scenario, where, None, self._until_ns, seed=run.seed, record=bool(scenario.expectations)
-            )
+            record = bool(scenario.expectations or scenario.measures)
+            manifest = new_manifest(scenario, where, None, self._until_ns, seed=run.seed, record=record)
             launcher, began_s = Launcher(scenario, manifest, where, time.monotonic()), _processor_s()
             with tempfile.TemporaryDirectory(prefix="cotick-") as scratch:
                 summary = launcher.run(Path(scratch))
@@ -210,6 +211,9 @@ class Sweep:
         outcome = {"error": str(launcher.error)} if launcher.error else {}
         if summary["status"] != "completed":
             return outcome
+        for text, reason in summary.get("measures", {}).items():
+            if isinstance(reason, str):
+                log.warning("%s: %s has no value: %s", _label(run), text, reason)
         measures = self._measured(summary) | {PROCESSOR: _processor_s() - began_s}
         measures |= {f"held: {one['name']}": float(one["held"]) for one in summary.get("expectations", ())}
         return {**outcome, "digest": summary["digest"], "measures": measures}

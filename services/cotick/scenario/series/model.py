@@ -12,7 +12,7 @@ from cotick.model.files import current_project
 from cotick.model.ports import Output, Outputs, Port
 from cotick.scenario.file_model import FileModel
 from cotick.scenario.series import sampling
-from cotick.scenario.series.reading import Options, Row, SeriesFile, series_file
+from cotick.scenario.series.reading import Column, Options, Row, SeriesFile, series_file
 from cotick.scenario.series.sampling import Sample
 from cotick.scenario.series.text_file import TextFile
 from cotick_protocol.time import to_nanoseconds, to_seconds
@@ -25,6 +25,7 @@ class TimeSeries(FileModel):
     """It has an output for each column, and reads its file as the run goes."""
 
     columns: Final[dict[str, str]] = {}  # the heading for each output; by default, all are named by theirs
+    units: Final[dict[str, str]] = {}  # by output, in place of what the file says
     types: Final[dict[str, Literal["float", "int", "bool", "str"]]] = {}  # by output
     interpolation: Final[Literal["hold", "linear"]] = "hold"
     period: Final[float | None] = None  # seconds between samples; by default, it sends at each row
@@ -64,11 +65,14 @@ class TimeSeries(FileModel):
                 raise self._table.header.where.error(
                     f"{heading!r:.80} cannot name an output; choose names with `columns: {{name: heading}}`"
                 )
-            ports[column.port] = Output[column.kind]()  # type: ignore[name-defined]
-        for port in self.mapping.values():
+            ports[column.port] = Output[column.kind](unit=self._unit_of(column))  # type: ignore[name-defined]
+        for port in (*self.mapping.values(), *self.units):
             if port not in ports:
-                raise ModelError(f"`mapping`: {self.file} has no column {port!r}; {suggestion(port, ports)}")
+                raise ModelError(f"{self.file} has no output {port!r}; {suggestion(port, ports)}")
         return ports
+
+    def _unit_of(self, column: Column) -> str:
+        return self.units.get(column.port, column.unit or "") if column.kind in (float, int) else ""
 
     def check_file(self, until_ns: int | None) -> None:
         """Reads the rows that a run will need, and raises InputError for the first that is wrong."""

@@ -60,7 +60,9 @@ def clock_times(*, counts_minutes: bool) -> TimeReader:
         if not CLOCK.fullmatch(text):
             raise InputError(f"{text!r:.80} is not a time such as 14:30 or 14:30:05")
         parts = [Decimal(part) for part in text.lower().rstrip("apm").replace(",", ".").split(":")]
-        hours, minutes, seconds = [0, *parts] if counts_minutes and not parts[2:] else [*parts, 0][:3]
+        hours, minutes, seconds = (
+            [Decimal(), *parts] if counts_minutes and not parts[2:] else [*parts, Decimal()][:3]
+        )
         if text[-1].isalpha():
             hours = hours % 12 + 12 * (text[-2] in "pP")
         return round(((hours * 60 + minutes) * 60 + seconds) * SECOND)
