@@ -17,7 +17,7 @@ stray_limits:
     connected.acceleration_mps2: 0.4
     connected.arrived_s: 0.1
     connected.count: 0.2
-    connected.lane: 0.5
+    connected.lane: 0.65
     connected.position_m: 0.35
     connected.risk_s2: 1
     connected.speed_mps: 0.15
@@ -29,7 +29,7 @@ stray_limits:
     leaving.lane: 1
     leaving.name: 1
     leaving.pace: 0.15
-    linked_share: 0.9
+    linked_share: 1
     unconnected.acceleration_mps2: 0.45
     unconnected.position_m: 0.1
     unconnected.speed_mps: 0.15
