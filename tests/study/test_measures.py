@@ -6,7 +6,13 @@ import pytest
 
 import cotick
 from cotick import InputError
+from cotick.coordinator.membership import Policy
 from cotick.kernel import tracing
+from cotick.launch.launcher import Hosting, Launcher, new_manifest
+from cotick.runs.folder import RunFolder
+from cotick.scenario import load_scenario
+from cotick.simulation.commands import Stop
+from cotick.simulation.observers import Observer
 from cotick.study.sweep import Sweep
 from tests.study.test_every_change import MODELS as BATTERY
 from tests.study.test_expectations import scenario, verdicts
@@ -136,6 +142,27 @@ def test_they_are_exact_and_the_same_in_every_placement(folder):
 
 def test_they_do_not_depend_on_the_state_period(folder):
     assert measures(folder, EXACT, BASE + "state_period: 1h").summary["measures"] == pytest.approx(EXACT)
+
+
+def test_they_and_a_time_series_go_on_from_a_checkpoint(folder):
+    (folder / "in.csv").write_text("t,a\n0,0\n1,\n2,4\n4,0\n")
+    series = "{model: in.csv, params: {interpolation: linear, period: 0.5}}"
+    whole = measures(folder, [*EXACT, "integral(data.a)"], BASE.replace("{main:", f"{{data: {series}, main:"))
+    assert whole.summary["measures"]["integral(data.a)"] == 8
+    loaded, out = load_scenario(str(folder / "s.yaml")), RunFolder(folder / "run")
+    where = Hosting(in_process=True, policy=Policy(checkpoint_every_s=1e-9))
+    first = Launcher(loaded, new_manifest(loaded, where), where, 0.0)
+
+    class Stopper(Observer):
+        def on_instant(self):
+            if first.simulation.time > 1.2:
+                first.simulation.submit(Stop())
+
+    first.simulation.observers.add(Stopper())
+    assert first.run(out.path)["status"] == "interrupted"
+    assert (out.recovery / "checkpoint").exists()
+    resumed = Launcher(loaded, out.read_manifest(), where, 0.0).resume(out)
+    assert (resumed["digest"], resumed["measures"]) == (whole.digest, whole.summary["measures"])
 
 
 def test_a_miss_gives_the_number_or_the_reason(folder, monkeypatch):

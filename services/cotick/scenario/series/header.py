@@ -18,6 +18,7 @@ CLOCK: Final = re.compile(r"\d{1,9}:[0-5]\d(?::[0-5]\d)?(?:[.,]\d{1,9})?(?:\s*[A
 
 _TIME_WORDS: Final = frozenset({"time", "timestamp", "date", "datetime", "zeit", "zeitstempel", "datum"})
 _NUMERAL: Final = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d")
+_NUMBER: Final = re.compile(r"[-+]?[.,]?\d[\d.,]*")
 _BRACKETED: Final = re.compile(r"(?P<name>.*?)\s*(?:\((?P<round>.*)\)|\[(?P<square>.*)\])", re.DOTALL)
 _NO_UNIT: Final = ("", "-", "\N{EN DASH}")
 
@@ -82,7 +83,10 @@ def _candidates(
         top, units = (rows[index - 2], above[1]) if has_units else (above, [])
         named = _time_column(top[1], time_headings)
         column = next(at for at, cell in enumerate([*data, "last"]) if cell) if named is None else named
-        if _has_time(data, column) and not _has_time(above[1], column) and _is_header(top[1], column, named):
+        is_data = _has_time(data, column) or (
+            named is not None and _has_numbers(data)
+        )  # its time may be wrong
+        if is_data and not _has_time(above[1], column) and _is_header(top[1], column, named):
             goes_on = all(_has_time(cells, column) for _, cells in rows[index + 1 : index + 2])
             headings = tuple(_heading(text, _cell(units, at)) for at, text in enumerate(top[1]))
             where = Where(str(file.path), top[0])
@@ -99,6 +103,10 @@ def _cell(cells: list[str], index: int) -> str:
 def _has_time(cells: list[str], column: int) -> bool:
     cell = _cell(cells, column)
     return bool(_NUMERAL.match(cell)) or is_timestamp(cell)
+
+
+def _has_numbers(cells: list[str]) -> bool:
+    return any(_NUMBER.fullmatch(cell) and cell != "1" for cell in cells)  # 1 is also a unit
 
 
 def _is_header(cells: list[str], column: int, named: int | None) -> bool:
@@ -135,7 +143,7 @@ def _are_units(cells: list[str], headings: list[str], wanted: Sequence[str]) -> 
     own = _cell(cells, named or 0).strip("([])")
     if len(headings) < 2 or sum(map(bool, cells)) > sum(map(bool, headings)) + (not headings[0]):
         return False
-    if _time_column(cells, wanted) is not None or _has_time(cells, named or 0):
+    if _time_column(cells, wanted) is not None or _has_time(cells, named or 0) or _has_numbers(cells):
         return False
     return named is not None or (len(own) <= 3 and bool(unit_named(own)))
 

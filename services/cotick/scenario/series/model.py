@@ -174,10 +174,9 @@ class TimeSeries(FileModel):
         if first.time_ns > from_ns and self.hold_ends:
             yield Row(from_ns, first.values.copy(), first.line)
         elif first.time_ns > from_ns + grace_ns:
-            advice = "" if calendar else "`time_format: unix` reads seconds since 1970, "
             raise self._table.where(first.line).error(
                 f"the rows begin at {_shown(first.time_ns, calendar)}, but are needed from "
-                f"{_shown(from_ns, calendar)}; {advice * (first.time_ns > 3650 * _DAY_NS)}{_HOLD_ENDS}"
+                f"{_shown(from_ns, calendar)}; {_HOLD_ENDS}"
             )
         last, longest_ns = first, 0
         for row in chain([first], second, rows):

@@ -66,7 +66,8 @@ class SeriesFile:
         self._time_headings = [self.header.headings[at] for at in self.header.time_columns]
         sample = [cells for _, cells in islice(self._cells(), _ROWS_THAT_SHOW_TYPES)]
         self.columns = self._columns(sample)
-        self._first_time = self._time_text(sample[0])
+        texts = (self._time_text(cells) for cells in sample)
+        self._first_time = next((text for text in texts if any(map(str.isdigit, text))), "")
 
     def where(self, line: int) -> Where:
         return self.header.where._replace(line=line)
@@ -195,7 +196,7 @@ class SeriesFile:
         try:
             return self._truth(cell) if column.kind is bool else self._of_kind(column.kind, cell)
         except InputError as error:
-            is_marker = not any(map(str.isdigit, cell))
+            is_marker = cell.startswith("#") or not any(map(str.isdigit, cell))
             advice = f"; if it marks a missing value, give `missing: [{cell!r:.80}]`" if is_marker else ""
             raise InputError(f"{column.port}: {error}{advice}") from None
 
@@ -251,6 +252,7 @@ class SeriesFile:
         order = self._date_order if self.has_dates else None
         with self._blaming(self.header.first_line):
             if self._has_numbers_for_times:
+                times.refuse_disguised_dates(heading, first)
                 return times.elapsed_times(heading, self._number)
             if not self.has_dates:
                 is_clear = (

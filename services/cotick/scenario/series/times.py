@@ -29,10 +29,22 @@ _ZONE_ABBREVIATION: Final = re.compile(r"(?<![A-Za-z])(?:[A-Z]{1,2}[SDE]T|ME[SZ]
 _NO_UNIT_OF_TIME: Final = re.compile(r"(?:date|datum|week|month|year)s?")
 
 
+def _unit_in(heading: Heading) -> str | None:
+    return next(filter(None, map(unit_named, reversed(words_of(heading.unit or heading.name)))), None)
+
+
+def refuse_disguised_dates(heading: Heading, first: str) -> None:
+    """Spreadsheets count days from 1900, and programs seconds from 1970. Either has five digits or more."""
+    if re.match(r"[1-9]\d{4}", first) and not _unit_in(heading):
+        raise InputError(
+            f"the first time, {first}, may be a date: in a spreadsheet, format it as one; for seconds since "
+            "1970, give `time_format: unix`; for simulated seconds, head the column `time (s)`"
+        )
+
+
 def elapsed_times(heading: Heading, number: Callable[[str], float]) -> TimeReader:
     """In the unit that the heading names, or else in seconds."""
-    words = words_of(heading.unit or heading.name)
-    unit = next(filter(None, map(unit_named, reversed(words))), None)
+    words, unit = words_of(heading.unit or heading.name), _unit_in(heading)
     is_label = words in (["unit"], ["units"])  # of the row of units
     if not unit and ((heading.unit and not is_label) or any(map(_NO_UNIT_OF_TIME.fullmatch, words))):
         raise InputError(
