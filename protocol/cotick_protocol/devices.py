@@ -14,6 +14,14 @@ class DeviceFrame(NamedTuple):
     topic: str | None
     payload: bytes
     values: tuple[Any, ...]  # plain data
+    unread: bool = False  # it came from the device, and could not be read
+
+
+class Guest(NamedTuple):
+    """Of a unit that the scenario has not declared."""
+
+    entry: str  # the scenario's device that admits it
+    station_id: int | None = None
 
 
 class DeviceReport(NamedTuple):
@@ -25,6 +33,8 @@ class DeviceReport(NamedTuple):
     bad: int = 0  # frames that could not be read or written, since the gateway started
     dropped: int = 0  # frames over the limit of rate or size, likewise
     reached_ns: int | None = None  # a device in lockstep has finished the step to this time
+    obeyed_utc: float = 0.0  # the `utc` of the last order whose frames are all reported
+    guest: Guest | None = None
 
 
 class DeviceOrder(NamedTuple):
@@ -35,3 +45,5 @@ class DeviceOrder(NamedTuple):
     values: tuple[Any, ...] = ()
     positions: tuple[Any, ...] = ()  # for the device's NMEA feed
     step_to_ns: int | None = None  # for a device in lockstep
+    time_s: float | None = None  # the simulated time that is due at `utc`, while the run keeps a pace
+    pace: float = 0.0

@@ -224,7 +224,13 @@ def test_the_manifests_fit_the_schemas_of_kubernetes(tmp_path, out, monkeypatch)
         [{"name": "udp-7001", "port": 7001, "protocol": "UDP"}],
     )
     secret = manifests[-1]["stringData"]
-    assert secret.keys() == {"coordinator", "tally", "gateway-probe", "broker", "COTICK_DEVICE_PASSWORD"}
+    assert secret.keys() == {
+        "coordinator",
+        "tally",
+        "gateway-probe",
+        "broker",
+        "COTICK_DEVICE_PASSWORD_PROBE",
+    }
     assert secret["tally"] != json.loads(deploy("secret", out))["stringData"]["tally"]
 
     monkeypatch.delenv("COTICK_DEVICE_PASSWORD")

@@ -15,7 +15,11 @@ OUTSIDE_CAR = "station:4242"
 
 def command(scenario, out, until, devices, *flags):
     # A loaded machine can hold any process up for longer than a lab would allow.
-    patient = ["--set=site.silence_s=60", *(f"--set=devices.{name}.silence=60s" for name in devices)]
+    patient = [
+        "--max-lag=60s",
+        "--set=site.silence_s=60",
+        *(f"--set=devices.{name}.silence=60s" for name in devices),
+    ]
     return "run", scenario, "--until", until, "--out", out, *patient, *flags
 
 

@@ -17,7 +17,7 @@ from tests.gateway.dialects.test_recorded_messages import DIALECTS, MESSAGES
 from tests.test_docs import text_of
 
 CAR = VehicleState(7, 48.265, 11.671, speed_mps=12.5, heading_deg=None)
-UNSUPPORTED = {"ivim.hex", "srem.hex", "vir_up.json"}
+UNSUPPORTED = {"vir_up.json"}
 
 
 def frame_of(dialect, **options):
@@ -66,7 +66,7 @@ def test_options_reach_the_dialect():
         (b"", [], "is empty"),
         (b"0" * 2**21, [], "over the limit"),
         (frame_of("etsi-uper")[:20], [], "cut short"),
-        (frame_of("etsi-uper", offset=4), [], "try offset: 4"),
+        (frame_of("etsi-uper", offset=78), [], "try offset: 78"),
         (b"00", ["--option=ofset=4"], "did you mean 'offset'"),
         (b"00", ["--option=offset"], "NAME=VALUE"),
         (b"00", ["--dialect=etsi"], "did you mean 'etsi-uper'"),

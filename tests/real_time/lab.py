@@ -40,13 +40,14 @@ def write_scenario(folder, **sections):
 class Unit:
     """A device and its gateway."""
 
-    def __init__(self, lab, device):
+    def __init__(self, lab, device, guest=None):
         self.sent = []  # to the device: (clock, frame)
         self.positions = []
         self.on_frame = lambda frame: None
         self.connected, self.obstacle, self.alive = True, "", True
+        self.report_delay_s = 0.0
         self.dialect = dialect_of(device)
-        self.bridge = Bridge(device, self.dialect, lab.clock, self._transmit, self.positions.append)
+        self.bridge = Bridge(device, self.dialect, lab.clock, self._transmit, self.positions.append, guest)
         self.uplink = Uplink(self.bridge, lab.incarnation(), lab.clock)
         self._lab, self._name = lab, device.name
         lab.listeners.append((lab.topics.to_device(device.name), self._from_bus))
@@ -80,7 +81,8 @@ class Unit:
 
     def _report(self):
         for packet in self.uplink.report(self.connected, self.obstacle) if self.alive else ():
-            self._lab.publish(self._lab.topics.from_device(self._name), packet)
+            send = partial(self._lab.publish, self._lab.topics.from_device(self._name), packet)
+            self._lab.after(self.report_delay_s, send) if self.report_delay_s else send()
 
 
 class Lab(Timeline):
@@ -102,7 +104,9 @@ class Lab(Timeline):
         self._policy = Policy(join_timeout_s=10, checkpoint_every_s=checkpoint_every_s)
         self.every(1, lambda: None)  # so that there is always a next event
         self.start_coordinator()
-        self.units = {name: Unit(self, device) for name, device in self.scenario.devices.items()}
+        self.units = {
+            name: Unit(self, device) for name, device in self.scenario.devices.items() if not device.is_vacant
+        }
         if hosts:
             self.start_host()
             self.listeners.append((self.topics.to_host("host"), lambda *packet: self.host.receive(*packet)))

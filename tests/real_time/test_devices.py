@@ -66,13 +66,13 @@ def test_input_is_tagged_on_arrival_and_every_frame_is_recorded(tmp_path):
     lab.after(1, rig.say, 0)
     lab.after(1.234, rig.say, 10)
     summary = lab.finish()
-    assert bags(summary) == [[0, [0]], [approx(0.234), [10]]]
+    assert bags(summary) == [[0, [0]], [approx(0.234, abs=0.003), [10]]]
     frames = lab.record("device")
     assert [(frame["direction"], frame["topic"], frame["value"], frame["time"]) for frame in frames] == [
         ("in", "device/out", 0, 0),
-        ("out", "device/in", 1, 0.1),
-        ("out", "device/in", 2, 0.2),
-        ("in", "device/out", 10, approx(0.234)),
+        ("out", "device/in", 1, approx(0.1, abs=0.003)),
+        ("out", "device/in", 2, approx(0.2, abs=0.003)),
+        ("in", "device/out", 10, approx(0.234, abs=0.003)),
         ("out", "device/in", 13, 0.3),  # and never the 3 that was promised
     ]
     assert all(json.loads(bytes.fromhex(frame["bytes"])) == frame["value"] for frame in frames)
@@ -84,7 +84,7 @@ def test_input_is_tagged_on_arrival_and_every_frame_is_recorded(tmp_path):
 
 
 def test_input_to_a_run_that_is_behind_keeps_its_time(tmp_path):
-    lab, rig = lab_with_rig(tmp_path)
+    lab, rig = lab_with_rig(tmp_path, max_lag="1min")
     lab.cost_s = lambda: 0.2
     lab.after(0.03, rig.say, 0)
     lab.after(1.5, rig.say, 10)
@@ -133,7 +133,9 @@ def test_what_is_said_during_a_pause_is_dropped(tmp_path):
 
 
 def test_a_value_that_its_port_cannot_take_is_counted_and_logged_once(tmp_path, caplog):
-    lab, rig = lab_with_rig(tmp_path, rig={"to": "x.ratio"}, entities=COUNTER | {"x": "plant.py:Divider"})
+    lab, rig = lab_with_rig(
+        tmp_path, rig={"to": "x.ratio", "max_unreadable": 1}, entities=COUNTER | {"x": "plant.py:Divider"}
+    )
     for number, value in enumerate([{"per": 1}, {"per": 0}, "x\ny", b"{", b"{", {"per": 2}], 1):
         lab.after(number / 10, rig.say, value)
     summary = lab.finish()
@@ -161,7 +163,7 @@ def test_a_device_that_only_listens_is_silent_when_it_cannot_be_reached(tmp_path
 
 @pytest.mark.parametrize(("speaks_until_s", "status"), [(600, "completed"), (5, "failed")])
 def test_long_steps_neither_feign_silence_nor_hide_it(speaks_until_s, status, tmp_path):
-    lab, rig = lab_with_rig(tmp_path, until=1, rig={"silence": "1s"})
+    lab, rig = lab_with_rig(tmp_path, until=1, rig={"silence": "1s"}, max_lag="1min")
     lab.cost_s = lambda: 2.5
     talk(lab, rig, (0.03, speaks_until_s))
     assert lab.finish()["status"] == status

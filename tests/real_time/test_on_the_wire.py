@@ -34,7 +34,7 @@ async def test_a_json_rig_in_lockstep_and_its_replay(mosquitto, tmp_path):
             rig.publish(f"{base}/out", b"noise")
         rig.publish(f"{base}/step/done", payload)
 
-    login = {"COTICK_DEVICE_PASSWORD": broker.password}
+    login = {"COTICK_DEVICE_PASSWORD_RIG": broker.password, "COTICK_DEVICE_PASSWORD": "another's"}
     async with Peer(broker, f"{base}/in", f"{base}/step", on_packet=on_packet) as rig:
         with started(tmp_path / "logs", "run", scenario, "--out", out, env=login) as run:
             await until(lambda: run.process.poll() is not None)

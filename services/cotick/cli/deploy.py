@@ -97,13 +97,22 @@ def kubernetes(
     device_service: Annotated[
         DeviceService, flag("--device-service", "How devices reach a gateway's ports.")
     ] = DeviceService.NODE_PORT,
+    node_ports: Annotated[
+        list[str] | None,
+        flag("--node-port", "A fixed port on the nodes for a device's `listen`.", "DEVICE=N"),
+    ] = None,
 ) -> None:
     """Write Kubernetes manifests, and the recipe for their image."""
     from cotick.launch.deploy.image import is_local
     from cotick.launch.deploy.kubernetes import Kubernetes
 
     cluster = Kubernetes(
-        namespace, pull_secret, storage_class, _mib("--storage", storage), device_service.value
+        namespace,
+        pull_secret,
+        storage_class,
+        _mib("--storage", storage),
+        device_service.value,
+        _node_ports(node_ports or []),
     )
     plan, recipe = _write(cluster, layout, experiment, recovery, image)
     context, out = layout.out / recipe.context, shlex.quote(str(layout.out))
@@ -115,7 +124,10 @@ def kubernetes(
         else f"docker push {plan.image}"
     )
     steps = [shlex.join(build), delivery]
-    if any(service.has_login or service.secret_variables for service in plan.services.values()):
+    if any(
+        service.has_login or service.secret_variables or service.private_files
+        for service in plan.services.values()
+    ):
         steps.append(f"cotick deploy secret {out} | kubectl create -f -")
     for step in (*steps, f"kubectl apply -f {out}", f"cotick deploy fetch {out} --out results"):
         print(f"  {step}")
@@ -215,6 +227,18 @@ def _mib(flag: str, text: str) -> int:
         if size_bytes >= _LEAST_MIB * 2**20:
             return size_bytes >> 20
     raise InputError(f"{flag} is a size from {_LEAST_MIB}MiB up, such as 2GiB; not {text!r:.80}")
+
+
+def _node_ports(assignments: list[str]) -> dict[str, int]:
+    ports: dict[str, int] = {}
+    for assignment in assignments:
+        name, _, number = (part.strip() for part in assignment.rpartition("="))
+        if not (name and number.isdecimal() and 0 < int(number) < 2**16):
+            raise InputError(f"--node-port is DEVICE=PORT, such as obu=30400; not {assignment!r:.80}")
+        if name in ports or int(number) in ports.values():
+            raise InputError(f"--node-port {assignment} repeats a device or a port")
+        ports[name] = int(number)
+    return ports
 
 
 def _prometheus(text: str | None) -> str | None:

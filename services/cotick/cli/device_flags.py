@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from cotick.scenario.items import Table
 
 
-DIALECT = flag("--dialect", "json, vanetza, etsi-uper, j2735, cn-rsu, or another package's.", "NAME")
+DIALECT = flag(
+    "--dialect", "json, vanetza, etsi-uper, j2735, cn-rsu, another package's, or FILE.py:Class.", "NAME"
+)
 Options = Annotated[list[str] | None, flag("--option", "An option of the dialect.", "NAME=VALUE")]
 
 
@@ -111,13 +113,14 @@ class Subject:
 
 
 def dialect_from(name: str, options: Iterable[str] | None) -> "Dialect":
-    from cotick.gateway.dialects.registry import find_dialect
+    from cotick.gateway.dialects.registry import named_dialect
     from cotick.scenario.classes import Classes
+    from cotick.scenario.source import Where
     from cotick.scenario.values import value_of
 
-    dialect: Dialect = value_of(
-        table_from("--option", options), find_dialect(name), "options", Classes(Path())
-    )
+    classes = Classes(Path())
+    kind = named_dialect(name, Where("--dialect", None), classes)
+    dialect: Dialect = value_of(table_from("--option", options), kind, "options", classes)
     return dialect
 
 

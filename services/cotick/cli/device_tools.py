@@ -1,49 +1,24 @@
-"""`cotick device`: the commands that deal with a device outside any run."""
+"""`cotick device`: the commands that deal with one device."""
 
 import contextlib
 import json
 import os
 import signal
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Final
+from typing import Annotated, Any
 
 import typer
 
 from cotick.cli import options as o
-from cotick.cli.device_flags import DIALECT, Options, Subject, dialect_from, table_from
+from cotick.cli.device_decode import decode
+from cotick.cli.device_flags import Subject, table_from
+from cotick.cli.device_plug import plug
 from cotick.cli.devices import Air
 from cotick.cli.groups import spelled_out
 from cotick.cli.options import flag
 from cotick.errors import InputError, printable
-
-_MAX_SAMPLE_BYTES: Final = 2**20  # the largest frame that a gateway takes, as hex at its most spacious
-
-
-def decode(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="Hex, binary or JSON; - for standard input.")],
-    dialect: Annotated[str, DIALECT],
-    options: Options = None,
-) -> None:
-    """Print what cotick understands of one message, as a JSON object."""
-    from cotick.gateway.dialects import FrameError
-    from cotick.gateway.dialects.samples import describe, read_sample
-
-    reader, name = dialect_from(dialect, options), "standard input" if file == "-" else file
-    try:
-        with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
-            data = stream.read(_MAX_SAMPLE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {name}: {error.strerror}") from None
-    if len(data) > _MAX_SAMPLE_BYTES:
-        raise InputError(f"{name} is over the limit of {_MAX_SAMPLE_BYTES} bytes; give one message")
-    try:
-        print(json.dumps(describe(reader.decode(read_sample(data), time.time()))))
-    except FrameError as error:
-        raise InputError(f"{name}: {error}") from None
 
 
 def doctor(
@@ -56,7 +31,9 @@ def doctor(
 
     device, dialect, reach = subject.read()
     if device and not reach:
-        raise InputError(f"{device.name} is emulated; give --set devices.{device.name}.address=URL")
+        raise InputError(
+            f"{device.name} has no address of its own; give --set devices.{device.name}.address=URL"
+        )
     if not reach:
         raise InputError("give the device's address, or --listen, or a scenario and one of its devices")
     if not (for_s := o.limit_s("--for", duration)):
@@ -157,7 +134,8 @@ def _usual_air() -> Path:
 
 
 app = typer.Typer(
-    help="Read a device's message, find out why it is not heard, or play one.", no_args_is_help=True
+    help="Read a device's message, find out why it is not heard, play one, or plug one in.",
+    no_args_is_help=True,
 )
-for command in (decode, doctor, emulate):
+for command in (decode, doctor, emulate, plug):
     app.command(command.__name__)(spelled_out(command))

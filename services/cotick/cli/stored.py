@@ -3,9 +3,10 @@
 import contextlib
 import math
 import sys
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,6 +18,7 @@ class Format(StrEnum):
     JSONL = "jsonl"
     PARQUET = "parquet"
     CSV = "csv"
+    PCAP = "pcap"
 
 
 # A filter has no variable: one that was set and forgotten would hide entries unseen.
@@ -59,7 +61,9 @@ def trace(
         raise InputError("Parquet is binary; send it to a file, as in `> states.parquet`")
     check_files(stored)
     with contextlib.suppress(BrokenPipeError):
-        if format is Format.CSV:
+        if format is Format.PCAP:
+            _write_capture(entry for _, entry in selection.of(stored.record_file))
+        elif format is Format.CSV:
             with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as out:
                 write_csv(run.entries(selection), out, has_dates=bool(run.start))
         elif format is Format.PARQUET:
@@ -70,6 +74,17 @@ def trace(
             sys.stdout.buffer.writelines(read_lines(stored.record_file))
     if hint := selection.hint():
         print(hint, file=sys.stderr)
+
+
+def _write_capture(entries: Iterable[dict[str, Any]]) -> None:
+    from cotick.gateway.recordings.export import write_capture
+
+    if sys.stdout.isatty():
+        raise InputError(
+            "a capture is binary; send it to a file, as in `> run.pcap`, or to `wireshark -k -i -`"
+        )
+    if not write_capture(entries, sys.stdout.buffer):
+        print("the capture is empty: it holds the frames of devices, and there are none", file=sys.stderr)
 
 
 def diff(

@@ -98,6 +98,8 @@ class RunController:
         outcome = yield from self._advance_with_checkpoints()
         self.last_tag_at = clock()
         yield from recovery.transport.carry(simulation.finish(outcome), journalled=False)
+        is_whole = outcome is Outcome.REACHED or self.manifest.until_ns is None
+        self.pacer.judge(simulation.time_manager.final, is_whole=is_whole)
 
     def _advance_with_checkpoints(self) -> Orders[Outcome]:
         recovery, clock, every_s = self.recovery, self._clock, self._checkpoint_every_s

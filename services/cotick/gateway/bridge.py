@@ -4,11 +4,13 @@ Invariants: no frame from a device, however wrong or frequent, gets further than
 stamped with the run's clock, which is the coordinator's.
 """
 
+import contextlib
 import json
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any, Final
+from functools import partial
+from typing import Any, Final, NamedTuple
 
 from cotick.bus.allowance import Allowance
 from cotick.errors import ModelError
@@ -18,7 +20,7 @@ from cotick.library.v2x import Broadcast, VehicleState
 from cotick.scenario.devices import Device
 from cotick.values import plain, value_type
 from cotick_protocol.codec import pack, to_json
-from cotick_protocol.devices import DeviceFrame, DeviceOrder, DeviceReport
+from cotick_protocol.devices import DeviceFrame, DeviceOrder, DeviceReport, Guest
 from cotick_protocol.outside import check_data
 from cotick_protocol.time import to_seconds
 
@@ -26,6 +28,14 @@ MAX_FRAME_BYTES: Final = 64 * 1024
 MAX_BYTES_PER_S: Final = 4 * 2**20
 _EXPLAINED_CAUSES: Final = 20
 _CLOCK_READINGS: Final = 40
+
+
+class RunClock(NamedTuple):
+    """The simulated time that was due at one reading of this process's clock."""
+
+    moment: float
+    time_s: float
+    pace: float
 
 
 class Bridge:
@@ -36,9 +46,14 @@ class Bridge:
         clock: Callable[[], float],
         transmit: Callable[[Frame], bool],
         feed_position: Callable[[bytes], None],
+        guest: Guest | None = None,
     ) -> None:
         """`transmit` says whether the frame could be handed to the network."""
+        self.run_clock: RunClock | None = None  # while simulated time follows the wall clock
         self._device = device
+        self._guest = guest
+        self._obeyed_utc = self._stamped_utc = 0.0
+        self._owes_report = False
         self._dialect = dialect
         self._clock = clock
         self._transmit = transmit
@@ -60,11 +75,13 @@ class Bridge:
         return [*self._dialect.subscriptions(), *([f"{lockstep.topic}/done"] if lockstep else [])]
 
     def utc(self) -> float:
-        return self._clock() + self._utc_offset
+        """It never falls, so that frames keep their order when the clock is set."""
+        self._stamped_utc = max(self._stamped_utc, self._clock() + self._utc_offset)
+        return self._stamped_utc
 
     @property
     def has_news(self) -> bool:
-        return bool(self._frames) or self._reached_ns is not None
+        return bool(self._frames) or self._owes_report or self._reached_ns is not None
 
     def report(self, connected: bool | None, obstacle: str) -> DeviceReport:
         """Hands over what has happened since the last one."""
@@ -72,15 +89,17 @@ class Bridge:
         if self._causes and not obstacle:  # each has its turn, and then the last one stays
             self._causes_told = min(self._causes_told + 1, len(self._causes))
             problem = self._causes[self._causes_told - 1]
+        counts = self._bad, self._dropped
         report = DeviceReport(
-            connected, problem, tuple(self._frames), self._bad, self._dropped, self._reached_ns
+            connected, problem, tuple(self._frames), *counts, self._reached_ns, self._obeyed_utc, self._guest
         )
-        self._frames, self._reached_ns = [], None
+        self._frames, self._reached_ns, self._owes_report = [], None, False
         return report
 
     # From the device
 
-    def receive(self, frame: Frame) -> None:
+    def receive(self, frame: Frame, read: Callable[[], list[Any]] | None = None) -> None:
+        """`read` gives its values, if those are not for the dialect to read now."""
         lockstep, utc, size = self._device.lockstep, self.utc(), len(frame.payload)
         if size > MAX_FRAME_BYTES:
             self._drop(f"a frame is over the limit of {MAX_FRAME_BYTES} bytes")
@@ -89,21 +108,24 @@ class Bridge:
         elif not self._byte_allowance.spend(size):
             self._drop(f"it sends more than the limit of {MAX_BYTES_PER_S} bytes a second")
         else:
-            values: tuple[Any, ...] = ()  # a bad frame is recorded too, for whoever must find out why
+            values: tuple[Any, ...] | None = ()
             if lockstep and frame.topic == f"{lockstep.topic}/done":
                 self._take_acknowledgement(frame, lockstep.period_ns)
             else:
-                values = self._read(frame, utc)
-            self._frames.append(DeviceFrame(True, utc, frame.topic, frame.payload, values))
+                values = self._read(read or partial(self._dialect.decode, frame, utc))
+            # A bad frame is recorded too, for whoever must find out why.
+            self._frames.append(
+                DeviceFrame(True, utc, frame.topic, frame.payload, values or (), values is None)
+            )
 
-    def _read(self, frame: Frame, utc: float) -> tuple[Any, ...]:
+    def _read(self, read: Callable[[], list[Any]]) -> tuple[Any, ...] | None:
         try:
-            values: tuple[Any, ...] = plain(self._dialect.decode(frame, utc))
+            values: tuple[Any, ...] = plain(read())
             check_data(values)
             pack(values)  # JSON can spell half a surrogate pair, which no other encoding can carry
         except (FrameError, ModelError, ValueError, RecursionError) as error:
             self._set_aside(str(error))
-            return ()
+            return None
         return values
 
     def _take_acknowledgement(self, frame: Frame, period_ns: int) -> None:
@@ -135,12 +157,17 @@ class Bridge:
     # To the device
 
     def obey(self, order: DeviceOrder) -> None:
+        if not self._offsets:
+            self._stamped_utc = 0.0  # this machine's own time of day may have been ahead
         self._offsets.append(order.utc - self._clock())
         self._utc_offset = max(self._offsets)  # the reading that was the least time on its way
+        moment = order.utc - self._utc_offset
+        self.run_clock = None if order.time_s is None else RunClock(moment, order.time_s, order.pace)
+        self._obeyed_utc = order.utc
+        self._owes_report |= bool(order.values)  # the coordinator holds other devices' frames until then
         for data in order.values:
             try:
-                value = value_type(Broadcast).load(data) if self._speaks_v2x else data
-                frames = self._dialect.encode(value, order.due_utc)
+                frames = self._dialect.encode(self._typed(data), order.due_utc)
             except (FrameError, ModelError) as error:
                 self._set_aside(str(error))
                 continue
@@ -155,9 +182,20 @@ class Bridge:
             self._step_ns = order.step_to_ns
             self._send(Frame(self._device.lockstep.topic, to_json({"time": to_seconds(self._step_ns)})), ())
 
+    def _typed(self, data: Any) -> Any:
+        """Values come as plain data, and a dialect is given the first of its classes that fits."""
+        if self._speaks_v2x:
+            return value_type(Broadcast).load(data)
+        if not isinstance(data, self._dialect.writes):
+            for kind in self._dialect.writes:
+                with contextlib.suppress(ModelError):
+                    return value_type(kind).load(data)
+        return data
+
     def _send(self, frame: Frame, values: tuple[Any, ...]) -> None:
+        utc = self.utc()  # first, since the device may answer before `transmit` has returned
         if self._transmit(frame):
-            self._frames.append(DeviceFrame(False, self.utc(), frame.topic, frame.payload, values))
+            self._frames.append(DeviceFrame(False, utc, frame.topic, frame.payload, values))
         else:
             self._dropped += 1
 

@@ -16,6 +16,7 @@ from cotick.errors import RunError
 from cotick.gateway.dialects import Dialect
 from cotick.gateway.emulator.script import script_of
 from cotick.gateway.reach import Reach
+from cotick.scenario.classes import split_reference
 from cotick.scenario.devices import Device, Endpoint
 from cotick.values import plain
 
@@ -26,6 +27,8 @@ _STOP_GRACE_S: Final = 1.0
 def emulated(device: Device, dialect: Dialect, air: Path) -> Iterator[Reach]:
     """The emulator is on the air, and listening, by the time that this yields."""
     name = device.entries["dialect"].as_text("`dialect`")
+    if (source := split_reference(name)[0]).endswith(".py"):
+        name = name.replace(source, str(device.classes.path_of(source).absolute()), 1)
     # -P: a model file in the working folder must not stand in for a module.
     command = [sys.executable, "-P", "-m", "cotick", "device", "emulate", f"--dialect={name}"]
     command += [*_flags("--option", dialect), *_flags("--script", script_of(device, dialect)), f"--air={air}"]

@@ -12,14 +12,16 @@ from cotick.bus.address import Broker
 from cotick.bus.link import Link
 from cotick.errors import InputError, RunError
 from cotick.gateway.bridge import Bridge
-from cotick.gateway.channels import channel_to
+from cotick.gateway.channels import DeviceChannel, channel_to
 from cotick.gateway.dialects import Dialect, Frame
 from cotick.gateway.emulation import emulated
 from cotick.gateway.nmea import Listeners
 from cotick.gateway.reach import Reach
+from cotick.gateway.recordings.player import Player, recording_of
 from cotick.gateway.uplink import Uplink
 from cotick.gateway.wiring import dialect_of, reach_of
 from cotick.scenario.devices import Device
+from cotick_protocol.devices import Guest
 from cotick_protocol.frames import Dismissal
 from cotick_protocol.topics import Topics
 
@@ -33,30 +35,52 @@ async def serve(
     air: Path,
     patience_s: float | None,
     watch: Callable[[Sequence["Gateway"]], None] = lambda gateways: None,
+    guest: Guest | None = None,
 ) -> Dismissal:
-    """`air` is the folder through which emulated devices hear each other."""
+    """`air` is the folder through which emulated devices hear each other.
+
+    With `guest`, the devices are not the scenario's own.
+    """
     gateways = []
     with contextlib.ExitStack() as emulations:
         for device in devices:
             dialect = dialect_of(device)
             dialect.prepare()
-            reach = reach_of(device, dialect) or emulations.enter_context(emulated(device, dialect, air))
-            gateways.append(Gateway(device, dialect, reach, broker, topics))
+            reach = reach_of(device, dialect)
+            if device.is_emulated:
+                reach = emulations.enter_context(emulated(device, dialect, air))
+            gateways.append(Gateway(device, dialect, reach, broker, topics, guest))
         watch(gateways)
         return (await asyncio.gather(*(gateway.run(patience_s) for gateway in gateways)))[0]
 
 
 class Gateway:
     def __init__(
-        self, device: Device, dialect: Dialect, reach: Reach, broker: Broker, topics: Topics
+        self,
+        device: Device,
+        dialect: Dialect,
+        reach: Reach | None,
+        broker: Broker,
+        topics: Topics,
+        guest: Guest | None = None,
     ) -> None:
+        """With no `reach`, the device is a recording."""
         self._device = device
         self._topic = topics.from_device(device.name)
         self._listeners = Listeners()
         self._bridge = Bridge(
-            device, dialect, time.monotonic, lambda frame: self._channel.transmit(frame), self._listeners.feed
+            device,
+            dialect,
+            time.monotonic,
+            lambda frame: self._channel.transmit(frame),
+            self._listeners.feed,
+            guest,
         )
-        self._channel = channel_to(reach, self._bridge.subscriptions(), self._on_frame)
+        self._channel: DeviceChannel = (
+            channel_to(reach, self._bridge.subscriptions(), self._on_frame)
+            if reach
+            else Player(recording_of(device, dialect), lambda: self._bridge.run_clock, self._on_frame)
+        )
         self._link = Link(
             broker,
             client_id=f"cotick{secrets.token_hex(8)}",
@@ -120,8 +144,8 @@ class Gateway:
             self._report()
         raise RunError(f"no coordinator has been heard for {patience_s:g} s")
 
-    def _on_frame(self, frame: Frame) -> None:
-        self._bridge.receive(frame)
+    def _on_frame(self, frame: Frame, read: Callable[[], list[Any]] | None = None) -> None:
+        self._bridge.receive(frame, read)
         if self._bridge.has_news and not self._report_due:  # frames that came together go on together
             self._report_due = True
             asyncio.get_running_loop().call_soon(self._report)

@@ -160,7 +160,7 @@ class Launcher:
         if self.devices:
             from cotick.gateway.wiring import check_devices  # no other run needs the dialects
 
-            check_devices(self.devices.values())
+            check_devices(self.devices.values(), with_logins=where.start_hosts)
         self.error: BaseException | None = None
         self.handing_over = False  # to its next start, for which the hosts wait
         self.listener: HttpListener | None = None  # for the live page, if that is wanted
@@ -328,7 +328,7 @@ class Launcher:
                 log.info("%d entities share %d hosts; --hosts chooses otherwise", len(self.plan), len(hosts))
             for name in hosts:
                 processes.start_host(name, broker)
-            for name in self.devices:
+            for name in controller.pacer.device_links:
                 processes.start_gateway(name, broker)
 
     def _summary(self, folder: RunFolder) -> dict[str, Any]:

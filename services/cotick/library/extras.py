@@ -11,6 +11,7 @@ _EXTRA_WITH: Final = {
     "fmpy": "fmi",
     **dict.fromkeys(("sumo", "sumolib", "libsumo"), "sumo"),
     **dict.fromkeys(("pyproj", "pycrate_asn1rt", "pycrate_asn1dir"), "v2x"),
+    **dict.fromkeys(("dpkt", "gpxpy", "pcapng"), "v2x"),
 }
 
 

@@ -61,6 +61,10 @@ CATALOGUE: Final = {
     "device_up": gauge("1 while its gateway is heard and reaches it, and it is not silent.", min),
     "device_frames_total": counter("Frames from the device (in) and to it (out)."),
     "device_refused_frames_total": counter("Frames that were unreadable, dropped, or another station's."),
+    "device_receipts_total": counter("Simulated messages that the device has heard another one transmit."),
+    "device_offered_total": counter("Simulated messages that the other devices were given to transmit."),
+    "device_delivery_ratio": gauge("Receipts over what was offered, since the start.", min),
+    "device_latency_seconds": gauge("A quantile of the time from a message's commit to its receipt.", max),
     # Hosts and gateways, of themselves
     "coordinator_silence_seconds": gauge("Wall time since the coordinator was last heard.", max),
     "gateway_device_connected": gauge("1 while this gateway reaches the device.", min),

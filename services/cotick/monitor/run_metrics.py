@@ -28,6 +28,7 @@ _HOST_STATES: Final = {
     **dict.fromkeys(("idle", "busy", "catching up"), True),
     **dict.fromkeys(("not joined", "unreachable", "dead"), False),
 }
+_QUANTILES: Final = {"p50": "0.5", "p99": "0.99", "max": "1"}
 _SPEED_WINDOW_S: Final = 5.0
 _LONG_STEP_S: Final = 1.0
 _SURVEY_SHARE: Final = 0.005  # of the wall time, for walking the tree
@@ -204,3 +205,9 @@ def _read_real_time(scrape: Scrape, real_time: RealTimeStatus) -> None:
             scrape.add("device_frames_total", frames, device=device, direction=direction)
         for reason in ("bad", "dropped", "other_stations"):
             scrape.add("device_refused_frames_total", counts[reason], device=device, reason=reason)
+        scrape.add("device_receipts_total", counts["receipts"], device=device)
+        scrape.add("device_offered_total", counts["offered"], device=device)
+        if counts["delivery_ratio"] is not None:
+            scrape.add("device_delivery_ratio", counts["delivery_ratio"], device=device)
+        for name, latency_ms in (counts["latency_ms"] or {}).items():
+            scrape.add("device_latency_seconds", latency_ms / 1000, device=device, quantile=_QUANTILES[name])

@@ -1,7 +1,9 @@
 """The `devices` section: what is attached, where it is, and which ports it speaks to and for."""
 
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Final, NamedTuple
 from urllib.parse import urlsplit
 
@@ -15,7 +17,7 @@ from cotick.scenario.blueprint import member_path, split_port
 from cotick.scenario.classes import Classes
 from cotick.scenario.items import Item, Scalar, Table
 from cotick.scenario.overrides import Override
-from cotick.scenario.source import Where
+from cotick.scenario.source import Where, existing_file
 from cotick.scenario.values import value_of
 from cotick_protocol.names import name_fault
 from cotick_protocol.time import SECOND
@@ -24,10 +26,12 @@ EMULATOR: Final = "emulator"  # in place of an address
 
 _KEYS: Final = (
     *("dialect", "options", "address", "listen", "emulator", "station_id", "to", "from"),
-    *("required", "silence", "on_silence", "twin", "lockstep", "nmea", "max_rate"),
+    *("required", "silence", "on_silence", "twin", "lockstep", "nmea", "max_rate", "max_unreadable"),
+    *("plays", "plays_from", "admits"),
     *("username", "password_file", "ca_file", "cert_file", "key_file"),
 )
-_LOGIN_FILES: Final = ("password_file", "ca_file", "cert_file", "key_file")
+LOGIN_FILES: Final = ("password_file", "ca_file", "cert_file", "key_file")
+SHARED_PASSWORD: Final = "COTICK_DEVICE_PASSWORD"  # the variable for devices with none of their own
 
 
 class PortName(NamedTuple):
@@ -61,6 +65,11 @@ class Nmea(NamedTuple):
     station_id: int | None
 
 
+class Recording(NamedTuple):
+    file: Path
+    from_ns: int  # of the recording, at the run's time 0
+
+
 @dataclass(frozen=True)
 class Device:
     name: str
@@ -79,7 +88,34 @@ class Device:
     lockstep: Lockstep | None
     nmea: Nmea | None
     max_rate: int  # frames a second from the device
+    max_unreadable: float  # the share of its frames
+    plays: Recording | None  # in place of the address
+    admits: int  # undeclared units, at one time
     classes: Classes
+
+    @property
+    def is_vacant(self) -> bool:
+        """It admits others, and is no device itself."""
+        return self.admits > 0
+
+    @property
+    def is_emulated(self) -> bool:
+        return self.address == EMULATOR and not self.plays
+
+    @property
+    def has_user(self) -> bool:
+        return "username" in self.login or "@" in (self.address or "")
+
+    @property
+    def password_variable(self) -> str:
+        own = re.sub(
+            "[^A-Za-z0-9]", lambda mark: "_" if mark[0].isascii() else f"{ord(mark[0]):X}", self.name
+        )
+        return f"{SHARED_PASSWORD}_{own.upper()}"
+
+    def as_guest(self, name: str) -> "Device":
+        """A unit that this entry admits. Its coming and going is no fault."""
+        return replace(self, name=name, required=False, twin=None, on_silence="fail", plays=None, admits=0)
 
     @property
     def watched_ports(self) -> list[PortName]:
@@ -113,19 +149,30 @@ def _with(table: Table, names: Sequence[str], value: Item) -> Table:
 
 def _device(name: str, table: Table, classes: Classes) -> Device:
     what = f"device {name!r}"
-    entries = dict(table.check_keys(what, _KEYS, ["dialect"]))
+    entries = dict(table.check_keys(what, _KEYS, [] if "plays" in table.entries else ["dialect"]))
+    entries.setdefault("dialect", Scalar(table.where, "etsi-uper", "etsi-uper"))
+    classes.note_file(entries["dialect"].as_text("`dialect`"))
+    admits = _number(entries, "admits", classes, least=0) or 0
+    for key in ("plays", "admits"):
+        if key in entries and "lockstep" in entries:
+            raise entries[key].where.error(f"a device in lockstep cannot have `{key}`")
+    if "plays" in entries and not entries.get("to"):
+        raise entries["plays"].where.error(f"{what} needs `to`, the input port that its recording feeds")
     targets, sources = (_ports(entries[key]) if key in entries else () for key in ("to", "from"))
     if not (targets or sources or "nmea" in entries):
         raise table.where.error(
             f"{what} needs `to`, an input port that it feeds, or `from`, an output that it is sent"
         )
-    if "address" not in entries and (sources or "listen" not in entries):
-        raise table.where.error(f"{what} needs `address`: mqtt://HOST:PORT, udp://HOST:PORT or {EMULATOR}")
+    if not (admits or entries.keys() & {"address", "plays"}) and (sources or "listen" not in entries):
+        raise table.where.error(
+            f"{what} needs `address`: mqtt://HOST:PORT, udp://HOST:PORT or {EMULATOR}; or `plays`, a file"
+        )
+    usual_silence_ns = 0 if "plays" in entries else 3 * SECOND  # a recording has gaps, and an end
     on_silence = _choice(entries, "on_silence", ("twin", "fail") if "twin" in entries else ("fail", "twin"))
     if "twin" in entries and on_silence == "fail":
         _twin(entries.pop("twin"))  # still checked, though `--set` has put it out of use
     login: dict[str, str] = {
-        key: str(classes.path_of(entries[key].as_text(key))) for key in _LOGIN_FILES if key in entries
+        key: str(classes.path_of(entries[key].as_text(key))) for key in LOGIN_FILES if key in entries
     }
     if "username" in entries:
         login["username"] = entries["username"].as_text("username")
@@ -141,14 +188,30 @@ def _device(name: str, table: Table, classes: Classes) -> Device:
         required=value_of(entries["required"], bool, "required", classes)
         if "required" in entries
         else bool(targets),
-        silence_ns=entries["silence"].as_duration("silence") if "silence" in entries else 3 * SECOND,
+        silence_ns=entries["silence"].as_duration("silence") if "silence" in entries else usual_silence_ns,
         on_silence=on_silence,
         twin=_twin(entries["twin"]) if "twin" in entries else None,
         lockstep=_lockstep(entries["lockstep"]) if "lockstep" in entries else None,
         nmea=_nmea(entries["nmea"], classes) if "nmea" in entries else None,
         max_rate=_number(entries, "max_rate", classes, least=1) or 2000,
+        max_unreadable=_share(entries, "max_unreadable", classes, default=0.5),
+        plays=_recording(entries, classes) if "plays" in entries else None,
+        admits=admits,
         classes=classes,
     )
+
+
+def _share(entries: dict[str, Item], key: str, classes: Classes, *, default: float) -> float:
+    share: float = value_of(entries[key], float, key, classes) if key in entries else default
+    if not 0 <= share <= 1:
+        raise entries[key].unexpected(key, "a share from 0 to 1")
+    return share
+
+
+def _recording(entries: dict[str, Item], classes: Classes) -> Recording:
+    file = existing_file(classes.path_of(entries["plays"].as_text("`plays`")), entries["plays"].where)
+    classes.data_files[file] = None
+    return Recording(file, entries["plays_from"].as_duration("plays_from") if "plays_from" in entries else 0)
 
 
 def _choice(entries: dict[str, Item], key: str, choices: Sequence[str]) -> str:

@@ -3,6 +3,7 @@
 import json
 import random
 from dataclasses import replace
+from importlib import import_module
 from math import inf, nan
 
 import pytest
@@ -22,7 +23,7 @@ from cotick.library.v2x import (
     SignalStates,
     VehicleState,
 )
-from tests.gateway.dialects.values import UTC, vehicle
+from tests.gateway.dialects.values import UTC, detailed_vehicle, perceived, person, vehicle
 
 Vanetza, EtsiUper, J2735, CnRsu = map(find_dialect, ("vanetza", "etsi-uper", "j2735", "cn-rsu"))
 ON_THE_HOUR = 1_790_002_800
@@ -77,8 +78,8 @@ def test_a_quantity_out_of_range_is_never_wrapped(dialect, field, given, etsi, s
 
 def test_our_cams_are_the_bytes_that_pycrate_would_write():
     rng = random.Random(1)
-    for _ in range(30):
-        payload = EtsiUper().encode(vehicle(rng), UTC)[0].payload
+    for make in [vehicle, detailed_vehicle] * 20:
+        payload = EtsiUper().encode(make(rng), UTC)[0].payload
         assert to_uper("CAM", from_uper("CAM", payload)) == payload
 
 
@@ -176,6 +177,96 @@ def test_a_btp_header_names_the_port():
     assert EtsiUper(btp_header=True).encode(CAR, UTC)[0].payload[:6].hex() == "07d100000202"
 
 
+def signed(data):
+    length = bytes([len(data)]) if len(data) < 128 else b"\x82" + len(data).to_bytes(2)
+    return b"\x03\x81\x00\x40\x03\x80" + length + data + random.Random(1).randbytes(90)
+
+
+def test_no_wrapper_needs_an_offset():
+    car = detailed_vehicle(random.Random(4))
+    bare, packet = heard(EtsiUper(), car), heard(EtsiUper(geonetworking=True), car)
+    by_hops = packet[:5] + b"\x51" + packet[6:]
+    to_one = packet[:5] + b"\x20" + packet[6:12] + bytes(20) + packet[12:]
+    ethernet = b"\xff" * 6 + bytes(6) + b"\x89\x47" + packet + bytes(4)
+    secured = b"\x12" + packet[1:4] + signed(packet[4:])
+    for wrapped in packet, packet[40:], by_hops, to_one, ethernet, secured, secured[4:], signed(bare):
+        assert read(EtsiUper(), wrapped) == [car]
+    assert read(EtsiUper(), packet[:5] + b"\x10" + packet[6:36]) == []  # a beacon
+
+
+@pytest.mark.parametrize("header", [b"", bytes.fromhex("03002081bc")])
+def test_a_signed_j2735_frame_is_read_unchecked(header):
+    assert read(J2735(), header + signed(heard(J2735(), CAR))) == read(J2735(), heard(J2735(), CAR))
+
+
+def test_a_j2735_unit_can_be_asked_to_sign():
+    assert b"\nSignature=True\n" in J2735(sign=True).encode(CAR, UTC)[0].payload
+
+
+@pytest.mark.parametrize(("edition", "unknown"), [(2016, 36_001), (2020, 36_111), (2024, 36_111)])
+def test_each_edition_has_its_own_unknown_time(edition, unknown):
+    value = SignalStates(None, 1, (SignalGroup(1, "red", None, None, 20.0),))
+    payload = heard(J2735(edition=edition), value)
+    [group] = from_uper("SPAT", payload[3:])["intersections"][0]["states"]
+    assert group["state-time-speed"][0]["timing"]["minEndTime"] == unknown
+    assert read(J2735(), payload) == [value]
+
+
+@pytest.mark.parametrize("dialect", [Vanetza(), EtsiUper(), J2735()], ids=repr)
+def test_a_spat_has_any_number_of_groups(dialect):
+    groups = tuple(SignalGroup(number, "green", 5.0) for number in range(1, 256))
+    assert through(dialect, SignalStates(1, 1, groups)).groups == groups
+
+
+def test_the_first_editions_vam_is_read_as_pycrate_writes_it():
+    walker = person(random.Random(2))
+    cam = from_uper("CAM", heard(EtsiUper(), VehicleState(**vars(walker) | {"reference": "front"})))["cam"]
+    _, motion = cam["camParameters"]["highFrequencyContainer"]
+    parameters = {
+        "basicContainer": cam["camParameters"]["basicContainer"],
+        "vruHighFrequencyContainer": {
+            key: motion[key] for key in ("heading", "speed", "longitudinalAcceleration")
+        },
+    }
+    header = {"protocolVersion": 1, "messageID": 14, "stationID": walker.station_id}
+    codec = import_module("pycrate_asn1dir.ITS_VAM_3").VAM_PDU_Descriptions.VAM
+    vam = codec.to_uper({"header": header, "vam": {"generationDeltaTime": 0, "vamParameters": parameters}})
+    assert read(EtsiUper(), vam) == [walker]
+
+
+@pytest.mark.parametrize("form", ["bare", "named"])
+def test_a_cpm_carries_participants_to_the_centimetre(form):
+    rng = random.Random(3)
+    for value in (perceived(rng) for _ in range(20)):
+        received = through(Vanetza(cpm=form), value)
+        assert replace(received, participants=()) == replace(value, participants=())
+        for one, meant in zip(received.participants, value.participants, strict=True):
+            assert vars(one) == pytest.approx(vars(meant), abs=3e-7)
+
+
+def test_a_cpms_axes_are_east_and_north():
+    def component(value):
+        return {"value": value, "confidence": 1}
+
+    cpm = sent(Vanetza(), Participants(9, (), 50.0, 8.0))
+    cpm["cpmContainers"][1]["containerData"]["perceivedObjects"] = [
+        {
+            "objectId": 4,
+            "position": {"xCoordinate": component(30), "yCoordinate": component(-40)},
+            "velocity": {"cartesianVelocity": {"xVelocity": component(-3), "yVelocity": component(0)}},
+            "classification": [
+                {"objectClass": {"vehicleSubClass": 5}, "confidence": 101},
+                {"objectClass": {"vruSubClass": {"pedestrian": 1}}, "confidence": 60},
+            ],
+        }
+    ]
+    [seen] = read(Vanetza(), cpm)[0].participants
+    assert RoadFrame(50, 8, 90).to_road(seen.latitude, seen.longitude)[:2] == pytest.approx(
+        (30, -40), abs=0.01
+    )
+    assert (seen.speed_mps, seen.heading_deg, seen.participant_type) == (3, 270, "pedestrian")
+
+
 def test_an_immediate_forward_request():
     (frame,) = J2735(channel=172).encode(SignalStates(1, 1, (SignalGroup(1, "red"),)), UTC)
     head, payload = frame.payload.decode().split("Payload=")
@@ -193,16 +284,17 @@ def test_a_j2735_frame_is_found_behind_a_header_that_looks_like_one():
 @pytest.mark.parametrize(
     ("dialect", "message", "cause"),
     [
-        (EtsiUper(), b"\x02\x06" + bytes(20), "IVIM is not supported"),
-        (EtsiUper(), b"\x01\x02" + bytes(60), "protocol version at offset 0 is 1"),
-        (EtsiUper(), b"\x03\x81\x00\x40\x03\x80\x29" + heard(EtsiUper(), CAR), "signed"),
-        (EtsiUper(), heard(EtsiUper(offset=4), CAR), "try offset: 4"),
+        (EtsiUper(), b"\x02\x0d" + bytes(20), "RTCMEM is not supported"),
+        (EtsiUper(), b"\x01\x02" + bytes(60), "protocol version is 1"),
+        (EtsiUper(), b"\x12\x00\x05\x01\x03\x82" + bytes(60), "encrypted"),
+        (EtsiUper(), b"\x12\x00\x05\x01\x02\x00" + bytes(60), "not IEEE 1609.2's version 3"),
+        (EtsiUper(), heard(EtsiUper(offset=78), CAR), "try offset: 78"),
         (J2735(), b"\x00\x1f\x02ab", "TIM is not supported"),
-        (J2735(), b"\x03\x81\x00\x40\x03\x80\x28" + heard(J2735(), CAR) + bytes(64), "signed"),
+        (J2735(), b"\x03\x82" + bytes(64), "encrypted"),
         (J2735(), b"ab" + heard(J2735(), CAR) + b"cd", "set offset"),
-        (J2735(), b"\x00\x14\x02ab", "at least 37 bytes"),
+        (J2735(), b"\x00\x14\x02ab", "BSM of 2 bytes is cut short"),
         (J2735(), b"Version=0.7\nPayload=zz\n", "Payload=<hex>"),
-        (Vanetza(), {"fields": {"header": {}, "cpm": {}}}, "'cpm'.* not supported"),
+        (Vanetza(), {"fields": {"header": {}, "mcm": {}}}, "'mcm'.* not supported"),
         (Vanetza(), {"latitude": 500_000_000, "longitude": 8}, "latitude 5e\\+08 is out of its range"),
         (Vanetza(), {"camParameters": {}}, "'basicContainer' is missing"),
         (Vanetza(), {"msgIssueRevision": 1, "roadSegments": []}, "not supported"),

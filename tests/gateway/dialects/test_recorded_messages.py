@@ -1,6 +1,7 @@
 """Other people's messages, which are kept beside the checkout, decode to the values recorded with them."""
 
 import json
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 from cotick.gateway.dialects import FrameError
 from cotick.gateway.dialects.registry import find_dialect
 from cotick.gateway.dialects.samples import read_sample
-from cotick.library.v2x import Hazard, Participant, Participants, RoadFrame, VehicleState
+from cotick.library.v2x import Hazard, Participant, Participants, Passage, RoadFrame, VehicleState
 
 MESSAGES = Path(__file__).resolve().parents[4] / "shared" / "v2x" / "messages"
 DIALECTS = {"etsi_uper": "etsi-uper", "j2735_uper": "j2735", "vanetza_nap": "vanetza", "openv2x": "cn-rsu"}
@@ -35,6 +36,10 @@ def decoded(name, utc=ON_THE_HOUR):
     return value
 
 
+def core_of(vehicle):
+    return replace(vehicle, role=None, lights=None, path=())
+
+
 def document(name):
     return json.loads((MESSAGES / name).read_text())
 
@@ -53,7 +58,7 @@ def expected_intersection(name):
 
 
 def test_the_etsi_cam():
-    assert decoded("etsi_uper/cam.hex") == VehicleState(
+    assert core_of(decoded("etsi_uper/cam.hex")) == VehicleState(
         3725855973, 53.5626518, 9.9761485, 12.77, 199.4, 0.5, 4.2, 1.8, 64.5, "car", 0.08
     )
 
@@ -68,7 +73,7 @@ def test_the_etsi_denm():
 @pytest.mark.parametrize("name", ["bsm_1", "bsm_2", "ode_bsm", "ode_bsm_udp_datagram"])
 def test_a_bsm(name):
     core = document(f"j2735_uper/{name.removesuffix('_udp_datagram')}.expected.json")["value"]["coreData"]
-    assert decoded(f"j2735_uper/{name}.hex") == VehicleState(
+    assert core_of(decoded(f"j2735_uper/{name}.hex")) == VehicleState(
         int(core["id"], 16),
         core["lat"] / 1e7,
         core["long"] / 1e7,
@@ -148,7 +153,7 @@ def test_one_map_in_offsets_and_in_positions():
     ],
 )
 def test_a_vanetza_cam(name, expected):
-    assert decoded(f"vanetza_nap/{name}.json") == VehicleState(*expected)
+    assert core_of(decoded(f"vanetza_nap/{name}.json")) == VehicleState(*expected)
 
 
 @pytest.mark.parametrize(("direction", "station_id"), [("in", None), ("out", 175)])
@@ -178,10 +183,10 @@ def paths(data, path=()):
 @pytest.mark.parametrize(
     ("name", "options", "ours_alone", "theirs_alone"),
     [
-        ("in_cam", {}, (), ("lowFrequency", "accelerationControl", "steeringWheel")),
+        ("in_cam", {}, (), ("accelerationControl", "steeringWheel")),
         ("in_denm", {}, (), ()),
         ("in_spatem", {}, ("moy", "timeStamp"), ()),
-        ("in_mapem", {}, ("node-XY",), ("node-LatLon", "maneuver", "speedLimits")),
+        ("in_mapem", {}, ("node-XY",), ("node-LatLon",)),
         ("legacy_flat_in_cam", {"cam": "flat"}, ("specialVehicle",), ("specialVehicle",)),
     ],
 )
@@ -204,7 +209,28 @@ def test_the_openv2x_messages():
     )
 
 
-@pytest.mark.parametrize("name", ["etsi_uper/ivim.hex", "etsi_uper/srem.hex", "openv2x/vir_up.json"])
-def test_other_kinds_are_refused(name):
+@pytest.mark.parametrize(("name", "sign", "role"), [("bsm_2", -1, None), ("ode_bsm", 1, "default")])
+def test_a_path_history_lies_behind_whichever_way_its_offsets_count(name, sign, role):
+    value, expected = decoded(f"j2735_uper/{name}.hex"), document(f"j2735_uper/{name}.expected.json")["value"]
+    crumbs = expected["partII"][0]["partII-Value"]["pathHistory"]["crumbData"]
+    assert [(round((point.latitude - value.latitude) * 1e7), point.age_s) for point in value.path] == [
+        (sign * crumb["latOffset"], crumb["timeOffset"] / 100) for crumb in crumbs
+    ]
+    assert value.role == role
+
+
+def test_the_srem():
+    value = decoded("etsi_uper/srem.hex")
+    assert (value.station_id, value.intersection_id, value.passage) == (2789528031, 123, Passage(lane=1))
+    assert (value.eta_s, value.latitude, value.heading_deg, value.role) == (57, 53.6037063, 263, "default")
+
+
+def test_the_ivim():
+    [sign] = decoded("etsi_uper/ivim.hex").signs
+    assert (sign.category, sign.code, len(sign.zones[0])) == ("warning", 378, 3)
+    assert sign.detection_zones == (((53.5413178, 9.9856636), (53.5413773, 9.986778)),)
+
+
+def test_another_kind_is_refused():
     with pytest.raises(FrameError, match="is not supported"):
-        decoded(name)
+        decoded("openv2x/vir_up.json")

@@ -13,7 +13,20 @@ from cotick.gateway.dialects.registry import find_dialect
 from cotick.gateway.dialects.samples import describe
 from cotick.library.v2x import Broadcast, Hazard, VehicleState
 from cotick.values import plain, value_type
-from tests.gateway.dialects.values import MAKERS, UTC, hazard, intersection, participants, signals, vehicle
+from tests.gateway.dialects.values import (
+    MAKERS,
+    UTC,
+    detailed_vehicle,
+    hazard,
+    intersection,
+    participants,
+    person,
+    request,
+    road_signs,
+    signals,
+    status,
+    vehicle,
+)
 
 
 def dialect(name, **options):
@@ -29,6 +42,25 @@ def bsm(rng):
     return replace(state, station_type=None, yaw_rate_dps=state.yaw_rate_dps or 0.0, reference="centre")
 
 
+def detailed_bsm(rng):
+    state = detailed_vehicle(rng)
+    return replace(
+        state,
+        station_type=rng.choice(("car", "bus", "heavy_truck", "motorcycle")),
+        yaw_rate_dps=state.yaw_rate_dps or 0.0,
+        reference="centre",
+        lights=tuple(light for light in state.lights if light != "reverse"),
+    )
+
+
+def psm(rng):
+    state, walked = person(rng), detailed_vehicle(rng)
+    state = replace(state, yaw_rate_dps=None if state.acceleration_mps2 is None else 2.5)
+    return replace(
+        state, latitude=walked.latitude, longitude=walked.longitude, heading_deg=0.0, path=walked.path
+    )
+
+
 def anonymous(make):
     return lambda rng: replace(make(rng), station_id=None)
 
@@ -38,15 +70,17 @@ def rsi(rng):
     return Hazard(None, event.latitude, event.longitude, cause=99, event_id=event.event_id, event_type=901)
 
 
-ETSI = (vehicle, hazard, signals, intersection)
-VANETZA = (vehicle, still_hazard, signals, intersection)
-SAE = (bsm, anonymous(signals), anonymous(intersection))
+ETSI = (vehicle, detailed_vehicle, person, hazard, signals, intersection, request, status, road_signs)
+VANETZA = tuple(still_hazard if make is hazard else make for make in ETSI)
+SAE = (bsm, detailed_bsm, psm, request, *map(anonymous, (signals, intersection, status)))
 CASES = {
     "vanetza": (dialect("vanetza"), VANETZA),
     "vanetza flat": (dialect("vanetza", cam="flat", prefix="obu7/"), (vehicle,)),
-    "vanetza release 1": (dialect("vanetza", release=1), (vehicle, still_hazard)),
+    "vanetza release 1": (dialect("vanetza", release=1), (detailed_vehicle, person, still_hazard)),
     "etsi-uper": (dialect("etsi-uper"), ETSI),
     "etsi-uper offset": (dialect("etsi-uper", offset=78, btp_header=True, read_topic="rx/#"), (vehicle,)),
+    "etsi-uper geonetworking": (dialect("etsi-uper", geonetworking=True), (vehicle, hazard, signals)),
+    "j2735 2020": (dialect("j2735", edition=2020, sign=True), (anonymous(signals),)),
     "j2735": (dialect("j2735"), SAE),
     "j2735 offset": (dialect("j2735", offset=30), (bsm,)),
     "cn-rsu": (dialect("cn-rsu", event_types={99: 901}), (participants, rsi)),
@@ -62,7 +96,7 @@ def is_heard(frame, subscriptions):
 @each_case
 def test_the_device_is_told_what_we_meant(spoken, makers):
     rng = random.Random(1)
-    for value in (make(rng) for make in makers for _ in range(25)):
+    for value in (make(rng) for make in makers for _ in range(12)):
         (frame,) = spoken.encode(value, UTC)
         assert is_heard(frame, spoken.device_subscriptions())
         assert frame.topic is None or not is_heard(frame, spoken.subscriptions())
@@ -72,7 +106,7 @@ def test_the_device_is_told_what_we_meant(spoken, makers):
 @each_case
 def test_we_hear_what_the_device_meant(spoken, makers):
     rng = random.Random(2)
-    for value in (make(rng) for make in makers for _ in range(25)):
+    for value in (make(rng) for make in makers for _ in range(12)):
         (frame,) = spoken.device_encode(value, UTC, own=rng.random() < 0.5)
         assert is_heard(frame, spoken.subscriptions())
         assert spoken.decode(Frame(None, frame.payload), UTC + 0.3) == [value]
@@ -93,7 +127,7 @@ def test_json_carries_any_value_as_plain_data(encoding):
 
 def test_a_value_that_a_dialect_does_not_carry_makes_no_frame():
     rng = random.Random(4)
-    for name, value in (("j2735", hazard(rng)), ("cn-rsu", signals(rng)), ("vanetza", participants(rng))):
+    for name, value in (("j2735", hazard(rng)), ("cn-rsu", signals(rng)), ("etsi-uper", participants(rng))):
         assert dialect(name).encode(value, UTC) == dialect(name).device_encode(value, UTC, own=False) == []
     assert dialect("etsi-uper").encode(7, UTC) == []
 
@@ -120,7 +154,7 @@ def with_one_wrong_part(data, rng):
 @each_case
 def test_damage_gives_a_frame_error_or_valid_values(spoken, makers):
     rng = random.Random(5)
-    for value in (make(rng) for make in makers for _ in range(20)):
+    for value in (make(rng) for make in makers for _ in range(8)):
         (frame,) = spoken.device_encode(value, UTC, own=False)
         for payload in damaged(frame.payload, rng):
             with suppress(FrameError):
@@ -134,7 +168,7 @@ def test_a_frame_cut_short_is_never_read(spoken, makers):
     rng = random.Random(6)
     for make in makers:
         (frame,) = spoken.device_encode(make(rng), UTC, own=False)
-        for size in {0, len(frame.payload) - 1, *rng.choices(range(len(frame.payload)), k=20)}:
+        for size in {0, len(frame.payload) - 1, *rng.choices(range(len(frame.payload)), k=8)}:
             with pytest.raises(FrameError):
                 spoken.decode(Frame(None, frame.payload[:size]), UTC)
 

@@ -11,8 +11,29 @@ from xml.etree import ElementTree
 import pytest
 
 from cotick.gateway.dialects.registry import find_dialect
-from cotick.library.v2x import Hazard, IntersectionMap, Lane, SignalState, SignalStates, VehicleState
-from tests.gateway.dialects.values import UTC, hazard, intersection, signals, vehicle
+from cotick.library.v2x import (
+    Hazard,
+    IntersectionMap,
+    Lane,
+    PriorityRequest,
+    PriorityStatus,
+    RoadSigns,
+    Role,
+    SignalState,
+    SignalStates,
+    VehicleState,
+)
+from tests.gateway.dialects.values import (
+    UTC,
+    detailed_vehicle,
+    hazard,
+    intersection,
+    request,
+    road_signs,
+    signals,
+    status,
+    vehicle,
+)
 from tests.system import require
 
 ITS_MS = 717_084_805_500
@@ -67,6 +88,12 @@ def cam(value):
         "yawRateValue": steps(value.yaw_rate_dps, 100, 32_767),
         "curvatureValue": [1023],
         "speedConfidence": [127],
+        "vehicleRole": [get_args(Role).index(value.role)] if value.role else [],
+        "leftTurnSignalOn": ["left" in value.lights] if value.role else [],
+        "deltaLatitude": [
+            round((then.latitude - later.latitude) * 1e7) for later, then in pairwise((value, *value.path))
+        ],
+        "pathDeltaTime": [17, *[125] * 22][: len(value.path)],
     }
 
 
@@ -121,10 +148,56 @@ def mapem(value):
         "y": [round((end[1] - start[1]) * 100) for start, end in hops],
         "lane": [link.to_lane for link in links],
         "signalGroup": given(*(link.signal_group for link in links)),
+        "connectionID": given(*(link.connection_id for link in links)),
+        "ingressApproach": given(*(lane.ingress_approach for lane in value.lanes)),
+        "NodeAttributeXY": [1 for lane in value.lanes if lane.stop_line],
+        "speed": given(value.speed_limit_mps, *(lane.speed_limit_mps for lane in value.lanes), scale=50),
+        "maneuverLeftAllowed": [
+            "left" in one.manoeuvres
+            for lane in value.lanes
+            for one in (lane, *lane.connections)
+            if one.manoeuvres
+        ],
+    }
+
+
+def arrival(value):
+    minutes, ms = divmod(MS_OF_MINUTE + round((value.eta_s or 0) * 1000), 60_000)
+    has_eta = value.eta_s is not None
+    return {
+        "minute": [MINUTE_OF_YEAR + minutes] * has_eta,
+        "second": [MS_OF_MINUTE, *[ms] * has_eta],
+        "duration": given(value.duration_s, scale=1000),
+        "lane": given(value.passage.lane, value.passage.to_lane),
+    }
+
+
+def srem(value):
+    return arrival(value) | {
+        "messageID": [9],
+        "stationID": [value.station_id] * 2,
+        "requestType": [1 + ("request", "update", "cancel").index(value.action)],
+        "lat": given(value.latitude, scale=1e7),
+        "transitSchedule": given(value.ahead_of_schedule_s, scale=0.1),
+    }
+
+
+def ssem(value):
+    return arrival(value) | {"messageID": [10], "stationID": [value.station_id, value.requester_id]}
+
+
+def ivim(value):
+    return {
+        "messageID": [6],
+        "iviIdentificationNumber": [value.message_id],
+        "nature": [sign.code // 100 for sign in value.signs],
+        "serialNumber": [sign.code % 100 for sign in value.signs],
+        "speedLimitMax": given(*(sign.speed_limit_mps for sign in value.signs), scale=3.6),
     }
 
 
 MEANT = {VehicleState: cam, Hazard: denm, SignalStates: spatem, IntersectionMap: mapem}
+MEANT |= {PriorityRequest: srem, PriorityStatus: ssem, RoadSigns: ivim}
 
 
 def numbers(shown):
@@ -134,7 +207,8 @@ def numbers(shown):
 
 def test_tshark_decodes_every_kind_to_the_values_we_meant():
     rng = random.Random(1)
-    values = [make(rng) for make in (vehicle, hazard, signals, intersection) for _ in range(25)]
+    makers = vehicle, detailed_vehicle, hazard, signals, intersection, request, status, road_signs
+    values = [make(rng) for make in makers for _ in range(12)]
     values += [VehicleState(2**32 - 1), replace(hazard(rng), ended=True)]
     long_lane = IntersectionMap(1, 1, 0.0, 0.0, (Lane(1, ((1.0, 0.0), (1113.19, 0.0))),))
     dialect = find_dialect("etsi-uper")()

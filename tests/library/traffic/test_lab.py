@@ -4,6 +4,7 @@ import math
 import subprocess
 import sys
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
@@ -208,3 +209,49 @@ def test_without_a_site_there_is_no_projection_and_no_broadcast():
         "False",
         "detected",
     ]
+
+
+def test_a_car_that_changes_its_station_id_stays_one_car():
+    reports = [*cams(0.1, 3, -300, step_s=0.1), *cams(3.1, 8, -270, step_s=0.1, station_id=777)]
+    lab = Lab(8, reports, site=QUIET)
+    assert list(lab.cars(8)) == [REAL] and not any(lab.traffic(second)["twins"] for second in range(9))
+    assert lab.cars(8)[REAL]["position_m"] == pytest.approx(-221, abs=0.1)
+
+
+def test_a_unit_on_the_bench_is_no_second_car_under_a_new_id_either():
+    site = {"bench_car": "host", "bench_station_id": 42, **QUIET}
+    lab = Lab(3, [*cams(0.5, 1.5, -300), *cams(2, 3, -285, station_id=9)], site=site, booked=[booked("host")])
+    assert set(lab.cars(3)) == {"host"}
+
+
+def test_the_run_says_who_was_never_on_the_road(caplog):
+    inputs = [*cams(0.5, 2, -300), *cams(0.5, 2, -200, left_m=-6.75, station_id=43)]
+    inputs += [cam(1, 0, latitude=None, station_id=44), spat(1, "red", "red", intersection_id=13)]
+    Lab(2, inputs, site=QUIET)
+    assert sorted(caplog.messages) == [
+        "intersection 13 is not simulated here, where 12 is",
+        "station 43 was never on the road: it came no nearer than 5 m",
+        "station 44 was never on the road: it gave no position",
+    ]
+
+
+@pytest.mark.parametrize("cross", ["green", "permissive_green", "amber"])
+def test_a_controller_that_lets_both_streets_go_fails_the_run(cross):
+    script = [spat(0.5, "green", "red"), spat(1.5, "green", cross)]
+    with pytest.raises(cotick.RunError, match=f"at 1.5 s: .* group 1 is green while group 2 is {cross}"):
+        Lab(2, script, site=QUIET)
+
+
+def test_or_if_the_site_says_so_stops_both():
+    lab = Lab(
+        2, [spat(0.5, "green", "red"), spat(1.5, "green", "green")], site={"on_conflict": "red", **QUIET}
+    )
+    assert [lab.traffic(second)["lights"]["colour"] for second in (1, 2)] == ["green", "red"]
+
+
+def test_without_a_rate_the_neighbours_keep_to_etsis_rules():
+    lab = Lab(4, cams(0.05, 4, -380, left_m=3.5), site={"cam_hz": None, **QUIET}, booked=[booked("a")])
+    sent = lab.sent("vehicles", "VehicleState")
+    assert [later - time for (time, _), (later, _) in pairwise(sent)] == pytest.approx([0.3] * 10)
+    assert [value["role"] for _, value in sent[:3]] == ["default", None, "default"]
+    assert along(sent[-1][1]["path"][-1]) == pytest.approx(along(sent[0][1]), abs=0.02)

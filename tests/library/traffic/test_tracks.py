@@ -7,8 +7,8 @@ import pytest
 from cotick import ModelError
 from cotick.library.traffic import Road, Site
 from cotick.library.traffic.lab.layout import Layout
-from cotick.library.traffic.lab.tracks import follow, sightings
-from cotick.library.v2x import Participant, Participants, RoadFrame, VehicleState
+from cotick.library.traffic.lab.tracks import placed
+from cotick.library.v2x import Participant, Participants, RoadFrame, Tracker, VehicleState
 from tests.library.traffic.lab_rig import SITE, at
 
 LAYOUT = Layout(Site(**SITE), Road())
@@ -20,10 +20,10 @@ def report(*where, **fields):
 
 
 def tracks(*reports, step_s=0.1):
-    found = [None]
+    tracker, found = Tracker(), [None]
     for number, one in enumerate(reports):
-        [sighting] = sightings(one)
-        found.append(follow(found[-1], sighting, LAYOUT, number * step_s))
+        moved = tracker.hear(one, number * step_s)
+        found.append(placed(moved[0], LAYOUT, found[-1]) if moved else found[-1])
     return found[1:]
 
 
@@ -70,7 +70,7 @@ def test_off_the_road_or_nowhere_is_no_car(one):
 def test_units_and_nameless_stations_are_no_road_users():
     unit = Participants(9, (Participant(0, **at(-9), participant_type="roadside_unit"),))
     for one in unit, report(-9, station_type="roadside_unit"), report(-9, station_id=None):
-        assert not list(sightings(one))
+        assert not Tracker().hear(one, 0)
 
 
 def test_a_report_without_a_position_changes_nothing():

@@ -2,9 +2,12 @@
 
 import logging
 import math
+from collections.abc import Mapping
 from typing import Any, Final, NamedTuple, Protocol
 
+from cotick.coordinator.real_time.frame_order import WaitingFrame
 from cotick.coordinator.real_time.receipts import Receipts, voice_of
+from cotick.coordinator.real_time.senders import sender_of
 from cotick.errors import RunError, printable
 from cotick.kernel.failure import MODEL_EXCEPTIONS
 from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideNote
@@ -19,6 +22,8 @@ log = logging.getLogger(__name__)
 GATEWAY_SILENCE_S: Final = 1.0  # four heartbeats; well within a device's silence, to leave time for a restart
 _MAX_HELD: Final = 10_000
 _MAX_COMPLAINTS: Final = 100
+_MAX_SENDERS: Final = 100
+_FAIR_SAMPLE: Final = 100  # of frames, before a device is judged by those that cannot be read
 _COUNTS: Final = ("frames_in", "frames_out", "bad", "dropped", "other_stations")
 
 
@@ -32,7 +37,7 @@ class Run(Protocol):
     def check(self, outside: OutsideInput) -> OutsideInput: ...
     def has_room(self) -> bool: ...
     def submit(self, outside: OutsideInput, at_ns: int | None = None) -> None: ...
-    def submit_at_leisure(self, note: OutsideNote, at_ns: int) -> None: ...
+    def submit_frame(self, frame: WaitingFrame) -> None: ...
 
 
 class _Reading(NamedTuple):
@@ -63,6 +68,19 @@ class DeviceLink:
         self._absences: list[list[float | None]] = []
         self._own_mode = run.mode_of(device.twin.path) if device.twin else ()
         self._complaints: set[str] = set()
+        self._read = self._unread = 0  # frames since time 0
+        self._cause = ""  # of the last that was unread
+        self._has_given_input = False
+        self._senders: dict[str, None] = {}
+        self.bind_to(device.station_id)
+
+    def bind_to(self, station_id: int | None) -> None:
+        """Only this station's messages are input; with None, anybody's."""
+        self._station = None
+        if station_id is not None:
+            from cotick.coordinator.real_time.own_station import OwnStation  # no other run needs V2X
+
+            self._station = OwnStation(self.device.name, station_id)
 
     @property
     def gateway_alive(self) -> bool:
@@ -85,7 +103,9 @@ class DeviceLink:
             return "its gateway is connecting"
         if device.required and not report.connected:
             return report.problem or "its gateway cannot reach it"
-        if not (device.required and device.targets) or device.lockstep or self._heard_at is not None:
+        if not (device.required and device.targets) or device.lockstep or device.plays:
+            return None
+        if self._heard_at is not None:
             return None
         station = "" if device.station_id is None else f" of station {device.station_id}"
         if report.bad:
@@ -116,14 +136,14 @@ class DeviceLink:
             self._counts["dropped"] += self.report.dropped
         if report.problem and report.connected:
             self._complain(report.problem)
+            self._cause = report.problem
         elif report.problem and report.problem != self.report.problem:
             log.warning("device %s: %s", self.device.name, printable(report.problem[:400]))
         self.gateway, self.gateway_heard_at = gateway, self._run.clock()
         self.report = report._replace(frames=())
-        at_ns = self._run.stamp() if self.step_ns is None else self.step_ns
         for frame in report.frames:
             if frame.inbound:
-                self._take(frame, at_ns)
+                self._take(frame)
             else:
                 self._note_sent(frame)
         only_listens = not (self.device.targets or self.device.lockstep)
@@ -140,12 +160,16 @@ class DeviceLink:
         self._held = []
         self.step_ns, self.stepping_since = self.step_ns + self.device.lockstep.period_ns, None
 
-    def _take(self, frame: DeviceFrame, at_ns: int) -> None:
+    def _take(self, frame: DeviceFrame) -> None:
         own = [
             value for value in frame.values if not self._receipts.is_echo(self.device.name, value, frame.utc)
         ]
-        events = [event for value in own for event in self._events(value)]
+        misfits = self._counts["bad"]
+        events = [event for value in own for event in self._events(value, frame.utc)]
         reading = _Reading(frame, events, len(own) < len(frame.values))
+        if self._early is None and (frame.values or frame.unread):
+            is_unread = frame.unread or self._counts["bad"] > misfits
+            self._read, self._unread = self._read + (not is_unread), self._unread + is_unread
         if events and not self.device.lockstep:
             self._note_presence()
         if self._early is not None:
@@ -157,14 +181,15 @@ class DeviceLink:
         elif self.device.lockstep or self._paused:  # an instant has room for only so many microsteps
             self._counts["dropped"] += 1
         else:
-            self._submit(reading, at_ns)
+            self._submit(reading, None)
 
     def _note_sent(self, frame: DeviceFrame) -> None:
         if frame.topic != "nmea":
             self._receipts.note_on_air(self.device.name, frame.values)
-        self._submit(_Reading(frame, []), self.sent_ns)
+        self._submit(_Reading(frame, []), self.sent_ns if self.device.lockstep else None)
 
-    def _submit(self, reading: _Reading, at_ns: int) -> None:
+    def _submit(self, reading: _Reading, at_ns: int | None) -> None:
+        """With no time, it gets the one that it had on the wire."""
         if not self._run.has_room():
             self._counts["dropped"] += 1
             return
@@ -180,16 +205,12 @@ class DeviceLink:
             fields["receipt"] = True
         note = OutsideNote("device", self.device.name, fields)
         self._counts[f"frames_{direction}"] += 1
-        if frame.inbound:
-            for outside in (note, *reading.events):
-                self._run.submit(outside, at_ns)
-        else:
-            self._run.submit_at_leisure(note, at_ns)
+        self._run.submit_frame(WaitingFrame(frame.utc, frame.inbound, (note, *reading.events), at_ns))
 
-    def _events(self, value: Any) -> list[OutsideInput]:
+    def _events(self, value: Any, utc: float) -> list[OutsideInput]:
         """A value goes to each of the device's ports that it fits."""
-        station_id = value.get("station_id") if isinstance(value, dict) else None
-        if station_id is not None and self.device.station_id not in (None, station_id):
+        names_station = isinstance(value, dict) and value.get("station_id") is not None
+        if self._station and names_station and not self._station.says(value, utc):
             self._counts["other_stations"] += 1
             return []
         events, misfit = [], None
@@ -201,6 +222,11 @@ class DeviceLink:
         if misfit and not events and not _is_sound_broadcast(value):
             self._counts["bad"] += 1
             self._complain(*misfit)
+            self._cause = misfit[0]
+        if events:
+            self._has_given_input = True
+            if len(self._senders) < _MAX_SENDERS and (sender := sender_of(value)):
+                self._senders[sender] = None
         return events
 
     def _complain(self, problem: str, example: object = None) -> None:
@@ -208,6 +234,27 @@ class DeviceLink:
             self._complaints.add(problem)
             words = f"{problem}: {example}" if example else problem
             log.warning("device %s: %s", self.device.name, printable(words[:400]))
+
+    # Verdicts
+
+    def judge(self, ignored: Mapping[str, str]) -> None:
+        """At the end of the run. `ignored` says why senders were of no use to the models."""
+        device = self.device
+        self._judge_readability()
+        if device.required and device.plays and not self._has_given_input:
+            station = "" if device.station_id is None else f" of station {device.station_id}"
+            raise RunError(f"device {device.name} is required, and has played no input{station}")
+        if device.required and self._senders and self._senders.keys() <= ignored.keys():
+            sender = next(iter(self._senders))
+            raise RunError(f"device {device.name} is required, but {sender} {ignored[sender]}")
+
+    def _judge_readability(self) -> None:
+        frames = self._read + self._unread
+        if self._unread > self.device.max_unreadable * frames:
+            raise RunError(
+                f"{self._unread} of the {frames} frames of device {self.device.name} could not be read "
+                f"({printable(self._cause[:400])}); try `cotick device doctor`, or raise its max_unreadable"
+            )
 
     # Silence
 
@@ -221,6 +268,8 @@ class DeviceLink:
 
     def watch(self, listened_until: float) -> None:
         """Silence counts only up to the moment before which every packet has been read."""
+        if self._read + self._unread >= _FAIR_SAMPLE:
+            self._judge_readability()
         device, since, limit_s = self.device, self._heard_at, to_seconds(self.device.silence_ns)
         if device.lockstep:
             since, limit_s = self.stepping_since, to_seconds(device.lockstep.deadline_ns)

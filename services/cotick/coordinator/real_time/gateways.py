@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 from cotick.coordinator.real_time.device_link import GATEWAY_SILENCE_S, DeviceLink
 from cotick.coordinator.real_time.pacer import Pacer
+from cotick.errors import InputError
 from cotick_protocol.codec import CodecError, pack
-from cotick_protocol.devices import DeviceOrder, DeviceReport
+from cotick_protocol.devices import DeviceOrder, DeviceReport, Guest
 from cotick_protocol.envelope import Assembler, Envelope, Kind, decode
 from cotick_protocol.frames import Dismissal
 
@@ -29,7 +30,16 @@ class Gateways:
     def receive(self, device: str, envelope: Envelope) -> bool:
         """Whether the packet was news."""
         device_link = self._pacer.device_links.get(device)
-        if device_link is None or envelope.kind != Kind.DEVICE_REPORT:
+        if envelope.kind != Kind.DEVICE_REPORT:
+            raise CodecError("this is not a gateway's report")
+        is_stranger = device_link is None or envelope.sender != device_link.gateway
+        if is_stranger and (guest := _guest_in(envelope)):
+            try:
+                device_link = self._pacer.admit(device, guest)
+            except InputError as error:
+                self._send(device, Kind.DISMISSAL, envelope.sender, 0, pack(Dismissal("refused", str(error))))
+                return False
+        if device_link is None:
             raise CodecError("this is not the report of a device of this run")
         if envelope.sequence <= self._taken.get(envelope.sender, 0):
             return False
@@ -74,3 +84,9 @@ class Gateways:
         for device, gateway, order in orders:
             self._sequence += 1
             self._send(device, Kind.DEVICE_ORDER, gateway, self._sequence, pack(order))
+
+
+def _guest_in(envelope: Envelope) -> Guest | None:
+    """Only a report in one packet is looked at. A gateway's heartbeats are such."""
+    body = Assembler().add(envelope)
+    return None if body is None else decode(DeviceReport, body).guest

@@ -8,7 +8,7 @@ import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Final
+from typing import Any, Final, NoReturn
 
 from cotick.coordinator.real_time.figures import Delays, Trend
 from cotick.errors import RunError
@@ -17,6 +17,8 @@ from cotick_protocol.time import LagPolicy, to_nanoseconds, to_seconds
 log = logging.getLogger(__name__)
 
 _WARN_EVERY_S: Final = 10.0
+_MOST_ARREARS_S: Final = 5.0
+_NOTABLE_S: Final = 1.0
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Pacing:
     pace: float  # simulated seconds to a second
     on_lag: LagPolicy
     max_lag_s: float
+    with_hardware: bool = False  # which does not wait, so the run must not stay behind
 
 
 class PacedClock:
@@ -40,16 +43,20 @@ class PacedClock:
         self._overruns = 0
         self._slipped_s = 0.0
         self._warned_at = -math.inf
+        self._measured_at = 0.0
+        self._measured_s = self._behind_s = 0.0  # of wall time: between all steps, and between overruns
+        self._arrears_s = 0.0  # grows with the latter, and shrinks with the rest
 
     def set_going(self, time_ns: int) -> None:
         """Makes this the simulated time that is due now."""
         self.anchor = self._clock() - to_seconds(time_ns) / self.pacing.pace
+        self._measured_at = self._clock()
         if self._first_anchor is None:
             self._first_anchor = self.anchor
 
     def halt(self, next_ns: int | None) -> None:
         self._last_stamp_ns = self.stamp() if next_ns is None else min(self.stamp(), next_ns)
-        self.anchor = None
+        self.anchor, self.lateness_s = None, 0.0
 
     def go_on(self, time_ns: int) -> None:
         self.set_going(max(time_ns, self._last_stamp_ns))
@@ -70,18 +77,26 @@ class PacedClock:
             self._last_stamp_ns = max(self._last_stamp_ns, now_ns)
         return self._last_stamp_ns
 
-    def begin_step(self, time_ns: int) -> bool:
-        """Whether this opens an instant. Its later microsteps are the step's work, and not its lateness."""
-        if time_ns == self._step_ns:
-            return False
-        self._step_ns = time_ns
-        self._measure(time_ns)
-        return True
-
-    def _measure(self, time_ns: int) -> None:
+    def time_at(self, moment: float) -> int:
+        """The simulated time that was due at this reading of the clock, which is past."""
         assert self.anchor is not None
-        now = self._clock()
-        self.lateness_s = now - self.due(time_ns)
+        return min(self.stamp(), to_nanoseconds((moment - self.anchor) * self.pacing.pace))
+
+    def begin_step(self, time_ns: int, known_at: float = -math.inf) -> bool:
+        """Whether this opens a step. Its later microsteps are the step's work, and not its lateness.
+
+        Input is not late before `known_at`, when it reached the run. That is infinite for mere records.
+        """
+        is_new, self._step_ns = time_ns != self._step_ns, time_ns
+        if is_step := is_new and known_at < math.inf:
+            self._measure(time_ns, known_at)
+        return is_step
+
+    def _measure(self, time_ns: int, known_at: float) -> None:
+        assert self.anchor is not None
+        now, was_behind = self._clock(), self.behind
+        self.lateness_s = now - max(self.due(time_ns), known_at)
+        self._count_arrears(now, was_behind and self.behind)
         self._lateness.add(self.lateness_s)
         self._trend.add(now, self.lateness_s)
         if not self.behind:
@@ -90,12 +105,36 @@ class PacedClock:
         news = f"the run is {1000 * self.lateness_s:.0f} ms behind the clock at {to_seconds(time_ns):.12g} s"
         if self.pacing.on_lag == "abort":
             raise RunError(f"{news}, more than the {1000 * self.pacing.max_lag_s:g} ms that --max-lag allows")
+        if self._arrears_s > _MOST_ARREARS_S:
+            self._fail_for_lag()
         if self.pacing.on_lag == "slip":
             self.anchor += self.lateness_s
             self._slipped_s += self.lateness_s
         if now - self._warned_at >= _WARN_EVERY_S:
             self._warned_at = now
             log.warning("%s (--on-lag %s)", news, self.pacing.on_lag)
+
+    def _count_arrears(self, now: float, stays_behind: bool) -> None:
+        """One stall is not counted, however long: only the time from one overrun to the next."""
+        span_s, self._measured_at = now - self._measured_at, now
+        self._measured_s += span_s
+        if stays_behind and self.pacing.with_hardware and self.pacing.on_lag != "slip":
+            self._behind_s += span_s
+            self._arrears_s += span_s
+        else:
+            self._arrears_s = max(0.0, self._arrears_s - span_s)
+
+    def judge(self) -> None:
+        """At the end, for a run that was too short to have failed on the way."""
+        if self._behind_s > max(_NOTABLE_S, self._measured_s / 2):
+            self._fail_for_lag()
+
+    def _fail_for_lag(self) -> NoReturn:
+        raise RunError(
+            f"the run has been more than {1000 * self.pacing.max_lag_s:g} ms behind the clock for "
+            f"{self._behind_s:.1f} s, and its devices do not wait; lighten the model, or accept that with "
+            "a larger --max-lag or with --on-lag slip"
+        )
 
     @property
     def behind(self) -> bool:

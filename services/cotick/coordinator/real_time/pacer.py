@@ -8,15 +8,18 @@ notes a tag before anything of it leaves, and a tag that is replayed from the jo
 import logging
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Final
 
 from cotick.coordinator.real_time.device_link import DeviceLink
+from cotick.coordinator.real_time.frame_order import FrameOrder, WaitingFrame
 from cotick.coordinator.real_time.load_shedding import LoadShedding
 from cotick.coordinator.real_time.paced_clock import PacedClock, Pacing
 from cotick.coordinator.real_time.receipts import Receipts, voice_of
-from cotick.errors import RunError
-from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideNote, find
+from cotick.coordinator.real_time.senders import ignored_senders
+from cotick.errors import InputError, RunError, printable
+from cotick.kernel.outside import OutsideEvent, OutsideInput, find
 from cotick.kernel.time_manager import Move
 from cotick.runs.folder import Manifest
 from cotick.scenario.devices import Device
@@ -25,9 +28,10 @@ from cotick.simulation.limits import Limit
 from cotick.simulation.observers import Observer
 from cotick.simulation.simulation import Simulation
 from cotick.simulation.status import Obstacle, RealTimeStatus
-from cotick_protocol.devices import DeviceOrder, DeviceReport
-from cotick_protocol.frames import Record
+from cotick_protocol.devices import DeviceOrder, DeviceReport, Guest
+from cotick_protocol.frames import FinalState, Record
 from cotick_protocol.messages import Switch
+from cotick_protocol.names import name_fault
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +40,8 @@ _REPEAT_STEP_S: Final = 0.25
 _FIRST_REMINDER_S: Final = 3.0
 _REMINDER_S: Final = 15.0
 _MAX_WAITING: Final = 20_000
-_MAX_UNRECORDED: Final = 500
+_MAX_DEVICES: Final = 1000
+_LISTED: Final = 10
 _LAST_WORD_S: Final = 0.2  # for the gateways to send the last output, and to report that they have
 
 
@@ -63,21 +68,29 @@ class Pacer(Limit, Observer):
         self._simulation = simulation
         self._note_told = note_told
         self._utc_offset = time.time() - clock()
-        self._pacing = Pacing(manifest.pace, manifest.on_lag, manifest.max_lag_s)
+        with_hardware = not all(device.lockstep for device in devices.values())
+        self._pacing = Pacing(manifest.pace, manifest.on_lag, manifest.max_lag_s, with_hardware)
         self.paced_clock = self._last_paced_clock = PacedClock(self._pacing, clock) if manifest.pace else None
         self._load_shedding: LoadShedding | None = None
         self._receipts = Receipts(
             {device.station_id for device in devices.values() if device.station_id is not None}
         )
         self.device_links = {
-            name: DeviceLink(device, self, self._receipts) for name, device in devices.items()
+            name: DeviceLink(device, self, self._receipts)
+            for name, device in devices.items()
+            if not device.is_vacant
         }
+        self._devices = devices
+        self._guests: dict[str, str] = {}  # the entry that has admitted each
         self._patience_s = patience_s
         self._waiting_since: float | None = None
         self._remind_at = 0.0
         self._paused = False
         self._stepped_at: dict[str, float] = {}
-        self._sent: list[Input] = []
+        self._frames = FrameOrder()
+        self._frame_ns = 0  # of the last burst that has been submitted
+        self._known_at: dict[int, float] = {}  # by the instants that frames have opened
+        self._ignored: dict[str, str] = {}
         self._told_at = -math.inf
         self._ticked_at = clock()
         if any(device.watched_ports for device in devices.values()):
@@ -101,20 +114,46 @@ class Pacer(Limit, Observer):
         return self.paced_clock.stamp() if self.paced_clock and not self._simulation.pause else 0
 
     def has_room(self) -> bool:
-        return self._simulation.backlog + len(self._sent) < _MAX_WAITING
+        return self._simulation.backlog + len(self._frames.waiting) < _MAX_WAITING
 
     def submit(self, outside: OutsideInput, at_ns: int | None = None) -> None:
         at_ns = self.stamp() if at_ns is None else at_ns
         self._simulation.submit(Input(outside, at_ns))
 
-    def submit_at_leisure(self, note: OutsideNote, at_ns: int) -> None:
-        self._sent.append(Input(note, at_ns))
+    def submit_frame(self, frame: WaitingFrame) -> None:
+        self._frames.waiting.append(frame)
+
+    def _submit_frames(self) -> bool:
+        """Whether any were ready."""
+        now = self.clock()
+        bursts = self._frames.release(now + self._utc_offset)
+        for burst in bursts:
+            inputs = [outside for frame in burst for outside in frame.inputs]
+            at_ns = burst[0].at_ns
+            if at_ns is None:
+                at_ns = self._instant_for(burst[0], now if len(inputs) > len(burst) else math.inf)
+            for outside in inputs:
+                self._simulation.submit(Input(outside, at_ns))
+        return bool(bursts)
+
+    def _instant_for(self, frame: WaitingFrame, known_at: float) -> int:
+        """Its time on the wire, or if the run has passed that, the next there is. No two bursts share one."""
+        simulation, paced_clock = self._simulation, self.paced_clock
+        if not paced_clock or paced_clock.anchor is None or simulation.pause:
+            return 0
+        on_wire_ns = paced_clock.time_at(frame.utc - self._utc_offset)
+        self._frame_ns = at_ns = max(on_wire_ns, self._frame_ns + 1, simulation.now_ns + 1)
+        until_ns = simulation.time_manager.until_ns
+        if until_ns is not None and at_ns >= until_ns:  # the last step's output leaves after the end
+            return at_ns if frame.inbound else until_ns
+        self._known_at[at_ns] = known_at
+        return at_ns
 
     # Holding time
 
     @property
     def binds(self) -> bool:
-        return bool(self._simulation.pace or self.paced_clock or self.device_links)
+        return bool(self._simulation.pace or self.paced_clock or self._devices)
 
     @property
     def has_slack(self) -> bool:
@@ -123,14 +162,11 @@ class Pacer(Limit, Observer):
     def hold(self, move: Move | None) -> float | None:
         """With no move, time goes to the end of the advance."""
         next_ns = move.tag[0] if move else self._simulation.time_manager.until_ns
-        wake_at = self._held_until(next_ns, moving=move is not None)
-        # Frames that have left are recorded when there is time to spare, not between a step's microsteps.
-        if self._sent and (wake_at is not None or not move or len(self._sent) > _MAX_UNRECORDED):
-            for note in self._sent:
-                self._simulation.submit(note)
-            self._sent = []
+        # Frames that have left are recorded between instants, and not between a step's microsteps.
+        is_between = not move or next_ns != self._simulation.now_ns
+        if self._frames.waiting and is_between and self._submit_frames():
             return self.clock()
-        return wake_at
+        return self._held_until(next_ns, moving=move is not None)
 
     def _held_until(self, next_ns: int | None, *, moving: bool) -> float | None:
         simulation, pause, now = self._simulation, self._simulation.pause, self.clock()
@@ -138,6 +174,7 @@ class Pacer(Limit, Observer):
             if self.device_links and self._devices_missing(now):
                 return now + _POLL_S
             self._begin()
+            self._submit_frames()
             return now  # what the devices said while they waited comes first
         if bool(pause) != self._paused:
             self._pause_or_go_on(next_ns)
@@ -151,18 +188,21 @@ class Pacer(Limit, Observer):
         step_ns = min((step for step in steps if step <= last_ns), default=None)
         goal_ns = next_ns if step_ns is None else step_ns
         if goal_ns is None:
-            return now + _POLL_S if self.device_links else None
+            return now + _POLL_S if self._devices else None
         if self.paced_clock and not self._paused and (due := self.paced_clock.due(goal_ns)) > now:
             return due
         if step_ns is not None:
             return self._step_devices(step_ns, now)
         if not moving and now < self._told_at + _LAST_WORD_S:
             return self._told_at + _LAST_WORD_S
+        if not moving and self._frames.waiting:
+            return now + _POLL_S
+        known_at = self._known_at.pop(goal_ns, -math.inf)
         if (
             self.paced_clock
             and moving
             and not self._paused
-            and self.paced_clock.begin_step(goal_ns)
+            and self.paced_clock.begin_step(goal_ns, known_at)
             and self._load_shedding
         ):
             self._load_shedding.consider(now, self.time())
@@ -212,6 +252,15 @@ class Pacer(Limit, Observer):
                 )
         for device_link in self.device_links.values():
             device_link.begin(time_ns)
+        self._tell_time()
+
+    def _tell_time(self) -> None:
+        """A recording follows simulated time, so its gateway must hear at once when that starts or stops."""
+        for device_link in self.device_links.values():
+            if device_link.device.plays:
+                if not self.paced_clock:
+                    raise RunError(f"device {device_link.device.name} plays a recording, which needs a pace")
+                self._order(device_link, None)
 
     def _switch(self, entity: str, mode: tuple[str, ...]) -> None:
         self.submit(OutsideEvent(entity, None, Switch(mode)), 0)  # at once, not when the run has caught up
@@ -224,6 +273,7 @@ class Pacer(Limit, Observer):
             self.paced_clock.halt(next_ns)
         elif self.paced_clock:
             self.paced_clock.go_on(self._simulation.now_ns)
+        self._tell_time()
 
     def _change_pace(self, next_ns: int | None) -> None:
         if self.paced_clock:
@@ -235,6 +285,7 @@ class Pacer(Limit, Observer):
             if not self._paused:
                 paced_clock.go_on(self._simulation.now_ns)
             self.paced_clock = self._last_paced_clock = paced_clock
+        self._tell_time()
 
     def _step_devices(self, step_ns: int, now: float) -> float:
         again_at = now
@@ -248,14 +299,44 @@ class Pacer(Limit, Observer):
                 self._order(device_link, step_ns, step_to_ns=step_ns)
             if device_link.absent:
                 device_link.finish_step()
+                self._submit_frames()
             else:
                 again_at = now + _POLL_S
         return again_at
 
     # The gateways
 
+    def admit(self, name: str, guest: Guest) -> DeviceLink:
+        """Takes in a unit that was not declared. Raises InputError, with the reason, if it may not join."""
+        entry = self._devices.get(guest.entry)
+        if fault := name_fault(name):
+            raise InputError(fault)
+        if name in self._devices or self._guests.get(name, guest.entry) != guest.entry:
+            raise InputError(f"the run has a device called {name} already")
+        if not (entry and entry.admits):
+            raise InputError(f"the scenario has no device {guest.entry!r:.80} that `admits` others")
+        if known := self.device_links.get(name):
+            if known.gateway_alive:
+                return known
+            known.bind_to(guest.station_id)
+        links = [self.device_links[one] for one, host in self._guests.items() if host == guest.entry]
+        if sum(one.gateway_alive for one in links) >= entry.admits or len(links) >= _MAX_DEVICES:
+            raise InputError(f"device {guest.entry} admits {entry.admits}, and has no room for another")
+        if not known:
+            device = replace(entry.as_guest(name), station_id=guest.station_id)
+            self.device_links[name] = known = DeviceLink(device, self, self._receipts)
+            self._guests[name] = guest.entry
+            log.info("device %s is plugged in at %.12g s", name, self.time())
+            if self.began_at is not None:
+                known.begin(self._simulation.now_ns)
+                known.pause(self._paused)
+        return known
+
     def hear(self, device_link: DeviceLink, gateway: str, report: DeviceReport) -> None:
         device_link.hear(gateway, report)
+        self._frames.note_report(device_link.device.name, report)
+        if any(frame.inbound or frame.at_ns is not None for frame in self._frames.waiting):
+            self._submit_frames()
         if not report.frames:
             self._order(device_link, None)
 
@@ -286,7 +367,23 @@ class Pacer(Limit, Observer):
             now, device_link.sent_ns = self.clock(), time_ns or device_link.sent_ns
             due = self.paced_clock.due(time_ns) if self.paced_clock and time_ns is not None else now
             order = DeviceOrder(now + self._utc_offset, due + self._utc_offset, **content)
+            if self.paced_clock and (anchor := self.paced_clock.anchor) is not None:
+                pace = self.paced_clock.pacing.pace
+                order = order._replace(time_s=(now - anchor) * pace, pace=pace)
+            if order.values and device_link.gateway_alive and not device_link.device.lockstep:
+                self._frames.note_order(device_link.device.name, order.utc)
             self.send(device_link.device.name, device_link.gateway, order)
+
+    def judge(self, final: Iterable[FinalState], *, is_whole: bool) -> None:
+        """Raises RunError if a run that has come to its end says nothing that a lab could trust."""
+        self._ignored = ignored_senders(final)
+        for sender, reason in list(self._ignored.items())[:_LISTED]:
+            log.warning("%s", printable(f"{sender} {reason}"[:400]))
+        if is_whole:
+            for device_link in self.device_links.values():
+                device_link.judge(self._ignored)
+            if self._last_paced_clock:
+                self._last_paced_clock.judge()
 
     @property
     def has_hosts(self) -> bool:
@@ -302,7 +399,7 @@ class Pacer(Limit, Observer):
             figures["devices"] = {
                 name: device_link.figures() for name, device_link in self.device_links.items()
             }
-        return figures
+        return figures | ({"ignored_senders": self._ignored} if self._ignored else {})
 
     def status(self) -> RealTimeStatus:
         lateness_s = self.paced_clock.lateness_s if self.paced_clock else None

@@ -73,6 +73,7 @@ class Receipts:
         on_air = self._on_air.total() - self._on_air[device]
         return {
             "receipts": latencies.count,
+            "offered": on_air,
             "delivery_ratio": round(min(1.0, latencies.count / on_air), 4) if on_air else None,
             "latency_ms": latencies.in_milliseconds(),
         }

@@ -1,11 +1,12 @@
 """ASN.1 values as Python trees, and pycrate, which turns those into UPER and back."""
 
+import unicodedata
 from functools import cache
 from threading import Lock
 from typing import Any, Final
 
 from cotick.gateway.dialects.base import FrameError
-from cotick.gateway.dialects.units import Scale
+from cotick.gateway.dialects.units import Scale, number, whole
 from cotick.library.extras import import_extra
 
 Tree = dict[str, Any]
@@ -15,6 +16,11 @@ _HOMES: Final = {
     "DENM": ("ITS_DENM_3", "DENM_PDU_Descriptions"),
     "SPATEM": ("ITS_IS", "SPATEM_PDU_Descriptions"),
     "MAPEM": ("ITS_IS", "MAPEM_PDU_Descriptions"),
+    **{name: ("ITS_IS", f"{name}_PDU_Descriptions") for name in ("IVIM", "SREM", "SSEM")},
+    **dict.fromkeys(
+        ("ExteriorLights", "LightBarSirenInUse", "SpecialTransportType", "VehicleRole"),
+        ("ITS_IS", "ITS_Container"),
+    ),
 }
 _INTERSECTION_TYPES: Final = ("ITS_IS", "DSRC")
 
@@ -27,7 +33,11 @@ def asn1_type(name: str) -> Any:
     package, module = _HOMES.get(name, _INTERSECTION_TYPES)
     # Or it prints a line on standard output for each extension that it does not know.
     import_extra("pycrate_asn1rt.asnobj").ASN1Obj._SILENT = True
-    return getattr(getattr(import_extra(f"pycrate_asn1dir.{package}"), module), name.replace("-", "_"))
+    codec = getattr(getattr(import_extra(f"pycrate_asn1dir.{package}"), module), name.replace("-", "_"))
+    if name in ("SPAT", "SPATEM"):
+        # J2735's later editions let a time mark go up to 36111, in the same bits. We check what we read.
+        codec._SAFE_BND = False
+    return codec
 
 
 def from_uper(name: str, data: bytes) -> Tree:
@@ -56,8 +66,23 @@ def bit_numbers(type_name: str) -> dict[str, int]:
     return dict(asn1_type(type_name)._cont.items())
 
 
+@cache
+def _code_names(type_name: str) -> tuple[str, ...]:
+    """Of an ENUMERATED type, whose codes count from 0."""
+    return tuple(asn1_type(type_name)._cont)
+
+
+def ascii_name(text: str | None) -> str | None:
+    """As a DescriptiveName can hold it."""
+    plain = unicodedata.normalize("NFKD", (text or "").replace("ß", "ss")).encode("ascii", "ignore").decode()
+    return plain[:63] or None
+
+
 class Notation:
     """How a tree spells ASN.1's constructs. This one is pycrate's; JSON dialects override it."""
+
+    unknown_mark = 36_001
+    over_an_hour_mark = 36_000
 
     def quantity(self, scale: Scale, value: float | None) -> Any:
         return scale.write(value)
@@ -78,6 +103,25 @@ class Notation:
     def read_enumerated(self, names: tuple[str, ...], item: Any) -> int:
         return names.index(item)
 
+    def code(self, type_name: str, code: int) -> Any:
+        return self.enumerated(_code_names(type_name)[code], code)
+
+    def read_code(self, type_name: str, item: Any) -> int | None:
+        """None for one that a later edition has added."""
+        names = _code_names(type_name)
+        if isinstance(item, str):
+            return names.index(item) if item in names else None
+        return code if (code := whole(item, type_name, 255)) < len(names) else None
+
+    def bit_string(self, value: int, size: int) -> Any:
+        return value, size
+
+    def read_bit_string(self, item: Any) -> int:
+        return int(item[0])
+
+    def vehicle_id(self, station_id: int) -> Any:
+        return self.choice("stationID", station_id)
+
     def bits(self, type_name: str, *names: str) -> Any:
         size = asn1_type(type_name)._const_sz.lb
         return sum(1 << (size - 1 - bit_numbers(type_name)[name]) for name in names), size
@@ -88,3 +132,6 @@ class Notation:
 
     def timestamp(self, its_time_ms: int) -> Any:
         return its_time_ms
+
+    def read_timestamp(self, item: Any) -> int:
+        return round(number(item, "a time stamp"))

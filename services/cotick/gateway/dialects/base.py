@@ -35,6 +35,10 @@ class Dialect(ABC):
     writes: ClassVar[tuple[type, ...]]
     """The classes of value that it can send to a device."""
 
+    def __init_subclass__(cls) -> None:
+        if not hasattr(cls, "name"):
+            cls.name = cls.__name__
+
     def subscriptions(self) -> tuple[str, ...]:
         """The topic filters on which the device speaks."""
         return ()

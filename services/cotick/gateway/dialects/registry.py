@@ -1,10 +1,13 @@
-"""Dialects by name: the built-in ones, then those of other packages."""
+"""Dialects by name: the built-in ones, those of other packages, and a class in a file."""
 
 from importlib.metadata import EntryPoint, entry_points
+from inspect import isabstract
 from typing import Final
 
 from cotick.errors import InputError, suggestion
 from cotick.gateway.dialects.base import Dialect
+from cotick.scenario.classes import Classes
+from cotick.scenario.source import Where
 
 GROUP: Final = "cotick.dialects"
 
@@ -32,6 +35,22 @@ def find_dialect(name: str) -> type[Dialect]:
         raise InputError(f"dialect {name!r} cannot be loaded from {entry.value}: {error}") from error
     if not (isinstance(found, type) and issubclass(found, Dialect)):
         raise InputError(f"dialect {name!r} is {entry.value}, which is not a subclass of Dialect")
+    return found
+
+
+def named_dialect(name: str, where: Where, classes: Classes) -> type[Dialect]:
+    """As a user names one, which may also be `file.py:Class` or `package.module:Class`."""
+    if ":" not in name and not name.endswith(".py"):
+        try:
+            return find_dialect(name)
+        except InputError as error:
+            raise where.error(str(error)) from None
+    found = classes.find(name, where, (Dialect,))
+    if not issubclass(found, Dialect):
+        raise where.error(f"{name} is not a subclass of Dialect")
+    missing = [part for part in ("transports", "writes") if not hasattr(found, part)]
+    if missing or isabstract(found):
+        raise where.error(f"the dialect {name} needs `{(missing or sorted(found.__abstractmethods__))[0]}`")
     return found
 
 

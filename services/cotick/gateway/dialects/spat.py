@@ -27,7 +27,7 @@ _STATE_NAMES: Final = (
 )
 _HOUR_S: Final = 3600
 _OVER_AN_HOUR: Final = 36_000
-_UNKNOWN: Final = 36_001
+_LAST_MARK: Final = 36_111  # "unknown" in J2735 from 2020 on
 _NO_MINUTE: Final = 527_040
 # Controllers go on sending a minimum end that passed minutes ago; it does not mean the next hour.
 _PAST_S: Final = 300
@@ -97,7 +97,7 @@ def _read_phase(event: Tree, now_s: float, notation: Notation) -> Phase:
 
 
 def _read_mark(mark: int | None, now_s: float) -> float | None:
-    if mark is None or whole(mark, "a time mark", 65_535) >= _OVER_AN_HOUR:
+    if mark is None or whole(mark, "a time mark", _LAST_MARK) >= _OVER_AN_HOUR:
         return None
     return round((mark / 10 - now_s + _PAST_S) % _HOUR_S - _PAST_S, 3)
 
@@ -113,16 +113,16 @@ def _write_group(group: SignalGroup, utc: float, notation: Notation) -> Tree:
 def _write_phase(phase: SignalGroup | Phase, utc: float, notation: Notation) -> Tree:
     code = _STATES.index(phase.state)
     ends = {"minEndTime": phase.min_end_s, "maxEndTime": phase.max_end_s, "likelyTime": phase.likely_end_s}
-    marks = {name: _write_mark(end_s, utc) for name, end_s in present(ends).items()}
-    timing = {"minEndTime": _UNKNOWN, **marks} if marks else None
+    marks = {name: _write_mark(end_s, utc, notation) for name, end_s in present(ends).items()}
+    timing = {"minEndTime": notation.unknown_mark, **marks} if marks else None
     return present({"eventState": notation.enumerated(_STATE_NAMES[code], code), "timing": timing})
 
 
-def _write_mark(end_s: float, utc: float) -> int:
+def _write_mark(end_s: float, utc: float, notation: Notation) -> int:
     if isnan(end_s):
-        return _UNKNOWN
+        return notation.unknown_mark
     # A mark in the hour's last minutes would be taken for one just past.
     if end_s >= _HOUR_S - _PAST_S - 0.1:
-        return _OVER_AN_HOUR
+        return notation.over_an_hour_mark
     # A receiver that keeps to the letter would take a mark in the past for one in the next hour.
     return round((utc + max(end_s, 0)) * 10) % _OVER_AN_HOUR

@@ -56,6 +56,8 @@ class Scale:
 LATITUDE: Final = Scale("latitude", 1e7, -900_000_000, 900_000_000, 900_000_001, "unavailable")
 LONGITUDE: Final = Scale("longitude", 1e7, -1_800_000_000, 1_800_000_000, 1_800_000_001, "unavailable")
 
+DELTA_DEGREES: Final = Scale("a step in degrees", 1e7, -131_071, 131_071, 131_072, "unavailable")
+
 ETSI_ALTITUDE: Final = Scale("altitude", 100, -100_000, 800_000, 800_001)
 ETSI_SPEED: Final = Scale("speed", 100, 0, 16_382, 16_383)
 ETSI_HEADING: Final = Scale("heading", 10, 0, 3600, 3601, "turn")

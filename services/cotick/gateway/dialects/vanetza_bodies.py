@@ -5,7 +5,10 @@ from typing import Any, Final
 from cotick.gateway.dialects import etsi, units
 from cotick.gateway.dialects.asn1 import Notation, Tree, bit_numbers
 from cotick.gateway.dialects.base import FrameError
-from cotick.gateway.dialects.units import Scale
+from cotick.gateway.dialects.paths import path_steps, write_step
+from cotick.gateway.dialects.positions import write_position
+from cotick.gateway.dialects.roles import ETSI_ROLES, etsi_role
+from cotick.gateway.dialects.units import Scale, present
 from cotick.library.v2x import Hazard, VehicleState
 
 
@@ -22,6 +25,10 @@ class _VanetzaNotation(Notation):
         if item in codes:
             return None
         value = units.number(item, scale.name)
+        if (
+            scale is units.DELTA_DEGREES and abs(value) >= 1
+        ):  # no step is so long: this unit does not scale it
+            return scale.read(item)
         return None if round(value * scale.steps) in codes else scale.checked(value)
 
     def choice(self, name: str, item: Any) -> Tree:
@@ -42,11 +49,20 @@ class _VanetzaNotation(Notation):
         return {name: name in names for name in bit_numbers(type_name)}
 
     def read_bit(self, type_name: str, name: str, item: Any) -> bool:
-        return bool(item[name])
+        return bool(item.get(name))
 
     def timestamp(self, its_time_ms: int) -> float:
         # The unit multiplies by 1000 and does not move the epoch.
         return its_time_ms / 1000
+
+    def read_timestamp(self, item: Any) -> int:
+        return round(units.number(item, "a time stamp") * 1000)
+
+    def bit_string(self, value: int, size: int) -> str:
+        return f"{value:0{size}b}"
+
+    def read_bit_string(self, item: Any) -> int:
+        return int(item, 2)
 
 
 NOTATION: Final = _VanetzaNotation()
@@ -80,6 +96,7 @@ _NO_ELLIPSE_2: Final = {
     "semiMinorAxisLength": 4095,
     "semiMajorAxisOrientation": 3601,
 }
+_NO_CLIMB: Final = {"deltaAltitude": 12_800}
 _CAUSE_NAMES: Final = {
     0: "reserved",
     1: "trafficCondition",
@@ -127,13 +144,11 @@ def write_flat_cam(vehicle: VehicleState) -> Tree:
 
 def write_nested_cam(vehicle: VehicleState, utc: float, release: int) -> Tree:
     quantity = NOTATION.quantity
-    position = etsi.write_position(vehicle, NOTATION)
     along = quantity(units.ETSI_ACCELERATION, vehicle.acceleration_mps2)
     if release == 1:
         acceleration = {"longitudinalAccelerationValue": along, "longitudinalAccelerationConfidence": 102}
     else:
         acceleration = {"value": along, "confidence": 102}
-        position["positionConfidenceEllipse"] = _NO_ELLIPSE_2
     motion = {
         "heading": {
             "headingValue": quantity(units.ETSI_HEADING, vehicle.heading_deg),
@@ -155,13 +170,54 @@ def write_nested_cam(vehicle: VehicleState, utc: float, release: int) -> Tree:
         },
     }
     parameters = {
-        "basicContainer": {
-            "stationType": etsi.STATION_CODES[vehicle.station_type],
-            "referencePosition": position,
-        },
+        "basicContainer": _basic_container(vehicle, release),
         "highFrequencyContainer": {"basicVehicleContainerHighFrequency": motion},
+        **(_details(vehicle) if etsi.has_details(vehicle) else {}),
     }
     return {"generationDeltaTime": units.its_time_ms(utc) % 65_536, "camParameters": parameters}
+
+
+def _basic_container(state: VehicleState, release: int) -> Tree:
+    position = write_position(state.latitude, state.longitude, state.altitude_m, NOTATION)
+    if release == 2:
+        position["positionConfidenceEllipse"] = _NO_ELLIPSE_2
+    return {"stationType": etsi.STATION_CODES[state.station_type], "referencePosition": position}
+
+
+def _details(vehicle: VehicleState) -> Tree:
+    role, lights = etsi_role(vehicle.role), vehicle.lights or ()
+    history = [
+        present({"pathPosition": write_step(north, east, NOTATION) | _NO_CLIMB, "pathDeltaTime": interval})
+        for north, east, interval in path_steps(vehicle)
+    ]
+    details = {
+        "vehicleRole": ETSI_ROLES.index(role),
+        "exteriorLights": {name: light in lights for light, name in etsi.LIGHTS.items()},
+        "pathHistory": history,
+    }
+    containers: Tree = {"lowFrequencyContainer": {"basicVehicleContainerLowFrequency": details}}
+    if special := etsi.SPECIAL_CONTAINERS.get(role):
+        alarms = {name: light in lights for light, name in etsi.ALARMS.items()}
+        content: Tree = {"lightBarSirenInUse": alarms} if special.has_siren else {"embarkationStatus": False}
+        if role == "special_transport":
+            content["specialTransportType"] = NOTATION.bits("SpecialTransportType")
+        containers["specialVehicleContainer"] = {special.name: content}
+    return containers
+
+
+def write_vam(person: VehicleState, utc: float, release: int) -> Tree:
+    quantity = NOTATION.quantity
+    names = ("headingValue", "headingConfidence") if release == 1 else ("value", "confidence")
+    motion = {
+        "heading": dict(zip(names, (quantity(units.ETSI_HEADING, person.heading_deg), 127), strict=True)),
+        "speed": {"speedValue": quantity(units.ETSI_SPEED, person.speed_mps), "speedConfidence": 127},
+        "longitudinalAcceleration": {
+            "longitudinalAccelerationValue": quantity(units.ETSI_ACCELERATION, person.acceleration_mps2),
+            "longitudinalAccelerationConfidence": 102,
+        },
+    }
+    parameters = {"basicContainer": _basic_container(person, release), "vruHighFrequencyContainer": motion}
+    return {"generationDeltaTime": units.its_time_ms(utc) % 65_536, "vamParameters": parameters}
 
 
 def write_denm(hazard: Hazard, utc: float, release: int) -> Tree:

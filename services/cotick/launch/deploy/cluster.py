@@ -1,5 +1,6 @@
 """What a written Kubernetes deployment needs besides `kubectl apply`: its Secret, and its results."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -9,23 +10,36 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from cotick.errors import InputError, RunError
-from cotick.launch.deploy.kubernetes import FETCH_FILE, RUN_FILE, Manifest
+from cotick.launch.deploy.kubernetes import FETCH_FILE, RUN_FILE, SOURCES_ANNOTATION, Manifest
 from cotick.launch.deploy.service import RESULTS
 from cotick.launch.deploy.setup import credentials
 from cotick.runs.folder import RunFolder
+from cotick.scenario.devices import SHARED_PASSWORD
 
 
 def secret(deployment: Path) -> Manifest:
-    """With just the keys that the manifests refer to: new passwords, and those in the environment."""
+    """With just the keys that the manifests refer to: new passwords, those in the environment, and files."""
     manifests = _read(deployment / RUN_FILE)
     metadata = manifests[0]["metadata"]  # the first object is the whole run's, and named for it
     name = metadata["name"]
     volumes = [source for source in _found("secret", manifests) if source.get("secretName") == name]
-    data = credentials((item["key"] for volume in volumes for item in volume.get("items", ())), {})
+    files = {
+        key: Path(path)
+        for text in _found(SOURCES_ANNOTATION, manifests)
+        for key, path in json.loads(text).items()
+    }
+    keys = (item["key"] for volume in volumes for item in volume.get("items", ()))
+    data = credentials((key for key in keys if key not in files), {})
+    for key, file in files.items():
+        try:
+            data[key] = file.read_text(encoding="utf-8")
+        except (OSError, UnicodeDecodeError) as error:
+            raise InputError(f"cannot read {file}, which a device's gateway needs: {error}") from None
     for variable in (source["key"] for source in _found("secretKeyRef", manifests) if source["name"] == name):
-        if not os.environ.get(variable):
+        shared = os.environ.get(SHARED_PASSWORD) if variable.startswith(SHARED_PASSWORD) else None
+        if not (password := os.environ.get(variable) or shared):
             raise InputError(f"set {variable}: the deployment takes a password from it")
-        data[variable] = os.environ[variable]
+        data[variable] = password
     if not data:
         raise InputError(f"{deployment / RUN_FILE} takes no password from a Secret named {name}")
     return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}

@@ -3,6 +3,7 @@
 import hashlib
 import ipaddress
 import os
+import stat
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final
@@ -23,6 +24,7 @@ from cotick.launch.deploy.service import (
     Port,
     Service,
 )
+from cotick.scenario.devices import SHARED_PASSWORD
 
 _SCRIPT: Final = Path(__file__).with_name("supervise.sh")
 _RESULTS_MOUNT: Final = f"./results:{RESULTS}:z"
@@ -108,11 +110,17 @@ def _container(service: Service) -> dict[str, Any]:
     cpus, memory_mib = service.limits
     return {
         "image": service.image,
-        "user": f"{service.user_id}:{service.user_id}",
+        "user": f"{_reader_of_files(service)}:{service.user_id}",
         "cap_drop": ["ALL"],
         "security_opt": ["no-new-privileges:true"],
         "deploy": {"resources": {"limits": {"cpus": f"{cpus:g}", "memory": f"{memory_mib}M"}}},
     }
+
+
+def _reader_of_files(service: Service) -> int:
+    """A mounted file keeps its owner and its mode, and a key is seldom readable by anyone else."""
+    states = (file.source.stat() for file in service.private_files)
+    return next((state.st_uid for state in states if not state.st_mode & stat.S_IROTH), service.user_id)
 
 
 def _setup(plan: Plan, recipe: Recipe, logins: list[str]) -> dict[str, Any]:
@@ -132,12 +140,18 @@ def _setup(plan: Plan, recipe: Recipe, logins: list[str]) -> dict[str, Any]:
 
 def _supervised(service: Service, plan: Plan) -> dict[str, Any]:
     environment: dict[str, str | None] = {**service.environment, **dict.fromkeys(service.secret_variables)}
+    if any(name.startswith(SHARED_PASSWORD) for name in service.secret_variables):
+        environment[SHARED_PASSWORD] = None
     if service.simulates:
         environment["SERVICE"], environment["MOST_RESTARTS"] = service.name, str(MOST_RESTARTS)
         environment["FINAL_STATUSES"] = " ".join(map(str, service.final_statuses))
     mounts = [_SCRIPT_MOUNT, f"state:{setup.STATE}{'' if service.simulates else ':ro'}"]
     mounts += [f"./config/{name}:{path}:ro,z" for name, path in service.configs]
     mounts += [f"login-{service.name}:{LOGIN_FOLDER}:ro"] if service.has_login else []
+    for file in service.private_files:
+        if ":" in str(file.source):
+            raise InputError(f"Compose cannot mount {file.source}, since its path has a colon; move it")
+        mounts.append(f"{file.source}:{file.path}:ro,z")
     if service.storage:
         mounts.append(
             _RESULTS_MOUNT if service.storage == RESULTS else f"data-{service.name}:{service.storage}"

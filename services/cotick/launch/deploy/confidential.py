@@ -32,7 +32,7 @@ _TELLING_NAME: Final = re.compile(
 )
 _PLAINLY_DATA: Final = re.compile(rb"[-+]?(?:\d{1,3}|\d*\.\d+)|\{.*\}|\[.*\]")  # four digits may be a PIN
 _SOURCE_SUFFIXES: Final = (".py", ".pyi", ".js", ".mjs", ".cjs", ".ts", ".sh")
-_PASSWORD_VARIABLES: Final = ("COTICK_PASSWORD", "COTICK_DEVICE_PASSWORD")
+_PASSWORD_VARIABLE: Final = re.compile(r"COTICK_PASSWORD|COTICK_DEVICE_PASSWORD(_\w+)?")
 _FILE_VARIABLES: Final = {"COTICK_PASSWORD_FILE": "a password", "COTICK_KEY_FILE": "a private key"}
 
 
@@ -41,7 +41,8 @@ def secret_in(file: Path) -> str | None:
     head = _head(file)
     if _TEXT_KEY.search(head) or _KEY_OPENING.match(head):
         return "a private key"
-    passwords = {os.fsencode(os.environ.get(name, "")).strip() for name in _PASSWORD_VARIABLES} - {b""}
+    variables = filter(_PASSWORD_VARIABLE.fullmatch, os.environ)
+    passwords = {os.fsencode(os.environ[name]).strip() for name in variables} - {b""}
     if head.strip() in passwords or _HASHED_LOGIN.search(head):
         return "a password"
     for variable, secret in _FILE_VARIABLES.items():

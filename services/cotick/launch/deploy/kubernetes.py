@@ -6,12 +6,12 @@ Prometheus and Grafana are Deployments, since they must outlive the coordinator 
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Final, TypeAlias
 
-from cotick.errors import InputError
+from cotick.errors import InputError, suggestion
 from cotick.launch.deploy.image import Recipe, is_local
 from cotick.launch.deploy.output import Files, escaped, header, to_yaml, without_blanks
 from cotick.launch.deploy.plan import METRICS_PORT, Plan
@@ -34,6 +34,7 @@ Manifest: TypeAlias = dict[str, Any]
 
 RUN_FILE: Final = "run.yaml"
 FETCH_FILE: Final = "fetch/pod.yaml"  # below the others, so that `kubectl apply -f DIR` passes it by
+SOURCES_ANNOTATION: Final = "cotick/login-files"  # of a Job: by their keys in the Secret, where its files are
 
 _DATA: Final = RESULTS.rpartition("/")[0]  # the volume's top may hold a lost+found
 _API_VERSIONS: Final = {"Job": "batch/v1", "Deployment": "apps/v1"}
@@ -49,6 +50,7 @@ class Kubernetes:
     storage_class: str | None = None
     storage_mib: int = 5 * 1024
     device_service: str = "NodePort"
+    node_ports: Mapping[str, int] = field(default_factory=dict)  # by DEVICE, or DEVICE.nmea
     log_format = "json"
 
     def __post_init__(self) -> None:
@@ -89,6 +91,11 @@ class Kubernetes:
         }
 
     def _run(self, plan: Plan) -> Iterator[Manifest]:
+        owners = [port.of for service in plan.services.values() for port in service.device_ports]
+        for name in self.node_ports.keys() - owners:
+            raise InputError(
+                f"--node-port: {name!r:.80} has no port to listen on; {suggestion(name, owners)}"
+            )
         used = {name for service in plan.services.values() for name, _ in service.configs}
         if data := {name: _text(content) for name, content in plan.configs.items() if name in used}:
             if len(json.dumps(data)) > _MOST_CONFIG_BYTES:
@@ -124,8 +131,9 @@ class Kubernetes:
 
     def _endpoint(self, plan: Plan, name: str, pod: str, ports: Sequence[Port], **kind: str) -> Manifest:
         listed = [
-            {"name": f"{protocol}-{number}", "port": number, "protocol": protocol.upper()}
-            for number, protocol, _ in ports
+            {"name": f"{port.protocol}-{port.number}", "port": port.number, "protocol": port.protocol.upper()}
+            | without_blanks({"nodePort": self.node_ports.get(port.of)})
+            for port in ports
         ]
         # A pod is ready when all of its containers are, and the coordinator needs the bus before it is.
         spec = {**kind, "selector": _labels(plan, pod), "ports": listed, "publishNotReadyAddresses": True}
@@ -151,7 +159,10 @@ class Kubernetes:
             "podFailurePolicy": {"rules": rules},  # with it, no pod is replaced before it has ended
             "template": {"metadata": metadata, "spec": self._pod(plan, service, sidecars)},
         }
-        return self._object(plan, "Job", service.name, spec=spec)
+        job = self._object(plan, "Job", service.name, spec=spec)
+        if sources := {file.key: str(file.source) for file in service.private_files}:
+            job["metadata"]["annotations"] = {SOURCES_ANNOTATION: json.dumps(sources)}
+        return job
 
     def _deployment(self, plan: Plan, service: Service) -> Manifest:
         labels = _labels(plan, service.name)
@@ -218,7 +229,7 @@ def _container(plan: Plan, service: Service) -> Manifest:
         "command": escaped(list(service.command)),
         "workingDir": service.folder,
         "env": variables,
-        "ports": [{"containerPort": number, "protocol": protocol.upper()} for number, protocol, _ in ports],
+        "ports": [{"containerPort": port.number, "protocol": port.protocol.upper()} for port in ports],
         "volumeMounts": [mount for mount, _ in _mounts(plan, service)],
         "resources": {
             "requests": {"cpu": f"{min(100, round(cpus * 1000))}m", "memory": f"{min(128, memory_mib)}Mi"},
@@ -254,9 +265,10 @@ def _mounts(plan: Plan, service: Service) -> Iterator[tuple[Manifest, Manifest]]
     for name, path in service.configs:
         mount = {"name": "config", "mountPath": path, "subPath": name, "readOnly": True}
         yield mount, {"configMap": {"name": plan.name}}
-    if service.has_login:
-        key = service.name
-        mount = {"name": f"login-{key}", "mountPath": PASSWORD_FILE, "subPath": key, "readOnly": True}
+    secrets = {service.name: PASSWORD_FILE} if service.has_login else {}
+    for key, path in (secrets | {file.key: file.path for file in service.private_files}).items():
+        name = f"login-{re.sub('[._]', '-', key)}"
+        mount = {"name": name, "mountPath": path, "subPath": key, "readOnly": True}
         yield (
             mount,
             {"secret": {"secretName": plan.name, "items": [{"key": key, "path": key}], "defaultMode": 0o440}},

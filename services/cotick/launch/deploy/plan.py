@@ -28,11 +28,13 @@ from cotick.launch.deploy.service import (
     Health,
     Limits,
     Port,
+    PrivateFile,
     Service,
     legal_name,
 )
 from cotick.launch.launcher import Launcher
-from cotick.scenario.devices import EMULATOR, Device, Endpoint
+from cotick.scenario.devices import EMULATOR, LOGIN_FILES, Device, Endpoint
+from cotick.scenario.source import existing_file
 
 log = logging.getLogger(__name__)
 
@@ -123,18 +125,27 @@ class Plan:
         )
 
     def _add_gateway(self, wanted_name: str, devices: Sequence[Device]) -> None:
-        name, ports, moved = self._name_for(wanted_name), [], []
+        name, ports, moved, files, passwords = self._name_for(wanted_name), [], [], [], []
         for device in devices:
-            _check_device(device)
             for key, protocol, (host, port) in _listeners(device):
-                ports.append(Port(port, protocol, _published_on(host)))
+                owner = device.name if key == "listen" else f"{device.name}.nmea"
+                ports.append(Port(port, protocol, _published_on(host), owner))
                 # The machine's address is not the container's.
                 moved.append(f"devices.{device.name}.{key}={protocol}://0.0.0.0:{port}")
+            if device.plays or device.is_emulated:
+                continue
+            _warn_of_loopback(f"device {device.name}", device.address or "")
+            for key in (key for key in LOGIN_FILES if key in device.login):
+                source = existing_file(Path(device.login[key]), device.entries[key].where)
+                files.append(PrivateFile(f"{name}.{key}", source))
+                moved.append(f"devices.{device.name}.{key}={files[-1].path}")
+            if device.has_user and not device.login.keys() & {"password_file", "cert_file"}:
+                passwords.append(device.password_variable)
         roles = [(Role.DEVICE, device.name) for device in devices]
         service = self._cotick(name, roles, ["gateway"], [device.name for device in devices], moved)
-        passwords = ["COTICK_DEVICE_PASSWORD"] if any("username" in each.login for each in devices) else []
+        variables = [*service.secret_variables, *passwords]
         self.services[name] = replace(
-            service, device_ports=ports, secret_variables=[*service.secret_variables, *passwords]
+            service, device_ports=ports, private_files=files, secret_variables=variables
         )
 
     def _name_for(self, text: str) -> str:
@@ -216,29 +227,22 @@ class Plan:
 
 def _gateways(devices: Sequence[Device]) -> Iterator[tuple[str, Sequence[Device]]]:
     """Emulators hear each other through a folder, so they share a container."""
-    yield from ((f"gateway-{device.name}", [device]) for device in devices if device.address != EMULATOR)
-    if emulated := [device for device in devices if device.address == EMULATOR]:
+    for device in devices:
+        if device.is_vacant:
+            log.warning(
+                "%s admits undeclared units, whose gateways need a --broker that they can reach", device.name
+            )
+        elif not device.is_emulated:
+            yield f"gateway-{device.name}", [device]
+    if emulated := [device for device in devices if device.is_emulated]:
         yield "emulators", emulated
 
 
 def _listeners(device: Device) -> Iterator[tuple[str, Literal["tcp", "udp"], Endpoint]]:
-    if device.listen and device.address != EMULATOR:
+    if device.listen and device.address != EMULATOR and not device.plays:
         yield "listen", "udp", device.listen
     if device.nmea:
         yield "nmea.listen", "tcp", device.nmea.listen
-
-
-def _check_device(device: Device) -> None:
-    if "password_file" in device.login:
-        raise device.entries["password_file"].where.error(
-            "a password is never copied into an image; move its file out of the scenario's folder, "
-            "remove this key, and set COTICK_DEVICE_PASSWORD"
-        )
-    for key in sorted(device.login.keys() & {"cert_file", "key_file"}):  # the first may hold the key too
-        raise device.entries[key].where.error(
-            "a private key is never copied into an image; start this run's services by hand"
-        )
-    _warn_of_loopback(f"device {device.name}", device.address or "")
 
 
 def _published_on(host: str) -> str:

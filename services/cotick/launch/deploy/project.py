@@ -49,7 +49,14 @@ class Project:
         for file in sorted(asked_for):
             refuse_secret(file)
         login_in_use = broker_login or any(device.login for device in scenario.devices.values())
-        found = sorted(set(self._gathered(tops)) - asked_for)
+        logins = {
+            Path(device.login[key]).resolve()
+            for device in scenario.devices.values()
+            for key in device.login.keys() & {"password_file", "cert_file", "key_file"}
+        }
+        for file in sorted(asked_for & logins):
+            raise InputError(f"{file} is a device's login, which is never copied into an image")
+        found = sorted(file for file in set(self._gathered(tops)) - asked_for if file.resolve() not in logins)
         own = {*asked_for, *_without_secrets(found, login_in_use=login_in_use)}
         self._root = Path(os.path.commonpath([file.parent for file in own] or [Path.cwd()]))
         self.files = {self._place(file): file for file in sorted(own)}

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Final, Literal, NamedTuple
 
 USER_ID: Final = 10001  # as in the Dockerfile; also the group
@@ -27,6 +28,7 @@ class Port(NamedTuple):
     number: int
     protocol: Literal["tcp", "udp"] = "tcp"
     address: str = ""  # of the machine; empty for all of them
+    of: str = ""  # DEVICE, or DEVICE.nmea
 
 
 class Health(NamedTuple):
@@ -40,6 +42,17 @@ class Health(NamedTuple):
 class Config(NamedTuple):
     name: str  # in the deployment's `config` folder
     path: str  # in the container
+
+
+class PrivateFile(NamedTuple):
+    """One of a device's login files. It stays where it is, and only the device's gateway is given it."""
+
+    key: str  # its name in the container, and in a Kubernetes Secret
+    source: Path
+
+    @property
+    def path(self) -> str:
+        return f"/run/device-login/{self.key}"
 
 
 class Limits(NamedTuple):
@@ -59,6 +72,7 @@ class Service:
     secret_variables: Sequence[str] = ()  # whoever starts the deployment has their values
     has_login: bool = False  # under the service's name, in PASSWORD_FILE; the broker has everyone's hash
     configs: Sequence[Config] = ()
+    private_files: Sequence[PrivateFile] = ()
     storage: str = ""  # a folder that it writes to
     health: Health | None = None
     device_ports: Sequence[Port] = ()

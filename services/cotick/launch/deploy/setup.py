@@ -27,7 +27,7 @@ def set_up() -> None:
     files = {folder.name: folder / Path(PASSWORD_FILE).name for folder in LOGINS.glob("*")}
     known = {name: file.read_text() for name, file in files.items() if file.exists()}
     for name, secret in credentials(files, known).items():
-        replace_file(files[name], secret.encode(), mode=0o400)
+        replace_file(files[name], secret.encode(), mode=0o440)
         owner = BROKER_USER_ID if name == BROKER else USER_ID
         os.chown(files[name], owner, owner)
     # Containers read these as other users, whatever the umask was when they were checked out or copied.
@@ -37,6 +37,7 @@ def set_up() -> None:
     for trace in STATE.iterdir():  # of the last start's end
         trace.unlink()
     os.chown(STATE, USER_ID, USER_ID)
+    STATE.chmod(0o775)  # a gateway may run as the owner of its device's key, in our group
     # Compose makes a missing folder as root. This way the coordinator writes it, and whoever wrote
     # the deployment can still resume, move or delete what is in it.
     os.chown(RESULTS, USER_ID, SCRIPT.stat().st_gid)

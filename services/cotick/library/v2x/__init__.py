@@ -1,5 +1,6 @@
-"""What vehicles and roadside units tell each other, as models see it, and where on Earth a road lies."""
+"""What vehicles and roadside units tell each other, and how a model on any road takes part in that."""
 
+from cotick.library.v2x.awareness import Sender
 from cotick.library.v2x.broadcasts import (
     EMERGENCY_BRAKE,
     Broadcast,
@@ -9,10 +10,16 @@ from cotick.library.v2x.broadcasts import (
     IntersectionMap,
     Lane,
     LaneUse,
+    LaneUser,
+    Light,
+    Manoeuvre,
     Participant,
     Participants,
     ParticipantType,
+    PathPoint,
+    PersonState,
     Phase,
+    Role,
     SignalGroup,
     SignalState,
     SignalStates,
@@ -20,6 +27,10 @@ from cotick.library.v2x.broadcasts import (
     VehicleState,
 )
 from cotick.library.v2x.geography import GeoPose, RoadFrame, RoadPose
+from cotick.library.v2x.priority import Passage, PriorityAnswer, PriorityRequest, PriorityStatus
+from cotick.library.v2x.signals import RealController, Stage, timed_groups
+from cotick.library.v2x.signs import RoadSigns, Sign, SignCategory
+from cotick.library.v2x.tracking import Track, Tracker
 
 __all__ = [
     "EMERGENCY_BRAKE",
@@ -31,15 +42,34 @@ __all__ = [
     "IntersectionMap",
     "Lane",
     "LaneUse",
+    "LaneUser",
+    "Light",
+    "Manoeuvre",
     "Participant",
     "ParticipantType",
     "Participants",
+    "Passage",
+    "PathPoint",
+    "PersonState",
     "Phase",
+    "PriorityAnswer",
+    "PriorityRequest",
+    "PriorityStatus",
+    "RealController",
     "RoadFrame",
     "RoadPose",
+    "RoadSigns",
+    "Role",
+    "Sender",
+    "Sign",
+    "SignCategory",
     "SignalGroup",
     "SignalState",
     "SignalStates",
+    "Stage",
     "StationType",
+    "Track",
+    "Tracker",
     "VehicleState",
+    "timed_groups",
 ]

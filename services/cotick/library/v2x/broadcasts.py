@@ -40,6 +40,42 @@ SignalState = Literal[
 """Plain `green` and `amber` are protected: no conflicting traffic moves."""
 LaneUse = Literal["vehicle", "crosswalk", "bike", "sidewalk", "median", "striping", "tracked", "parking"]
 ParticipantType = Literal["motor", "non_motor", "pedestrian", "roadside_unit"]
+Role = Literal[
+    "default",
+    "public_transport",
+    "special_transport",
+    "dangerous_goods",
+    "road_work",
+    "rescue",
+    "emergency",
+    "safety_car",
+    "agriculture",
+    "commercial",
+    "military",
+    "road_operator",
+    "taxi",
+    "police",
+    "fire",
+    "ambulance",
+]
+Light = Literal[
+    "low_beam", "high_beam", "left", "right", "daytime", "reverse", "fog", "parking", "light_bar", "siren"
+]
+"""`left` and `right` are the indicators; both together are the hazard lights."""
+Manoeuvre = Literal[
+    "straight",
+    "left",
+    "right",
+    "u_turn",
+    "left_on_red",
+    "right_on_red",
+    "lane_change",
+    "no_stopping",
+    "yield",
+    "halt_first",
+    "caution",
+]
+LaneUser = Literal["car", "bus", "taxi", "pedestrian", "cyclist", "tram"]
 
 
 @dataclass(frozen=True)
@@ -48,6 +84,15 @@ class Broadcast(Variant):
 
     station_id: int | None
     """Who speaks. None where the message does not say, as in a J2735 SPaT."""
+
+
+@dataclass(frozen=True)
+class PathPoint:
+    """Where a road user was, `age_s` before its message."""
+
+    latitude: float
+    longitude: float
+    age_s: float | None = None
 
 
 @dataclass(frozen=True)
@@ -67,6 +112,11 @@ class VehicleState(Broadcast, kind="VehicleState"):
     """Degrees a second, positive to the left."""
     reference: Literal["front", "centre"] = "front"
     """What the position is of: the middle of the front edge (CAM), or of the vehicle (BSM)."""
+    role: Role | None = None
+    lights: tuple[Light, ...] | None = None
+    """Those that are on. None if the message does not say, as most CAMs do not."""
+    path: tuple[PathPoint, ...] = ()
+    """The path history, newest first."""
 
     def measured_at(self, reference: Literal["front", "centre"]) -> Self:
         """The same vehicle, positioned by that point. Unchanged without position, heading or length."""
@@ -77,6 +127,13 @@ class VehicleState(Broadcast, kind="VehicleState"):
         ahead_m = self.length_m / 2 if reference == "front" else -self.length_m / 2
         there = RoadFrame(self.latitude, self.longitude, self.heading_deg).to_earth(ahead_m)
         return replace(self, latitude=there.latitude, longitude=there.longitude, reference=reference)
+
+
+@dataclass(frozen=True)
+class PersonState(VehicleState, kind="PersonState"):
+    """A VAM or a PSM: someone on foot or on two wheels. Whatever takes a `VehicleState` takes this too."""
+
+    reference: Literal["front", "centre"] = "centre"
 
 
 class Cause(IntEnum):
@@ -169,6 +226,8 @@ class SignalStates(Broadcast, kind="SignalStates"):
 class Connection:
     to_lane: int
     signal_group: int | None = None
+    manoeuvres: tuple[Manoeuvre, ...] = ()
+    connection_id: int | None = None
 
 
 @dataclass(frozen=True)
@@ -180,6 +239,18 @@ class Lane:
     egress: bool = False
     connections: tuple[Connection, ...] = ()
     use: LaneUse = "vehicle"
+    manoeuvres: tuple[Manoeuvre, ...] = ()
+    ingress_approach: int | None = None
+    """The arm of the intersection, from 1 to 15, by which it leads in."""
+    egress_approach: int | None = None
+    stop_line: bool = False
+    """Whether its first node is marked as a stop line."""
+    speed_limit_mps: float | None = None
+    """None where the intersection's holds."""
+    width_m: float | None = None
+    """None where the intersection's `lane_width_m` holds."""
+    shared_with: tuple[LaneUser, ...] = ()
+    name: str | None = None
 
 
 @dataclass(frozen=True)
@@ -194,11 +265,13 @@ class IntersectionMap(Broadcast, kind="IntersectionMap"):
     altitude_m: float | None = None
     region: int | None = None
     revision: int = 0
+    speed_limit_mps: float | None = None
+    name: str | None = None
 
 
 @dataclass(frozen=True)
 class Participant:
-    """A road user that a roadside unit has detected."""
+    """A road user that a station has detected. The position is of its middle."""
 
     participant_id: int
     latitude: float | None = None
@@ -213,7 +286,7 @@ class Participant:
 
 @dataclass(frozen=True)
 class Participants(Broadcast, kind="Participants"):
-    """An RSM. The position is the roadside unit's."""
+    """An RSM or a CPM. The position is that of the station that has detected them."""
 
     participants: tuple[Participant, ...]
     latitude: float | None = None

@@ -6,10 +6,13 @@ geodesic and distances along it are exact at any length.
 
 from dataclasses import dataclass
 from functools import cache
-from math import atan2, cos, degrees, hypot, isfinite, radians, sin
-from typing import Any, NamedTuple
+from math import atan2, cos, degrees, hypot, isfinite, radians, sin, sqrt
+from typing import Any, Final, NamedTuple
 
 from cotick.library.extras import import_extra
+
+_EQUATOR_M: Final = 6_378_137.0
+_ECCENTRICITY_SQUARED: Final = 0.006_694_379_990_14
 
 
 class RoadPose(NamedTuple):
@@ -60,6 +63,31 @@ class RoadFrame:
     def _bearing_there(self, outward: float, back: float) -> float:
         """Meridians converge, so the road's bearing turns by as much as the line to the point does."""
         return self.bearing_deg + (back + 180 - outward)
+
+
+def offset_m(
+    latitude: float, longitude: float, to_latitude: float, to_longitude: float
+) -> tuple[float, float]:
+    """Metres east and north to a place nearby. The Earth is taken as flat: 1 cm is lost in about 300 m."""
+    east_m, north_m = _metres_in_a_degree(latitude)
+    return ((to_longitude - longitude + 180) % 360 - 180) * east_m, (to_latitude - latitude) * north_m
+
+
+def displaced(latitude: float, longitude: float, east_m: float, north_m: float) -> tuple[float, float]:
+    """The inverse of `offset_m`."""
+    east_scale, north_scale = _metres_in_a_degree(latitude)
+    return latitude + north_m / north_scale, (longitude + east_m / east_scale + 180) % 360 - 180
+
+
+def turn_deg(heading_deg: float, to_heading_deg: float) -> float:
+    """The size of the shorter turn."""
+    return abs((to_heading_deg - heading_deg + 180) % 360 - 180)
+
+
+def _metres_in_a_degree(latitude: float) -> tuple[float, float]:
+    flattening = 1 - _ECCENTRICITY_SQUARED * sin(radians(latitude)) ** 2
+    across_m = radians(_EQUATOR_M) / sqrt(flattening)
+    return across_m * cos(radians(latitude)), across_m * (1 - _ECCENTRICITY_SQUARED) / flattening
 
 
 @cache

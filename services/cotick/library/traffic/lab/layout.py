@@ -51,10 +51,24 @@ class Layout:
         past = before.street if before else "main"
         return max(places, key=lambda place: (abs(place.alignment), place.street == past), default=None)
 
+    def distance_m(self, pose: RoadPose) -> float:
+        """From the nearest edge of the road."""
+        distances = []
+        for street in STREETS:
+            (position_m, left_m, _), half_m = self._on(street, pose), self.site.lane_width_m / 2
+            leftmost_m = self.road.lanes_of(street)[-1] * self.site.lane_width_m
+            beyond_m = max(0.0, self.road.entry_m(street) - position_m, position_m - self.road.exit_m)
+            distances.append(math.hypot(beyond_m, max(0.0, -half_m - left_m, left_m - leftmost_m - half_m)))
+        return min(distances)
+
+    def _on(self, street: Street, pose: RoadPose) -> tuple[float, float, float]:
+        """Metres along that street and to its left, and the street's direction from the main street's."""
+        if street == "main":
+            return pose.along_m, pose.left_m, 0
+        return pose.left_m + self._corner_m, self._corner_m - pose.along_m, 90
+
     def _place_on(self, street: Street, pose: RoadPose, margin_m: float, before: Car | None) -> Place | None:
-        position_m, left_m, direction_deg = pose.along_m, pose.left_m, 0
-        if street == "cross":
-            position_m, left_m, direction_deg = left_m + self._corner_m, self._corner_m - position_m, 90
+        position_m, left_m, direction_deg = self._on(street, pose)
         width_m, lanes = self.site.lane_width_m, self.road.lanes_of(street)
         lane = min(lanes, key=lambda lane: abs(left_m - lane * width_m))
         is_beside = abs(left_m - lane * width_m) > width_m / 2 + margin_m
@@ -69,14 +83,29 @@ class Layout:
         """Each lane leads straight on to the one with the next id."""
         site, road = self.site, self.road
         lanes: list[Lane] = []
-        for street in STREETS:
+        for arm, street in enumerate(STREETS, 1):
             group, crossed = (site.main_group, 1) if street == "main" else (site.cross_group, road.lanes)
             far_side_m = 2 * _SETBACK_M + crossed * site.lane_width_m
             for lane in road.lanes_of(street):
                 way_in, way_out = len(lanes) + 1, len(lanes) + 2
                 approach = self._nodes(street, lane, 0.0, road.entry_m(street))
-                lanes.append(Lane(way_in, approach, ingress=True, connections=(Connection(way_out, group),)))
-                lanes.append(Lane(way_out, self._nodes(street, lane, far_side_m, road.exit_m), egress=True))
+                lanes += [
+                    Lane(
+                        way_in,
+                        approach,
+                        ingress=True,
+                        connections=(Connection(way_out, group, ("straight",)),),
+                        manoeuvres=("straight",),
+                        ingress_approach=arm,
+                        stop_line=True,
+                    ),
+                    Lane(
+                        way_out,
+                        self._nodes(street, lane, far_side_m, road.exit_m),
+                        egress=True,
+                        egress_approach=arm + len(STREETS),
+                    ),
+                ]
         return IntersectionMap(
             site.unit_station_id,
             site.intersection_id,
@@ -84,6 +113,7 @@ class Layout:
             site.longitude,
             tuple(lanes),
             site.lane_width_m,
+            speed_limit_mps=road.speed_limit_mps,
         )
 
     def _nodes(

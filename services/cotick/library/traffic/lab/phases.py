@@ -1,7 +1,7 @@
 """Between the lights and a SPaT: what the simulated signals announce, and what real ones show."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Final, NamedTuple
 
 from cotick import Rule
@@ -9,10 +9,9 @@ from cotick.library.traffic.control import EndAfter, EndWhenIdle
 from cotick.library.traffic.equipment import LASTS_S
 from cotick.library.traffic.lab.site import Site
 from cotick.library.traffic.road import OTHER, STREETS, Colour, Lights, Street
-from cotick.library.v2x import SignalGroup, SignalState, SignalStates
+from cotick.library.v2x import RealController, SignalState, SignalStates, Stage, timed_groups
 
-_CLEARANCE_S: Final = LASTS_S["amber"] + LASTS_S["red"]
-_COLOURS: Final[dict[SignalState | None, Colour]] = {
+_COLOURS: Final[dict[SignalState, Colour]] = {
     "green": "green",
     "permissive_green": "green",
     "amber": "amber",
@@ -35,26 +34,32 @@ class Window(NamedTuple):
 
 def announced(lights: Lights, plans: Sequence[Sequence[Rule]], site: Site, now: float) -> SignalStates:
     """The ends hold whichever of the `plans`, each a rule base, the signals go on to follow."""
-    turn, waiting = lights.turn, OTHER[lights.turn]
-    if lights.colour == "green":
-        ends = {turn: _end_of_green(turn, lights.since_s, plans, now)}
-        ends[waiting] = ends[turn].later(_CLEARANCE_S)
-    else:
-        change_s = lights.since_s + LASTS_S[lights.colour]
-        ends = dict.fromkeys(STREETS, Window(change_s, change_s))
-        if lights.colour == "amber":
-            ends[waiting] = ends[turn].later(LASTS_S["red"])
+    groups = timed_groups((site.main_group, site.cross_group), _stages(lights, plans, site, now))
+    return SignalStates(site.unit_station_id, site.intersection_id, groups)
+
+
+def _stages(lights: Lights, plans: Sequence[Sequence[Rule]], site: Site, now: float) -> Iterator[Stage]:
+    """As far as the next green of the street that has the longest to wait."""
+    last = lights.turn if lights.colour == "red" else OTHER[lights.turn]
+    began, counted = Window(lights.since_s, lights.since_s), Window(now, now)
+    while True:
+        if lights.colour == "green":
+            end = _end_of_green(lights.turn, began, plans, now)
         else:
-            ends[turn] = _end_of_green(waiting, change_s, plans, now).later(_CLEARANCE_S)
-    groups = (_group(number, lights.facing(street), ends[street], now) for street, number in _groups(site))
-    return SignalStates(site.unit_station_id, site.intersection_id, tuple(groups))
+            end = began.later(LASTS_S[lights.colour])
+        lasts = (then - since if then < math.inf else then for since, then in zip(counted, end, strict=True))
+        yield Stage({dict(_groups(site))[lights.turn]: lights.colour}, *lasts)
+        if (lights.turn, lights.colour) == (last, "green"):
+            return
+        lights, began, counted = lights.following(now), end, end
 
 
-def _end_of_green(street: Street, since_s: float, plans: Sequence[Sequence[Rule]], now: float) -> Window:
+def _end_of_green(street: Street, began: Window, plans: Sequence[Sequence[Rule]], now: float) -> Window:
     """The rules are asked when the detectors are read, which is on whole seconds."""
     lengths = [_length_of_green(street, rules) for rules in plans]
-    ends = min(length.earliest_s for length in lengths), max(length.latest_s for length in lengths)
-    return Window(*(math.ceil(max(now, since_s + end)) if end < math.inf else end for end in ends))
+    earliest_s = began.earliest_s + min(length.earliest_s for length in lengths)
+    latest_s = began.latest_s + max(length.latest_s for length in lengths)
+    return Window(*(math.ceil(max(now, end)) if end < math.inf else end for end in (earliest_s, latest_s)))
 
 
 def _length_of_green(street: Street, rules: Sequence[Rule]) -> Window:
@@ -69,23 +74,10 @@ def _length_of_green(street: Street, rules: Sequence[Rule]) -> Window:
     return Window(min(shortest_s, longest_s), longest_s)
 
 
-def _group(number: int, colour: Colour, end: Window, now: float) -> SignalGroup:
-    soonest, latest = (round(time_s - now, 3) if time_s < math.inf else None for time_s in end)
-    return SignalGroup(number, colour, soonest, soonest if soonest == latest else None, latest)
-
-
-def colours_in(states: SignalStates, site: Site) -> dict[Street, Colour]:
-    """For those of our streets whose group it gives a colour; dark and flashing signals have none."""
-    if states.intersection_id != site.intersection_id:
-        return {}
-    groups = ((street, states.group(number)) for street, number in _groups(site))
-    return {street: _COLOURS[group.state] for street, group in groups if group and group.state in _COLOURS}
-
-
-def showing(colours: dict[Street, Colour], before: Lights, now: float) -> Lights:
-    """A street without a colour sees red. So does the cross street, if both may go."""
-    turn = next((street for street in STREETS if colours.get(street, "red") != "red"), before.turn)
-    colour = colours.get(turn, "red")
+def showing(controller: RealController, site: Site, before: Lights, now: float) -> Lights:
+    colours = {street: _COLOURS[controller.states[number]] for street, number in _groups(site)}
+    turn = next((street for street in STREETS if colours[street] != "red"), before.turn)
+    colour = colours[turn]
     return before if (turn, colour) == (before.turn, before.colour) else Lights(turn, colour, now)
 
 

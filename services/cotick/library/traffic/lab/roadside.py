@@ -9,11 +9,12 @@ from typing import Final
 
 from cotick import Atomic, Input, Inputs, Output, Outputs, Resolution, resolution
 from cotick.library.traffic.lab.layout import layout_of
-from cotick.library.traffic.lab.phases import announced, colours_in, showing
-from cotick.library.traffic.lab.site import STEP_S, Site, is_due
+from cotick.library.traffic.lab.phases import announced, showing
+from cotick.library.traffic.lab.site import Site
 from cotick.library.traffic.road import Lights, Road
 from cotick.library.traffic.roadside import Junction, Roadside
-from cotick.library.v2x import Broadcast, SignalStates
+from cotick.library.v2x import Broadcast, RealController, SignalStates
+from cotick.library.v2x.awareness import STEP_S, is_due
 
 _REAL: Final = ("real",)
 
@@ -25,6 +26,7 @@ class RealSignals(Atomic, Resolution[Junction]):
     shown = Output[Lights]()
 
     site: Site
+    unit: RealController
     lights: Lights = Lights()
 
     def adopt(self, public: Junction) -> None:
@@ -36,8 +38,8 @@ class RealSignals(Atomic, Resolution[Junction]):
     def external(self, elapsed: float, inputs: Inputs) -> None:
         before = self.lights
         for states in inputs[self.heard]:
-            if colours := colours_in(states, self.site):
-                self.lights = showing(colours, self.lights, self.now)
+            if self.unit.hear(states, self.now):
+                self.lights = showing(self.unit, self.site, self.lights, self.now)
         if self.lights != before:
             self.hold(0)
 
@@ -57,7 +59,8 @@ class LabRoadside(Roadside):
 
     period: float = STEP_S
     stepped_s: float = 0.0
-    heard_s: float = 0.0
+    unit: RealController | None = None  # from the first SPaT on
+    heard_senders: dict[str, str | None] = {}
     own_mode: tuple[str, ...] = ()  # to go back to, when the real unit falls silent
 
     def start(self) -> None:
@@ -66,17 +69,20 @@ class LabRoadside(Roadside):
 
     @resolution(ignores="detected")
     def real(self) -> RealSignals:
-        return RealSignals(site=self.site)
+        return RealSignals(site=self.site, unit=self.site.real_controller())
 
     def select(self, inputs: Inputs) -> Iterable[str] | None:
         """Silence is noticed at the next input, and the detectors give one each second."""
-        if any(colours_in(states, self.site) for states in inputs[self.heard]):
-            self.heard_s = self.now
-        elif self.mode != _REAL:
+        for states in inputs[self.heard]:
+            self.unit = self.unit or self.site.real_controller()
+            self.unit.hear(states, self.now)
+            self.heard_senders = self.unit.senders()
+        is_real = self.unit is not None and self.unit.is_in_control(self.now)
+        if not is_real and self.mode != _REAL:
             wanted = super().select(inputs)
             return None if wanted and "real" in wanted else wanted
         self.own_mode = self.answer(inputs) or (self.own_mode if self.mode == _REAL else self.mode)
-        return _REAL if round(self.now - self.heard_s, 9) <= self.site.silence_s else self.own_mode
+        return _REAL if is_real else self.own_mode
 
     def choose(self, view: Inputs) -> bool | None:
         return round(self.now - self.stepped_s, 9) >= self.period or None

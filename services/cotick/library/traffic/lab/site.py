@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, Literal
 
 from cotick import ModelError
+from cotick.library.v2x import RealController
+from cotick.library.v2x.awareness import STEP_S
 
-STEP_S: Final = 0.1  # messages leave on these steps, so no rate is above 10 Hz
 STATION_IDS: Final = 1_000_000  # that the simulated cars take in turn
 
 _BOUNDS: Final = {
@@ -42,7 +43,7 @@ class Site:
     unit_station_id: int = 1
     first_station_id: int = 1_000_000
 
-    cam_hz: float = 10.0
+    cam_hz: float | None = 10.0  # None: by ETSI's generation rules
     spat_hz: float = 10.0
     map_hz: float = 1.0
     neighbour_range_m: float | None = 150.0  # None: every connected car sends CAMs, heard or not
@@ -50,6 +51,8 @@ class Site:
 
     bench_car: str | None = None  # the simulated car that a unit on the bench is told that it is in
     bench_station_id: int | None = None  # that unit's
+
+    on_conflict: Literal["fail", "red"] = "fail"  # if a real controller lets both streets go
 
     def __post_init__(self) -> None:
         for name, (least, most) in _BOUNDS.items():
@@ -60,7 +63,8 @@ class Site:
         if self.bench_station_id is not None and self.bench_car is None:
             raise ModelError("bench_station_id needs bench_car, the name of the car that the unit is in")
 
-
-def is_due(rate_hz: float, now: float) -> bool:
-    """Whether something sent at this rate leaves on this step. It always does on the first."""
-    return math.ceil(round(now * rate_hz, 6)) > math.ceil(round((now - STEP_S) * rate_hz, 6))
+    def real_controller(self) -> RealController:
+        groups = self.main_group, self.cross_group
+        return RealController(
+            self.intersection_id, groups, (groups,), on_conflict=self.on_conflict, silence_s=self.silence_s
+        )

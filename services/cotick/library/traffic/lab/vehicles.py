@@ -13,11 +13,22 @@ from cotick import Input, Inputs, Output, Outputs, Switch
 from cotick.library.traffic.car import LENGTH_M, Car
 from cotick.library.traffic.driver import View
 from cotick.library.traffic.lab.layout import Layout, layout_of
-from cotick.library.traffic.lab.site import STATION_IDS, STEP_S, Site, is_due
-from cotick.library.traffic.lab.tracks import Track, follow, sightings
+from cotick.library.traffic.lab.site import STATION_IDS, Site
+from cotick.library.traffic.lab.tracks import RealCar, placed, pose_of
 from cotick.library.traffic.sight import Surroundings
 from cotick.library.traffic.vehicles import Vehicles
-from cotick.library.v2x import EMERGENCY_BRAKE, Broadcast, Cause, Hazard, Participants, VehicleState
+from cotick.library.v2x import (
+    EMERGENCY_BRAKE,
+    Broadcast,
+    Cause,
+    Hazard,
+    Participants,
+    Sender,
+    Track,
+    Tracker,
+    VehicleState,
+)
+from cotick.library.v2x.awareness import STEP_S
 
 _SINGLE: Final = ("v",)
 _WIDTH_M: Final = 1.8
@@ -32,10 +43,13 @@ class LabVehicles(Vehicles):
 
     period: float = STEP_S
     stepped_s: float = 0.0
-    tracks: dict[str, Track] = {}
+    tracker: Tracker = Tracker()
+    real_cars: dict[str, RealCar] = {}  # the tracks that are on the road
+    heard_senders: dict[str, str | None] = {}
     own_mode: tuple[str, ...] = ()  # to go back to, while real cars hold it in `v`
     station_ids: dict[str, int] = {}  # of the simulated cars on the road that have spoken
     stations_named: int = 0
+    senders: dict[str, Sender] = {}  # of the simulated cars that a real one can hear
 
     @property
     def layout(self) -> Layout:
@@ -48,7 +62,7 @@ class LabVehicles(Vehicles):
 
     def select(self, inputs: Inputs) -> Iterable[str] | None:
         """A `Switch` that would aggregate a real car away is refused, and forgotten."""
-        if self.tracks or self._bench_car():
+        if self.real_cars or self._bench_car():
             if Switch(_SINGLE) in inputs[self.x_res]:
                 self.own_mode, self.mode_rule = _SINGLE, None
             self.own_mode, self.switched_s = self.own_mode or self.mode, self.now
@@ -59,21 +73,22 @@ class LabVehicles(Vehicles):
     def perceive(self, inputs: Inputs) -> None:
         super().perceive(inputs)
         for report in inputs[self.heard]:
-            if isinstance(report, VehicleState) and report.station_id == self.site.bench_station_id:
-                continue  # it says what we told it, and its car is on the road already
-            for sighting in sightings(report):
-                if track := follow(self.tracks.pop(sighting.name, None), sighting, self.layout, self.now):
-                    self.tracks[sighting.name] = track
+            for track in self.tracker.hear(report, self.now):
+                self._place(track)
         if self.heard in inputs:
-            self._show_tracks()
+            self._show_real_cars()
 
     def choose(self, view: None) -> bool | None:
         return round(self.now - self.stepped_s, 9) >= self.period or None
 
     def act(self, action: bool, view: None) -> Outputs:
         self.stepped_s = self.now
-        self.tracks = {name: kept for name, track in self.tracks.items() if (kept := self._driven_on(track))}
-        self._show_tracks()
+        self.real_cars = {
+            name: kept for name, one in self.real_cars.items() if (kept := self._driven_on(one))
+        }
+        self.tracker.forget(self.now, keep=self.real_cars)
+        self.heard_senders = self.tracker.senders()
+        self._show_real_cars()
         messages: list[Broadcast] = []
         if super().choose(view):
             yield from super().act(action, view)
@@ -82,8 +97,7 @@ class LabVehicles(Vehicles):
                 car.name: known[car.name] for car in self.public.connected if car.name in known
             }
             messages += [self._hazard(car) for car in self.public.connected if car.in_emergency]
-        if is_due(self.site.cam_hz, self.now):
-            messages += [self._state(car, self._station_id(car)) for car in self._neighbours()]
+        messages += self._awareness()
         if messages:
             yield self.broadcast(tuple(messages))
         if car := self._bench_car():
@@ -91,26 +105,35 @@ class LabVehicles(Vehicles):
 
     # The real cars
 
-    def _is_silent(self, track: Track) -> bool:
-        return round(self.now - track.heard_s, 9) > self.site.silence_s
+    def _place(self, track: Track) -> None:
+        if track.name == f"station:{self.site.bench_station_id}":
+            self.tracker.note_on_road(track)  # it says what we told it, and its car is on the road already
+        elif real := placed(track, self.layout, self.real_cars.pop(track.name, None)):
+            self.real_cars[track.name] = real
+            self.tracker.note_on_road(track)
+        else:
+            self.tracker.note_off_road(track, self.layout.distance_m(pose_of(track, self.layout)))
 
-    def _driven_on(self, track: Track) -> Track | None:
+    def _is_silent(self, real: RealCar) -> bool:
+        return round(self.now - real.heard_s, 9) > self.site.silence_s
+
+    def _driven_on(self, real: RealCar) -> RealCar | None:
         """None once it has left the road, or has fallen silent and has no twin."""
-        car = track.car.at(self.now)
-        if not self._is_silent(track):
-            return track
-        if not track.has_twin or car.position_m >= self.road.exit_m:
+        car = real.car.at(self.now)
+        if not self._is_silent(real):
+            return real
+        if not real.has_twin or car.position_m >= self.road.exit_m:
             return None
         around = Surroundings(self.road, self.public.lights, self.public.cars + self.public.real, self.now)
         ahead = [other for other in around.lanes[car.street, car.lane] if other.position_m > car.position_m]
         sight = around.sight(car, ahead[-1] if ahead else None)
         acceleration, lane = self.driver(View(car, sight))
-        return replace(track, car=car.steered(acceleration, lane, sight.ahead, self.period))
+        return replace(real, car=car.steered(acceleration, lane, sight.ahead, self.period))
 
-    def _show_tracks(self) -> None:
-        tracks = [track for _, track in sorted(self.tracks.items())]
-        real = tuple(track.car for track in tracks)
-        twins = tuple(track.car.name for track in tracks if track.has_twin and self._is_silent(track))
+    def _show_real_cars(self) -> None:
+        ordered = [one for _, one in sorted(self.real_cars.items())]
+        real = tuple(one.car for one in ordered)
+        twins = tuple(one.car.name for one in ordered if one.has_twin and self._is_silent(one))
         if (real, twins) != (self.public.real, self.public.twins):
             self.public = replace(self.public, real=real, twins=twins)
 
@@ -119,9 +142,17 @@ class LabVehicles(Vehicles):
 
     # What the simulated cars say
 
+    def _awareness(self) -> list[VehicleState]:
+        if self.site.cam_hz == 0:
+            return []
+        cars, known = list(self._neighbours()), self.senders
+        self.senders = {car.name: known.get(car.name) or Sender(self.site.cam_hz) for car in cars}
+        said = [self.senders[car.name].say(self._state(car, self._station_id(car)), self.now) for car in cars]
+        return [message for message in said if message]
+
     def _neighbours(self) -> Iterator[Car]:
         """The connected cars in range of a real radio. The unit on the bench speaks for its own car."""
-        radios = [track.car for track in self.tracks.values() if track.has_radio]
+        radios = [one.car for one in self.real_cars.values() if one.has_radio]
         radios += filter(None, [self._bench_car()])
         point_of, range_m = self.layout.point_of, self.site.neighbour_range_m
         points = [point_of(radio.at(self.now)) for radio in radios]
@@ -149,6 +180,7 @@ class LabVehicles(Vehicles):
             LENGTH_M,
             _WIDTH_M,
             station_type="car",
+            lights=("left", "right", "daytime") if car.in_emergency else ("daytime",),
         )
 
     def _hazard(self, car: Car) -> Hazard:

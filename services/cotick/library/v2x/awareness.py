@@ -1,0 +1,125 @@
+"""When a simulated vehicle speaks of itself, and what it says of its path."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Final, NamedTuple
+
+from cotick.library.v2x.broadcasts import PathPoint, VehicleState
+from cotick.library.v2x.geography import offset_m, turn_deg
+
+STEP_S: Final = 0.1
+"""How often a sender should be asked. No message is more frequent."""
+
+# The generation rules of ETSI EN 302 637-2.
+_LONGEST_INTERVAL_S: Final = 1.0
+_LOW_FREQUENCY_S: Final = 0.5
+_TURN_DEG: Final = 4.0
+_MOVE_M: Final = 4.0
+_SPEED_CHANGE_MPS: Final = 0.5
+_REPEATS: Final = 3  # of an interval that motion has set
+
+_PATH_M: Final = 200.0
+_SLACK_S: Final = 1e-6
+
+
+class _PathRules(NamedTuple):
+    longest_chord_m: float
+    error_m: float  # between a chord and the way that was driven
+    most_points: int
+
+
+_CAM_PATH: Final = _PathRules(22.5, 0.47, 23)
+_BSM_PATH: Final = _PathRules(200.0, 1.0, 15)
+
+
+class _Fix(NamedTuple):
+    time_s: float
+    latitude: float
+    longitude: float
+    heading_deg: float
+    speed_mps: float
+    driven_m: float
+
+
+def is_due(rate_hz: float, now: float) -> bool:
+    """Whether something sent at this rate leaves on this step. It always does on the first."""
+    return math.ceil(round(now * rate_hz, 6)) > math.ceil(round((now - STEP_S) * rate_hz, 6))
+
+
+@dataclass
+class Sender:
+    """One vehicle's memory of what it has said. It is a value, so it can move on with its vehicle."""
+
+    rate_hz: float | None = None
+    """None for CAMs by ETSI's rules. With a rate every message is whole, as BSMs are at 10 Hz."""
+    last: _Fix | None = None  # when it was last asked
+    sent: _Fix | None = None
+    whole_s: float | None = None  # when it last sent its role, lights and path
+    interval_s: float = _LONGEST_INTERVAL_S
+    repeats: int = 0
+    corners: list[_Fix] = field(default_factory=list)  # of its path, newest first
+
+    def say(self, state: VehicleState, now: float) -> VehicleState | None:
+        """The message that is due, if one is. `state` has all that the vehicle knows but its path."""
+        if state.latitude is None or state.longitude is None:
+            return None
+        fix = _Fix(
+            now, state.latitude, state.longitude, state.heading_deg or 0.0, state.speed_mps or 0.0, 0.0
+        )
+        fix = self._extend_path(fix)
+        if not (self._is_triggered(fix) if self.rate_hz is None else is_due(self.rate_hz, now)):
+            return None
+        self.sent = fix
+        is_recent = self.whole_s is not None and now - self.whole_s < _LOW_FREQUENCY_S - _SLACK_S
+        if self.rate_hz is None and is_recent:
+            return replace(state, role=None, lights=None, path=())
+        self.whole_s = now
+        path = tuple(
+            PathPoint(round(one.latitude, 7), round(one.longitude, 7), round(now - one.time_s, 2))
+            for one in self.corners
+            if one.driven_m < fix.driven_m
+        )
+        return replace(state, role=state.role or "default", lights=state.lights or (), path=path)
+
+    def _is_triggered(self, fix: _Fix) -> bool:
+        if (sent := self.sent) is None:
+            return True
+        elapsed_s = fix.time_s - sent.time_s
+        if elapsed_s < STEP_S - _SLACK_S:
+            return False
+        if (
+            turn_deg(sent.heading_deg, fix.heading_deg) > _TURN_DEG
+            or _distance_m(sent, fix) > _MOVE_M
+            or abs(fix.speed_mps - sent.speed_mps) > _SPEED_CHANGE_MPS
+        ):
+            self.interval_s, self.repeats = min(elapsed_s, _LONGEST_INTERVAL_S), 0
+            return True
+        if elapsed_s < self.interval_s - _SLACK_S:
+            return False
+        self.repeats += 1
+        if self.repeats >= _REPEATS:
+            self.interval_s = _LONGEST_INTERVAL_S
+        return True
+
+    def _extend_path(self, fix: _Fix) -> _Fix:
+        """The last fix becomes a corner if a chord to this one would be too long, or cut a bend."""
+        last, rules = self.last, _CAM_PATH if self.rate_hz is None else _BSM_PATH
+        if last is None or fix.time_s - last.time_s > _LONGEST_INTERVAL_S + _SLACK_S:
+            self.last, self.corners = fix, [fix]  # where it has been meanwhile is not known
+            return fix
+        self.last = fix = fix._replace(driven_m=last.driven_m + _distance_m(last, fix))
+        corner = self.corners[0]
+        chord_m, turn = _distance_m(corner, fix), math.radians(turn_deg(corner.heading_deg, fix.heading_deg))
+        # An arc strays from its chord by this much.
+        error_m = chord_m / 2 * math.tan(turn / 4)
+        if (chord_m > rules.longest_chord_m or error_m > rules.error_m) and last.driven_m > corner.driven_m:
+            self.corners.insert(0, last)
+        while len(self.corners) > rules.most_points or (
+            len(self.corners) > 1 and fix.driven_m - self.corners[-2].driven_m >= _PATH_M
+        ):
+            self.corners.pop()
+        return fix
+
+
+def _distance_m(one: _Fix, other: _Fix) -> float:
+    return math.hypot(*offset_m(one.latitude, one.longitude, other.latitude, other.longitude))
