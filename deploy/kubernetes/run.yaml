@@ -446,6 +446,24 @@ data:
           "targets": [
             {"refId": "A", "expr": "topk(10, cotick_process_resident_memory_bytes{run=\"$run\"})", "legendFormat": "{{process}}"}
           ]
+        },
+        {
+          "id": 24, "title": "Delivery ratio", "type": "timeseries",
+          "gridPos": {"x": 0, "y": 52, "w": 12, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "prometheus"},
+          "fieldConfig": {"defaults": {"unit": "percentunit", "noValue": "no devices"}, "overrides": []},
+          "targets": [
+            {"refId": "A", "expr": "rate(cotick_device_receipts_total{run=\"$run\"}[$__rate_interval]) / rate(cotick_device_offered_total{run=\"$run\"}[$__rate_interval])", "legendFormat": "{{device}}"}
+          ]
+        },
+        {
+          "id": 25, "title": "Latency through the air", "type": "timeseries",
+          "gridPos": {"x": 12, "y": 52, "w": 12, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "prometheus"},
+          "fieldConfig": {"defaults": {"unit": "s", "noValue": "no devices"}, "overrides": []},
+          "targets": [
+            {"refId": "A", "expr": "cotick_device_latency_seconds{run=\"$run\"}", "legendFormat": "{{device}} {{quantile}}"}
+          ]
         }
       ]
     }

@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import trustme
 import typer
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -238,6 +239,74 @@ def test_the_manifests_fit_the_schemas_of_kubernetes(tmp_path, out, monkeypatch)
         deploy("secret", out)
 
 
+LOGINS = """
+    until: 1
+    entities: {tally: tally.py:Tally}
+    devices:
+      filed: {dialect: vanetza, address: "mqtt://a", username: one, password_file: keys/a, to: tally.heard}
+      given: {dialect: vanetza, address: "mqtt://two@b", to: tally.heard}
+      keyed: {dialect: vanetza, address: "mqtts://c", cert_file: keys/c, key_file: keys/d, to: tally.heard}
+      probe: {dialect: j2735, listen: "udp://0.0.0.0:7001", to: tally.heard}
+"""
+
+
+@pytest.fixture
+def logins(tmp_path):
+    pair = trustme.CA().issue_cert("keyed")
+    files = {
+        "a": "sesame 1\nand more",
+        "c": pair.cert_chain_pems[0].bytes().decode(),
+        "d": pair.private_key_pem.bytes().decode(),
+    }
+    scenario = write_files(
+        tmp_path / "project",
+        BENCH | {"bench.yaml": LOGINS} | {f"keys/{name}": text for name, text in files.items()},
+    )
+    (scenario.parent / "keys/d").chmod(0o600)
+    return scenario
+
+
+def test_in_compose_only_its_gateway_has_a_devices_login(logins, out):
+    deploy("compose", logins, "--out", out)
+    services, keys = services_in(out), logins.parent / "keys"
+
+    def holders(text):
+        return [name for name, service in services.items() if text in json.dumps(service)]
+
+    assert files_in(out / "image/scenario").keys() == BENCH.keys()
+    assert [holders(f"{keys / name}:") for name in "acd"] == [["gateway-filed"], *[["gateway-keyed"]] * 2]
+    assert holders("COTICK_DEVICE_PASSWORD_GIVEN") == holders("COTICK_DEVICE_PASSWORD") == ["gateway-given"]
+    assert services["gateway-keyed"]["user"] == f"{os.getuid()}:10001"
+    assert (
+        "--set=devices.keyed.key_file=/run/device-login/gateway-keyed.key_file"
+        in services["gateway-keyed"]["command"]
+    )
+
+
+def test_in_kubernetes_too_and_a_port_can_be_fixed(logins, out, tmp_path, monkeypatch):
+    monkeypatch.setenv("COTICK_DEVICE_PASSWORD_GIVEN", "sesame 2")
+    deploy("kubernetes", logins, "--out", out, "--node-port", "probe=30400")
+    secret = json.loads(deploy("secret", out))["stringData"]
+    assert secret["gateway-keyed.key_file"] == (logins.parent / "keys/d").read_text()
+    assert (secret["gateway-filed.password_file"][:8], secret["COTICK_DEVICE_PASSWORD_GIVEN"]) == (
+        "sesame 1",
+        "sesame 2",
+    )
+    jobs = objects_in(out, "Job")
+    for key in secret.keys() - {"broker", "coordinator", "tally"}:
+        [holder] = (name for name, job in jobs.items() if f'"key": "{key}"' in json.dumps(job))
+        assert holder.removeprefix("cotick-bench-gateway-") in key.lower()
+    assert objects_in(out, "Service")["cotick-bench-gateway-probe"]["spec"]["ports"][0]["nodePort"] == 30400
+    assert not any(b"sesame" in content for content in files_in(out).values())
+    for flag, cause in (
+        ("prob=30400", "did you mean 'probe'"),
+        ("probe", "DEVICE=PORT"),
+        ("probe=70000", "DEVICE=PORT"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            deploy("kubernetes", logins, "--out", out, "--force", "--node-port", flag)
+
+
 def test_an_image_that_was_loaded_into_the_cluster_is_not_pulled():
     written = ROOT / "deploy/kubernetes"
     pods = [job["spec"]["template"] for job in objects_in(written, "Job").values()]
@@ -424,8 +493,7 @@ def test_a_bad_flag_is_refused_before_anything_is_written(flags, reason, out):
     [
         ("entities: {js: {inputs: {a: int}}}", "js has no `command`"),
         (f"entities:\n  tap: {MODELS}/tank.py:Tap", r"s.yaml:2: .* write it as \.\./"),
-        (BENCH["bench.yaml"].replace("silence: 0", "password_file: p"), "s.yaml:5: a password is never"),
-        (BENCH["bench.yaml"].replace("silence: 0", "key_file: p"), "s.yaml:5: a private key is never"),
+        (BENCH["bench.yaml"].replace("silence: 0", "password_file: p"), "s.yaml:5: there is no file"),
     ],
 )
 def test_a_scenario_that_cannot_work_in_containers_is_refused(text, reason, tmp_path, out):

@@ -197,7 +197,7 @@ def scenario_with(folder, **device):
         ({"rate_hz": 0}, "rate_hz must be from"),
         ({"speeds": [{"at_s": 2, "speed_mps": 1}, {"at_s": 1, "speed_mps": 1}]}, "in the order"),
         ({"role": "obu", "participants": [START]}, "is for the role rsu"),
-        ({"participants": [START]}, "vanetza cannot say Participants"),
+        ({"values": [1]}, "vanetza cannot say int"),
         ({"role": "rsu", "signals": {"intersection_id": 1, "stages": []}}, "give a stage"),
     ],
 )

@@ -84,7 +84,7 @@ def test_input_is_tagged_on_arrival_and_every_frame_is_recorded(tmp_path):
 
 
 def test_input_to_a_run_that_is_behind_keeps_its_time(tmp_path):
-    lab, rig = lab_with_rig(tmp_path, max_lag="1min")
+    lab, rig = lab_with_rig(tmp_path, rig={"silence": 0}, max_lag="1min")
     lab.cost_s = lambda: 0.2
     lab.after(0.03, rig.say, 0)
     lab.after(1.5, rig.say, 10)

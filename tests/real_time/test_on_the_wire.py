@@ -10,7 +10,7 @@ from cotick.gateway.dialects import Frame
 from cotick.gateway.dialects.registry import find_dialect
 from cotick.library.v2x import VehicleState
 from tests.bus.peers import Peer, free_port, in_loop, unique, until
-from tests.commands import eventually, started, summary_of
+from tests.commands import PATIENCE_S, eventually, started, summary_of
 from tests.end_to_end.scenarios import record_of, stored_summary
 from tests.real_time.lab import RIG, write_scenario
 
@@ -79,3 +79,60 @@ def test_a_gateway_that_is_told_to_end_as_it_ends_does_so_quietly(tmp_path):
     flags = [write_scenario(tmp_path), "--broker=mqtt://127.0.0.1:1", "--run=lab"]
     done = subprocess.run([*command, *flags], capture_output=True, text=True)
     assert done.returncode == 2 and done.stderr.endswith("has no `devices`\n")
+
+
+GAUGE = """
+from dataclasses import dataclass
+
+from cotick.gateway.dialects import Dialect, Frame
+
+
+@dataclass(frozen=True)
+class Gauge(Dialect):
+    transports = ("udp",)
+    writes = (float,)
+
+    step: float = 1.0
+
+    def read(self, frame, utc):
+        return [int(frame.payload) * self.step]
+
+    def write(self, value, utc):
+        return [Frame(None, b"%d" % round(value / self.step))]
+"""
+
+
+def test_a_unit_with_a_dialect_of_its_own_is_plugged_in_and_its_answers_follow_the_requests(tmp_path):
+    (tmp_path / "gauge.py").write_text(GAUGE)
+    slot = {"admits": 1, "dialect": "gauge.py:Gauge", "to": "counter.added", "from": "counter.count"}
+    scenario, out, ours = (
+        write_scenario(tmp_path, max_lag="60s", devices={"spare": slot}),
+        tmp_path / "out",
+        free_port(),
+    )
+    with (
+        socket.socket(type=socket.SOCK_DGRAM) as unit,
+        started(tmp_path / "run", "run", scenario, "--in-process", "--out", out) as run,
+    ):
+        unit.bind(("127.0.0.1", 0))
+        unit.settimeout(PATIENCE_S)
+        keys = (
+            f"address=udp://127.0.0.1:{unit.getsockname()[1]}",
+            f"listen=udp://127.0.0.1:{ours}",
+            "options.step=0.5",
+        )
+        run.reaches((out / "broker.json").exists)
+        with started(tmp_path / "plug", "device", "plug", out, "gauge", *keys) as plug:
+            for _ in range(3):
+                unit.sendto(unit.recv(100), ("127.0.0.1", ours))
+            run.reaches(lambda: (out / "record.jsonl").read_text().count('"direction":"in"') == 3)
+            run.process.terminate()
+            run.wait(status=None)
+            plug.wait()
+    frames = record_of(out, "device")
+    requests, answers = ([frame for frame in frames if frame["direction"] == way] for way in ("out", "in"))
+    for request, answer in zip(requests, answers, strict=False):
+        assert (answer["source"], answer["value"]) == ("gauge", request["value"])
+        assert (
+            answer["time"] > request["time"] and int(bytes.fromhex(answer["bytes"])) == 2 * request["value"]
+        )

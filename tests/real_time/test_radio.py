@@ -4,6 +4,8 @@ import pytest
 from pytest import approx
 
 from cotick.library.v2x import Hazard, SignalGroup, SignalStates, VehicleState
+from cotick.monitor.run_metrics import RunSource
+from cotick.monitor.scrape import History, Scrape
 from tests.real_time.lab import Lab
 
 ADDRESSES = {"vanetza": "mqtt://127.0.0.1:1", "j2735": "udp://127.0.0.1:1", "json": "mqtt://127.0.0.1:1"}
@@ -105,3 +107,16 @@ def test_the_spat_of_the_unit_that_we_feed_is_its_own(tmp_path):
     lab = Lab(tmp_path, until=1, entities=entities, devices={"rsu": unit | {"required": False}})
     lab.after(0.5, lab.units["rsu"].broadcast, SignalStates(None, 12, (SignalGroup(1, "red"),)))
     assert lab.finish()["state"]["street"]["stations"] == [None]
+
+
+def test_the_ratio_and_the_latency_are_metrics(tmp_path):
+    lab, obu, rsu = street(tmp_path)
+    source = RunSource(lab.controller.simulation, lab.controller.status)
+    air(lab, rsu, obu, 0.15, heard=lambda value: isinstance(value, VehicleState))
+    lab.finish()
+    source.read(scrape := Scrape(History()))
+    metrics, own = {name: values for name, _, values in scrape.finish()}, (("device", "obu"),)
+    assert [
+        metrics[f"device_{name}"][own] for name in ("receipts_total", "offered_total", "delivery_ratio")
+    ] == [20, 40, 0.5]
+    assert metrics["device_latency_seconds"][*own, ("quantile", "0.99")] == approx(0.151, abs=0.002)

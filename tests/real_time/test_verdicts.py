@@ -1,4 +1,4 @@
-"""What a lab relies on: frames in the wire's order and at its times, and runs that fail when they prove nothing."""
+"""What a lab relies on: frames as they were on the wire, and runs that fail when they prove nothing."""
 
 from dataclasses import replace
 

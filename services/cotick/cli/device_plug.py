@@ -1,5 +1,6 @@
 """`cotick device plug`: the gateway of a unit that a running scenario has not declared."""
 
+import signal
 from pathlib import Path
 from typing import Annotated, Final
 
@@ -36,6 +37,7 @@ def plug(
     from cotick.runs.folder import RunFolder
     from cotick.scenario import load_scenario
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     broker, topics = contact(Target(folder), login)
     manifest = RunFolder.existing(folder).read_manifest()
     into = admitting_device(load_scenario(manifest.scenario, manifest.overrides).devices, into)

@@ -47,6 +47,7 @@ def gateway(
     from cotick.scenario import load_scenario
 
     monitor = monitoring.start("gateway", run, " ".join(["gateway", *(devices or ())]))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     address, topics, patience_s = login.at(broker), o.topics_of(run), o.limit_s("--patience", patience)
     known = load_scenario(scenario, overrides or ()).devices
     if not known:
@@ -101,7 +102,6 @@ def serve_devices(
 
     from cotick.gateway.service import serve
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="cotick-air-") as own_air:
         status, reason = asyncio.run(
             serve(devices, broker, topics, air or Path(own_air), patience_s, watch, guest)

@@ -5,6 +5,7 @@ tree. Besides the reading it takes only the present tag and a copy of the models
 step which does not end shows where it is.
 """
 
+import math
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -207,7 +208,8 @@ def _read_real_time(scrape: Scrape, real_time: RealTimeStatus) -> None:
             scrape.add("device_refused_frames_total", counts[reason], device=device, reason=reason)
         scrape.add("device_receipts_total", counts["receipts"], device=device)
         scrape.add("device_offered_total", counts["offered"], device=device)
-        if counts["delivery_ratio"] is not None:
-            scrape.add("device_delivery_ratio", counts["delivery_ratio"], device=device)
-        for name, latency_ms in (counts["latency_ms"] or {}).items():
-            scrape.add("device_latency_seconds", latency_ms / 1000, device=device, quantile=_QUANTILES[name])
+        ratio, latency_ms = counts["delivery_ratio"], counts["latency_ms"] or {}
+        scrape.add("device_delivery_ratio", math.nan if ratio is None else ratio, device=device)
+        for name, quantile in _QUANTILES.items():
+            latency_s = latency_ms.get(name, math.nan) / 1000
+            scrape.add("device_latency_seconds", latency_s, device=device, quantile=quantile)

@@ -25,10 +25,6 @@ class _VanetzaNotation(Notation):
         if item in codes:
             return None
         value = units.number(item, scale.name)
-        if (
-            scale is units.DELTA_DEGREES and abs(value) >= 1
-        ):  # no step is so long: this unit does not scale it
-            return scale.read(item)
         return None if round(value * scale.steps) in codes else scale.checked(value)
 
     def choice(self, name: str, item: Any) -> Tree:

@@ -24,6 +24,7 @@ _EXTENDED_SIZES: Final = {2: 48, 3: 44, 4: 44, 5: 28}
 _WITHOUT_MESSAGE: Final = (1, 6)  # a beacon, and the location service
 _BTP_PORTS: Final = range(2001, 2020)
 _AREA_RADIUS_M: Final = 1000
+_ROADSIDE_UNIT: Final = 15
 
 
 class Source(NamedTuple):
@@ -103,10 +104,11 @@ def btp_header(port: int) -> bytes:
 
 def geonetworking(port: int, message: bytes, source: Source, sequence: int | None = None) -> bytes:
     """An unsecured packet with BTP-B: for one hop, or with a sequence number for the area around it."""
-    payload, is_mobile = btp_header(port) + message, source.station_type != 15
+    payload, is_mobile = btp_header(port) + message, source.station_type != _ROADSIDE_UNIT
     position = struct.pack(
         ">HHIIiiHH",
-        source.station_type << 10,
+        # FlexStack refuses the standard's code for a roadside unit, and every stack takes "unknown".
+        (source.station_type if is_mobile else 0) << 10,
         0x0200,  # with the station id, a locally administered MAC address
         source.station_id,
         source.its_time_ms % 2**32,

@@ -4,24 +4,27 @@ An ETSI message is written as the GeoNetworking packet that carries it on the ai
 Wireshark looks for one. Any other frame is written as the datagram or the MQTT message that it was.
 """
 
+import socket
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import IO, Any, Final
+from typing import IO, Any, Final, TypeVar
 
 from cotick.errors import ModelError
 from cotick.gateway.dialects import FrameError, etsi, wrappers
 from cotick.gateway.dialects.etsi_uper import EtsiUper, as_packet
 from cotick.gateway.recordings.capture import OUR_ADDRESS
-from cotick.gateway.recordings.mqtt_stream import publish_packet
+from cotick.gateway.recordings.mqtt_stream import CONNECT_PACKET, publish_packet
 from cotick.library.extras import import_extra
 from cotick.library.v2x import Broadcast
 from cotick.values import value_type
 
+_End = TypeVar("_End")
+
 _ETSI: Final = EtsiUper(geonetworking=True)
 _EVERYONE: Final = b"\xff" * 6
-_UDP_PORTS: Final = [46_800, 1516]  # ours and a device's, as J2735 units have them
-_MQTT_PORTS: Final = (50_000, 1883)
+_OUR_UDP_PORT, _UNIT_UDP_PORT = 46_800, 1516  # as J2735 units have them
+_OUR_TCP_PORT, _BROKER_PORT = 50_000, 1883
 _NMEA_PORT: Final = 10_110
 _LONGEST_SEGMENT_BYTES: Final = 32_000
 
@@ -45,38 +48,50 @@ class _Wire:
         self._sent_bytes: Counter[tuple[int, bool]] = Counter()  # by device and direction
 
     def packets(self, entry: dict[str, Any]) -> Iterator[bytes]:
-        dpkt, is_inbound = import_extra("dpkt"), entry["direction"] == "in"
         number = self._numbers.setdefault(entry["source"], len(self._numbers) + 1)
-        way = slice(None, None, -1 if is_inbound else 1)  # pairs are ours, and then the device's
-        sender, receiver = [OUR_ADDRESS, OUR_ADDRESS[:4] + number.to_bytes(2)][way]
-        payload, topic = bytes.fromhex(entry["bytes"]), entry["topic"]
+        payload, topic, is_inbound = bytes.fromhex(entry["bytes"]), entry["topic"], entry["direction"] == "in"
         if on_air := _on_the_air(entry, payload):
+            sender, _ = _addresses(number, is_inbound)
             header = _EVERYONE + sender + wrappers.GEONETWORKING_ETHERTYPE.to_bytes(2)
             yield from (header + packet for packet in on_air)
-            return
-        if topic is None or topic == "nmea":
-            source_port, port = (_UDP_PORTS[0], _NMEA_PORT) if topic else _UDP_PORTS[way]
-            protocol = dpkt.ip.IP_PROTO_UDP
-            segments = [dpkt.udp.UDP(sport=source_port, dport=port, ulen=8 + len(payload), data=payload)]
+        elif topic is None or topic == "nmea":
+            source_port, port = _in_turn(_OUR_UDP_PORT, _NMEA_PORT if topic else _UNIT_UDP_PORT, is_inbound)
+            datagram = import_extra("dpkt").udp.UDP(
+                sport=source_port, dport=port, ulen=8 + len(payload), data=payload
+            )
+            yield _over_ip(number, is_inbound, socket.IPPROTO_UDP, datagram)
         else:
-            protocol = dpkt.ip.IP_PROTO_TCP
-            segments = list(self._segments(number, is_inbound, publish_packet(topic, payload)))
-        source, destination = [bytes((10, 0, 0, 1)), bytes((10, 1)) + number.to_bytes(2)][way]
-        for segment in segments:
-            packet = dpkt.ip.IP(src=source, dst=destination, p=protocol, data=segment)
-            yield bytes(dpkt.ethernet.Ethernet(dst=receiver, src=sender, data=packet))
+            if not self._sent_bytes[number, False]:  # Wireshark learns MQTT's version from this
+                yield from self._over_tcp(number, False, CONNECT_PACKET)
+            yield from self._over_tcp(number, is_inbound, publish_packet(topic, payload))
 
-    def _segments(self, number: int, is_inbound: bool, data: bytes) -> Iterator[Any]:
+    def _over_tcp(self, number: int, is_inbound: bool, data: bytes) -> Iterator[bytes]:
         tcp = import_extra("dpkt").tcp
-        source_port, port = _MQTT_PORTS[::-1] if is_inbound else _MQTT_PORTS
+        source_port, port = _in_turn(_OUR_TCP_PORT, _BROKER_PORT, is_inbound)
         for start in range(0, len(data), _LONGEST_SEGMENT_BYTES):
-            part = data[start : start + _LONGEST_SEGMENT_BYTES]
+            part, flags = data[start : start + _LONGEST_SEGMENT_BYTES], tcp.TH_PUSH | tcp.TH_ACK
             sent, received = (
                 (1 + self._sent_bytes[number, way]) % 2**32 for way in (is_inbound, not is_inbound)
             )
-            flags = tcp.TH_PUSH | tcp.TH_ACK
-            yield tcp.TCP(sport=source_port, dport=port, seq=sent, ack=received, flags=flags, data=part)
+            segment = tcp.TCP(sport=source_port, dport=port, seq=sent, ack=received, flags=flags, data=part)
+            yield _over_ip(number, is_inbound, socket.IPPROTO_TCP, segment)
             self._sent_bytes[number, is_inbound] += len(part)
+
+
+def _in_turn(ours: _End, theirs: _End, is_inbound: bool) -> tuple[_End, _End]:
+    """The sender's, and then the receiver's."""
+    return (theirs, ours) if is_inbound else (ours, theirs)
+
+
+def _addresses(number: int, is_inbound: bool) -> tuple[bytes, bytes]:
+    return _in_turn(OUR_ADDRESS, OUR_ADDRESS[:4] + number.to_bytes(2), is_inbound)
+
+
+def _over_ip(number: int, is_inbound: bool, protocol: int, segment: Any) -> bytes:
+    dpkt, (sender, receiver) = import_extra("dpkt"), _addresses(number, is_inbound)
+    source, destination = _in_turn(bytes((10, 0, 0, 1)), bytes((10, 1)) + number.to_bytes(2), is_inbound)
+    packet = dpkt.ip.IP(src=source, dst=destination, p=protocol, data=segment)
+    return bytes(dpkt.ethernet.Ethernet(dst=receiver, src=sender, data=packet))
 
 
 def _on_the_air(entry: dict[str, Any], payload: bytes) -> list[bytes]:

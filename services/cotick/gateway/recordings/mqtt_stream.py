@@ -8,6 +8,8 @@ from cotick.gateway.dialects import Frame
 _PUBLISH: Final = 3
 _LONGEST_PACKET_BYTES: Final = 2**20
 
+CONNECT_PACKET: Final = b"\x10\x12\x00\x04MQTT\x04\x02\x00\x00\x00\x06cotick"
+
 
 def publish_packet(topic: str, payload: bytes) -> bytes:
     body = len(topic.encode()).to_bytes(2) + topic.encode() + payload
