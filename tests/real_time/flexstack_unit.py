@@ -22,6 +22,10 @@ from flexstack.geonet.gn_address import MID, ST, GNAddress, M
 from flexstack.geonet.mib import MIB
 from flexstack.geonet.router import Router
 from flexstack.linklayer.link_layer import LinkLayer
+from flexstack.security.certificate import OwnCertificate
+from flexstack.security.certificate_library import CertificateLibrary
+from flexstack.security.ecdsa_backend import PythonECDSABackend
+from flexstack.security.sign_service import SignService
 
 
 class UdpLink(LinkLayer):
@@ -34,14 +38,36 @@ class UdpLink(LinkLayer):
         self.socket.sendto(packet, self._peer)
 
 
+def signer():
+    """The stack sends no DENM unsigned, so the unit makes an authority, and has it issue a ticket."""
+    backend = PythonECDSABackend()
+    content = {
+        "id": ("name", "unit"),
+        "cracaId": bytes(3),
+        "crlSeries": 0,
+        "validityPeriod": {"start": 0, "duration": ("years", 100)},
+        "appPermissions": [{"psid": 37}],
+        "verifyKeyIndicator": ("verificationKey", ("ecdsaNistP256", ("fill", None))),
+    }
+    anything = {
+        "subjectPermissions": ("all", None),
+        "minChainLength": 2,
+        "chainLengthRange": 0,
+        "eeType": (b"\0", 1),
+    }
+    root = OwnCertificate.initialize_certificate(backend, content | {"certIssuePermissions": [anything]})
+    library = CertificateLibrary(backend, [root], [], [])
+    library.add_own_certificate(OwnCertificate.initialize_certificate(backend, content, root))
+    return SignService(backend, library)
+
+
 def tell(message):
     print(json.dumps(message, default=bytes.hex), flush=True)
 
 
 def main(port, peer_port, latitude, longitude, heading_deg):
-    router = Router(
-        MIB(itsGnLocalGnAddr=GNAddress(M.GN_MULTICAST, ST.PASSENGER_CAR, MID(b"\x02\0\0\0\0\x2a")))
-    )
+    address = GNAddress(M.GN_MULTICAST, ST.PASSENGER_CAR, MID(b"\x02\0\0\0\0\x2a"))
+    router = Router(MIB(itsGnLocalGnAddr=address), signer())
     router.link_layer = link = UdpLink(router.gn_data_indicate, int(port), int(peer_port))
     transport = BtpRouter(router)
     router.register_indication_callback(transport.btp_data_indication)

@@ -3,13 +3,16 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
 from cotick.bus.children import spawn, stop
-from cotick.library.v2x import Cause
+from cotick.gateway.dialects import Frame
+from cotick.gateway.dialects.registry import find_dialect
+from cotick.library.v2x import Cause, PersonState
 from tests.bus.peers import free_port
 from tests.commands import COTICK, eventually, summary_of
 from tests.end_to_end.scenarios import record_of
@@ -54,7 +57,7 @@ def frames(out, direction, kind):
     return [value for value in values if value and value["kind"] == kind]
 
 
-def test_we_read_its_cams_and_its_denm(run):
+def test_we_read_its_cams_and_its_signed_denm(run):
     out, summary, _ = run
     [car] = summary["state"]["vehicles"]["public"]["real"]
     assert (car["name"], car["lane"], car["position_m"]) == ("station:4242", 0, approx(-330, abs=0.05))
@@ -93,6 +96,26 @@ def test_it_reads_our_denm(run):
     denm, meant = next(one["denm"] for one in heard if "denm" in one), frames(out, "out", "Hazard")[0]
     assert denm["situation"]["eventType"]["ccAndScc"] == ["dangerousSituation99", 1]
     assert denm["management"]["eventPosition"]["longitude"] == round(meant["longitude"] * 1e7)
+
+
+@pytest.mark.soak
+def test_it_reads_our_vam_and_we_its():
+    """The stack's coder alone, since a unit is either a car or a person."""
+    walker, dialect = (
+        PersonState(9, 48.0, 11.0, 1.5, 270.0, -0.5, station_type="cyclist"),
+        find_dialect("etsi-uper")(),
+    )
+    program = (
+        "import sys; from flexstack.facilities.vru_awareness_service.vam_coder import VAMCoder;"
+        "coder = VAMCoder(); vam = coder.decode(sys.stdin.buffer.read());"
+        "parameters = vam['vam']['vamParameters'];"
+        "parameters['vruHighFrequencyContainer']['speed']['speedValue'] += 100;"
+        "parameters['vruLowFrequencyContainer'] = {'profileAndSubprofile': ('pedestrian', 'road-worker')};"
+        "sys.stdout.buffer.write(coder.encode(vam))"
+    )
+    [frame] = dialect.encode(walker, 0)
+    again = subprocess.check_output([sys.executable, "-c", program], input=frame.payload)
+    assert dialect.decode(Frame(None, again), 0) == [replace(walker, speed_mps=2.5)]
 
 
 def test_wireshark_reads_all_of_it_from_the_runs_capture(run):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from pytest import approx
 
+from cotick.launch.verdicts import judge
 from cotick.library.v2x import RoadFrame, SignalGroup, SignalStates, VehicleState
 from cotick_protocol.devices import Guest
 from tests.real_time.lab import RIG, Lab, Unit
@@ -46,6 +47,28 @@ def test_it_does_so_through_another_device_whose_gateway_is_quicker(tmp_path):
     lab.units["rsu"].on_frame = lambda frame: lab.after(0.004, lab.units["obu"].say, 0)
     lab.finish()
     assert delays_s(lab) == approx([0.005] * 3, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("delay_s", "report_delay_s", "held"), [(0.29, 0.2, True), (0.32, 0.2, False), (0, 0, True)]
+)
+def test_a_verdict_goes_by_the_wire_however_late_the_frames_are_reported(
+    delay_s, report_delay_s, held, tmp_path
+):
+    frames = {"after": 'device(direction == "out")', "then": 'device(direction == "in")', "within": "300ms"}
+    entities = SLOW_COUNTER | {"busy": {"model": "plant.py:Counter", "params": {"period_s": 0.01}}}
+    lab, rig = lab_with_rig(tmp_path, until=3.4, rig={"required": False}, entities=entities, expect=[frames])
+
+    def answer():
+        rig.report_delay_s = report_delay_s if held else 0
+        rig.say(0)
+        rig.report_delay_s = report_delay_s
+
+    lab.run(0.5)
+    rig.report_delay_s, rig.on_frame = report_delay_s, lambda frame: lab.after(delay_s, answer)
+    [verdict] = judge(lab.scenario.expectations, lab.folder.record_file, lab.finish())
+    assert verdict["held"] is held, verdict
+    assert any("wire_time" in frame for frame in lab.record("device")) == bool(report_delay_s)
 
 
 def test_a_gateway_that_never_reports_holds_the_others_up_only_briefly(tmp_path):

@@ -189,13 +189,16 @@ class _Judge:
     def _await_response(self, world: World, is_true: bool) -> None:
         """Only the oldest call matters, since one response answers them all."""
         condition, response = self.expectation.conditions
-        if self._is_overdue(world.time):
+        time = world.time
+        if self.kinds == {"device"} and (frames := world.records("device")):
+            time = frames[0].get("wire_time", time)  # the run had passed that when it learned of the frame
+        if self._is_overdue(time):
             return
         if is_true and (condition.kinds or not self._was_true) and self._waiting_since is None:
-            self._waiting_since = world.time
+            self._waiting_since = time
         self._was_true = is_true
         if self._waiting_since is not None and (answer := response(world)) is not UNKNOWN and answer:
-            self._waits_s.append(world.time - self._waiting_since)
+            self._waits_s.append(time - self._waiting_since)
             self._waiting_since = None
 
     def _is_overdue(self, time: float, *, over: bool = False) -> bool:

@@ -17,7 +17,7 @@ _COLUMNS: Final = (
     *("time", "microstep", "kind", "source", "port", "name", "value", "old", "new", "mode", "public"),
     *("id", "sender", "receiver", "type", "content", "send_time", "valid_time", "transit_time"),
     *("change", "member", "model", "forward_to", "network", "from", "to"),
-    *("direction", "utc", "topic", "bytes", "receipt", "rules"),
+    *("direction", "utc", "topic", "bytes", "receipt", "wire_time", "rules"),
 )
 _RECORDS_IN_A_BLOCK: Final = 512
 _FORMULA: Final = re.compile(r"[\t\r]|\s*[=+\-@]")

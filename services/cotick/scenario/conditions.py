@@ -32,7 +32,7 @@ OCCURRENCES: Final = {
     "undeliverable": _MESSAGE,
     "resolution": ("old", "new"),
     "structure": ("change", "member", "model", "forward_to", "network", "from", "to"),
-    "device": ("direction", "utc", "topic", "bytes", "value", "receipt"),
+    "device": ("direction", "utc", "topic", "bytes", "value", "receipt", "wire_time"),
 }
 # With the most values that each takes. A second one is a condition, and only the time when it holds counts.
 OVER_TIME: Final = {"peak": 2, "least": 2, "mean": 2, "integral": 2, "time_in": 1}

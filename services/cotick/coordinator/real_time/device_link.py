@@ -205,7 +205,7 @@ class DeviceLink:
             fields["receipt"] = True
         note = OutsideNote("device", self.device.name, fields)
         self._counts[f"frames_{direction}"] += 1
-        self._run.submit_frame(WaitingFrame(frame.utc, frame.inbound, (note, *reading.events), at_ns))
+        self._run.submit_frame(WaitingFrame(frame.utc, frame.inbound, note, reading.events, at_ns))
 
     def _events(self, value: Any, utc: float) -> list[OutsideInput]:
         """A value goes to each of the device's ports that it fits."""

@@ -9,7 +9,7 @@ from collections import deque
 from operator import attrgetter
 from typing import Final, NamedTuple
 
-from cotick.kernel.outside import OutsideInput
+from cotick.kernel.outside import OutsideInput, OutsideNote
 from cotick_protocol.devices import DeviceReport
 
 _PATIENCE_S: Final = 0.25  # for the report of an order; one of the two may have been lost
@@ -21,7 +21,8 @@ class WaitingFrame(NamedTuple):
 
     utc: float
     inbound: bool
-    inputs: tuple[OutsideInput, ...]  # its entry in the record, and then its events
+    note: OutsideNote  # its entry in the record
+    events: list[OutsideInput]
     at_ns: int | None  # None for the time that it had on the wire
 
 

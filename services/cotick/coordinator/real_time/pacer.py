@@ -32,6 +32,7 @@ from cotick_protocol.devices import DeviceOrder, DeviceReport, Guest
 from cotick_protocol.frames import FinalState, Record
 from cotick_protocol.messages import Switch
 from cotick_protocol.names import name_fault
+from cotick_protocol.time import to_seconds
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,7 @@ _REPEAT_STEP_S: Final = 0.25
 _FIRST_REMINDER_S: Final = 3.0
 _REMINDER_S: Final = 15.0
 _MAX_WAITING: Final = 20_000
+_EXACT_WITHIN_NS: Final = 100_000
 _MAX_DEVICES: Final = 1000
 _LISTED: Final = 10
 _LAST_WORD_S: Final = 0.2  # for the gateways to send the last output, and to report that they have
@@ -128,26 +130,32 @@ class Pacer(Limit, Observer):
         now = self.clock()
         bursts = self._frames.release(now + self._utc_offset)
         for burst in bursts:
-            inputs = [outside for frame in burst for outside in frame.inputs]
-            at_ns = burst[0].at_ns
+            at_ns, wire_ns = burst[0].at_ns, None
             if at_ns is None:
-                at_ns = self._instant_for(burst[0], now if len(inputs) > len(burst) else math.inf)
-            for outside in inputs:
-                self._simulation.submit(Input(outside, at_ns))
+                at_ns, wire_ns = self._instant_for(burst, now)
+            for frame in burst:
+                note = frame.note
+                if wire_ns is not None and abs(at_ns - wire_ns) > _EXACT_WITHIN_NS:
+                    note = note._replace(fields=note.fields | {"wire_time": to_seconds(wire_ns)})
+                for outside in (note, *frame.events):
+                    self._simulation.submit(Input(outside, at_ns))
         return bool(bursts)
 
-    def _instant_for(self, frame: WaitingFrame, known_at: float) -> int:
-        """Its time on the wire, or if the run has passed that, the next there is. No two bursts share one."""
-        simulation, paced_clock = self._simulation, self.paced_clock
+    def _instant_for(self, burst: list[WaitingFrame], now: float) -> tuple[int, int | None]:
+        """Its time on the wire, or if the run has passed that, the next there is; and the former.
+
+        No two bursts share an instant.
+        """
+        simulation, paced_clock, first = self._simulation, self.paced_clock, burst[0]
         if not paced_clock or paced_clock.anchor is None or simulation.pause:
-            return 0
-        on_wire_ns = paced_clock.time_at(frame.utc - self._utc_offset)
-        self._frame_ns = at_ns = max(on_wire_ns, self._frame_ns + 1, simulation.now_ns + 1)
+            return 0, None
+        wire_ns = paced_clock.time_at(first.utc - self._utc_offset)
+        self._frame_ns = at_ns = max(wire_ns, self._frame_ns + 1, simulation.now_ns + 1)
         until_ns = simulation.time_manager.until_ns
         if until_ns is not None and at_ns >= until_ns:  # the last step's output leaves after the end
-            return at_ns if frame.inbound else until_ns
-        self._known_at[at_ns] = known_at
-        return at_ns
+            return at_ns if first.inbound else until_ns, wire_ns
+        self._known_at[at_ns] = now if any(frame.events for frame in burst) else math.inf
+        return at_ns, wire_ns
 
     # Holding time
 
