@@ -248,7 +248,7 @@ def test_a_device_of_a_scenario(unit, tmp_path):
     }
     (file := tmp_path / "lab.yaml").write_text(json.dumps({**model, "devices": {"obu": device}}))
     (tmp_path / "password").write_text("right")
-    with pytest.raises(InputError, match="obu is emulated"):
+    with pytest.raises(InputError, match="obu has no address of its own"):
         doctor(str(file))
     with pytest.raises(InputError, match="did you mean 'obu'"):
         doctor(str(file), "ob")
