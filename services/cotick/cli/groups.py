@@ -48,7 +48,7 @@ class Experiment:
             scenario,
             where,
             name,
-            None if self.until is None else o.nanoseconds("--until", self.until),
+            None if self.until is None else o.nanoseconds("--until", self.until, scenario.project.calendar),
             seed=self.seed,
             record=self.record is o.Recording.ALL,
             max_microsteps=self.max_microsteps,

@@ -18,7 +18,8 @@ from cotick.model.network import Network
 from cotick.runs.folder import RunFolder
 from cotick.runs.record import read_records
 from cotick.runs.rules import rule_overrides
-from cotick.scenario import Scenario, load_scenario, parse_duration, scenario_of
+from cotick.scenario import Scenario, load_scenario, scenario_of
+from cotick.scenario.durations import parse_time
 from cotick.scenario.encoded import as_override
 from cotick.working_folder import anchored, start_folder_kept
 
@@ -78,7 +79,7 @@ def run(
     where = Hosting(in_process=hosts is None, hosts=hosts, policy=policy)
     overrides = [*(rule_overrides(Path(rules)) if rules else ()), *overrides]
     scenario = _scenario(model, overrides, portable=hosts is not None)
-    until_ns = None if until is None else parse_duration(until)
+    until_ns = None if until is None else parse_time(str(until), scenario.project.calendar)
     launcher = Launcher(
         scenario, new_manifest(scenario, where, None, until_ns, seed=seed, record=record), where, began_at
     )

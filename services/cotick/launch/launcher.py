@@ -24,6 +24,7 @@ from cotick.monitor.page.view.cache import Audience
 from cotick.runs.damage import check_inputs, check_resumable
 from cotick.runs.files import replace_file
 from cotick.runs.folder import Manifest, RunFolder, read_json
+from cotick.runs.tables import output_units
 from cotick.scenario import Scenario, load_scenario, plan_placement
 from cotick.scenario.file_model import file_models
 from cotick.scenario.fingerprint import RELEASE, differences, fingerprint
@@ -141,6 +142,7 @@ class Launcher:
             )
             root = self.controller.simulation.partition.root
             self._unproved = unproved_in(scenario, root)
+            manifest.units = output_units(root) if manifest.record else {}
             for model in file_models(root):
                 model.check_file(manifest.until_ns)
         self.simulation = self.controller.simulation

@@ -51,6 +51,7 @@ class Manifest(BaseModel):
     broker: str | None = None  # its address, unless it was a private one
     start: str | None = None  # the date of time 0, in ISO 8601 with its offset
     zone: str | None = None  # where dates are shown, such as Europe/Berlin; None for the offset of `start`
+    units: dict[str, dict[str, str]] = {}  # of the outputs of the models that it began with, by path
 
     @property
     def calendar(self) -> Calendar | None:

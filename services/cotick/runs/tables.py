@@ -10,6 +10,9 @@ from pathlib import Path
 from typing import Any, BinaryIO, Final, TypeAlias
 
 from cotick.dates import Calendar
+from cotick.kernel.node import Node
+from cotick.model.base import ports_of
+from cotick.model.ports import Output
 from cotick.runs.damage import check_files
 from cotick.runs.folder import RunFolder
 from cotick.runs.parquet import write_parquet
@@ -60,7 +63,8 @@ class StoredRun:
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
         self.summary = folder.read_summary()
-        self.calendar = folder.read_manifest().calendar
+        manifest = folder.read_manifest()
+        self.calendar, self._units = manifest.calendar, manifest.units
         self.start = self.calendar.start if self.calendar else None
 
     def table(
@@ -88,7 +92,10 @@ class StoredRun:
 
     def _rows(self, selection: Selection) -> Iterator[dict[str, Any]]:
         """They tell their kind only if there may be several."""
-        return (_row(entry, with_kind=len(selection.kinds) > 1) for entry in self.entries(selection))
+        for entry in self.entries(selection):
+            if self._units and entry["kind"] == "event":
+                entry["unit"] = self._units.get(entry["source"], {}).get(entry["port"])
+            yield _row(entry, with_kind=len(selection.kinds) > 1)
 
     def __repr__(self) -> str:
         return f"<StoredRun in {self._folder.path}>"
@@ -99,6 +106,16 @@ def load(folder: str | os.PathLike[str]) -> StoredRun:
     stored = RunFolder.existing(Path(folder))
     check_files(stored)
     return StoredRun(stored)
+
+
+def output_units(root: Node) -> dict[str, dict[str, str]]:
+    """By path and port, for the `unit` column of the events."""
+    units: dict[str, dict[str, str]] = {}
+    for node in root.walk(into_placed=False):
+        for name, port in ports_of(node.model).items():
+            if port.unit and isinstance(port, Output):
+                units.setdefault(node.path, {})[name] = str(port.unit)
+    return units
 
 
 def _date_at(calendar: Calendar, time_s: float) -> datetime | None:

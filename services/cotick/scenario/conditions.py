@@ -15,8 +15,9 @@ from typing import Any, Final, NamedTuple, Protocol, TypeAlias
 
 from cotick.errors import suggestion
 from cotick.model.checks import parts_of
+from cotick.scenario.operators import ARITHMETIC, COMPARISONS, FUNCTIONS, OF_ANY_VALUE, branch_taken, listed
 from cotick.scenario.queries import Names, Query, query_of, texts_in
-from cotick.scenario.recorded_arrays import RecordedArray, over_elements
+from cotick.scenario.recorded_arrays import RecordedArray
 from cotick.scenario.source import Where
 from cotick.values.arrays import is_recorded_array
 from cotick_protocol.codec import number_restored
@@ -38,24 +39,6 @@ OCCURRENCES: Final = {
 OVER_TIME: Final = {"peak": 2, "least": 2, "mean": 2, "integral": 2, "time_in": 1}
 _NUMERAL: Final = re.compile(r"-?(0|[1-9]\d{0,99})(/[1-9]\d{0,99}|(\.\d+)?(E[-+]\d+)?)", re.ASCII)
 _WORDS: Final = {"true": True, "false": False, "null": None}
-_FUNCTIONS: Final[dict[str, Callable[..., Any]]] = {
-    "abs": abs, "len": len, "round": round, **{one.__name__: over_elements(one) for one in (max, min, sum)},
-}  # fmt: skip
-_ARITHMETIC: Final[dict[type, Callable[[Any, Any], Any]]] = {
-    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
-}  # fmt: skip
-_COMPARISONS: Final[dict[type, Callable[[Any, Any], Any]]] = {
-    ast.Eq: operator.eq, ast.NotEq: lambda one, other: not operator.eq(one, other),
-    ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge,
-    ast.In: lambda one, other: one in other, ast.NotIn: lambda one, other: one not in other,
-}  # fmt: skip
-
-
-def _listed(*values: Any) -> list[Any]:
-    return list(values)
-
-
-_OF_ANY_VALUE: Final = (len, operator.not_, _listed)
 
 
 class Scene(Protocol):
@@ -180,20 +163,20 @@ class Condition:
                 return self._applying(
                     operator.not_ if isinstance(sign, ast.Not) else operator.neg, [operand], kind
                 )
-            case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _ARITHMETIC:
-                operation = _ARITHMETIC[type(sign)]  # `+` refuses a text, which `*` would repeat
+            case ast.BinOp(left=left, op=sign, right=right) if type(sign) in ARITHMETIC:
+                operation = ARITHMETIC[type(sign)]  # `+` refuses a text, which `*` would repeat
                 return self._applying(lambda one, other: operation(+one, +other), [left, right], kind)
             case ast.Compare(left=left, ops=signs, comparators=others) if set(map(type, signs)) <= {
-                *_COMPARISONS
+                *COMPARISONS
             }:
                 sides = [left, *others]
                 self._note_modes(sides)
                 pairs = zip(signs, sides, others, strict=False)
                 return _joined(
-                    [self._applying(_COMPARISONS[type(s)], both, kind) for s, *both in pairs], False
+                    [self._applying(COMPARISONS[type(s)], both, kind) for s, *both in pairs], False
                 )
             case ast.List(elts=items) | ast.Tuple(elts=items):
-                return self._applying(_listed, items, kind)
+                return self._applying(listed, items, kind)
             case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
                 return self._call(name, arguments, kind)
             case ast.Call(keywords=[_, *_]):
@@ -245,12 +228,12 @@ class Condition:
         return value
 
     def _call(self, name: str, arguments: list[ast.expr], kind: str) -> _Term:
-        if name in _FUNCTIONS and arguments:
-            return self._applying(_FUNCTIONS[name], arguments, kind)
+        if name in FUNCTIONS and arguments:
+            return self._applying(FUNCTIONS[name], arguments, kind)
         if 0 < len(arguments) <= OVER_TIME.get(name, 0) and not kind:
             return self._measuring(name, arguments)
         if name not in OCCURRENCES:
-            known = [*OCCURRENCES, *_FUNCTIONS, *OVER_TIME, "value"]
+            known = [*OCCURRENCES, *FUNCTIONS, *OVER_TIME, "value"]
             raise self.where.error(
                 f"there is no function {name!r} of that many values; {suggestion(name, known)}"
             )
@@ -296,7 +279,7 @@ class Condition:
 
     def _applying(self, function: Callable[..., Any], operands: list[ast.expr], kind: str) -> _Term:
         terms = [self._compile(operand, kind) for operand in operands]
-        takes_numbers = function not in _OF_ANY_VALUE and not any(map(_is_quoted, operands))
+        takes_numbers = function not in OF_ANY_VALUE and not any(map(_is_quoted, operands))
 
         def apply(scene: Scene, record: Mapping[str, Any]) -> Any:
             values = [term(scene, record) for term in terms]
@@ -310,22 +293,12 @@ class Condition:
             try:
                 if any(value is UNKNOWN for value in values):
                     return UNKNOWN
-                self.branches.append(_branch(function, values, result := function(*values)))
+                self.branches.append(branch_taken(function, values, result := function(*values)))
                 return self._checked(result, kind)
             except (ValueError, ZeroDivisionError):  # the largest of none, or a share of nothing
                 return UNKNOWN
 
         return apply
-
-
-def _branch(function: Callable[..., Any], values: list[Any], result: Any) -> Any:
-    """While this stays the same, the result follows the values smoothly."""
-    if function is abs:
-        return values[0] < 0
-    if function in (_FUNCTIONS["max"], _FUNCTIONS["min"]):
-        choices = values if values[1:] else values[0]
-        return choices.index(result) if type(choices) is list else None
-    return result if function is round or type(result) is bool else None
 
 
 def _joined(terms: list[_Term], decisive: bool) -> _Term:

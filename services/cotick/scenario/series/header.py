@@ -79,10 +79,12 @@ def _candidates(
     rows = [(line, [cells[0].lstrip("# "), *cells[1:]]) for line, cells in islice(read, MOST_ROWS_ABOVE + 2)]
     for index in range(1, len(rows)):
         (line, data), above = rows[index], rows[index - 1]
+        if _has_time(above[1], _first_filled(above[1])):  # a row of data, which may be very wide
+            continue
         has_units = index > 1 and _are_units(above[1], rows[index - 2][1], time_headings)
         top, units = (rows[index - 2], above[1]) if has_units else (above, [])
         named = _time_column(top[1], time_headings)
-        column = next(at for at, cell in enumerate([*data, "last"]) if cell) if named is None else named
+        column = _first_filled(data) if named is None else named
         is_data = _has_time(data, column) or (
             named is not None and _has_numbers(data)
         )  # its time may be wrong
@@ -98,6 +100,10 @@ def _candidates(
 
 def _cell(cells: list[str], index: int) -> str:
     return cells[index] if index < len(cells) else ""
+
+
+def _first_filled(cells: list[str]) -> int:
+    return next((at for at, cell in enumerate(cells) if cell), 0)
 
 
 def _has_time(cells: list[str], column: int) -> bool:

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from itertools import chain, islice
 from operator import itemgetter
@@ -12,10 +12,11 @@ from typing import Any, Final, NamedTuple
 
 from cotick.dates import Calendar, DateOrder, is_timestamp, order_shown_by, zone_named
 from cotick.errors import InputError, suggestion
-from cotick.scenario.csv_text import REMARKS, depends_on_the_mark, rows_of, stray_cell, with_point
+from cotick.scenario.csv_text import REMARKS, rows_of, stray_cell
 from cotick.scenario.durations import NEEDS_START
 from cotick.scenario.series import times
 from cotick.scenario.series.header import CLOCK, Heading, find_header
+from cotick.scenario.series.numbers import Numbers
 from cotick.scenario.series.text_file import TextFile
 from cotick.scenario.source import Where
 
@@ -28,9 +29,6 @@ _LIKE_A_NUMBER: Final = re.compile(
     r"[-+\N{MINUS SIGN}($€£\s]{0,3}[.,]?\d[\d.,\s'’]*(?:[eE][-+]?\d+)?[^\d:]{0,8}"
     r"|(?i:nan|n/?a|null|none|-?inf|[-?]+|#.*)"
 )
-_BLANK_BETWEEN_THOUSANDS: Final = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
-_DECIMAL_MARK: Final = re.compile(r"([.,])\d+(?:[eE][-+]?\d+)?$")
-_WHOLE_IN_GROUPS: Final = re.compile(r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}(?:[.,]\d{3})+")
 
 
 class Options(NamedTuple):
@@ -66,6 +64,7 @@ class SeriesFile:
         self._time_headings = [self.header.headings[at] for at in self.header.time_columns]
         sample = [cells for _, cells in islice(self._cells(), _ROWS_THAT_SHOW_TYPES)]
         self.columns = self._columns(sample)
+        self._numbers = Numbers(options.decimal, self.header.delimiter, self._numeric_cells)
         texts = (self._time_text(cells) for cells in sample)
         self._first_time = next((text for text in texts if any(map(str.isdigit, text))), "")
 
@@ -142,51 +141,12 @@ class SeriesFile:
         is_numeric = [bool(len(cell) < 500 and _LIKE_A_NUMBER.fullmatch(cell)) for cell in cells]
         return float if 2 * sum(is_numeric) >= len(cells) and not any(map(is_timestamp, cells)) else str
 
-    # Numbers
+    # Values
 
-    @cached_property
-    def _decimal_mark(self) -> str | None:
-        """That of the first number in the file which can be read in only one way."""
-        if self._options.decimal:
-            return self._options.decimal
+    def _numeric_cells(self) -> Iterator[str]:
         numeric = [column.position for column in self.columns if column.kind in (float, int)]
         numeric += self.header.time_columns if self._has_numbers_for_times else ()
-        for _, cells in self._cells():
-            for cell in (cells[at] for at in numeric):
-                if mark := _mark_shown_by(cell):
-                    return mark
-        return None
-
-    @cached_property
-    def _points_are_decimal(self) -> bool:
-        """Spreadsheets that separate by semicolons have decimal commas, and then 1.234 is a thousand."""
-        return self._decimal_mark == "." or (not self._decimal_mark and self.header.delimiter != ";")
-
-    def _plain_numbers(self, cells: tuple[str, ...]) -> list[float] | None:
-        """The quick way, which serves for nearly every row."""
-        text = "\n".join(cells)
-        if "," in text and "." not in text and self._decimal_mark == ",":
-            cells = tuple(cell.replace(",", ".") for cell in cells)
-        elif "_" in text or ("." in text and not self._points_are_decimal):
-            return None
-        with suppress(ValueError):
-            numbers = [*map(float, cells)]
-            return numbers if math.isfinite(sum(numbers)) else None
-        return None
-
-    def _number(self, cell: str) -> float:
-        if plain := self._plain_numbers((cell,)):
-            return plain[0]
-        mark, text = self._decimal_mark, _BLANK_BETWEEN_THOUSANDS.sub("", cell)
-        if not mark and depends_on_the_mark(text, may_group_by_points=not self._points_are_decimal):
-            raise InputError(f'{cell} depends on the decimal mark; give `decimal: "."` or `decimal: ","`')
-        spelled = with_point(text, mark)
-        if mark and _mark_shown_by(text) not in (mark, None):
-            raise InputError(f"{cell!r:.80} does not have the file's decimal mark, {mark!r}")
-        with suppress(ValueError):
-            if "_" not in spelled and math.isfinite(number := float(spelled)):
-                return number
-        raise InputError(f"{cell!r:.80} is not a number")
+        return (cells[at] for _, cells in self._cells() for at in numeric)
 
     def _value(self, column: Column, cell: str) -> Any:
         if not cell or cell in self._options.missing:
@@ -207,7 +167,7 @@ class SeriesFile:
         return _TRUTHS[cell.lower()]
 
     def _of_kind(self, kind: type, cell: str) -> float:
-        number = self._number(cell)
+        number = self._numbers.read(cell)
         if kind is int and not (number.is_integer() and abs(number) <= 2**53):
             raise InputError(f"{cell!r:.80} is not a whole number of at most 15 digits")
         return int(number) if kind is int else number
@@ -253,7 +213,7 @@ class SeriesFile:
         with self._blaming(self.header.first_line):
             if self._has_numbers_for_times:
                 times.refuse_disguised_dates(heading, first)
-                return times.elapsed_times(heading, self._number)
+                return times.elapsed_times(heading, self._numbers.read)
             if not self.has_dates:
                 is_clear = (
                     calendar or first.count(":") > 1 or first[-1].isalpha() or "h:m" in self._time_title
@@ -267,7 +227,7 @@ class SeriesFile:
             if not calendar:
                 raise InputError(f"the times are dates, so {NEEDS_START}")
             if options.time_format == times.UNIX:
-                return times.unix_times(heading, self._number, calendar)
+                return times.unix_times(heading, self._numbers.read, calendar)
             zone = zone_named(options.zone) if options.zone else times.zone_in(self._time_headings)
             return times.Dates(calendar, zone or calendar.zone, order, options.time_format)
 
@@ -300,7 +260,7 @@ class SeriesFile:
 
         def values_of(cells: list[str]) -> list[Any]:
             own = picked(cells)[:-1]
-            plain = are_floats and not (markers and markers.intersection(own)) and self._plain_numbers(own)
+            plain = are_floats and not (markers and markers.intersection(own)) and self._numbers.plain(own)
             return plain or [*map(self._value, columns, own)]
 
         return values_of
@@ -310,12 +270,6 @@ class SeriesFile:
 def series_file(file: TextFile, options: Options) -> SeriesFile:
     """Many models may read one file, and need its first rows studied only once."""
     return SeriesFile(file, options)
-
-
-def _mark_shown_by(cell: str) -> str | None:
-    """None for 1,234 and 1.234, which may be whole numbers."""
-    found = _DECIMAL_MARK.search(cell[-500:])
-    return found[1] if found and not _WHOLE_IN_GROUPS.fullmatch(cell) else None
 
 
 def _port_name(heading: str) -> str:
