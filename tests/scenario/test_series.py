@@ -59,6 +59,9 @@ def why(scenario):
         "when,load\n2024-05-31T22:00Z,0.5\n2024-05-31T18:30-04:00,1234.5\n",
         "time,load\n00:00,0.5\n00:30,1234.5\n",
         "time (mm:ss),load\n00:00,0.5\n30:00,1234.5\n",
+        "minutes of the day\tload, kW\n0\t0.5\n30\t1234.5\n",
+        "时间,load in kW\n0,0.5\n1800,1234.5\n",
+        'TOA5,site\nTIMESTAMP,load\nTS,kW\n"",Avg\n"2024-06-01 00:00",0.5\n"2024-06-01 00:30",1234.5\n',
         "hour,load\n0,0.5\n0.5,1234.5\n",
     ],
 )
@@ -78,6 +81,7 @@ def test_a_late_number_or_date_settles_the_earlier_ones(series):
 def test_other_forms_of_time(series):
     expected = {"a": [(0, 1), (60, 2)]}
     assert sent(series("time,a\n1717192800,1\n1717192860,2\n", start=JUNE, time_format="unix")) == expected
+    assert sent(series("step,a\n0,1\n4,2\n", time_unit="15s")) == expected
     parts = {"time_column": ["Y", "M", "D", "Min"], "time_format": "%Y %m %d %M", "origin": "2019-01-01 UTC"}
     assert sent(series("Y,M,D,Min,a\n2019,1,1,0,1\n2019,1,1,1,2\n", **parts)) == expected
 
@@ -155,8 +159,10 @@ def test_times_of_day_follow_the_local_clock(series):
         ("t;a\n0;0,5\n1;1.5\n", {}, ":3: a: '1.5' does not have the file's decimal mark"),
         ("t,a\n0,1\noops,2\n2,3\n3,4\n", {}, ":3: 'oops' is not a duration"),
         ("t,a\n0,1\n2,1\n1,1\n", {}, ":4: 1 is earlier than the row above"),
-        ("t (weeks),a\n0,1\n", {}, ":2: the times are numbers, and 'weeks' is no unit"),
-        ("date,a\n1,1\n", {}, ":2: the times are numbers, and 'date' is no unit"),
+        ("t (weeks),a\n0,1\n", {}, ":2: the times are numbers, and their heading 't (weeks)' gives no"),
+        ("date,a\n1,1\n", {}, "their heading 'date' gives no unit"),
+        ("load,hour\n1,0\n2,1\n", {}, "their heading 'load' gives no unit"),
+        ("x (m),a\n1,0\n2,1\n", {}, "their heading 'x (m)' gives no unit"),
         (
             "timestamp,a\n45444.5,1\n45445,1\n",
             {"hold_ends": True},
@@ -286,3 +292,5 @@ def test_outputs_have_the_units_of_the_file(folder):
     file = write(folder, "in.csv", "t,a,b [m/s],c,word\ns,kW,,-,text\n0,1,2,3,x\n")
     series = TimeSeries(file, units={"c": "degC"})
     assert [port.unit for port in (series.a, series.b, series.c, series.word)] == ["kW", "m/s", "degC", ""]
+    series = TimeSeries(write(folder, "other.csv", "t,v in km/h,load (north),load (south)\n0,1,2,3\n"))
+    assert [port.unit for port in (series.v, series.load_north)] == ["km/h", ""]

@@ -16,10 +16,17 @@ from cotick.scenario.source import Where
 MOST_ROWS_ABOVE: Final = 100  # titles, the header and the units
 CLOCK: Final = re.compile(r"\d{1,9}:[0-5]\d(?::[0-5]\d)?(?:[.,]\d{1,9})?(?:\s*[AaPp][Mm])?")
 
-_TIME_WORDS: Final = frozenset({"time", "timestamp", "date", "datetime", "zeit", "zeitstempel", "datum"})
+_TIME_WORDS: Final = frozenset(
+    {"time", "timestamp", "date", "datetime", "zeit", "zeitstempel", "datum", "时间"}
+)
 _NUMERAL: Final = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d")
 _NUMBER: Final = re.compile(r"[-+]?[.,]?\d[\d.,]*")
 _BRACKETED: Final = re.compile(r"(?P<name>.*?)\s*(?:\((?P<round>.*)\)|\[(?P<square>.*)\])", re.DOTALL)
+# Without brackets, a word is taken for a unit only if it can hardly be anything else.
+PLAIN_UNIT: Final = re.compile(
+    r"[mkMG]?(?:Wh?|VAr?|var|V|Ah?|Hz|Pa|J|Nm?|K|g|m|bar|ph|rpm)|%|°[CF]?|\w{1,3}/\w{1,3}"
+)
+_SET_OFF: Final = re.compile(rf"(?P<name>.+?)(?:, | in | / )(?P<unit>{PLAIN_UNIT.pattern})")
 _NO_UNIT: Final = ("", "-", "\N{EN DASH}")
 
 
@@ -48,7 +55,7 @@ class Header:
 
 
 def words_of(heading: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-zµ]+|[A-Z]+(?![a-z])", heading)]
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-zµ]+|[A-Z]+(?![a-z])|时间", heading)]
 
 
 def find_header(file: TextFile, time_headings: Sequence[str]) -> Header:
@@ -81,8 +88,7 @@ def _candidates(
         (line, data), above = rows[index], rows[index - 1]
         if _has_time(above[1], _first_filled(above[1])):  # a row of data, which may be very wide
             continue
-        has_units = index > 1 and _are_units(above[1], rows[index - 2][1], time_headings)
-        top, units = (rows[index - 2], above[1]) if has_units else (above, [])
+        top, units = _headings_among(rows[max(index - 3, 0) : index], time_headings)
         named = _time_column(top[1], time_headings)
         column = _first_filled(data) if named is None else named
         is_data = _has_time(data, column) or (
@@ -96,6 +102,16 @@ def _candidates(
                 (named is not None, goes_on),
                 Header(where, delimiter, headings, _with_clock(data, column), line),
             )
+
+
+def _headings_among(
+    rows: list[tuple[int, list[str]]], wanted: Sequence[str]
+) -> tuple[tuple[int, list[str]], list[str]]:
+    """Of the rows just above the data: the header, and its units. Loggers write one more row below those."""
+    for at, (_, headings) in enumerate(rows[:-1]):
+        if all(_are_units(cells, headings, wanted) for _, cells in rows[at + 1 :]):
+            return rows[at], rows[at + 1][1]
+    return rows[-1], []
 
 
 def _cell(cells: list[str], index: int) -> str:
@@ -122,9 +138,9 @@ def _is_header(cells: list[str], column: int, named: int | None) -> bool:
     return bool(others) and is_plain and not _has_time(cells, column)
 
 
-def _names_time(heading: str) -> bool:
+def names_time(heading: str) -> bool:
     words = words_of(_heading(heading, "").name)
-    return not _TIME_WORDS.isdisjoint(words) and "zone" not in words
+    return words[:1] == ["t"] or (not _TIME_WORDS.isdisjoint(words) and "zone" not in words)
 
 
 def _time_column(cells: list[str], wanted: Sequence[str]) -> int | None:
@@ -133,7 +149,7 @@ def _time_column(cells: list[str], wanted: Sequence[str]) -> int | None:
     for at, (name, cell) in enumerate(zip(names, cells, strict=True)):
         if wanted and wanted[0].lower() in (name, cell.lower()):
             return at
-    if names[0] == "t" or _names_time(cells[0]):
+    if names_time(cells[0]):
         return 0
     return next((at for at, name in enumerate(names) if _is_plainly_time(name)), None)
 
@@ -158,6 +174,8 @@ def _heading(text: str, unit: str) -> Heading:
     name = text
     if len(text) < 500 and (parts := _BRACKETED.fullmatch(text)) and parts["name"]:
         name, unit = parts["name"], unit or parts["round"] or parts["square"] or ""
+    elif len(text) < 500 and (parts := _SET_OFF.fullmatch(text)):
+        name, unit = parts["name"], unit or parts["unit"]
     if unit[:1] + unit[-1:] in ("()", "[]"):
         unit = unit[1:-1]
     return Heading(text, name, None if unit.strip() in _NO_UNIT else unit.strip())

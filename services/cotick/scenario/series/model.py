@@ -34,6 +34,7 @@ class TimeSeries(FileModel):
     origin: Final[str | None] = None  # the date in the file that is time 0; by default, the scenario's start
     time_column: Final[str | tuple[str, ...]] = ()
     time_format: Final[str | None] = None  # "unix", or a pattern for strptime
+    time_unit: Final[str | None] = None  # of times that are numbers, such as "h" or "15min"
     date_order: Final[DateOrder | None] = None
     zone: Final[str | None] = None  # of the dates that have none of their own
     decimal: Final[Literal[".", ","] | None] = None
@@ -46,7 +47,7 @@ class TimeSeries(FileModel):
         headings = (self.time_column,) if isinstance(self.time_column, str) else tuple(self.time_column)
         options = Options(
             *(tuple(self.columns.items()), tuple(self.types.items()), headings, self.time_format),
-            *(self.date_order, self.zone, self.decimal, tuple(self.missing)),
+            *(self.time_unit, self.date_order, self.zone, self.decimal, tuple(self.missing)),
         )
         return series_file(TextFile.at(self.location), options)
 

@@ -15,7 +15,7 @@ from cotick.errors import InputError, suggestion
 from cotick.scenario.csv_text import REMARKS, rows_of, stray_cell
 from cotick.scenario.durations import NEEDS_START
 from cotick.scenario.series import times
-from cotick.scenario.series.header import CLOCK, Heading, find_header
+from cotick.scenario.series.header import CLOCK, PLAIN_UNIT, Heading, find_header
 from cotick.scenario.series.numbers import Numbers
 from cotick.scenario.series.text_file import TextFile
 from cotick.scenario.source import Where
@@ -38,6 +38,7 @@ class Options(NamedTuple):
     types: tuple[tuple[str, str], ...] = ()
     time_column: tuple[str, ...] = ()
     time_format: str | None = None
+    time_unit: str | None = None
     date_order: DateOrder | None = None
     zone: str | None = None
     decimal: str | None = None
@@ -112,7 +113,10 @@ class SeriesFile:
             raise header.where.error(f"`types`: there is no output {port!r:.80}; {suggestion(port, ports)}")
         return [
             Column(
-                port, at, TYPES.get(types.get(port, "")) or self._kind(sample, at), header.headings[at].unit
+                port,
+                at,
+                TYPES.get(types.get(port, "")) or self._kind(sample, at),
+                self._unit(header.headings[at]),
             )
             for port, at in chosen
         ]
@@ -133,6 +137,10 @@ class SeriesFile:
     def _is_namesake(self, heading: Heading) -> bool:
         """As in `load (north)` and `load (south)`."""
         return self._names[heading.name] > 1
+
+    def _unit(self, heading: Heading) -> str | None:
+        is_label = self._is_namesake(heading) and not PLAIN_UNIT.fullmatch(heading.unit or "")
+        return None if is_label and f"{heading.unit}" in heading.text else heading.unit
 
     def _kind(self, sample: list[list[str]], at: int) -> type:
         cells = {cells[at] for cells in sample} - {"", *self._options.missing}
@@ -212,8 +220,8 @@ class SeriesFile:
         order = self._date_order if self.has_dates else None
         with self._blaming(self.header.first_line):
             if self._has_numbers_for_times:
-                times.refuse_disguised_dates(heading, first)
-                return times.elapsed_times(heading, self._numbers.read)
+                unit = options.time_unit or times.unit_of_numbers(heading, first)
+                return times.elapsed_times(unit, self._numbers.read)
             if not self.has_dates:
                 is_clear = (
                     calendar or first.count(":") > 1 or first[-1].isalpha() or "h:m" in self._time_title
@@ -227,7 +235,7 @@ class SeriesFile:
             if not calendar:
                 raise InputError(f"the times are dates, so {NEEDS_START}")
             if options.time_format == times.UNIX:
-                return times.unix_times(heading, self._numbers.read, calendar)
+                return times.unix_times(heading, options.time_unit, self._numbers.read, calendar)
             zone = zone_named(options.zone) if options.zone else times.zone_in(self._time_headings)
             return times.Dates(calendar, zone or calendar.zone, order, options.time_format)
 

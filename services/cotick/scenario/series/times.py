@@ -17,7 +17,7 @@ from cotick.dates import (
 )
 from cotick.errors import InputError
 from cotick.scenario.durations import parse_duration, unit_named
-from cotick.scenario.series.header import CLOCK, Heading, words_of
+from cotick.scenario.series.header import CLOCK, Heading, names_time, words_of
 from cotick_protocol.time import SECOND
 
 TimeReader: TypeAlias = Callable[[str], int]  # for one pass over a file, since it may recall the last row
@@ -26,39 +26,47 @@ UNIX: Final = "unix"
 
 _UNIVERSAL: Final = re.compile(r"(?<![a-z])(?:UTC|GMT)(?:\s*[-+][\d:]+)?(?![a-z])", re.IGNORECASE)
 _ZONE_ABBREVIATION: Final = re.compile(r"(?<![A-Za-z])(?:[A-Z]{1,2}[SDE]T|ME[SZ]Z?)(?![A-Za-z])")
-_NO_UNIT_OF_TIME: Final = re.compile(r"(?:date|datum|week|month|year)s?")
+_NO_UNIT_OF_TIME: Final = re.compile(r"date|datum|week|month|year|step|index", re.IGNORECASE)
 
 
 def _unit_in(heading: Heading) -> str | None:
-    return next(filter(None, map(unit_named, reversed(words_of(heading.unit or heading.name)))), None)
+    words = words_of(heading.unit or heading.name)
+    is_time = names_time(heading.name)  # or else `m` is metres
+    return next(filter(None, (unit_named(word) for word in words if word != "m" or is_time)), None)
 
 
-def refuse_disguised_dates(heading: Heading, first: str) -> None:
-    """Spreadsheets count days from 1900, and programs seconds from 1970. Either has five digits or more."""
-    if re.match(r"[1-9]\d{4}", first) and not _unit_in(heading):
+def unit_of_numbers(heading: Heading, first: str) -> str:
+    """What the heading says, or seconds if it says only that these are times."""
+    if unit := _unit_in(heading):
+        return unit
+    # Spreadsheets count days from 1900, and programs seconds from 1970. Either has five digits or more.
+    if re.match(r"[1-9]\d{4}", first):
         raise InputError(
             f"the first time, {first}, may be a date: in a spreadsheet, format it as one; for seconds since "
-            "1970, give `time_format: unix`; for simulated seconds, head the column `time (s)`"
+            "1970, give `time_format: unix`; for simulated seconds, give `time_unit: s`"
         )
-
-
-def elapsed_times(heading: Heading, number: Callable[[str], float]) -> TimeReader:
-    """In the unit that the heading names, or else in seconds."""
-    words, unit = words_of(heading.unit or heading.name), _unit_in(heading)
-    is_label = words in (["unit"], ["units"])  # of the row of units
-    if not unit and ((heading.unit and not is_label) or any(map(_NO_UNIT_OF_TIME.fullmatch, words))):
+    has_other_unit = heading.unit and heading.unit.lower() not in ("unit", "units")  # that row's label
+    if has_other_unit or not names_time(heading.name) or _NO_UNIT_OF_TIME.search(heading.name):
         raise InputError(
-            f"the times are numbers, and {heading.unit or heading.name!r:.80} is no unit for them; "
-            "write one, as in `time (min)`, or give `time_format`"
+            f"the times are numbers, and their heading {heading.text!r:.80} gives no unit that cotick knows; "
+            "give `time_unit`, such as `s` or `15min`, or name another `time_column`"
         )
-    unit_ns = parse_duration(f"1 {unit or 's'}")
-    return lambda text: parse_duration(text) if text[-1:].isalpha() else _scaled(number(text), unit_ns)
+    return "s"
 
 
-def unix_times(heading: Heading, number: Callable[[str], float], calendar: Calendar) -> TimeReader:
-    since_1970 = elapsed_times(heading._replace(name=heading.name.lower().replace("date", "")), number)
+def elapsed_times(unit: str, number: Callable[[str], float], zero_ns: int = 0) -> TimeReader:
+    if not (unit_ns := parse_duration(f"1 {unit}" if unit.isalpha() else unit)):
+        raise InputError("`time_unit` is at least 1 ns")
+    return lambda text: (
+        parse_duration(text) if text[-1:].isalpha() else zero_ns + _scaled(number(text), unit_ns)
+    )
+
+
+def unix_times(
+    heading: Heading, unit: str | None, number: Callable[[str], float], calendar: Calendar
+) -> TimeReader:
     zero_ns = calendar.nanoseconds_at(datetime.fromtimestamp(0, UTC))
-    return lambda text: zero_ns + since_1970(text)
+    return elapsed_times(unit or _unit_in(heading) or "s", number, zero_ns)
 
 
 def _scaled(number: float, unit_ns: int) -> int:
