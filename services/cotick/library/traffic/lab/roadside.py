@@ -51,9 +51,6 @@ class LabRoadside(Roadside):
     heard = Input[SignalStates]()
     broadcast = Output[tuple[Broadcast, ...]]()  # MAPEM and SPATEM
 
-    # `real` repeats a real unit, and `verify` contacts none.
-    stray_limits = dict.fromkeys(("lights", "rules", "feedback", "shown", "broadcast"), 1.0)
-
     site: Site
     road: Road
 
