@@ -9,6 +9,7 @@ import json
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import MISSING, fields
 from functools import partial
 from typing import Any, Final, NamedTuple
 
@@ -28,6 +29,7 @@ MAX_FRAME_BYTES: Final = 64 * 1024
 MAX_BYTES_PER_S: Final = 4 * 2**20
 _EXPLAINED_CAUSES: Final = 20
 _CLOCK_READINGS: Final = 40
+_USUAL_STATE: Final = {field.name: field.default for field in fields(VehicleState)}
 
 
 class RunClock(NamedTuple):
@@ -185,6 +187,9 @@ class Bridge:
     def _typed(self, data: Any) -> Any:
         """Values come as plain data, and a dialect is given the first of its classes that fits."""
         if self._speaks_v2x:
+            if isinstance(data, dict) and data.get("kind") == VehicleState.kind:
+                # Most values are these, and most of the time goes to checking fields that say nothing.
+                data = {name: item for name, item in data.items() if item != _USUAL_STATE.get(name, MISSING)}
             return value_type(Broadcast).load(data)
         if not isinstance(data, self._dialect.writes):
             for kind in self._dialect.writes:

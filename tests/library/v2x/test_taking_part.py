@@ -115,8 +115,8 @@ def test_a_track_runs_on_between_reports_and_stops_rather_than_reverse():
     assert [one.speed_mps for one in states] == approx([5, 0])
 
 
-def said(states, rate_hz=None):
-    sender = Sender(rate_hz)
+def said(states, **rules):
+    sender = Sender(**rules)
     messages = ((step / 10, sender.say(state, step / 10)) for step, state in enumerate(states))
     return [(now, message) for now, message in messages if message]
 
@@ -139,21 +139,29 @@ def test_cams_follow_the_motion(state, interval_s):
     assert set(intervals(said(state(step / 10) for step in range(60)))) == {interval_s}
 
 
+@pytest.mark.parametrize(
+    ("rules", "sent", "whole"), [({"bsm": True}, 20, 20), ({"rate_hz": 10}, 20, 4), ({"rate_hz": 2}, 4, 4)]
+)
+def test_a_fixed_rate_takes_no_notice_of_the_motion(rules, sent, whole):
+    messages = [message for _, message in said([car(1, 0, speed_mps=0, lights=("left",))] * 20, **rules)]
+    assert (len(messages), sum(message.lights == ("left",) for message in messages)) == (sent, whole)
+
+
 def test_a_car_that_has_stopped_keeps_its_last_interval_for_three_cams():
     messages = said(car(1, 2.5 * min(step, 6)) for step in range(35))
     assert intervals(messages) == [0.2] * 6 + [1, 1]
     assert [now for now, message in messages if message.lights is not None] == [0, 0.6, 1.2, 2.2, 3.2]
 
 
-@pytest.mark.parametrize(("rate_hz", "error_m"), [(None, 0.47), (10, 1.0)])
-def test_the_path_keeps_to_a_bend_and_covers_200_m(rate_hz, error_m):
+@pytest.mark.parametrize(("bsm", "error_m"), [(False, 0.47), (True, 1.0)])
+def test_the_path_keeps_to_a_bend_and_covers_200_m(bsm, error_m):
     radius_m, plane = 90, RoadFrame(50.0, 7.0, 90)
     angles = [step * 1.2 / radius_m for step in range(400)]
     poses = (
         plane.to_earth(radius_m * math.cos(a), radius_m * math.sin(a), math.degrees(a) + 90) for a in angles
     )
     states = (VehicleState(1, latitude, longitude, 12.0, heading) for latitude, longitude, heading in poses)
-    last = [message for _, message in said(states, rate_hz) if message.path][-1]
+    last = [message for _, message in said(states, bsm=bsm) if message.path][-1]
     points = [complex(*plane.to_road(one.latitude, one.longitude)[:2]) for one in (last, *last.path)]
     assert error_m / 2 < max(radius_m - abs(a + b) / 2 for a, b in pairwise(points)) <= error_m + 0.02
     assert 200 <= 12 * last.path[-1].age_s < 230

@@ -17,7 +17,7 @@ params:
     cross_group: 2
     unit_station_id: 1001
     first_station_id: 1000000  # of the simulated cars
-    cam_hz: null  # by ETSI's generation rules; or a rate, such as 10 for BSMs
+    cam_hz: null  # by ETSI's generation rules; or a rate, up to 10
     spat_hz: 10
     map_hz: 1
     neighbour_range_m: 150

@@ -1,10 +1,10 @@
 """When a simulated vehicle speaks of itself, and what it says of its path."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
-from cotick.library.v2x.broadcasts import PathPoint, VehicleState
+from cotick.library.v2x.broadcasts import Light, PathPoint, Role, VehicleState
 from cotick.library.v2x.geography import offset_m, turn_deg
 
 STEP_S: Final = 0.1
@@ -18,6 +18,7 @@ _MOVE_M: Final = 4.0
 _SPEED_CHANGE_MPS: Final = 0.5
 _REPEATS: Final = 3  # of an interval that motion has set
 
+_BSM_HZ: Final = 10.0
 _PATH_M: Final = 200.0
 _SLACK_S: Final = 1e-6
 
@@ -51,7 +52,9 @@ class Sender:
     """One vehicle's memory of what it has said. It is a value, so it can move on with its vehicle."""
 
     rate_hz: float | None = None
-    """None for CAMs by ETSI's rules. With a rate every message is whole, as BSMs are at 10 Hz."""
+    """None for ETSI's generation rules."""
+    bsm: bool = False
+    """Whether each message has role, lights and path, at 10 Hz unless there is another rate."""
     last: _Fix | None = None  # when it was last asked
     sent: _Fix | None = None
     whole_s: float | None = None  # when it last sent its role, lights and path
@@ -63,23 +66,20 @@ class Sender:
         """The message that is due, if one is. `state` has all that the vehicle knows but its path."""
         if state.latitude is None or state.longitude is None:
             return None
-        fix = _Fix(
-            now, state.latitude, state.longitude, state.heading_deg or 0.0, state.speed_mps or 0.0, 0.0
-        )
-        fix = self._extend_path(fix)
-        if not (self._is_triggered(fix) if self.rate_hz is None else is_due(self.rate_hz, now)):
+        fix = self._extend_path(state.latitude, state.longitude, state, now)
+        rate_hz = _BSM_HZ if self.bsm and self.rate_hz is None else self.rate_hz
+        if not (self._is_triggered(fix) if rate_hz is None else is_due(rate_hz, now)):
             return None
         self.sent = fix
-        is_recent = self.whole_s is not None and now - self.whole_s < _LOW_FREQUENCY_S - _SLACK_S
-        if self.rate_hz is None and is_recent:
-            return replace(state, role=None, lights=None, path=())
+        if not self.bsm and self.whole_s is not None and now - self.whole_s < _LOW_FREQUENCY_S - _SLACK_S:
+            return _with_details(state, None, None, ())
         self.whole_s = now
         path = tuple(
             PathPoint(round(one.latitude, 7), round(one.longitude, 7), round(now - one.time_s, 2))
             for one in self.corners
             if one.driven_m < fix.driven_m
         )
-        return replace(state, role=state.role or "default", lights=state.lights or (), path=path)
+        return _with_details(state, state.role or "default", state.lights or (), path)
 
     def _is_triggered(self, fix: _Fix) -> bool:
         if (sent := self.sent) is None:
@@ -89,7 +89,7 @@ class Sender:
             return False
         if (
             turn_deg(sent.heading_deg, fix.heading_deg) > _TURN_DEG
-            or _distance_m(sent, fix) > _MOVE_M
+            or _distance_m(sent, fix.latitude, fix.longitude) > _MOVE_M
             or abs(fix.speed_mps - sent.speed_mps) > _SPEED_CHANGE_MPS
         ):
             self.interval_s, self.repeats = min(elapsed_s, _LONGEST_INTERVAL_S), 0
@@ -101,18 +101,22 @@ class Sender:
             self.interval_s = _LONGEST_INTERVAL_S
         return True
 
-    def _extend_path(self, fix: _Fix) -> _Fix:
+    def _extend_path(self, latitude: float, longitude: float, state: VehicleState, now: float) -> _Fix:
         """The last fix becomes a corner if a chord to this one would be too long, or cut a bend."""
-        last, rules = self.last, _CAM_PATH if self.rate_hz is None else _BSM_PATH
-        if last is None or fix.time_s - last.time_s > _LONGEST_INTERVAL_S + _SLACK_S:
-            self.last, self.corners = fix, [fix]  # where it has been meanwhile is not known
+        rules = _BSM_PATH if self.bsm else _CAM_PATH
+        # After a break, where it has been meanwhile is not known.
+        last = self.last if self.last and now - self.last.time_s <= _LONGEST_INTERVAL_S + _SLACK_S else None
+        driven_m = last.driven_m + _distance_m(last, latitude, longitude) if last else 0.0
+        self.last = fix = _Fix(
+            now, latitude, longitude, state.heading_deg or 0.0, state.speed_mps or 0.0, driven_m
+        )
+        if last is None:
+            self.corners = [fix]
             return fix
-        self.last = fix = fix._replace(driven_m=last.driven_m + _distance_m(last, fix))
         corner = self.corners[0]
-        chord_m, turn = _distance_m(corner, fix), math.radians(turn_deg(corner.heading_deg, fix.heading_deg))
-        # An arc strays from its chord by this much.
-        error_m = chord_m / 2 * math.tan(turn / 4)
-        if (chord_m > rules.longest_chord_m or error_m > rules.error_m) and last.driven_m > corner.driven_m:
+        arc_m = driven_m - corner.driven_m
+        error_m = arc_m * math.radians(turn_deg(corner.heading_deg, fix.heading_deg)) / 8  # from its chord
+        if (arc_m > rules.longest_chord_m or error_m > rules.error_m) and last.driven_m > corner.driven_m:
             self.corners.insert(0, last)
         while len(self.corners) > rules.most_points or (
             len(self.corners) > 1 and fix.driven_m - self.corners[-2].driven_m >= _PATH_M
@@ -121,5 +125,14 @@ class Sender:
         return fix
 
 
-def _distance_m(one: _Fix, other: _Fix) -> float:
-    return math.hypot(*offset_m(one.latitude, one.longitude, other.latitude, other.longitude))
+def _distance_m(fix: _Fix, latitude: float, longitude: float) -> float:
+    return math.hypot(*offset_m(fix.latitude, fix.longitude, latitude, longitude))
+
+
+def _with_details(
+    state: VehicleState, role: Role | None, lights: tuple[Light, ...] | None, path: tuple[PathPoint, ...]
+) -> VehicleState:
+    """`dataclasses.replace` would take as long as all the rest, for each vehicle on each step."""
+    if (role, lights, path) == (state.role, state.lights, state.path):
+        return state
+    return type(state)(**vars(state) | {"role": role, "lights": lights, "path": path})

@@ -146,7 +146,9 @@ class LabVehicles(Vehicles):
         if self.site.cam_hz == 0:
             return []
         cars, known = list(self._neighbours()), self.senders
-        self.senders = {car.name: known.get(car.name) or Sender(self.site.cam_hz) for car in cars}
+        self.senders = {
+            car.name: known.get(car.name) or Sender(self.site.cam_hz, self.site.bsm) for car in cars
+        }
         said = [self.senders[car.name].say(self._state(car, self._station_id(car)), self.now) for car in cars]
         return [message for message in said if message]
 
@@ -180,7 +182,7 @@ class LabVehicles(Vehicles):
             LENGTH_M,
             _WIDTH_M,
             station_type="car",
-            lights=("left", "right", "daytime") if car.in_emergency else ("daytime",),
+            lights=("left", "right") if car.in_emergency else None,
         )
 
     def _hazard(self, car: Car) -> Hazard:
