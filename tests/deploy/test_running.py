@@ -1,6 +1,7 @@
 """The written services, each with its own command, environment, user and files, on a network of their own."""
 
 import json
+import os
 import shutil
 import signal
 import stat
@@ -8,6 +9,7 @@ import subprocess
 from urllib.parse import quote
 
 import pytest
+import trustme
 
 import cotick
 from cotick.bus.private import password_line
@@ -322,3 +324,20 @@ def test_a_gateway_hears_datagrams_from_another_machine(machines, tmp_path):
     engine.finish()
     assert set(engine.outcomes.values()) == {"Complete"}
     assert summary_in(engine)["state"]["tally"]["count"] > 0
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("start", [composed, applied])
+def test_a_gateway_can_read_its_devices_key_and_no_other_service_needs_it(start, machines, tmp_path):
+    """Time 0 waits for the gateway, which loads the key before it joins."""
+    login = 'dialect: vanetza, address: "mqtts://127.0.0.1:1", cert_file: own.pem, required: false'
+    bench = BENCH["bench.yaml"].replace('dialect: j2735, listen: "udp://198.51.100.7:7001"', login)
+    scenario = write_files(tmp_path / "project", BENCH | {"bench.yaml": bench})
+    trustme.CA().issue_cert("probe").private_key_and_cert_chain_pem.write_to_path(
+        key := scenario.with_name("own.pem")
+    )
+    key.chmod(0o600)
+    os.chown(key, 1234, 1234)
+    engine = start(machines, scenario, *UNWATCHED)
+    engine.finish()
+    assert summary_in(engine)["status"] == "completed"

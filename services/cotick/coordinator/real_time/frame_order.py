@@ -6,14 +6,20 @@ So an answer is never recorded before its request, whichever gateway reports fir
 
 import math
 from collections import deque
+from collections.abc import Callable
 from operator import attrgetter
 from typing import Final, NamedTuple
 
+from cotick.coordinator.real_time.paced_clock import PacedClock
 from cotick.kernel.outside import OutsideInput, OutsideNote
+from cotick.simulation.commands import Input
+from cotick.simulation.simulation import Simulation
 from cotick_protocol.devices import DeviceReport
+from cotick_protocol.time import to_seconds
 
 _PATIENCE_S: Final = 0.25  # for the report of an order; one of the two may have been lost
 _BURST_S: Final = 0.001  # frames this close, in one direction, share an instant
+_EXACT_WITHIN_NS: Final = 100_000
 
 
 class WaitingFrame(NamedTuple):
@@ -27,8 +33,13 @@ class WaitingFrame(NamedTuple):
 
 
 class FrameOrder:
-    def __init__(self) -> None:
+    def __init__(self, simulation: Simulation, clock: Callable[[], float], utc_offset: float) -> None:
         self.waiting: list[WaitingFrame] = []
+        self.known_at: dict[int, float] = {}  # for each instant that frames open: see `PacedClock.begin_step`
+        self._simulation = simulation
+        self._clock = clock
+        self._utc_offset = utc_offset
+        self._last_ns = 0
         self._orders: dict[str, deque[float]] = {}  # by device: when those were given that are not reported
         self._reported_utc: dict[str, float] = {}  # by device: its last frame
 
@@ -42,7 +53,37 @@ class FrameOrder:
         if report.frames:
             self._reported_utc[device] = report.frames[-1].utc
 
-    def release(self, utc: float) -> list[list[WaitingFrame]]:
+    def submit_ready(self, paced_clock: PacedClock | None) -> bool:
+        """Whether any were ready."""
+        bursts = self._release(self._clock() + self._utc_offset)
+        for burst in bursts:
+            at_ns, wire_ns = burst[0].at_ns, None
+            if at_ns is None:
+                at_ns, wire_ns = self._instant_for(burst, paced_clock)
+            for frame in burst:
+                note = frame.note
+                if wire_ns is not None and abs(at_ns - wire_ns) > _EXACT_WITHIN_NS:
+                    note = note._replace(fields=note.fields | {"wire_time": to_seconds(wire_ns)})
+                for outside in (note, *frame.events):
+                    self._simulation.submit(Input(outside, at_ns))
+        return bool(bursts)
+
+    def _instant_for(
+        self, burst: list[WaitingFrame], paced_clock: PacedClock | None
+    ) -> tuple[int, int | None]:
+        """The first instant of its own that the run has left for it, and its time on the wire."""
+        simulation, first = self._simulation, burst[0]
+        if not paced_clock or paced_clock.anchor is None or simulation.pause:
+            return 0, None
+        wire_ns = paced_clock.time_at(first.utc - self._utc_offset)
+        self._last_ns = at_ns = max(wire_ns, self._last_ns + 1, simulation.now_ns + 1)
+        until_ns = simulation.time_manager.until_ns
+        if until_ns is not None and at_ns >= until_ns:  # the last step's output leaves after the end
+            return at_ns if first.inbound else until_ns, wire_ns
+        self.known_at[at_ns] = self._clock() if any(frame.events for frame in burst) else math.inf
+        return at_ns, wire_ns
+
+    def _release(self, utc: float) -> list[list[WaitingFrame]]:
         """The frames that nothing can come before any more, in bursts. `utc` is the time now."""
         complete_until = math.inf
         for device, orders in self._orders.items():

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from cotick.coordinator.real_time.device_link import GATEWAY_SILENCE_S, DeviceLink
+from cotick.coordinator.real_time.guests import Guests
 from cotick.coordinator.real_time.pacer import Pacer
 from cotick.errors import InputError
 from cotick_protocol.codec import CodecError, pack
@@ -18,6 +19,7 @@ class Gateways:
     ) -> None:
         """`send` takes a device's name, then an envelope's kind, addressee, sequence number and body."""
         self._pacer = pacer
+        self._guests = Guests(pacer)
         self._incarnation = incarnation
         self._send = send
         self._sequence = 0
@@ -35,7 +37,7 @@ class Gateways:
         is_stranger = device_link is None or envelope.sender != device_link.gateway
         if is_stranger and (guest := _guest_in(envelope)):
             try:
-                device_link = self._pacer.admit(device, guest)
+                device_link = self._guests.admit(device, guest)
             except InputError as error:
                 self._send(device, Kind.DISMISSAL, envelope.sender, 0, pack(Dismissal("refused", str(error))))
                 return False

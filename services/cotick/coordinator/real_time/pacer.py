@@ -9,7 +9,6 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from typing import Any, Final
 
 from cotick.coordinator.real_time.device_link import DeviceLink
@@ -18,7 +17,7 @@ from cotick.coordinator.real_time.load_shedding import LoadShedding
 from cotick.coordinator.real_time.paced_clock import PacedClock, Pacing
 from cotick.coordinator.real_time.receipts import Receipts, voice_of
 from cotick.coordinator.real_time.senders import ignored_senders
-from cotick.errors import InputError, RunError, printable
+from cotick.errors import RunError, printable
 from cotick.kernel.outside import OutsideEvent, OutsideInput, find
 from cotick.kernel.time_manager import Move
 from cotick.runs.folder import Manifest
@@ -28,11 +27,9 @@ from cotick.simulation.limits import Limit
 from cotick.simulation.observers import Observer
 from cotick.simulation.simulation import Simulation
 from cotick.simulation.status import Obstacle, RealTimeStatus
-from cotick_protocol.devices import DeviceOrder, DeviceReport, Guest
+from cotick_protocol.devices import DeviceOrder, DeviceReport
 from cotick_protocol.frames import FinalState, Record
 from cotick_protocol.messages import Switch
-from cotick_protocol.names import name_fault
-from cotick_protocol.time import to_seconds
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +38,6 @@ _REPEAT_STEP_S: Final = 0.25
 _FIRST_REMINDER_S: Final = 3.0
 _REMINDER_S: Final = 15.0
 _MAX_WAITING: Final = 20_000
-_EXACT_WITHIN_NS: Final = 100_000
-_MAX_DEVICES: Final = 1000
 _LISTED: Final = 10
 _LAST_WORD_S: Final = 0.2  # for the gateways to send the last output, and to report that they have
 
@@ -77,21 +72,17 @@ class Pacer(Limit, Observer):
         self._receipts = Receipts(
             {device.station_id for device in devices.values() if device.station_id is not None}
         )
-        self.device_links = {
-            name: DeviceLink(device, self, self._receipts)
-            for name, device in devices.items()
-            if not device.is_vacant
-        }
-        self._devices = devices
-        self._guests: dict[str, str] = {}  # the entry that has admitted each
+        self.devices = devices
+        self.device_links: dict[str, DeviceLink] = {}
+        for device in devices.values():
+            if not device.is_vacant:
+                self.attach(device)
         self._patience_s = patience_s
         self._waiting_since: float | None = None
         self._remind_at = 0.0
         self._paused = False
         self._stepped_at: dict[str, float] = {}
-        self._frames = FrameOrder()
-        self._frame_ns = 0  # of the last burst that has been submitted
-        self._known_at: dict[int, float] = {}  # by the instants that frames have opened
+        self._frames = FrameOrder(simulation, clock, self._utc_offset)
         self._ignored: dict[str, str] = {}
         self._told_at = -math.inf
         self._ticked_at = clock()
@@ -125,43 +116,11 @@ class Pacer(Limit, Observer):
     def submit_frame(self, frame: WaitingFrame) -> None:
         self._frames.waiting.append(frame)
 
-    def _submit_frames(self) -> bool:
-        """Whether any were ready."""
-        now = self.clock()
-        bursts = self._frames.release(now + self._utc_offset)
-        for burst in bursts:
-            at_ns, wire_ns = burst[0].at_ns, None
-            if at_ns is None:
-                at_ns, wire_ns = self._instant_for(burst, now)
-            for frame in burst:
-                note = frame.note
-                if wire_ns is not None and abs(at_ns - wire_ns) > _EXACT_WITHIN_NS:
-                    note = note._replace(fields=note.fields | {"wire_time": to_seconds(wire_ns)})
-                for outside in (note, *frame.events):
-                    self._simulation.submit(Input(outside, at_ns))
-        return bool(bursts)
-
-    def _instant_for(self, burst: list[WaitingFrame], now: float) -> tuple[int, int | None]:
-        """Its time on the wire, or if the run has passed that, the next there is; and the former.
-
-        No two bursts share an instant.
-        """
-        simulation, paced_clock, first = self._simulation, self.paced_clock, burst[0]
-        if not paced_clock or paced_clock.anchor is None or simulation.pause:
-            return 0, None
-        wire_ns = paced_clock.time_at(first.utc - self._utc_offset)
-        self._frame_ns = at_ns = max(wire_ns, self._frame_ns + 1, simulation.now_ns + 1)
-        until_ns = simulation.time_manager.until_ns
-        if until_ns is not None and at_ns >= until_ns:  # the last step's output leaves after the end
-            return at_ns if first.inbound else until_ns, wire_ns
-        self._known_at[at_ns] = now if any(frame.events for frame in burst) else math.inf
-        return at_ns, wire_ns
-
     # Holding time
 
     @property
     def binds(self) -> bool:
-        return bool(self._simulation.pace or self.paced_clock or self._devices)
+        return bool(self._simulation.pace or self.paced_clock or self.devices)
 
     @property
     def has_slack(self) -> bool:
@@ -172,7 +131,7 @@ class Pacer(Limit, Observer):
         next_ns = move.tag[0] if move else self._simulation.time_manager.until_ns
         # Frames that have left are recorded between instants, and not between a step's microsteps.
         is_between = not move or next_ns != self._simulation.now_ns
-        if self._frames.waiting and is_between and self._submit_frames():
+        if self._frames.waiting and is_between and self._frames.submit_ready(self.paced_clock):
             return self.clock()
         return self._held_until(next_ns, moving=move is not None)
 
@@ -182,7 +141,7 @@ class Pacer(Limit, Observer):
             if self.device_links and self._devices_missing(now):
                 return now + _POLL_S
             self._begin()
-            self._submit_frames()
+            self._frames.submit_ready(self.paced_clock)
             return now  # what the devices said while they waited comes first
         if bool(pause) != self._paused:
             self._pause_or_go_on(next_ns)
@@ -196,7 +155,7 @@ class Pacer(Limit, Observer):
         step_ns = min((step for step in steps if step <= last_ns), default=None)
         goal_ns = next_ns if step_ns is None else step_ns
         if goal_ns is None:
-            return now + _POLL_S if self._devices else None
+            return now + _POLL_S if self.devices else None
         if self.paced_clock and not self._paused and (due := self.paced_clock.due(goal_ns)) > now:
             return due
         if step_ns is not None:
@@ -205,7 +164,7 @@ class Pacer(Limit, Observer):
             return self._told_at + _LAST_WORD_S
         if not moving and self._frames.waiting:
             return now + _POLL_S
-        known_at = self._known_at.pop(goal_ns, -math.inf)
+        known_at = self._frames.known_at.pop(goal_ns, -math.inf)
         if (
             self.paced_clock
             and moving
@@ -307,44 +266,25 @@ class Pacer(Limit, Observer):
                 self._order(device_link, step_ns, step_to_ns=step_ns)
             if device_link.absent:
                 device_link.finish_step()
-                self._submit_frames()
+                self._frames.submit_ready(self.paced_clock)
             else:
                 again_at = now + _POLL_S
         return again_at
 
     # The gateways
 
-    def admit(self, name: str, guest: Guest) -> DeviceLink:
-        """Takes in a unit that was not declared. Raises InputError, with the reason, if it may not join."""
-        entry = self._devices.get(guest.entry)
-        if fault := name_fault(name):
-            raise InputError(fault)
-        if name in self._devices or self._guests.get(name, guest.entry) != guest.entry:
-            raise InputError(f"the run has a device called {name} already")
-        if not (entry and entry.admits):
-            raise InputError(f"the scenario has no device {guest.entry!r:.80} that `admits` others")
-        if known := self.device_links.get(name):
-            if known.gateway_alive:
-                return known
-            known.bind_to(guest.station_id)
-        links = [self.device_links[one] for one, host in self._guests.items() if host == guest.entry]
-        if sum(one.gateway_alive for one in links) >= entry.admits or len(links) >= _MAX_DEVICES:
-            raise InputError(f"device {guest.entry} admits {entry.admits}, and has no room for another")
-        if not known:
-            device = replace(entry.as_guest(name), station_id=guest.station_id)
-            self.device_links[name] = known = DeviceLink(device, self, self._receipts)
-            self._guests[name] = guest.entry
-            log.info("device %s is plugged in at %.12g s", name, self.time())
-            if self.began_at is not None:
-                known.begin(self._simulation.now_ns)
-                known.pause(self._paused)
-        return known
+    def attach(self, device: Device) -> DeviceLink:
+        self.device_links[device.name] = device_link = DeviceLink(device, self, self._receipts)
+        if self.began_at is not None:
+            device_link.begin(self._simulation.now_ns)
+            device_link.pause(self._paused)
+        return device_link
 
     def hear(self, device_link: DeviceLink, gateway: str, report: DeviceReport) -> None:
         device_link.hear(gateway, report)
         self._frames.note_report(device_link.device.name, report)
         if any(frame.inbound or frame.at_ns is not None for frame in self._frames.waiting):
-            self._submit_frames()
+            self._frames.submit_ready(self.paced_clock)
         if not report.frames:
             self._order(device_link, None)
 

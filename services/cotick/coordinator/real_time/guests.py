@@ -1,0 +1,42 @@
+"""Units that the scenario has not declared, and that one of its entries admits."""
+
+import logging
+from dataclasses import replace
+from typing import Final
+
+from cotick.coordinator.real_time.device_link import DeviceLink
+from cotick.coordinator.real_time.pacer import Pacer
+from cotick.errors import InputError
+from cotick_protocol.devices import Guest
+from cotick_protocol.names import name_fault
+
+log = logging.getLogger(__name__)
+
+_MOST_NAMES: Final = 1000  # of one entry's guests, present and past
+
+
+class Guests:
+    def __init__(self, pacer: Pacer) -> None:
+        self._pacer = pacer
+        self._entries: dict[str, str] = {}  # the entry that has admitted each
+
+    def admit(self, name: str, guest: Guest) -> DeviceLink:
+        """Raises InputError, with the reason, if it may not join."""
+        pacer = self._pacer
+        entry, known = pacer.devices.get(guest.entry), pacer.device_links.get(name)
+        if fault := name_fault(name):
+            raise InputError(fault)
+        if name in pacer.devices or self._entries.get(name, guest.entry) != guest.entry:
+            raise InputError(f"the run has a device called {name} already")
+        if not (entry and entry.admits):
+            raise InputError(f"the scenario has no device {guest.entry!r:.80} that `admits` others")
+        if known and known.gateway_alive:
+            return known  # a second gateway for it is kept out like any other
+        links = [pacer.device_links[one] for one, host in self._entries.items() if host == guest.entry]
+        if sum(one.gateway_alive for one in links) >= entry.admits or len(links) >= _MOST_NAMES:
+            raise InputError(f"device {guest.entry} admits {entry.admits}, and has no room for another")
+        log.info("device %s is plugged in at %.12g s", name, pacer.time())
+        self._entries[name] = guest.entry
+        if known:
+            known.bind_to(guest.station_id)
+        return known or pacer.attach(replace(entry.as_guest(name), station_id=guest.station_id))
