@@ -22,7 +22,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-soak: .venv/installed-fuzz
+soak: .venv/installed-fuzz .venv/installed-soak
 	$(BIN)/pytest -q -m soak
 
 # Nothing else should run meanwhile. It needs Mosquitto on PATH.
@@ -55,6 +55,6 @@ $(BIN)/pip:
 	$(INSTALL) --editable '.[dev]'
 	touch $@ .venv/installed
 
-.venv/installed-bench .venv/installed-fuzz: .venv/installed-%: .venv/installed-dev
+.venv/installed-bench .venv/installed-fuzz .venv/installed-soak: .venv/installed-%: .venv/installed-dev
 	$(INSTALL) --editable '.[$*]'
 	touch $@

@@ -9,6 +9,7 @@ from cotick.errors import InputError
 _EXTRA_WITH: Final = {
     "matplotlib": "plot",
     "fmpy": "fmi",
+    "simpy": "simpy",
     **dict.fromkeys(("sumo", "sumolib", "libsumo"), "sumo"),
     **dict.fromkeys(("pyproj", "pycrate_asn1rt", "pycrate_asn1dir"), "v2x"),
     **dict.fromkeys(("dpkt", "gpxpy", "pcapng"), "v2x"),

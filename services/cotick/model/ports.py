@@ -180,7 +180,7 @@ class NotedInputs(Inputs):
         return super().__getitem__(port)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**17)
 def _sender(rank: Any, receiver: str) -> str:
     """A rank has \\1 before each member's name, and \\0 before each resolution's."""
     entity, *inner = rank.split("\0")

@@ -1,0 +1,237 @@
+"""The basic model that has a derivative. scipy integrates it, and its events are at zero crossings.
+
+A model with crossings integrates each step twice, alike: ahead, to learn when the step will end, and again
+when that time has come. So nothing of the future is in its fields, and input can end a step at any time.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, ClassVar, Final, Literal, NamedTuple, TypeAlias, TypeVar, get_args
+
+import numpy as np
+from scipy import integrate
+
+from cotick import ModelError, Stepped, Tolerance
+from cotick.errors import suggestion
+
+__all__ = ["Continuous", "crossing"]
+
+Direction: TypeAlias = Literal["up", "down", "either"]
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+_Solution: TypeAlias = Callable[[float], Any]  # the state, by seconds since the step began
+
+_SECOND: Final = 10**9
+_SOLVERS: Final = ("LSODA", "RK45", "RK23", "DOP853", "Radau", "BDF")
+_LOOKS_IN_A_SOLVER_STEP: Final = 8  # a smooth solution gets long steps, within which it may cross and return
+_ACCUMULATING: Final = 8, 1e-4  # so many gaps, each shorter than the last, down to this share of the first
+
+
+class _Crossing(NamedTuple):
+    level: Callable[[Any], float]
+    direction: Direction
+
+
+def crossing(level: Callable[[Any], float], direction: Direction = "either") -> Callable[[_Method], _Method]:
+    """Marks a method as what happens when `level(self)` reaches zero. It may change fields, and yield."""
+    if not callable(level) or direction not in get_args(Direction):
+        raise ModelError('write `@crossing(lambda self: ..., "up")`, with "up", "down" or "either"')
+
+    def mark(method: Any) -> Any:
+        method.crossing = _Crossing(level, direction)
+        return method
+
+    return mark
+
+
+@cache
+def _crossings_of(kind: type) -> dict[str, _Crossing]:
+    """An override need not be marked again."""
+    methods = (item for base in reversed(kind.__mro__) for item in vars(base).items())
+    marks = ((name, getattr(method, "crossing", None)) for name, method in methods)
+    return {name: mark for name, mark in marks if isinstance(mark, _Crossing)}
+
+
+class Continuous(Stepped, hooks="derivative"):
+    """Its `period` is only that of `output`, which also runs after each crossing."""
+
+    solver: ClassVar[str] = "LSODA"  # it finds out for itself whether the equations are stiff
+    solver_tolerance: ClassVar[Tolerance] = Tolerance(1e-8, 1e-10)
+
+    crossing_signs: dict[str, int] = {}  # the side of zero on which each level last was
+    crossing_gaps: dict[str, tuple[float, float, float, int]] = {}  # last time, last gap, first gap, count
+
+    _solver_s = None  # the solver's time, while it runs
+
+    def derivative(self) -> Mapping[str, Any]:
+        """The rate of change, per second, of each field that it names: a number or an array."""
+        return {}
+
+    @property
+    def now(self) -> float:
+        return super().now if self._solver_s is None else self._solver_s
+
+    def _prepare(self) -> None:
+        super()._prepare()
+        if self.solver not in _SOLVERS:
+            raise ModelError(f"scipy has no solver {self.solver!r}; {suggestion(self.solver, _SOLVERS)}")
+        if self.period is None and _crossings_of(type(self)):
+            raise ModelError(f"{type(self).__name__} needs a period: it looks that far ahead for a crossing")
+
+    def step(self, dt: float) -> None:
+        with self._solving(self.now - dt) as state:
+            for end_s, solution in self._solver_steps(state, dt):
+                for time_s in state.looks_until(end_s):
+                    if time_s < dt:
+                        state.load(time_s, solution(time_s))
+                        self._crossed()
+                if end_s >= dt:
+                    state.load(dt, solution(dt))
+                    break
+            self.derivative()  # it may keep in fields what it works out on the way
+            ended = {name: value for name, value in vars(self).items() if name != "_solver_s"}
+        vars(self).update(ended)
+
+    def next_step(self, longest: float) -> float:
+        if not _crossings_of(type(self)):
+            return longest
+        if self._crossed():  # by a jump, which input or another crossing has caused
+            return 0.0
+        with self._solving(self.now) as state:
+            before_s = 0.0
+            for end_s, solution in self._solver_steps(state, 0.0):
+                for time_s in state.looks_until(end_s):
+                    state.load(time_s, solution(time_s))
+                    if crossed := self._crossed():
+                        return self._first_time(crossed, state, solution, before_s, time_s)
+                    before_s = time_s
+        return longest
+
+    def internal(self) -> None:
+        for name in self._crossed():
+            self._refuse_accumulating(name)
+            self.emit(getattr(self, name)() or ())
+            self.crossing_signs = {**self.crossing_signs, name: self._sign_of(name)}
+
+    # Integrating
+
+    @contextmanager
+    def _solving(self, began_s: float) -> Iterator["_State"]:
+        """Whatever happens to the model's attributes meanwhile is undone."""
+        attributes = dict(vars(self))
+        try:
+            self._solver_s = began_s  # type: ignore[assignment]
+            yield _State(self, began_s)
+        finally:
+            vars(self).clear()
+            vars(self).update(attributes)
+
+    def _solver_steps(self, state: "_State", least_s: float) -> Iterator[tuple[float, _Solution]]:
+        """With crossings it aims at the period's end, so that both integrations take the same steps."""
+        end_s = least_s
+        if self.period and state.has_crossings:
+            period_ns = round(self.period * _SECOND)
+            end_s = max(end_s, (period_ns - round(state.began_s * _SECOND) % period_ns) / _SECOND)
+        relative, absolute = self.solver_tolerance.relative, self.solver_tolerance.absolute
+        solver = getattr(integrate, self.solver)(
+            state.rates, 0.0, state.initial, end_s, rtol=relative, atol=absolute
+        )
+        while solver.status == "running":
+            if failure := solver.step():
+                raise ModelError(
+                    f"{self.solver} cannot go beyond {state.began_s + solver.t:.12g} s: {failure}"
+                )
+            if state.has_crossings or solver.status == "finished":
+                yield solver.t, solver.dense_output()
+
+    # Crossings
+
+    def _sign_of(self, name: str) -> int:
+        level = float(_crossings_of(type(self))[name].level(self))
+        if math.isnan(level):
+            raise ModelError(f"the level of the crossing {name!r} is NaN at {self.now:.12g} s")
+        return (level > 0) - (level < 0)
+
+    def _crossed(self) -> list[str]:
+        """The crossings that have happened. Of the others, it notes on which side they are."""
+        crossed, signs = [], dict(self.crossing_signs)
+        for name, (_, direction) in _crossings_of(type(self)).items():
+            was, sign = signs.get(name, 0), self._sign_of(name)
+            if was and sign != was and direction != ("up" if was > 0 else "down"):
+                crossed.append(name)
+            else:
+                signs[name] = sign
+        self.crossing_signs = signs
+        return crossed
+
+    def _first_time(
+        self, crossed: list[str], state: "_State", solution: _Solution, before_s: float, after_s: float
+    ) -> float:
+        """The first whole nanosecond at which one of them has happened."""
+
+        def has_crossed(time_ns: int) -> bool:
+            state.load(time_ns / _SECOND, solution(time_ns / _SECOND))
+            return any(self._sign_of(name) != self.crossing_signs[name] for name in crossed)
+
+        times_ns = range(math.floor(before_s * _SECOND) + 1, math.ceil(after_s * _SECOND))
+        return (times_ns.start + bisect_left(times_ns, True, key=has_crossed)) / _SECOND
+
+    def _refuse_accumulating(self, name: str) -> None:
+        """A ball that bounces ever lower would at last fall through the floor unnoticed."""
+        last_s, last_gap_s, first_gap_s, count = self.crossing_gaps.get(name, (self.now, 0.0, 0.0, 0))
+        gap_s = self.now - last_s
+        first_gap_s, count = (first_gap_s, count + 1) if gap_s < last_gap_s else (gap_s, 0)
+        if count >= _ACCUMULATING[0] and gap_s < _ACCUMULATING[1] * first_gap_s:
+            raise ModelError(
+                f"the crossing {name!r} comes ever sooner, now after {gap_s:.3g} s; "
+                "let the model come to rest there, with a derivative that holds it still"
+            )
+        self.crossing_gaps = {**self.crossing_gaps, name: (self.now, gap_s, first_gap_s, count)}
+
+
+class _State:
+    """The fields that the derivative names, as the solver's one vector."""
+
+    def __init__(self, model: Continuous, began_s: float) -> None:
+        self._model, self.began_s = model, began_s
+        self.has_crossings = bool(_crossings_of(type(model)))
+        self._looked_s = 0.0
+        if not isinstance(rates := model.derivative(), Mapping):
+            raise ModelError(
+                f'`derivative` returns rates by field, as in {{"level": -0.1}}; not {rates!r:.80}'
+            )
+        for name in rates:
+            if name not in vars(model):
+                fields = [field for field in vars(model) if field[0] != "_"]
+                raise ModelError(
+                    f"`derivative` names {name!r}, which is no field; {suggestion(name, fields)}"
+                )
+        self.shapes = {name: np.shape(getattr(model, name)) for name in rates}
+        self.initial = self._joined({name: getattr(model, name) for name in rates})
+
+    def load(self, time_s: float, vector: Any) -> None:
+        vars(self._model)["_solver_s"], start = self.began_s + time_s, 0
+        for name, shape in self.shapes.items():
+            part = vector[start : (start := start + math.prod(shape))]
+            setattr(self._model, name, part.reshape(shape).copy() if shape else float(part[0]))
+
+    def rates(self, time_s: float, vector: Any) -> Any:
+        self.load(time_s, vector)
+        rates = self._model.derivative()
+        if rates.keys() != self.shapes.keys():
+            raise ModelError("`derivative` names other fields within a step; change over in a `@crossing`")
+        if not np.isfinite(joined := self._joined(rates)).all():
+            raise ModelError(f"`derivative` is {rates!r:.200} at {self._model.now:.12g} s")
+        return joined
+
+    def looks_until(self, end_s: float) -> list[float]:
+        """When to look for crossings within the solver's latest step."""
+        start_s, self._looked_s = self._looked_s, end_s
+        count = _LOOKS_IN_A_SOLVER_STEP if self.has_crossings else 0
+        return [end_s - (end_s - start_s) * left / count for left in reversed(range(count))]
+
+    def _joined(self, values: Mapping[str, Any]) -> Any:
+        parts = [np.full(shape, values[name], float).ravel() for name, shape in self.shapes.items()]
+        return np.concatenate(parts) if parts else np.zeros(1)  # scipy wants something to integrate
