@@ -30,6 +30,7 @@ soak: .venv/installed-fuzz .venv/installed-soak
 bench: .venv/installed-bench
 	$(BIN)/python -m tests.benchmarks.against_peers $(BENCH)
 	$(if $(BENCH),,$(BIN)/python -m tests.benchmarks.scale)
+	$(if $(BENCH),,$(BIN)/python -m tests.benchmarks.many_agents)
 
 # The shipped deployments and docker/Dockerfile are written from the package; a test keeps them in step.
 deploy: .venv/installed

@@ -75,7 +75,7 @@ def test_a_page_does_what_it_says(page, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_its_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?![a-z]+:)([^)#]+)", FENCE.sub("", text_of(page)))
+    targets = re.findall(r"\]\((?![a-z]+:)([^)#]+)", re.sub("`[^`]*`", "", FENCE.sub("", text_of(page))))
     assert [target for target in targets if not (ROOT / page).parent.joinpath(target).exists()] == []
 
 

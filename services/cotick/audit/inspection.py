@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Any, Final
 
 from cotick.audit.interception import as_written, drained, is_pure
@@ -77,6 +78,8 @@ class RunInspection:
         self._name = type(model).__name__
         self._code: ModelCode = code_of(type(model))  # type: ignore[arg-type]
         self._before = shared_values(self._code, StateSnapshot(_MOST_VALUES_IN_A_RUN))
+        for module in self._code.streams():  # numpy loads its own on first use, which would look like a draw
+            import_module(module)
         self._streams = global_streams()
 
     def check(self, wrappers: Sequence[ModelCode]) -> None:

@@ -8,7 +8,6 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
 from typing import Any, ClassVar, Final, Literal, NamedTuple, TypeAlias, TypeVar, get_args
 
 import numpy as np
@@ -46,14 +45,6 @@ def crossing(level: Callable[[Any], float], direction: Direction = "either") -> 
     return mark
 
 
-@cache
-def _crossings_of(kind: type) -> dict[str, _Crossing]:
-    """An override need not be marked again."""
-    methods = (item for base in reversed(kind.__mro__) for item in vars(base).items())
-    marks = ((name, getattr(method, "crossing", None)) for name, method in methods)
-    return {name: mark for name, mark in marks if isinstance(mark, _Crossing)}
-
-
 class Continuous(Stepped, hooks="derivative"):
     """Its `period` is only that of `output`, which also runs after each crossing."""
 
@@ -64,6 +55,14 @@ class Continuous(Stepped, hooks="derivative"):
     crossing_gaps: dict[str, tuple[float, float, float, int]] = {}  # last time, last gap, first gap, count
 
     _solver_s = None  # the solver's time, while it runs
+    _crossings: ClassVar[dict[str, _Crossing]] = {}
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        """An override of a crossing's method need not be marked again."""
+        super().__init_subclass__(**keywords)
+        methods = (item for base in reversed(cls.__mro__) for item in vars(base).items())
+        marks = ((name, getattr(method, "crossing", None)) for name, method in methods)
+        cls._crossings = {name: mark for name, mark in marks if isinstance(mark, _Crossing)}
 
     def derivative(self) -> Mapping[str, Any]:
         """The rate of change, per second, of each field that it names: a number or an array."""
@@ -77,7 +76,7 @@ class Continuous(Stepped, hooks="derivative"):
         super()._prepare()
         if self.solver not in _SOLVERS:
             raise ModelError(f"scipy has no solver {self.solver!r}; {suggestion(self.solver, _SOLVERS)}")
-        if self.period is None and _crossings_of(type(self)):
+        if self.period is None and self._crossings:
             raise ModelError(f"{type(self).__name__} needs a period: it looks that far ahead for a crossing")
 
     def step(self, dt: float) -> None:
@@ -95,7 +94,7 @@ class Continuous(Stepped, hooks="derivative"):
         vars(self).update(ended)
 
     def next_step(self, longest: float) -> float:
-        if not _crossings_of(type(self)):
+        if not self._crossings:
             return longest
         if self._crossed():  # by a jump, which input or another crossing has caused
             return 0.0
@@ -122,7 +121,7 @@ class Continuous(Stepped, hooks="derivative"):
         """Whatever happens to the model's attributes meanwhile is undone."""
         attributes = dict(vars(self))
         try:
-            self._solver_s = began_s  # type: ignore[assignment]
+            self._solver_s = began_s
             yield _State(self, began_s)
         finally:
             vars(self).clear()
@@ -149,7 +148,7 @@ class Continuous(Stepped, hooks="derivative"):
     # Crossings
 
     def _sign_of(self, name: str) -> int:
-        level = float(_crossings_of(type(self))[name].level(self))
+        level = float(self._crossings[name].level(self))
         if math.isnan(level):
             raise ModelError(f"the level of the crossing {name!r} is NaN at {self.now:.12g} s")
         return (level > 0) - (level < 0)
@@ -157,7 +156,7 @@ class Continuous(Stepped, hooks="derivative"):
     def _crossed(self) -> list[str]:
         """The crossings that have happened. Of the others, it notes on which side they are."""
         crossed, signs = [], dict(self.crossing_signs)
-        for name, (_, direction) in _crossings_of(type(self)).items():
+        for name, (_, direction) in self._crossings.items():
             was, sign = signs.get(name, 0), self._sign_of(name)
             if was and sign != was and direction != ("up" if was > 0 else "down"):
                 crossed.append(name)
@@ -196,7 +195,7 @@ class _State:
 
     def __init__(self, model: Continuous, began_s: float) -> None:
         self._model, self.began_s = model, began_s
-        self.has_crossings = bool(_crossings_of(type(model)))
+        self.has_crossings = bool(model._crossings)
         self._looked_s = 0.0
         if not isinstance(rates := model.derivative(), Mapping):
             raise ModelError(

@@ -5,7 +5,8 @@ import math
 from cotick.errors import ModelError
 from cotick.model.atomic import Atomic
 from cotick.model.base import overrides
-from cotick.model.ports import Outputs
+from cotick.model.ports import Event, Outputs
+from cotick_protocol.messages import Message
 
 
 class Stepped(Atomic, hooks="step next_step"):
@@ -34,9 +35,9 @@ class Stepped(Atomic, hooks="step next_step"):
         """After each transition: in how many seconds the step ends. `longest` is the rest of the period."""
         return longest
 
-    def emit(self, outputs: Outputs) -> None:
+    def emit(self, outputs: Outputs | Event | Message) -> None:
         """From any transition: sends an event or a message, or several, at the next microstep."""
-        self._context.emit(outputs)
+        self._context.emit([outputs] if isinstance(outputs, Event | Message) else outputs)
 
     def hold(self, duration: float) -> None:
         raise ModelError("a stepped model's deadline follows from its `period`; to send at once, call `emit`")

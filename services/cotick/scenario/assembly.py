@@ -81,7 +81,7 @@ class Assembly:
                         self._build(twin_of(node.model, {"selected": other}), segments(node.path))
 
     def _is_awaited(self, names: Names) -> bool:
-        if not names and (self.blueprint.entities or self.blueprint.wires):
+        if not names and (self.blueprint.entities or self.blueprint.wires or self.blueprint.loops):
             return True
         return any(override.names[: len(names)] == names for override in self.overrides.unreached())
 
@@ -101,6 +101,9 @@ class Assembly:
             if all(not end.member or end.member in members for end in (wire.source, wire.target)):
                 _connect(network, wire)
                 self.unused_wires.pop(index, None)
+        for loop in self.blueprint.loops:
+            with loop.where.blamed():
+                network.loop(*loop.members, **loop.options)
 
     def _make(self, recipe: Recipe, names: Names) -> Model:
         if recipe.instance is not None:

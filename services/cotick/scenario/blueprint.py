@@ -37,6 +37,12 @@ class Wire(NamedTuple):
     delay_ns: int
 
 
+class WrittenLoop(NamedTuple):
+    where: Where
+    members: list[str]
+    options: dict[str, Any]  # those of `Network.loop`
+
+
 class Placed(NamedTuple):
     where: Where
     host: str
@@ -51,6 +57,7 @@ class Blueprint:
     settings: Settings = field(default_factory=Settings)
     entities: dict[str, Recipe] = field(default_factory=dict)
     wires: list[Wire] = field(default_factory=list)
+    loops: list[WrittenLoop] = field(default_factory=list)
     script: list[Iterable[Table]] = field(default_factory=list)  # entries of `switches` and `inputs`
     expectations: list[Expectation] = field(default_factory=list)
     stray_limits: dict[str, Tolerances] = field(default_factory=dict)  # by the name of an entity's class

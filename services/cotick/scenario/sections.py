@@ -6,12 +6,21 @@ from typing import Any, Final
 
 from cotick.dates import Calendar
 from cotick.errors import InputError, suggestion
-from cotick.model.checks import Tolerances
+from cotick.model.checks import Tolerance, Tolerances
 from cotick.model.coupled import Coupled
 from cotick.model.foreign import foreign_class
 from cotick.model.network import Network
 from cotick.scenario import script
-from cotick.scenario.blueprint import Blueprint, End, Placed, Recipe, Wire, member_path, split_port
+from cotick.scenario.blueprint import (
+    Blueprint,
+    End,
+    Placed,
+    Recipe,
+    Wire,
+    WrittenLoop,
+    member_path,
+    split_port,
+)
 from cotick.scenario.classes import Classes
 from cotick.scenario.document import MAX_YAML_BYTES, parse_yaml_file
 from cotick.scenario.expectations import read_expectation
@@ -194,6 +203,17 @@ def _end(item: Item, what: str) -> End:
     return End(item.where, path.strip("/"), port)
 
 
+def _loops(blueprint: Blueprint, section: Item) -> None:
+    types: dict[str, Any] = {"tolerance": Tolerance | float, "limit": int}
+    for item in section.as_list("`loops`"):
+        entries = item.as_table("a loop").check_keys("a loop", ("members", *types), ("members",))
+        members = [name.as_text("a member's name") for name in entries["members"].one_or_more()]
+        options = {
+            key: value_of(entries[key], types[key], key, blueprint.classes) for key in types if key in entries
+        }
+        blueprint.loops.append(WrittenLoop(item.where, members, options))
+
+
 def _switches(blueprint: Blueprint, section: Item) -> None:
     blueprint.script.append([script.switch_entry(item) for item in section.as_list("`switches`")])
 
@@ -256,6 +276,7 @@ SECTIONS: Final[dict[str, Callable[[Blueprint, Item], None]]] = {
     "max_microsteps": _max_microsteps,
     "entities": _entities,
     "connections": _connections,
+    "loops": _loops,
     "switches": _switches,
     "inputs": _inputs,
     "placement": _placement,
