@@ -12,7 +12,11 @@ from cotick.library.extras import import_extra
 from cotick.library.fmi.archive import DESCRIPTION, Archive
 from cotick.library.fmi.variables import Variable
 
-_DIFFERENCES: Final = {"degC": "delta_degC", "°C": "delta_degC", "degF": "delta_degF", "°F": "delta_degF"}
+# A difference of 10 degC is one of 10 K, and not of 283.15 K.
+_DIFFERENCES: Final = {
+    **dict.fromkeys(("K", "degC", "°C"), "delta_degC"),
+    **dict.fromkeys(("degF", "°F"), "delta_degF"),
+}
 
 
 def describe(path: Path) -> "Description":
@@ -35,9 +39,9 @@ class Description:
             # Many FMUs that run well break the schema somewhere, so it is not held against them.
             model = fmpy.read_model_description(_zipped(xml), validate=False)
             self.is_fmi3: bool = model.fmiVersion.startswith("3")
-            units = {unit.name: _defined(unit) for unit in model.unitDefinitions if unit.baseUnit}
+            units = _units(model, xml)
             self.variables = {
-                each.name: _variable(each, self.is_fmi3, units) for each in model.modelVariables
+                each.name: _variable(each, self.is_fmi3, units[each.name]) for each in model.modelVariables
             }
             self.step_s = _number(model.defaultExperiment, "stepSize") or _number(
                 model.coSimulation, "fixedInternalStepSize"
@@ -105,12 +109,27 @@ def _defined(unit: Any) -> str:
     return DefinedUnit(unit.name, base.factor, base.offset, exponents)
 
 
-def _variable(described: Any, is_fmi3: bool, units: dict[str, str]) -> Variable:
+def _units(model: Any, xml: bytes) -> dict[str, str]:
+    """By variable. FMPy does not read a variable's own `relativeQuantity`."""
+    defined = {unit.name: _defined(unit) for unit in model.unitDefinitions if unit.baseUnit}
+    relative = set()
+    if b"relativeQuantity" in xml:
+        path = (
+            "ModelVariables/*[descendant-or-self::*[@relativeQuantity='true' or @relativeQuantity='1']]/@name"
+        )
+        relative = set(import_extra("lxml.etree").fromstring(xml).xpath(path))
+    units = {}
+    for variable in model.modelVariables:
+        declared = variable.declaredType
+        unit = variable.unit or (declared and declared.unit) or ""
+        if variable.name in relative or (declared and declared.relativeQuantity):
+            unit = _DIFFERENCES.get(unit, unit)
+        units[variable.name] = defined.get(unit, unit)
+    return units
+
+
+def _variable(described: Any, is_fmi3: bool, unit: str) -> Variable:
     declared = described.declaredType
-    unit = described.unit or (declared and declared.unit) or ""
-    unit = units.get(unit, unit)
-    # A difference of 10 degC is one of 10 K, and not of 283.15 K.
-    is_difference = any(each.relativeQuantity for each in (described, declared) if each)
     least, most = (
         next((bound for each in (described, declared) if (bound := _number(each, name)) is not None), default)
         for name, default in (("min", -math.inf), ("max", math.inf))
@@ -122,7 +141,7 @@ def _variable(described: Any, is_fmi3: bool, units: dict[str, str]) -> Variable:
         causality=described.causality,
         variability=described.variability,
         initial=described.initial,
-        unit=_DIFFERENCES.get(unit, unit) if is_difference else unit,
+        unit=unit,
         is_alias=described.alias is not None,
         is_clocked=described.type == "Clock" or bool(described.clocks),
         start=_start(described),
