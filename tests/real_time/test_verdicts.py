@@ -71,6 +71,18 @@ def test_a_verdict_goes_by_the_wire_however_late_the_frames_are_reported(
     assert any("wire_time" in frame for frame in lab.record("device")) == bool(report_delay_s)
 
 
+@pytest.mark.parametrize("utc", [float("nan"), 1e300, -1.0])
+def test_a_report_with_an_impossible_time_is_set_aside(utc, tmp_path):
+    lab, rig = lab_with_rig(tmp_path, rig={"required": False})
+    lab.run(1)
+    rig.bridge.utc, rig.connected = lambda: utc, False
+    rig.say(5)
+    assert (
+        lab.finish()["state"]["counter"]["bags"] == []
+        and lab.coordinator.control_api.refused["malformed"] == 1
+    )
+
+
 def test_a_gateway_that_never_reports_holds_the_others_up_only_briefly(tmp_path):
     speaker, listener = ({key: value for key, value in RIG.items() if key != gone} for gone in ("from", "to"))
     lab = Lab(tmp_path, until=3, devices={"rsu": listener, "obu": speaker | {"required": False}})

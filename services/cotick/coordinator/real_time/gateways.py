@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from typing import Final
 
 from cotick.coordinator.real_time.device_link import GATEWAY_SILENCE_S, DeviceLink
 from cotick.coordinator.real_time.guests import Guests
@@ -11,6 +12,8 @@ from cotick_protocol.codec import CodecError, pack
 from cotick_protocol.devices import DeviceOrder, DeviceReport, Guest
 from cotick_protocol.envelope import Assembler, Envelope, Kind, decode
 from cotick_protocol.frames import Dismissal
+
+_LAST_UTC: Final = 2**33  # in the year 2242
 
 
 class Gateways:
@@ -50,6 +53,8 @@ class Gateways:
             return False
         if (body := self._assemblers[device].add(envelope)) is not None:
             report = decode(DeviceReport, body)
+            if not all(0 <= frame.utc < _LAST_UTC for frame in report.frames):
+                raise CodecError("a frame's utc is no time of day")
             self._taken[envelope.sender] = envelope.sequence
             if envelope.addressee != self._incarnation:  # it has yet to hear of us, and of our clock
                 report = report._replace(frames=(), reached_ns=None)

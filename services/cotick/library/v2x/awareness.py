@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from cotick.library.v2x.broadcasts import Light, PathPoint, Role, VehicleState
 from cotick.library.v2x.geography import offset_m, turn_deg
@@ -135,4 +135,5 @@ def _with_details(
     """`dataclasses.replace` would take as long as all the rest, for each vehicle on each step."""
     if (role, lights, path) == (state.role, state.lights, state.path):
         return state
-    return type(state)(**vars(state) | {"role": role, "lights": lights, "path": path})
+    fields: dict[str, Any] = {**vars(state), "role": role, "lights": lights, "path": path}
+    return type(state)(**fields)
