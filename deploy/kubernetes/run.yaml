@@ -462,7 +462,7 @@ data:
           "datasource": {"type": "prometheus", "uid": "prometheus"},
           "fieldConfig": {"defaults": {"unit": "s", "noValue": "no devices"}, "overrides": []},
           "targets": [
-            {"refId": "A", "expr": "cotick_device_latency_seconds{run=\"$run\"}", "legendFormat": "{{device}} {{quantile}}"}
+            {"refId": "A", "expr": "cotick_device_latency_seconds{run=\"$run\"}", "legendFormat": "{{device}} {{statistic}}"}
           ]
         }
       ]

@@ -119,4 +119,4 @@ def test_the_ratio_and_the_latency_are_metrics(tmp_path):
     assert [
         metrics[f"device_{name}"][own] for name in ("receipts_total", "offered_total", "delivery_ratio")
     ] == [20, 40, 0.5]
-    assert metrics["device_latency_seconds"][*own, ("quantile", "0.99")] == approx(0.151, abs=0.002)
+    assert metrics["device_latency_seconds"][*own, ("statistic", "p99")] == approx(0.151, abs=0.002)

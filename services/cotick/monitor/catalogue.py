@@ -64,7 +64,7 @@ CATALOGUE: Final = {
     "device_receipts_total": counter("Simulated messages that the device has heard another one transmit."),
     "device_offered_total": counter("Simulated messages that the other devices were given to transmit."),
     "device_delivery_ratio": gauge("Receipts over what was offered, since the start.", min),
-    "device_latency_seconds": gauge("A quantile of the time from a message's commit to its receipt.", max),
+    "device_latency_seconds": gauge("The time from a message's commit to its receipt.", max),
     # Hosts and gateways, of themselves
     "coordinator_silence_seconds": gauge("Wall time since the coordinator was last heard.", max),
     "gateway_device_connected": gauge("1 while this gateway reaches the device.", min),

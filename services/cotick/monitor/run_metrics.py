@@ -29,7 +29,6 @@ _HOST_STATES: Final = {
     **dict.fromkeys(("idle", "busy", "catching up"), True),
     **dict.fromkeys(("not joined", "unreachable", "dead"), False),
 }
-_QUANTILES: Final = {"p50": "0.5", "p99": "0.99", "max": "1"}
 _SPEED_WINDOW_S: Final = 5.0
 _LONG_STEP_S: Final = 1.0
 _SURVEY_SHARE: Final = 0.005  # of the wall time, for walking the tree
@@ -210,6 +209,6 @@ def _read_real_time(scrape: Scrape, real_time: RealTimeStatus) -> None:
         scrape.add("device_offered_total", counts["offered"], device=device)
         ratio, latency_ms = counts["delivery_ratio"], counts["latency_ms"] or {}
         scrape.add("device_delivery_ratio", math.nan if ratio is None else ratio, device=device)
-        for name, quantile in _QUANTILES.items():
+        for name in ("p50", "p99", "max"):
             latency_s = latency_ms.get(name, math.nan) / 1000
-            scrape.add("device_latency_seconds", latency_s, device=device, quantile=quantile)
+            scrape.add("device_latency_seconds", latency_s, device=device, statistic=name)
