@@ -174,7 +174,7 @@ def test_a_miss_gives_the_number_or_the_reason(folder, monkeypatch):
         "time_in(main.volts) < 20": "main.volts is neither true nor false",
         "mean([main.volts, 1]) < 20": "not one number",
         "peak(main.volts * (1e999 - 1e999)) < 20": "meets a NaN",
-        "peak(wave.litres) < 20": "wave turns over 10,000 times",
+        "peak(wave.litres) < 20": "wave changes too often between two of its steps",
     }
     found = verdicts(scenario(folder, *({"at_end": text} for text in cases), base=BASE))
     for (held, _, detail), expected in zip(found, cases.values(), strict=True):
@@ -204,7 +204,16 @@ def test_a_sweep_takes_them(folder):
 
 
 STEPPED = """
+import numpy
 from cotick import Stepped, date_at
+
+class Cells(Stepped):
+    few: numpy.ndarray = numpy.array([0.0, 4.0])
+    many: numpy.ndarray = numpy.zeros(500)
+
+    def step(self, dt):
+        self.few = self.few + [dt, -dt]
+        self.many = self.many + numpy.linspace(0, dt, 500)
 
 class Ramp(Stepped):
     level: float = 0.0
@@ -232,3 +241,12 @@ def test_a_stepped_model_is_followed_within_its_steps_unless_they_are_random(fol
     assert list(result.summary["measures"].values()) == pytest.approx(
         expected, abs=1e-6
     )  # as exact as a date
+
+
+def test_arrays_are_followed_too(folder):
+    (folder / "m.py").write_text(STEPPED)
+    expected = {"least(max(cells.few))": 2, "integral(max(cells.few))": 12, "integral(cells.many.mean)": 4}
+    result = measures(
+        folder, expected, "until: 4\nentities: {cells: {model: 'm.py:Cells', params: {period: 3}}}"
+    )
+    assert result.summary["measures"] == pytest.approx(expected)

@@ -9,6 +9,7 @@ Invariant: tracing schedules nothing and changes no model, and its records are n
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from cotick.kernel.atomic_node import AtomicNode
@@ -50,13 +51,13 @@ def value_at(time_ns: float, times: Sequence[int], values: Sequence[Any]) -> Any
         return first + (time_ns - start) * (early + (time_ns - middle) * (late - early) / (end - start))
     if all(type(value) is dict and value.keys() == first.keys() for value in values):
         return {key: value_at(time_ns, times, [value[key] for value in values]) for key in first}
-    if all(type(value) is list and len(value) == len(first) for value in values):
+    if all(type(value) in (list, tuple) and len(value) == len(first) for value in values):
         return [value_at(time_ns, times, items) for items in zip(*values, strict=True)]
     return first
 
 
 def _leaves(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    if not isinstance(value, dict | list):
+    if not isinstance(value, dict | list | tuple):
         yield path, value
         return
     for key, part in value.items() if isinstance(value, dict) else enumerate(value):
@@ -136,6 +137,8 @@ class Tracer:
         """By a model's path, the names of its fields. Those that no model has are passed over."""
         self._wanted = wanted
         self._leading: dict[Node, list[Piece] | None] = {}  # up to the step that each is about to take
+        self._known: dict[str, Node] = {}  # those whose fields it has reported, by path
+        self._given_up: set[Node] = set()  # their measures have no value, so more work would be wasted
 
     def before(self, nodes: Iterable[Any]) -> None:
         for node in nodes:
@@ -176,12 +179,21 @@ class Tracer:
             finally:
                 state.set_tag(present)
 
-        return _Course(fields_at).pieces(node.last_ns, node.last_ns if _steps_by_chance(node) else present[0])
+        if node in self._given_up:
+            return None
+        is_known, self._known[node.path] = self._known.get(node.path) is node, node
+        moves = isinstance(node, EntityNode | SteppedNode) and not _steps_by_chance(node)
+        end_ns = present[0] if moves else node.last_ns
+        if is_known and end_ns == node.last_ns:
+            return []
+        if (pieces := _Course(fields_at).pieces(node.last_ns, end_ns)) is None:
+            self._given_up.add(node)
+        return [] if is_known and pieces and len(pieces) == 1 else pieces
 
     def _fields(self, node: Node) -> dict[str, Any]:
         wanted, description = self._wanted[node.path], node.description
         try:
-            with stepped_to_now(None, [node] if isinstance(node, SteppedNode) else []):
+            with stepped_to_now(None, [node]) if isinstance(node, SteppedNode) else nullcontext():
                 fields = {name: getattr(node.model, name) for name in wanted if name in description.fields}
             if isinstance(node, EntityNode) and (names := wanted.intersection(description.public_fields)):
                 public = node.sample().public

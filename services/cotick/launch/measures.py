@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cotick.kernel.messages import segments
-from cotick.kernel.tracing import CLOSING, MOST_PIECES, value_at
+from cotick.kernel.tracing import CLOSING, value_at
 from cotick.launch.tally import Tally
 from cotick.runs.record import read_lines
 from cotick.scenario.conditions import UNKNOWN, Measure, Mode, part_at
@@ -60,7 +60,7 @@ class _Course:
         for length in reversed(range(len(names))):
             path, rest = names[:length], names[length:]
             if path in self._pieces and not self._pieces[path]:
-                raise TypeError(f"{'.'.join(path)} turns over {MOST_PIECES:,} times between two of its steps")
+                raise TypeError(f"{'.'.join(path)} changes too often between two of its steps to be followed")
             times, fields = self._pieces.get(path, ((), [{}]))
             name, *inner = rest[1:] if rest[0] == "public" and rest[1:] else rest
             if name in fields[0]:

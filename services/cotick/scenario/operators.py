@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, Final
 
-from cotick.scenario.recorded_arrays import over_elements
+from cotick.scenario.recorded_arrays import RecordedArray, over_elements
 
 FUNCTIONS: Final[dict[str, Callable[..., Any]]] = {
     "abs": abs, "len": len, "round": round, **{one.__name__: over_elements(one) for one in (max, min, sum)},
@@ -33,5 +33,7 @@ def branch_taken(function: Callable[..., Any], values: list[Any], result: Any) -
         return values[0] < 0
     if function in (FUNCTIONS["max"], FUNCTIONS["min"]):
         choices = values if values[1:] else values[0]
-        return choices.index(result) if type(choices) is list else None
+        if isinstance(choices, RecordedArray) and choices.has_values:
+            choices = list(choices)
+        return choices.index(result) if type(choices) is list and result in choices else None
     return result if function is round or type(result) is bool else None

@@ -27,12 +27,16 @@ class RecordedArray:
         part = array_part(self._array(), name)
         return RecordedArray(recorded(part)) if getattr(part, "ndim", 0) else plain(part)
 
+    @property
+    def has_values(self) -> bool:
+        return "values" in self._form
+
     def known_numbers(self) -> list[Any]:
         """Its values, or else the mean of a large one."""
         return [self._form.get("values", self._form.get("mean"))]
 
     def _array(self) -> Any:
-        if "values" not in self._form:
+        if not self.has_values:
             raise TypeError(
                 f"the record keeps only the shape, min, max and mean of an array of over {LARGEST_RECORDED} "
                 "elements; publish or measure the number that is wanted"
