@@ -31,6 +31,7 @@ class Settings(NamedTuple):
     state_period_ns: int = 1_000_000_000
     max_microsteps: int = 100_000
     until_ns: int | None = None  # the run's end time, if it has one
+    fields: bool = False  # whether the models' fields are reported too, for the page
 
 
 class Setup(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 
 class Message(NamedTuple):
@@ -34,8 +34,16 @@ class Switch:
 
     mode: tuple[str, ...]
 
+    # True of the one that `select` sees at each call while a user holds the mode. It is never sent or stored.
+    is_held: ClassVar[bool] = False
+
     def __init__(self, mode: str | Iterable[str]) -> None:
         object.__setattr__(self, "mode", as_names(mode))
+
+    @classmethod
+    def held(cls, mode: Iterable[str]) -> Self:
+        object.__setattr__(switch := cls(mode), "is_held", True)
+        return switch
 
 
 @dataclass(frozen=True)

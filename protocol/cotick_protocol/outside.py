@@ -63,12 +63,13 @@ class MessageForm(_Form):
 class Command(_Form):
     """On `control`. With an `id`, it is answered on `reply/<id>`."""
 
-    command: Literal["status", "pause", "continue", "stop", "switch", "step", "pace"]
+    command: Literal["status", "pause", "continue", "stop", "switch", "hold", "release", "step", "pace"]
     id: _Id | None = None
     entity: _Text | None = None
     mode: Annotated[tuple[_Text, ...], Field(max_length=1000)] = ()
     seconds: _Seconds = 0.0
     pace: Annotated[float, Field(ge=0, le=1e9)] | None = None
+    by: Annotated[_Text, Field(max_length=64, description="Who gives it, for the timeline.")] = "a client"
 
 
 class Look(_Form):

@@ -2,11 +2,12 @@
 
 x runs to the right and y upwards, in a unit that the members of one network share, and is kept to a
 thousandth of it. Colours are as in CSS. A `name` shows under the pointer, lets a box, circle or label glide
-from one frame to the next, and is where the messages from and to that part of the entity are drawn.
+from one frame to the next, and is where the messages from and to that part of the entity are drawn. The
+reader can follow a box or a circle by its name, from one entity's scene into another's.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 Point: TypeAlias = tuple[float, float]
 
@@ -23,6 +24,30 @@ class Area(NamedTuple):
     points: Sequence[Point]  # its corners
     colour: str = "lightgray"
     name: str = ""
+
+
+class Outline(NamedTuple):
+    """The ground that a model stands for. It has the colour of the entity's mode, and a click chooses it."""
+
+    points: Sequence[Point]  # its corners
+
+    @classmethod
+    def around(cls, points: Iterable[Point]) -> Self:
+        """Their convex hull, by Andrew's monotone chain."""
+        ordered = sorted(set(points))
+        return cls([*_turning_left(ordered)[:-1], *_turning_left(ordered[::-1])[:-1]] or ordered)
+
+
+def _turning_left(points: Iterable[Point]) -> list[Point]:
+    chain: list[Point] = []
+    for x, y in points:
+        while len(chain) > 1:
+            (x0, y0), (x1, y1) = chain[-2:]
+            if (x1 - x0) * (y - y0) > (y1 - y0) * (x - x0):
+                break
+            chain.pop()
+        chain.append((x, y))
+    return chain
 
 
 class Box(NamedTuple):
@@ -69,7 +94,7 @@ class Focus(NamedTuple):
     opposite: Point
 
 
-Shape: TypeAlias = Line | Area | Box | Circle | Label | Tint | Legend | Focus
+Shape: TypeAlias = Line | Area | Outline | Box | Circle | Label | Tint | Legend | Focus
 
 
 class Drawable:

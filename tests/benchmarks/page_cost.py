@@ -18,13 +18,10 @@ from pathlib import Path
 from unittest.mock import patch
 from urllib.request import urlopen
 
-from cotick.coordinator.view.cache import View
-
 import cotick
 from cotick.launch.launcher import Hosting, Launcher, new_manifest
 from cotick.monitor.page.listener import HttpListener
-from cotick.monitor.page.view.cache import Audience
-from cotick.monitor.page.view.looks import Looks
+from cotick.monitor.page.view.writer import View
 from cotick.scenario import load_scenario
 from cotick.simulation.commands import Stop
 from tests.commands import MODELS, eventually
@@ -47,15 +44,14 @@ class Windows:
 
     def nobody_watches(self):
         os.kill(pid := page_process(), signal.SIGSTOP)
-        with patch.object(Looks, "tick", lambda _: self.controller.view.set_audience(Audience.POSSIBLE)):
-            time.sleep(WINDOW_S)
+        time.sleep(WINDOW_S)
         os.kill(pid, signal.SIGCONT)
 
     def a_browser_keeps_up(self):
         for _ in range(round(WINDOW_S / POLL_S)):
             url = "http://{}:{}/news?since={}&token={}".format(*self.address, self.cursor, self.token)
             with urlopen(url) as response:
-                opening = response.read().partition(b',"entries"')[0]  # a browser has its own processor
+                opening = response.read().partition(b',"series"')[0]  # a browser has its own processor
             self.cursor = json.loads(opening + b"}")["cursor"]
             time.sleep(POLL_S)
 
@@ -113,7 +109,7 @@ def timed(owner, method):
 
 
 def unwatched(scenario, until):
-    with timed(View, "note") as durations:
+    with timed(View, "on_records") as durations:
         wall_s = cotick.run(scenario, until=until).summary["wall_s"]
     print(f"{scenario} for {until}, in one process: storing its scenes takes {sum(durations) / wall_s:.1%}")
 

@@ -11,7 +11,7 @@ from cotick.coordinator.machine import Coordinator
 from cotick.coordinator.membership import Policy
 from cotick.coordinator.run_controller import RunController
 from cotick.launch.launcher import Hosting, new_manifest
-from cotick.monitor.page.view.cache import Audience
+from cotick.monitor.page.view import looks
 from cotick.runs.folder import RunFolder
 from cotick.runs.record import read_records
 from cotick.scenario import scenario_of
@@ -113,14 +113,14 @@ def test_a_pace_that_is_none_is_refused(rig, fields):
     assert (run.machine.control_api.refused.total(), json.loads(run.machine.status())["pace"]) == (1, 0)
 
 
-def test_a_late_watcher_is_given_the_present_and_then_only_what_is_new(rig):
+def test_a_late_watcher_is_given_the_whole_run_and_then_only_what_is_new(rig):
     run = rig(Farm(grows_at=5))
     run.command("switch", entity="tank0", mode=["fine"])
     run.command("step", seconds=3)
     assert not [topic for topic, _ in run.said if topic.startswith("view")]
 
     heading, status, entries = run.look()
-    [layout], [state], [scene] = (of_kind(entries, kind) for kind in ("layout", "state", "scene"))
+    [layout], (*_, state), (*_, scene) = (of_kind(entries, kind) for kind in ("layout", "state", "scene"))
     assert [member["path"] for member in layout["members"]] == ["/", "tap0", "tank0", ODD_NAME]
     assert layout["connections"] == [{"from": ["tap0", "poured"], "to": ["tank0", "inflow"], "delay": 0}]
     assert (status["time"], state["public"]["litres"], state["rules"][0]["litres"]) == (3, 6, 900)
@@ -128,8 +128,8 @@ def test_a_late_watcher_is_given_the_present_and_then_only_what_is_new(rig):
         ["box", [0, 5], 4, 4, 0, "#ff0000", "."],
         ["label", [0, 15], "6 at 3", "dimgray", ""],
     ]
-    assert [entry["value"] for entry in of_kind(entries, "property")[::2]] == [0, 2, 4, 6]
-    assert (len(of_kind(entries, "resolution")), of_kind(entries, "message")) == (1, [])
+    assert [entry["value"] for entry in of_kind(entries, "property")[::3]] == [0, 2, 4, 6]
+    assert [len(of_kind(entries, kind)) for kind in ("resolution", "message", "state")] == [1, 3, 5]
     assert run.look(heading["cursor"])[2] == []
 
     run.command("step", seconds=2)
@@ -147,22 +147,25 @@ def test_the_layout_follows_a_run_that_keeps_no_record(rig):
     run = rig(Farm(grows_at=2), record=False)
     assert of_kind(read_records(run.controller.folder.view_file), "layout")  # while it runs
     run.command("step", seconds=3)
-    assert of_kind(run.look()[2], "layout")[0]["members"][-1]["path"] == "late"
+    assert of_kind(run.look()[2], "layout")[-1]["members"][-1]["path"] == "late"
 
 
-def test_a_watcher_is_told_the_end_unasked_and_what_it_has_missed(rig):
+def test_a_watcher_that_is_behind_catches_up_and_is_told_the_end_unasked(rig, monkeypatch):
+    monkeypatch.setattr(looks, "_ANSWER_BYTES", 20_000)
     run = rig(Farm(), until_s=450)
-    cursor = run.look()[0]["cursor"]
+    run.command("step", seconds=400)
+    heading, _, entries = run.look()
+    assert 0 < heading["behind"] < 400
+    while heading["behind"] is not None:
+        heading, _, more = run.look(heading["cursor"])
+        entries += more
     run.said.clear()
     run.command("continue")
-    run.machine.dismiss_hosts(Dismissal("completed"))
-    heading, status, entries = run.view()
-    assert (heading["since"], heading["thinned"], status["state"]) == (
-        cursor,
-        ["message", "event"],
-        "completed",
-    )
-    assert [entry["time"] for entry in of_kind(entries, "message")] == list(range(51, 451))
+    run.machine.dismiss_hosts(Dismissal("failed", "a reason"))
+    last, status, more = run.view()
+    assert (last["since"], status["state"], status["error"]) == (heading["cursor"], "failed", "a reason")
+    recorded = [entry for entry in entries + more if "microstep" in entry]
+    assert recorded == list(read_records(run.controller.folder.record_file))
 
 
 def test_looks_get_only_their_share_of_the_time_and_a_watcher_that_has_gone_is_forgotten(rig):
@@ -171,7 +174,9 @@ def test_looks_get_only_their_share_of_the_time_and_a_watcher_that_has_gone_is_f
     answers = sum(run.look()[0] is not None for _ in range(3000))
     assert 0.02 * answers / (run.now - began_at) == pytest.approx(0.03, abs=0.002)
     run.turn(60)
-    assert run.controller.view.audience is Audience.POSSIBLE
+    run.said.clear()
+    run.machine._looks.say_last()
+    assert run.view()[0] is None
     assert run.look()[0]
 
 

@@ -17,6 +17,7 @@ from cotick.kernel.executor import Executor
 from cotick.kernel.outside import OutsideEvent
 from cotick.kernel.partition import Partition
 from cotick.kernel.placement import COORDINATOR
+from cotick.kernel.state import UNRECORDED
 from cotick.kernel.time_manager import TimeManager
 from cotick_protocol.codec import pack, unpack
 from cotick_protocol.frames import Counts, Grant, Report, Settings, Setup
@@ -119,7 +120,7 @@ class Run:
         return Partition(self._make(), self._settings)
 
     def _keep(self, records):
-        self.lines += [record.line for record in records]
+        self.lines += [record.line for record in records if record.kind not in UNRECORDED]
 
     def _dealt(self, hosts):
         entities = self.partition.entities()

@@ -39,7 +39,7 @@ class Target:
 
 def status(target: Target, login: Login, json: o.Json = False) -> None:
     """Show a run's time, its hosts and modes, and who is holding time back."""
-    folder = _folder_of(target)
+    folder = folder_of(target)
     is_alone = folder and not folder.broker_file.exists()
     answer = _stored_status(folder) if folder and is_alone else _ask(target, login, command="status")
     if json:
@@ -55,11 +55,21 @@ def switch(
     mode: Annotated[str, typer.Argument(help="A resolution, or several: c,v")],
     target: Target,
     login: Login,
+    once: Annotated[bool, o.option("--once", "Do not hold the mode: the next switch may undo it.")] = False,
 ) -> None:
-    """Switch an entity to another mode."""
+    """Switch an entity to another mode, and hold it there until `cotick release`."""
     names = mode.replace("+", " ").replace(",", " ").split()
-    answer = _ask(target, login, command="switch", entity=entity, mode=names)
+    answer = _ask(target, login, command="switch" if once else "hold", entity=entity, mode=names)
     print(f"{entity} is told to switch to {'+'.join(names)} at {answer['time']:.12g} s")
+
+
+def release(
+    entity: Annotated[str, typer.Argument(help="Its path. A network stands for all its entities.")],
+    target: Target,
+    login: Login,
+) -> None:
+    """Give an entity that `cotick switch` holds back to its controller."""
+    print(f"{entity} is released at {_ask(target, login, command='release', entity=entity)['time']:.12g} s")
 
 
 def pause(target: Target, login: Login) -> None:
@@ -105,7 +115,7 @@ def _ask(target: Target, login: Login, **fields: Any) -> dict[str, Any]:
 
     broker, topics = contact(target, login)
     request_id = secrets.token_hex(8)
-    payload = to_json({**fields, "id": request_id})
+    payload = to_json({**fields, "id": request_id, "by": "the command line"})
     # The status comes each second unasked, even while the coordinator is held up.
     reply_topic = topics.status if fields["command"] == "status" else topics.reply(request_id)
     is_wanted = partial(is_answer, Status if reply_topic == topics.status else Reply)
@@ -126,7 +136,7 @@ def _ask(target: Target, login: Login, **fields: Any) -> dict[str, Any]:
     return answer
 
 
-def _folder_of(target: Target) -> "RunFolder | None":
+def folder_of(target: Target) -> "RunFolder | None":
     """None if the run is known by its broker and its name."""
     from cotick.runs.folder import RunFolder
 
@@ -157,7 +167,7 @@ def contact(target: Target, login: Login) -> "tuple[Broker, Topics]":
     from cotick.bus.address import Broker
     from cotick.runs.folder import read_json
 
-    if not (folder := _folder_of(target)):
+    if not (folder := folder_of(target)):
         assert target.broker and target.run
         return login.at(target.broker), o.topics_of(target.run)
     if not folder.broker_file.exists():

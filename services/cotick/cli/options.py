@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 class Recording(StrEnum):
     ALL = "all"
+    FIELDS = "fields"
     NONE = "none"
 
 
@@ -80,7 +81,7 @@ InProcess = Annotated[bool, option("--in-process", "Run everything in this proce
 Hosts = Annotated[
     str | None, option("--hosts", "Pack the entities into N processes, or give each its own.", "N|each")
 ]
-Record = Annotated[Recording, option("--record", "What to keep in the record.")]
+Record = Annotated[Recording, option("--record", "What to keep; fields adds every model's fields.")]
 MaxMicrosteps = Annotated[int | None, option("--max-microsteps", "The most microsteps in one instant.", "N")]
 _BROKER = option("--broker", "A running broker: mqtt://HOST:PORT or mqtts://.", "URL")
 _RUN = option("--run", "The run's name in topics.", "NAME")

@@ -1,5 +1,6 @@
 """The commands that show a run in a browser."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cotick.cli import options as o
-from cotick.cli.control import Target, contact
+from cotick.cli.control import Target, contact, folder_of
 from cotick.cli.groups import Login
 
 if TYPE_CHECKING:
     from cotick.monitor.page.listener import HttpListener
+    from cotick.runs.folder import Manifest
 
 
 @dataclass(frozen=True)
@@ -29,17 +31,34 @@ Ui = Annotated[bool, o.option("--ui", "Serve a live page of the run.")]
 Paused = Annotated[bool, o.option("--paused", "Hold time at the start, until the run is told to go on.")]
 
 
+def suit_watching(manifest: "Manifest", *, may_pace: bool) -> None:
+    """For `--ui`. Unpaced, a run could be over before the person at the terminal has opened the page."""
+    from cotick.monitor.page.pace import pace_for_watching
+    from cotick_protocol.time import to_seconds
+
+    manifest.fields = manifest.record
+    if may_pace and not manifest.pace and sys.stderr.isatty():
+        until_s = None if manifest.until_ns is None else to_seconds(manifest.until_ns)
+        manifest.pace = pace_for_watching(until_s, to_seconds(manifest.state_period_ns))
+
+
 def ui(target: Target, address: Address, login: Login, log_level: o.Logging = o.LogLevel.INFO) -> None:
-    """Serve the live page of a run that is going on, here or elsewhere, until Ctrl-C."""
+    """Serve the page of a run, here or elsewhere, until Ctrl-C. Given its folder, it may be over."""
     import asyncio
 
+    from cotick.monitor.page.feed import Feed
     from cotick.monitor.page.server import Server
     from cotick.monitor.page.watcher import Watcher
+    from cotick.runs.folder import RunFolder
 
     o.start_logging(log_level)
-    watcher, listener = Watcher(*contact(target, login)), address.open()
+    given = target.folder or target.out
+    folder = RunFolder.existing(given) if given else folder_of(target)
+    feed = Feed(folder.read_manifest().name if folder else str(target.run), folder)
+    watcher = Watcher(*contact(target, login), feed) if feed.is_on_the_bus else None
+    listener = address.open()
     listener.announce()
-    asyncio.run(Server(watcher, listener).serve_until_told(patience_s=None))
+    asyncio.run(Server(feed, watcher, listener).serve())
 
 
 def report(

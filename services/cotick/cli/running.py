@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
@@ -78,8 +77,8 @@ def run(
         )
         loaded = load_scenario(scenario, experiment.overrides or ())
         manifest = experiment.manifest(loaded, where, name)
-        if ui and sys.stderr.isatty() and experiment.pace is None and not (manifest.pace or loaded.devices):
-            manifest.pace = 1.0  # or it would be over before the person at the terminal has opened the page
+        if ui:
+            page.suit_watching(manifest, may_pace=experiment.pace is None and not loaded.devices)
         launcher = Launcher(loaded, manifest, where, watcher.began_at)
         launcher.listener = address.open() if ui else None
         if paused:

@@ -19,6 +19,7 @@ from cotick.coordinator.run_controller import RunController
 from cotick.launch.launcher import Launcher
 from cotick.monitor import logs
 from cotick.monitor.monitor import Monitor
+from cotick.monitor.page.times import readable
 from cotick.runs.folder import summary_text
 from cotick.simulation.commands import Stop
 from cotick.simulation.status import State
@@ -82,6 +83,8 @@ def _stopping_on_signals(launcher: Launcher) -> Iterator[None]:
         if number == signal.SIGTERM and launcher.where.restartable and is_first_stop:
             launcher.handing_over = True
         simulation.submit(Stop())
+        if is_first_stop:
+            launcher.controller.view.note_steering("stop", "Ctrl-C" if number == signal.SIGINT else "SIGTERM")
         if launcher.controller.is_closed:
             return  # the summary is being written
         if signals_seen > 1:
@@ -104,22 +107,27 @@ def _progress_bar(controller: RunController) -> Iterator[None]:
         yield
         return
     until_ns = controller.manifest.until_ns
-    end = "" if until_ns is None else f" of {to_seconds(until_ns):g} s"
+    end = "" if until_ns is None else f" of {readable(to_seconds(until_ns))}"
     progress = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
-        TextColumn("{task.completed:.1f} s" + end),
+        TextColumn("{task.fields[time]}" + end),
         TimeElapsedColumn(),
         console=Console(file=sys.stderr),
         auto_refresh=False,
         redirect_stdout=False,
     )
-    task = progress.add_task(controller.manifest.name, total=until_ns and to_seconds(until_ns))
+    task = progress.add_task(controller.manifest.name, total=until_ns and to_seconds(until_ns), time="")
     done = threading.Event()
+
+    def update(*, refresh: bool) -> None:
+        time_s = controller.simulation.time
+        shown = readable(round(time_s, 1 if time_s < 600 else 0))
+        progress.update(task, completed=time_s, time=shown, refresh=refresh)
 
     def draw() -> None:
         while not done.wait(_REDRAW_S):
-            progress.update(task, completed=controller.simulation.time, refresh=True)
+            update(refresh=True)
 
     def make_way() -> None:
         done.set()
@@ -134,7 +142,7 @@ def _progress_bar(controller: RunController) -> Iterator[None]:
         finally:
             done.set()
             drawer.join()
-            progress.update(task, completed=controller.simulation.time)
+            update(refresh=False)
             if controller.first_tag_at is None:
                 progress.remove_task(task)
 

@@ -2,15 +2,20 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Final
 
 from cotick.bus.allowance import Allowance
 from cotick.coordinator.run_controller import RunController
-from cotick.errors import printable
-from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage
+from cotick.errors import ModelError, printable
+from cotick.kernel.network_node import NetworkNode
+from cotick.kernel.node import Node
+from cotick.kernel.notices import share_out
+from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage, find
+from cotick.kernel.switch_controller import HOLD
 from cotick.scenario.blueprint import member_path
 from cotick.simulation import commands
+from cotick.simulation.census import is_entity
 from cotick.values import plain
 from cotick_protocol.codec import CodecError, to_json
 from cotick_protocol.envelope import OversizedError
@@ -60,6 +65,7 @@ class ControlApi:
     ) -> None:
         self.refused = Refusals()
         self._simulation = controller.simulation
+        self._view = controller.view
         self._stamp = controller.pacer.stamp
         self._topics = topics
         self._publish = publish
@@ -100,44 +106,73 @@ class ControlApi:
     def _obey(self, command: Command, topic: str, size: int) -> None:
         error = None
         match command.command:
-            case "switch" if not (command.entity and command.mode):
-                error = "a switch needs an entity and a mode"
-                self.refused.note("invalid", topic, error)
-            case "switch" if not self._within_limits(size):
-                self.refused.note("too fast", topic)
-                error = "too much input is waiting; try again"
-            case "switch" if command.entity:
-                path = member_path(command.entity)
-                self._submit(OutsideEvent(path, None, Switch(command.mode)), topic, size, command.id)
+            case "switch" | "hold" | "release":
+                self._switch(command, topic, size)
                 return
             case "status":
                 self._publish(self._topics.status, self._status())
             case "stop":
-                self._command(commands.Stop())
+                self._steer(command, commands.Stop())
             case "pause":
-                self._command(commands.Pause())
+                self._steer(command, commands.Pause())
             case "continue":
-                self._command(commands.Continue())
+                self._steer(command, commands.Continue())
             case "step":
-                self._command(commands.Step(to_nanoseconds(command.seconds)))
+                self._steer(command, commands.Step(to_nanoseconds(command.seconds)), seconds=command.seconds)
             case "pace" if command.pace is None or 0 < command.pace < MIN_PACE:
                 error = f"give a pace: 0, or from {MIN_PACE:g} up"
                 self.refused.note("invalid", topic, error)
             case "pace" if command.pace is not None:
-                self._command(commands.Pace(command.pace))
+                self._steer(command, commands.Pace(command.pace), pace=command.pace)
         self._reply(command.id, error)
+
+    def _steer(self, given: Command, command: commands.Command, **details: float) -> None:
+        self._view.note_steering(given.command, given.by, **details)
+        self._command(command)
+
+    def _switch(self, command: Command, topic: str, size: int) -> None:
+        if not self._within_limits(size):
+            self.refused.note("too fast", topic)
+            self._reply(command.id, "too much input is waiting; try again")
+            return
+        try:
+            *others, last = self._events_for(command)
+        except ModelError as error:
+            self.refused.note("invalid", topic, error)
+            self._reply(command.id, str(error)[:_LONGEST_ERROR])
+            return
+        for event in others:
+            self._submit(event, topic, 0)
+        self._submit(last, topic, size, command)
+
+    def _events_for(self, command: Command) -> list[OutsideEvent]:
+        """At least one."""
+        is_release = command.command == "release"
+        if not (command.entity and (command.mode or is_release)):
+            raise ModelError(f"a {command.command} needs an entity{'' if is_release else ' and a mode'}")
+        path = member_path(command.entity)
+        if command.command == "switch":
+            return [OutsideEvent(path, None, Switch(command.mode))]
+        node = find(self._simulation.partition.root, path)
+        if not (events := list(_releases(node) if is_release else _holds(node, command.mode))):
+            raise ModelError(f"{path} has no resolutions")
+        return events
 
     def _command(self, command: commands.Command) -> None:
         """At once, so that the reply and the next status hold even while a host is busy."""
         self._simulation.submit(command)
         self._simulation.obey()
 
-    def _submit(self, outside: OutsideInput, topic: str, size: int, request_id: str | None = None) -> None:
+    def _submit(self, outside: OutsideInput, topic: str, size: int, command: Command | None = None) -> None:
         def answer(error: str | None) -> None:
             self._waiting_bytes -= size
             if error:
                 self.refused.note("invalid", topic, error)
-            self._reply(request_id, error and error[:_LONGEST_ERROR])
+            elif command:
+                self._view.note_steering(
+                    command.command, command.by, entity=command.entity, mode=command.mode
+                )
+            self._reply(command.id if command else None, error and error[:_LONGEST_ERROR])
 
         self._waiting_bytes += size
         self._command(commands.Input(outside, self._stamp(), answer))
@@ -147,3 +182,19 @@ class ControlApi:
             self._publish(
                 self._topics.reply(request_id), to_json(Reply(time=self._simulation.time, error=error))
             )
+
+
+def _holds(node: Node, mode: tuple[str, ...]) -> Iterator[OutsideEvent]:
+    """Only an entity can be held. A network shares the mode out, and a coupled model gets a `Switch`."""
+    node.check_switch(mode)
+    if is_entity(node):
+        yield OutsideEvent(node.path, HOLD, "+".join(mode))
+    elif isinstance(node, NetworkNode) and not node.network_names:
+        for member, share in share_out(node, mode, lenient=False, trusting=False).items():
+            yield from _holds(member, tuple(share))
+    else:
+        yield OutsideEvent(node.path, None, Switch(mode))
+
+
+def _releases(node: Node) -> Iterator[OutsideEvent]:
+    return (OutsideEvent(one.path, HOLD, "") for one in node.walk(into_placed=False) if is_entity(one))

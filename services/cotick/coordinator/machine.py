@@ -21,7 +21,7 @@ from cotick.coordinator.run_controller import RunController
 from cotick.errors import BusError, RunError, listing, printable
 from cotick.monitor.page.view.looks import Looks
 from cotick.simulation.simulation import Wait
-from cotick.simulation.status import State
+from cotick.simulation.status import State, Status
 from cotick_protocol.codec import UNUSABLE_CONTENT, CodecError, pack_frame
 from cotick_protocol.envelope import Envelope, Kind, decode, open_envelope, packets
 from cotick_protocol.frames import Beacon, Dismissal, Presence
@@ -54,7 +54,7 @@ class Coordinator:
         self._run_id = controller.manifest.id
         self.clock = clock
         self.membership = Membership(controller, plan, self, policy)
-        self._looks = Looks(controller.view, self.topics, incarnation, publish, clock, self.status)
+        self._looks = Looks(controller, self.topics, incarnation, publish, clock, self.status)
         self.control_api = ControlApi(
             controller, self.topics, publish, clock, self.status, self._looks.answer
         )
@@ -172,7 +172,6 @@ class Coordinator:
         self._ticked_at = now
         self._watch_broker(now, connected)
         self.membership.tick()
-        self._looks.tick()
         self.controller.simulation.obey()
         self._reporter.recounts.run_if_due(now)
         if self.controller.tick(now):
@@ -323,9 +322,9 @@ class Coordinator:
         """From now on it only repeats this, until `hosts_gone`."""
         self.over, self._dismissal = True, dismissal
         self._send_dismissals(dismissal)
+        self._looks.say_last()  # first, since that brings the verdicts into the status
         if self._steps:
             self._publish(self.topics.status, self.status())
-        self._looks.say_last()
 
     @property
     def hosts_gone(self) -> bool:
@@ -345,7 +344,7 @@ class Coordinator:
     def heartbeat(self) -> list[tuple[str, bytes]]:
         """Another thread may call this. It gives the latest status, at the time of the step under way."""
         status = self.controller.live_status()
-        return [self.beacon(), (self.topics.status, status_json(self.topics.run, status, self.clock()))]
+        return [self.beacon(), (self.topics.status, self._status_json(status, self.clock()))]
 
     def beacon(self, sequence: int = 0) -> tuple[str, bytes]:
         body = pack_frame(Beacon(self.clock() - self._born_at))
@@ -354,7 +353,11 @@ class Coordinator:
     def status(self) -> bytes:
         now = self.clock()
         self._renew_status(now)
-        return status_json(self.topics.run, self.controller.status, now)
+        return self._status_json(self.controller.status, now)
+
+    def _status_json(self, status: Status, now: float) -> bytes:
+        error = self._dismissal.reason if self._dismissal else None
+        return status_json(self.topics.run, status, now, error=error, expectations=self.controller.verdicts)
 
     def _renew_status(self, now: float) -> None:
         dismissal = self._dismissal.status if self._dismissal else None

@@ -120,6 +120,11 @@ class Recovery:
     def checksums(self) -> dict[str, Any]:
         return checksums_of(self.record, self._input_log)
 
+    def flush(self) -> None:
+        self.record.flush()
+        if self._changes:
+            self._changes.flush()
+
     def sync(self) -> None:
         self.record.sync()
         self._input_log.sync()

@@ -50,7 +50,9 @@ class StatusReporter:
 
     def summary_of_hosts(self) -> list[dict[str, Any]]:
         self._recount()
-        return [_described(host) for host in self._hosts(None)]
+        return [
+            _described(one) | ({"state": "dead"} if one.state == "dead" else {}) for one in self._hosts(None)
+        ]
 
     def _obstacles(self) -> tuple[Obstacle, ...]:
         membership = self._membership
@@ -86,7 +88,8 @@ class StatusReporter:
         )
 
 
-def status_json(run: str, status: Status, now: float) -> bytes:
+def status_json(run: str, status: Status, now: float, **findings: Any) -> bytes:
+    """Findings that are empty are left out."""
     bus = status.bus or _NO_BUS
     return to_json(
         {
@@ -105,6 +108,7 @@ def status_json(run: str, status: Status, now: float) -> bytes:
             "modes": status.modes,
             "refused": bus.refused,
             **status.real_time.figures,
+            **{name: finding for name, finding in findings.items() if finding},
         }
     )
 

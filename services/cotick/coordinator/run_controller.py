@@ -10,7 +10,8 @@ from cotick.coordinator.journalling import Orders
 from cotick.coordinator.real_time.pacer import Pacer
 from cotick.coordinator.recovery import Recovery
 from cotick.kernel import lookahead
-from cotick.monitor.page.view.cache import View
+from cotick.monitor.page.view.descriptions import about
+from cotick.monitor.page.view.writer import View
 from cotick.monitor.whereabouts import LongCall
 from cotick.runs.folder import Manifest, RunFolder
 from cotick.scenario import Scenario
@@ -54,6 +55,9 @@ class RunController:
         self.long_call: LongCall | None = None  # of a model in this process; the watchdog sets it
         self.last_tag_at: float | None = None
         self.is_closed = False
+        self.judge: Callable[[], list[dict[str, Any]]] = list  # gives the verdicts so far
+        self.verdicts: list[dict[str, Any]] = []  # as of the last look; any thread may read them
+        self.view = View(simulation, about(scenario, manifest))
         self._started_at: float | None = None
         self._clock = clock
         self._checkpoint_every_s = checkpoint_every_s or math.inf
@@ -61,7 +65,7 @@ class RunController:
     def open(self, folder: RunFolder) -> None:
         self.folder = folder
         self.recovery = Recovery(self.simulation, folder)
-        self.view = View(self.simulation, folder.view_file, has_record=self.manifest.record)
+        self.view.open(folder)
         if self.manifest.record:
             self.simulation.observers.add(self.recovery.record)
         self.simulation.observers.add(self.view)
@@ -122,6 +126,11 @@ class RunController:
         """Lets readers of the record catch up. True if the status is due to be renewed."""
         self.recovery.record.flush()
         return now - self.status.taken_at >= _STATUS_PERIOD_S
+
+    def prepare_for_look(self) -> None:
+        self.recovery.flush()
+        self.view.flush()
+        self.verdicts = self.judge()
 
     def renew_status(self, now: float, **of_the_bus: Any) -> None:
         """Fields that only the coordinator on the bus can fill stay as they were, unless they are given."""

@@ -23,6 +23,7 @@ from cotick.kernel.node import Node
 from cotick.kernel.outside import Submitted
 from cotick.kernel.partition import Partition
 from cotick.kernel.placement import COORDINATOR, Placement
+from cotick.kernel.switch_controller import SwitchController
 from cotick.model.base import Model, bind, context_of, is_taken
 from cotick.model.context import NOT_RUNNING
 from cotick.model.description import describe
@@ -47,7 +48,7 @@ class SavedNode(NamedTuple):
     last_ns: int
     streams: tuple[Any, ...] | None
     network: tuple[Any, ...] | None  # its topology, its promise and its next sample
-    entity: tuple[Any, ...] | None  # its mode's links, its last switch and inputs, and its requested mode
+    entity: tuple[Any, ...] | None  # its mode's links, last switch and inputs, and requested and held modes
 
 
 class SavedEntry(NamedTuple):
@@ -180,7 +181,7 @@ def _saved_node(node: Node) -> SavedNode:
             node.switched_at,
             node.select_at,
             node.last_inputs,
-            node.controller and node.controller.requested_mode,
+            node.controller and (node.controller.requested_mode, node.controller.held_mode),
             node.unreported_start,
         )
     return SavedNode(node.depth, node.name, node.model, node.proxy, node.last_ns, streams, network, entity)
@@ -329,9 +330,10 @@ class _Restoration:
             node.fix_channel(least_transit_ns)
         if saved.entity and isinstance(node, EntityNode):
             node.links, node.switched_at, node.select_at, node.last_inputs, *rest = saved.entity
-            requested_mode, node.unreported_start = rest
-            if node.controller:
-                node.controller.requested_mode = requested_mode
+            modes, node.unreported_start = rest
+            if modes:
+                node.controller = SwitchController(node)
+                node.controller.requested_mode, node.controller.held_mode = modes
         self._ancestors.append(node)
         self._by_rank[node.rank] = node
         return node

@@ -13,8 +13,9 @@ from cotick.kernel.atomic_node import step_all
 from cotick.kernel.gate import GateNode
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
+from cotick.kernel.routing import RouteParts
 from cotick.kernel.state import CHANGE, Entry, PartitionState, PendingStep
-from cotick.kernel.switch_controller import SwitchController
+from cotick.kernel.switch_controller import HOLD, SwitchController, record_cause
 from cotick.model.agent import Deliberating, run_cycle
 from cotick.model.base import Model, check_ports_join, is_taken, ports_of
 from cotick.model.checks import NotConservedError, first_loss
@@ -58,7 +59,7 @@ class EntityNode(GateNode):
         if self.description.deliberates and self.model.period is not None:
             self.hold(self.model.period)
         if self.controller:
-            self._select_again(successor(self.state.tag))
+            self.select_again(successor(self.state.tag))
         self._ask_for_state_record()
         if self.path in self.state.followed:
             self.unreported_start = self._followed_fields()
@@ -82,7 +83,7 @@ class EntityNode(GateNode):
             self._refuse_dropping(untaken, inputs)
         if self.selects and not equal(self.model.public, before):
             if self.switched_at == step.tag:
-                self._select_again(successor(step.tag))
+                self.select_again(successor(step.tag))
             else:
                 self._follow_selection(step, NO_INPUTS)
         self.last_ns = step.tag[0]
@@ -139,20 +140,26 @@ class EntityNode(GateNode):
             raise ModelError("`mode` cannot be assigned while running; return the mode wanted from `select`")
         return self.model.mode
 
-    def _select_again(self, tag: Tag) -> None:
+    def route_in(self, port: str) -> RouteParts:
+        if port != HOLD:
+            return super().route_in(port)
+        self.controller = self.controller or SwitchController(self)
+        return iter([self.controller.inbox()] if self.alive else [])
+
+    def select_again(self, tag: Tag) -> None:
         if self.select_at != tag:
             self.select_at = tag
             self.state.schedule(tag[0], Reselection(self))
 
     def _follow_selection(self, step: PendingStep, inputs: Inputs) -> None:
-        if self.controller and self.model.switching:
-            switched_ns = self.switched_at[0] if self.switched_at else None
-            inputs, again_ns = self.controller.consult(self.model.switching, inputs, switched_ns)
-            if again_ns is not None:
-                self._select_again((again_ns, 0))
+        if self.controller:
+            inputs = self.controller.consult(inputs)
         wanted = self.hooks.select(inputs)
         old = self._present_mode()
-        if wanted is not None and (new := self.description.checked_mode(wanted)) != old:
+        new = old if wanted is None else self.description.checked_mode(wanted)
+        if new != old or self.selects or self.controller:
+            record_cause(step, self, inputs, new)
+        if new != old:
             self.switch(step, new)
 
     def switch(self, step: PendingStep, new: tuple[str, ...]) -> None:

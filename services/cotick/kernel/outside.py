@@ -8,8 +8,10 @@ from cotick.kernel.node import ROOT, Node
 from cotick.kernel.routing import Post, Route, dispatch, flatten
 from cotick.kernel.state import Entry, PendingStep
 from cotick.kernel.structure import ParentNode
+from cotick.kernel.switch_controller import HOLD
 from cotick.model.base import ports_of
 from cotick.model.ports import Input
+from cotick.model.switching import resolutions_in
 from cotick.values import copied, encode, message_content
 from cotick_protocol.frames import OrderKey
 from cotick_protocol.messages import Message, Switch
@@ -86,6 +88,10 @@ def checked(root: Node, outside: OutsideInput) -> OutsideInput:
             receiver=outside.receiver.removeprefix("/") or ROOT, content=copied(outside.content)
         )
     node = find(root, outside.path)
+    if outside.port == HOLD and node.notice_ports[0] == "x_res":
+        if outside.value:
+            node.check_switch(resolutions_in(outside.value))
+        return outside._replace(path=node.path)
     port = outside.port or node.notice_ports[0]
     if not port:
         raise ModelError(f"{node.path} has no resolutions")
@@ -114,12 +120,18 @@ def route_into(root: Node, path: str, port: str) -> Route:
     node, around = _heir(root, path)
     if around:
         route = flatten(iter([Post(around.host, path, port, encode)]))
-    elif node and (port == notices.FROM_MEMBERS or isinstance(ports_of(node.model).get(port), Input)):
+    elif node and _takes(node, port):
         route = flatten(node.route_in(port))
     else:
         return ()
     root.state.routes[path, port] = route
     return route
+
+
+def _takes(node: Node, port: str) -> bool:
+    if port == HOLD:
+        return node.notice_ports[0] == "x_res"
+    return port == notices.FROM_MEMBERS or isinstance(ports_of(node.model).get(port), Input)
 
 
 class Submitted(Entry):

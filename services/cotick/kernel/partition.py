@@ -18,6 +18,7 @@ from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.kernel.placement import COORDINATOR, Placement
 from cotick.kernel.remote_node import ForeignNode, RemoteNode
+from cotick.kernel.sampling import SAMPLED_NODES
 from cotick.kernel.signal_node import basic_node
 from cotick.kernel.state import OUTSIDE, Amendment, Interceptor, PartitionState, PendingStep
 from cotick.kernel.stepped_node import SteppedNode
@@ -49,7 +50,9 @@ class Partition:
         """Builds the networks above the entities. Nothing starts yet, and everything is local."""
         if is_taken(model):
             raise ModelError(f"this {type(model).__name__} has been run already; make a new one")
-        self.state = PartitionState(settings, amend, _NODE_CLASSES)
+        self.state = PartitionState(
+            settings, amend, _NODE_CLASSES | (SAMPLED_NODES if settings.fields else {})
+        )
         self.pending = PendingStep(self.state)
         self.submitted = 0
         self._counts_before_promise: Counts | None = None

@@ -22,7 +22,13 @@ from cotick_protocol.frames import Change, Counts, OrderKey, Record, Settings
 from cotick_protocol.time import BEFORE_START, SECOND, Tag
 
 OUTSIDE: Final = "\0"  # the rank of outside input, which comes before any member's
-CHANGE: Final = "change"  # the kind of record that is for expectations alone, and no part of the digest
+
+# The kinds of record that are no part of the digest, and that an observer gets only if it names them.
+CHANGE: Final = "change"  # for expectations
+CAUSE: Final = "cause"  # of a switch, or of a refusal
+FIELDS: Final = "fields"  # for the page
+ARRAY: Final = "array"  # likewise
+UNRECORDED: Final = frozenset({CHANGE, CAUSE, FIELDS, ARRAY})
 
 # A scenario's say in a network above the entities: called with its path, right after its `build`.
 Amendment: TypeAlias = Callable[[str, Network], None]

@@ -1,5 +1,6 @@
 """From a scenario to a summary: in this process alone, or with hosts on a broker."""
 
+import contextlib
 import json
 import logging
 import secrets
@@ -17,10 +18,10 @@ from cotick.coordinator.run_controller import RunController
 from cotick.errors import InputError, RunError
 from cotick.kernel.failure import ModelFailedError
 from cotick.launch.measures import measured
+from cotick.launch.misses import Misses
 from cotick.launch.process_settings import process_settings
 from cotick.launch.verdicts import ExpectationError, judge, unproved_in
 from cotick.launch.watchdog import Watchdog
-from cotick.monitor.page.view.cache import Audience
 from cotick.runs.damage import check_inputs, check_resumable
 from cotick.runs.files import replace_file
 from cotick.runs.folder import Manifest, RunFolder, read_json
@@ -169,10 +170,12 @@ class Launcher:
         self.service: Service | None = None  # once it is on the bus
         self.processes: Processes | None = None  # likewise
         self._began_at = began_at
+        self._page = contextlib.ExitStack()
+        self._found: dict[str, Any] | None = None
 
     def run(self, out: Path | None, *, overwrite: bool = False) -> dict[str, Any]:
         folder = RunFolder(out) if out else RunFolder.fresh(self.controller.manifest.name)
-        with folder.locked():
+        with folder.locked(), self._page:
             folder.make_room(overwrite=overwrite)
             self.controller.manifest.fingerprint = self.fingerprint
             folder.write_manifest(self.controller.manifest)
@@ -236,13 +239,7 @@ class Launcher:
             reserve.unlink(missing_ok=True)
             folder.broker_file.unlink(missing_ok=True)
         summary = self._summary(folder)
-        if self._measures and summary["status"] == "completed":
-            files, final = (folder.record_file, changes_file(folder)), self.simulation.time_manager.final
-            summary["measures"] = measured(self._measures, *files, final, summary["end_time"])
-        if self._expectations:
-            summary["expectations"] = judge(
-                self._expectations, folder.record_file, summary, self._unproved, changes_file(folder)
-            )
+        summary |= self._findings(summary)
         try:
             folder.write_summary(summary)
         except OSError as error:
@@ -255,6 +252,30 @@ class Launcher:
                 changes_file(folder).unlink(missing_ok=True)
                 folder.discard_recovery()
         return self._held_to_expectations(summary)
+
+    def _findings(self, summary: dict[str, Any]) -> dict[str, Any]:
+        """The measures and the verdicts. A watcher is told a completed run's before there is a summary."""
+        if self._found is None:
+            folder, found = self.controller.folder, dict[str, Any]()
+            record, changes = folder.record_file, changes_file(folder)
+            if self._measures and summary["status"] == "completed":
+                final = self.simulation.time_manager.final
+                found["measures"] = measured(self._measures, record, changes, final, summary["end_time"])
+            if self._expectations:
+                found["expectations"] = judge(
+                    self._expectations, record, summary | found, self._unproved, changes
+                )
+            self._found = found
+        return self._found
+
+    def _judge_for_watchers(self) -> None:
+        controller = self.controller
+        misses = Misses(self._expectations, controller.folder.record_file, changes_file(controller.folder))
+        controller.judge = lambda: (
+            self._findings({"status": "completed", **controller.results()})["expectations"]
+            if controller.completed
+            else misses.so_far(self.simulation.time)
+        )
 
     def _held_to_expectations(self, summary: dict[str, Any]) -> dict[str, Any]:
         if summary["status"] == "completed" and not all(
@@ -290,6 +311,8 @@ class Launcher:
         from cotick.launch.processes import Processes
 
         controller, where = self.controller, self.where
+        if self._expectations:
+            self._judge_for_watchers()
         with Processes(controller.manifest, self.commands, where.forks or ForkServer()) as processes:
             broker = where.broker or processes.start_broker(where.private_broker)
             self._write_contact(broker)
@@ -319,8 +342,9 @@ class Launcher:
     def _start_children(self, processes: "Processes", broker: Broker) -> None:
         controller = self.controller
         if self.listener:
-            controller.view.set_audience(Audience.PRESENT)  # so that the page misses nothing while it starts
-            processes.start_page(self.listener, broker)
+            from cotick.monitor.page.process import page_process
+
+            self._page.enter_context(page_process(self.listener, broker, controller.folder))
             self.simulation.obey()
             if not (self.simulation.pace or self.simulation.pause):
                 log.info("this run goes as fast as it can; to follow it, give it --pace 1 or --paused")

@@ -6,12 +6,11 @@ import secrets
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Final, Literal, Self
+from typing import Final, Literal, Self
 
 from cotick import native
 from cotick.bus.address import Broker
@@ -21,7 +20,6 @@ from cotick.bus.private import Kind, PrivateBroker, private_broker
 from cotick.coordinator.membership import Membership
 from cotick.errors import RunError
 from cotick.monitor import logs
-from cotick.monitor.page.listener import TOKEN_VARIABLE, HttpListener
 from cotick.runs.folder import Manifest
 from cotick.scenario.encoded import is_encoded
 
@@ -42,7 +40,6 @@ class Processes:
         self._hosts: dict[str, Child] = {}
         self._lent: dict[str, Path] = {}  # to each host, see `cotick.native`
         self._gateways: dict[str, tuple[Child, Broker]] = {}
-        self._pages: list[Child] = []
         self._folders = contextlib.ExitStack()
         self._air = ""
 
@@ -54,7 +51,7 @@ class Processes:
     ) -> None:
         with self._brokers, self._folders, contextlib.closing(self._forks):
             gateways = (process for process, _ in self._gateways.values())
-            stop([*self._hosts.values(), *gateways, *self._pages], _STOP_GRACE_S)
+            stop([*self._hosts.values(), *gateways], _STOP_GRACE_S)
 
     def start_broker(self, kind: Kind | Literal["auto"]) -> Broker:
         """It may still be starting, beside the hosts. `supervise` waits for it."""
@@ -88,17 +85,6 @@ class Processes:
             self._air = self._folders.enter_context(tempfile.TemporaryDirectory(prefix="cotick-air-"))
         env = self._environment(broker) | {"COTICK_AIR": self._air}
         self._gateways[device] = self._forks.fork(self._service("gateway", device), env), broker
-
-    def start_page(self, listener: HttpListener, broker: Broker) -> None:
-        """It is not supervised: the run does not need it, and `cotick ui` can take its place."""
-        with listener.socket as listening:
-            command = [sys.executable, "-P", "-m", "cotick.monitor.page", str(listening.fileno())]
-            settings = {"COTICK_RUN": self._manifest.name, TOKEN_VARIABLE: listener.token}
-            streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": _STDERR}
-            self._pages.append(
-                spawn(command, env=broker.environment() | settings, pass_fds=[listening.fileno()], **streams)
-            )
-            listener.announce()
 
     def _service(self, service: str, name: str) -> list[str]:
         overrides = [f"--set={override}" for override in self._manifest.overrides if not is_encoded(override)]

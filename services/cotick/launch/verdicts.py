@@ -192,7 +192,7 @@ class _Judge:
         time = world.time
         if self.kinds == {"device"} and (frames := world.records("device")):
             time = frames[0].get("wire_time", time)  # the run had passed that when it learned of the frame
-        if self._is_overdue(time):
+        if self.is_overdue(time):
             return
         if is_true and (condition.kinds or not self._was_true) and self._waiting_since is None:
             self._waiting_since = time
@@ -201,7 +201,7 @@ class _Judge:
             self._waits_s.append(time - self._waiting_since)
             self._waiting_since = None
 
-    def _is_overdue(self, time: float, *, over: bool = False) -> bool:
+    def is_overdue(self, time: float, *, over: bool = False) -> bool:
         """`over`: nothing more will happen at this time."""
         since, response = self._waiting_since, self.expectation.response
         if since is not None and response:
@@ -219,7 +219,7 @@ class _Judge:
         form, condition = self.expectation.form, self.expectation.condition
         if completed:
             self.see(world, last=True)
-            self._is_overdue(world.time, over=True)
+            self.is_overdue(world.time, over=True)
         if self.verdict:
             return self.verdict
         if not completed:
@@ -240,6 +240,52 @@ class _Judge:
         return True, None, f"{times}, after at most {max(self._waits_s):.9g} s"
 
 
+class Judgement:
+    """Of all the expectations, on a record that it is shown from its start."""
+
+    def __init__(self, expectations: Sequence[Expectation], unproved: Sequence[Unproved] = ()) -> None:
+        self._world, self._judges = World(), [_Judge(expectation) for expectation in expectations]
+        self._unproved = unproved
+        kinds = [one.kinds for one in self._judges] + [one.kinds for one in unproved]
+        self._kinds = {kind.encode() for own in kinds for kind in own}
+
+    def moments(self, record: Iterable[bytes], changes: Iterable[bytes]) -> Iterator[list[dict[str, Any]]]:
+        wanted = (line for line in record if (kind := _KIND.search(line)) and kind[1] in self._kinds)
+        return _moments(changes, wanted)
+
+    def see(self, records: list[dict[str, Any]]) -> None:
+        self._world.take(records)
+        for one in self._judges:
+            if not one.kinds.isdisjoint(self._world.present):
+                one.see(self._world)
+        for names in self._unproved:
+            names.see(self._world)
+
+    def misses(self, time: float) -> list[dict[str, Any]]:
+        """Those that nothing later can mend, once it has seen all that came before this time."""
+        for one in self._judges:
+            if not one.verdict and one.kinds != {
+                "device"
+            }:  # a frame may yet be learned of, with an earlier time
+                one.is_overdue(time)
+        return [_listed(one, *one.verdict) for one in self._judges if one.verdict and not one.verdict[0]]
+
+    def conclude(self, summary: dict[str, Any]) -> list[dict[str, Any]]:
+        world = self._world
+        if completed := summary["status"] == "completed":
+            world.end(summary)
+        verdicts = [one.conclude(world, completed=completed) for one in self._judges]
+        for index, names in enumerate(self._unproved if completed else ()):
+            names.see(world)
+            if verdicts[index][0] and (fault := names.fault(world)):
+                verdicts[index] = (False, None, fault)
+        return [_listed(one, *verdict) for one, verdict in zip(self._judges, verdicts, strict=True)]
+
+
+def _listed(judged: _Judge, held: bool, time: float | None, detail: str) -> dict[str, Any]:
+    return {"name": judged.expectation.name, "held": held, "time": time, "detail": detail}
+
+
 def judge(
     expectations: Sequence[Expectation],
     record: Path,
@@ -247,31 +293,10 @@ def judge(
     unproved: Sequence[Unproved] = (),
     changes: Path | None = None,
 ) -> list[dict[str, Any]]:
-    world, judges = World(), [_Judge(expectation) for expectation in expectations]
-    kinds = {
-        kind.encode()
-        for own in [one.kinds for one in judges] + [one.kinds for one in unproved]
-        for kind in own
-    }
-    wanted = (line for line in read_lines(record) if (kind := _KIND.search(line)) and kind[1] in kinds)
-    for records in _moments(read_lines(changes) if changes else (), wanted):
-        world.take(records)
-        for one in judges:
-            if not one.kinds.isdisjoint(world.present):
-                one.see(world)
-        for names in unproved:
-            names.see(world)
-    if completed := summary["status"] == "completed":
-        world.end(summary)
-    verdicts = [one.conclude(world, completed=completed) for one in judges]
-    for index, names in enumerate(unproved if completed else ()):
-        names.see(world)
-        if verdicts[index][0] and (fault := names.fault(world)):
-            verdicts[index] = (False, None, fault)
-    return [
-        {"name": one.name, "held": held, "time": time, "detail": detail}
-        for one, (held, time, detail) in zip(expectations, verdicts, strict=True)
-    ]
+    judgement = Judgement(expectations, unproved)
+    for records in judgement.moments(read_lines(record), read_lines(changes) if changes else ()):
+        judgement.see(records)
+    return judgement.conclude(summary)
 
 
 def _moments(*files: Iterable[bytes]) -> Iterator[list[dict[str, Any]]]:

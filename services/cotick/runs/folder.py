@@ -44,6 +44,7 @@ class Manifest(BaseModel):
     max_microsteps: int
     fingerprint: dict[str, str]
     hash_seed: int | None = None  # None if it was random, or the run is older than this field
+    fields: bool = False
     pace: float = 0.0  # simulated seconds to a second; 0 for as fast as it goes
     on_lag: LagPolicy = "catch-up"
     max_lag_s: float = 0.1
@@ -59,7 +60,7 @@ class Manifest(BaseModel):
 
     @property
     def settings(self) -> Settings:
-        return Settings(self.seed, self.record, self.state_period_ns, self.max_microsteps, self.until_ns)
+        return Settings(*(getattr(self, name) for name in Settings._fields))
 
 
 class RunFolder:
@@ -122,8 +123,10 @@ class RunFolder:
 
     def is_running(self) -> bool:
         """A run that was killed leaves its files behind, but not its lock."""
-        if not (self.broker_file.exists() or self.status_file.exists()):
-            return False
+        return (self.broker_file.exists() or self.status_file.exists()) and self.is_in_use()
+
+    def is_in_use(self) -> bool:
+        """By a run, from its set-up until it has written its summary."""
         descriptor = os.open(self.path, os.O_RDONLY)
         try:
             return not _lock(descriptor, fcntl.LOCK_SH)  # shared, since others may be asking too

@@ -5,10 +5,9 @@ shown a record only when the record's tag is committed, and only if it has asked
 """
 
 from collections.abc import Callable, Sequence, Set
-from functools import partial
 from typing import TypeAlias
 
-from cotick.kernel.state import CHANGE
+from cotick.kernel.state import UNRECORDED
 from cotick.simulation.status import Status
 from cotick_protocol.frames import Record
 
@@ -18,7 +17,7 @@ _Receiver: TypeAlias = Callable[[list[Record]], None]
 class Observer:
     """Override what is wanted. The run does no work for the rest."""
 
-    kinds: Set[str] | None = frozenset()  # of the records that it wants; None for all but CHANGE
+    kinds: Set[str] | None = frozenset()  # of the records that it wants; None for those of the record
     skips_replay = False  # True if it acts on the world, which must not hear of a replayed tag again
 
     def on_start(self) -> None:
@@ -67,29 +66,25 @@ class Observers:
         self._of_idling = [one.on_idle for one in listening if type(one).on_idle is not Observer.on_idle]
         self._of_all_kinds: list[_Receiver] = [one.on_records for one in listening if one.kinds is None]
         self._of_some_kinds = [(one.kinds, one.on_records) for one in listening if one.kinds]
-        self._some_kinds = frozenset(kind for kinds, _ in self._of_some_kinds for kind in kinds)
-        if CHANGE in self._some_kinds:
-            self._of_all_kinds = [partial(_without_changes, receive) for receive in self._of_all_kinds]
+        self._some_kinds = UNRECORDED.union(*(kinds for kinds, _ in self._of_some_kinds))
 
     def idle(self) -> None:
         for use in self._of_idling:
             use()
 
     def commit(self, records: list[Record]) -> None:
-        for receive in self._of_all_kinds:
-            receive(records)
         some_kinds = self._some_kinds
         for record in records:  # most tags have nothing that anyone has asked for, and cost no more than this
             if record.kind in some_kinds:
                 self._deal_out(records)
                 return
+        for receive in self._of_all_kinds:
+            receive(records)
 
     def _deal_out(self, records: list[Record]) -> None:
+        if recorded := [record for record in records if record.kind not in UNRECORDED]:
+            for receive in self._of_all_kinds:
+                receive(recorded)
         for kinds, receive in self._of_some_kinds:
             if wanted := [record for record in records if record.kind in kinds]:
                 receive(wanted)
-
-
-def _without_changes(receive: _Receiver, records: list[Record]) -> None:
-    if others := [record for record in records if record.kind != CHANGE]:
-        receive(others)

@@ -1,11 +1,13 @@
 """A verification as one page of HTML, with no script and nothing to fetch."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from html import escape
 from itertools import cycle
+from operator import attrgetter
 from typing import Final, NamedTuple
 
+from cotick.monitor.page.times import readable, round_step
 from cotick.study import tables
 from cotick.study.findings import EntityReport, ModeReport, Report, Stray
 
@@ -23,6 +25,10 @@ _COLOURS: Final = ("#2f7ed8", "#d9730d", "#1a9c6b", "#b055b8", "#d23b5f", "#8a8a
 _LEFT, _TOP, _WIDTH, _HEIGHT = 55, 20, 330, 190
 _TICKS: Final = 4
 _SHOWN_FIELDS: Final = 12
+_COMPARED: Final[dict[str, Callable[[ModeReport], Stray | None]]] = {
+    "public state": attrgetter("public"),
+    "outputs": attrgetter("outputs"),
+}
 
 
 class _Line(NamedTuple):
@@ -34,7 +40,7 @@ class _Line(NamedTuple):
 def page_of(report: Report) -> str:
     title = escape(f"Verification of {report.scenario}")
     faults = [
-        (one.check, one.entity, " → ".join(one.modes), one.field, f"{one.time:.12g} s", one.reason)
+        (one.check, one.entity, " → ".join(one.modes), one.field, readable(one.time), one.reason)
         for one in report.faults
     ]
     parts = [
@@ -55,40 +61,46 @@ def page_of(report: Report) -> str:
 
 
 def _section(entity: EntityReport) -> str:
-    costs, courses = [], []
-    for row, colour in zip([*entity.modes, *filter(None, [entity.chance])], cycle(_COLOURS)):
-        label, stray = tables.label_of(entity, row), row.public or row.outputs
-        costs.append(_Line(label, colour, [(row.processor_s, 100 * stray.mean if stray else 0.0)]))
-        if stray:
-            shares = [100 * share for share in stray.over_time]
-            courses.append(_Line(label, colour, list(zip(entity.times, shares, strict=True))))
-    fields = [cells for row in entity.modes for cells in _field_rows(row)]
-    headings = ("mode", "field", "mean stray", "most", "at", f"in {entity.finest}", "in this mode")
-    return (
-        f"<h2>{escape(entity.path)}</h2>"
-        + _plot("Error against cost", "processor time, s", costs)
-        + (_plot("Error over time", "simulated time, s", courses) if courses else "")
-        + (_table(headings, fields) if fields else "")
-    )
+    rows = list(zip([*entity.modes, *filter(None, [entity.chance])], cycle(_COLOURS)))
+    plots = []
+    for name, stray_of in _COMPARED.items():
+        costs, courses = [], []
+        for row, colour in rows:
+            label, stray = tables.label_of(entity, row), stray_of(row)
+            costs.append(_Line(label, colour, [(row.processor_s, 100 * stray.mean if stray else 0.0)]))
+            if stray:
+                shares = [100 * share for share in stray.over_time]
+                courses.append(_Line(label, colour, list(zip(entity.times, shares, strict=True))))
+        if courses:
+            plots.append(_plot(f"Error of the {name} against cost", costs, is_over_time=False))
+            plots.append(_plot(f"Error of the {name} over time", courses, is_over_time=True))
+    fields = [cells for row in entity.modes for cells in _field_rows(row, entity.finest)]
+    headings = ("mode", "of the", "field", "mean stray", "most", "at", "values then")
+    return f"<h2>{escape(entity.path)}</h2>{''.join(plots)}{_table(headings, fields) if fields else ''}"
 
 
-def _field_rows(row: ModeReport) -> Iterator[tuple[str, ...]]:
-    strays: list[Stray] = [stray for stray in (row.public, row.outputs) if stray]
-    fields = sorted((one for stray in strays for one in stray.fields if one.most), key=lambda one: -one.mean)
-    for one in fields[:_SHOWN_FIELDS]:
-        values = (f"{value:.6g}" if isinstance(value, float) else f"{value!r:.60}" for value in one.values)
-        yield row.mode, one.field, f"{one.mean:.2%}", f"{one.most:.2%}", f"{one.time:g} s", *values
+def _field_rows(row: ModeReport, finest: str) -> Iterator[tuple[str, ...]]:
+    strays = [(name, stray) for name, stray_of in _COMPARED.items() if (stray := stray_of(row))]
+    fields = [(name, one) for name, stray in strays for one in stray.fields if one.most]
+    for name, one in sorted(fields, key=lambda pair: -pair[1].mean)[:_SHOWN_FIELDS]:
+        reference, own = (
+            f"{value:.6g}" if isinstance(value, float) else f"{value!r:.60}" for value in one.values
+        )
+        values = f"{own} in {row.mode}, {reference} in {finest}"
+        yield row.mode, name, one.field, f"{one.mean:.2%}", f"{one.most:.2%}", readable(one.time), values
 
 
-def _plot(title: str, across: str, lines: list[_Line]) -> str:
-    most_x, most_y = (_axis_end(max(at[axis] for line in lines for at in line.points)) for axis in (0, 1))
+def _plot(title: str, lines: list[_Line], *, is_over_time: bool) -> str:
+    most_x, most_y = (max(at[axis] for line in lines for at in line.points) for axis in (0, 1))
+    most_x, most_y = _TICKS * round_step((most_x or 1) / _TICKS), _axis_end(most_y)
+    across = "simulated time" if is_over_time else "processor time"
     bottom = _TOP + _HEIGHT
     marks = [f'<text x="{_LEFT + _WIDTH / 2}" y="{bottom + 36}" text-anchor="middle">{across}</text>']
     for share in (tick / _TICKS for tick in range(_TICKS + 1)):
         x, y = _LEFT + share * _WIDTH, bottom - share * _HEIGHT
         marks += [
             f'<path class="grid" d="M{_LEFT} {y}h{_WIDTH}M{x} {_TOP}v{_HEIGHT}"/>',
-            f'<text x="{x}" y="{bottom + 18}" text-anchor="middle">{share * most_x:g}</text>',
+            f'<text x="{x}" y="{bottom + 18}" text-anchor="middle">{readable(share * most_x)}</text>',
             f'<text x="{_LEFT - 8}" y="{y + 4}" text-anchor="end">{share * most_y:g}%</text>',
         ]
     for index, (label, colour, points) in enumerate(lines):
@@ -96,8 +108,8 @@ def _plot(title: str, across: str, lines: list[_Line]) -> str:
         if len(placed) == 1:
             marks.append(f'<circle cx="{placed[0][0]:.1f}" cy="{placed[0][1]:.1f}" r="5" fill="{colour}"/>')
         else:
-            controller = " ".join(f"{x:.1f},{y:.1f}" for x, y in placed)
-            marks.append(f'<polyline points="{controller}" fill="none" stroke="{colour}" stroke-width="2"/>')
+            corners = " ".join(f"{x:.1f},{y:.1f}" for x, y in placed)
+            marks.append(f'<polyline points="{corners}" fill="none" stroke="{colour}" stroke-width="2"/>')
         marks.append(
             f'<text x="{_LEFT}" y="{bottom + 56 + 16 * index}" fill="{colour}">● {escape(label)}</text>'
         )

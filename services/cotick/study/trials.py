@@ -234,7 +234,7 @@ class Trials:
         self, check: Check, modes: tuple[Mode, ...], reference: Trace, trace: Trace, default: float
     ) -> None:
         """The reference is a run in the first of the modes."""
-        wording = "{} is {}, against {}"
+        wording = f"{{}} is {{}} in {spelled(modes[0])}, against {{}} in {spelled(modes[-1])}"
         if check == "private state":
             wording = "{} is {}, but {} in a run that switches away and back"
         # The names in between are those of records or indices, on which two sound runs may disagree.

@@ -79,7 +79,7 @@ class Tank(Entity[Water], Drawable):
 
 
 class Farm(Network):
-    """Three entities, or two more for each further pair. Another tank comes at `grows_at`."""
+    __doc__ = f"Three entities, or two more for each further pair. Another tank comes at `grows_at`. {MARKUP}"
 
     pairs: int = 1
     grows_at: float | None = None
@@ -94,7 +94,11 @@ class Farm(Network):
         self.add(ODD_NAME, Volume())
 
     def measure(self):
-        return {"litres": sum(tank.public.litres for tank in self.members_of(Tank)), MARKUP: MARKUP}
+        return {
+            "litres": sum(tank.public.litres for tank in self.members_of(Tank)),
+            MARKUP: 1,
+            "note": MARKUP,
+        }
 
     def operate(self, inputs):
         if self.now == self.grows_at:

@@ -4,10 +4,11 @@ All are in this module, with one browser: Playwright holds the thread's event lo
 """
 
 import contextlib
-import http.client
 import http.server
 import json
+import os
 import re
+import signal
 import socket
 import threading
 from pathlib import Path
@@ -19,19 +20,33 @@ from playwright.sync_api import expect, sync_playwright
 
 import cotick
 from cotick.monitor.page.listener import HttpListener
-from cotick.monitor.page.report import write_report
+from cotick.monitor.page.times import readable
 from cotick.runs.folder import RunFolder
 from tests import commands
+from tests.monitor.page.browsing import (
+    BLUE,
+    GREEN,
+    JSON,
+    LINE,
+    RED,
+    button,
+    chart,
+    expect_text,
+    expect_time,
+    fetch,
+    hide,
+    open_report,
+    pixels,
+    series,
+    time_of,
+    type_time,
+    url_of,
+)
 from tests.monitor.page.farm import MARKUP, ODD_NAME, Farm
 from tests.system import require
 
 FARM = f"{Path(__file__).with_name('farm.py')}:Farm"
-BLUE, RED, GREEN = "0,0,255", "255,0,0", "0,255,0"
-HAS_COLOUR = """([selector, colour]) => {
-    const canvas = document.querySelector(selector), [r, g, b] = colour.split(",").map(Number);
-    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-    return new Uint32Array(data.buffer).includes((255 << 24 | b << 16 | g << 8 | r) >>> 0);
-}"""
+DEPOT = Path(__file__).with_name("depot.yaml")
 
 expect.set_options(timeout=1000 * commands.PATIENCE_S)
 
@@ -47,7 +62,7 @@ def browser():
 @pytest.fixture
 def page(browser):
     """Fails the test if a script raises, or the page tries what its own policy forbids."""
-    with browser.new_page(viewport={"width": 1100, "height": 800}) as page:
+    with browser.new_page(viewport={"width": 1280, "height": 800}) as page:
         page.set_default_timeout(1000 * commands.PATIENCE_S)
         faults = []
         page.on("pageerror", lambda error: faults.append(error.stack))
@@ -56,53 +71,41 @@ def page(browser):
     assert faults == []
 
 
-def url_of(command):
-    return command.reaches(lambda: re.search(r"The live page is at (\S+)\n", command.stderr))[1]
+@contextlib.contextmanager
+def watched(tmp_path, scenario, *flags):
+    """A run with a page, which waits at its start."""
+    arguments = "run", scenario, "--ui", "--paused", "--out", tmp_path / "out", *flags
+    with commands.started(tmp_path / "logs", *arguments) as run:
+        yield run, url_of(run)
 
 
-def shows(page, colour, selector="#scene canvas"):
-    return page.evaluate(HAS_COLOUR, [selector, colour])
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
+def expect_state(page, text, tone):
+    expect(page.locator(f"#state.{tone}")).to_have_text(text)
 
 
 def assert_markup_is_text(page):
     expect(page.locator(".member .name", has_text=ODD_NAME)).to_have_text(ODD_NAME)
-    for panel in ("#inspector", "#log", "#charts", "#scene .legend"):
-        expect(page.locator(panel)).to_contain_text(MARKUP)
+    for panel in ("#inspector", "#log", "#charts", "#scene .legend", "#description"):
+        expect_text(page, panel, MARKUP)
     assert (page.locator("img, #odd").count(), "owned" in page.title()) == (0, False)
 
 
 def test_a_live_run_is_steered_by_its_buttons(page, tmp_path):
-    flags = (
-        "--ui",
-        "--paused",
-        "--hosts",
-        1,
-        "--until",
-        60,
-        "--set",
-        "grows_at=3",
-        "--out",
-        tmp_path / "out",
-    )
-    with commands.started(tmp_path / "logs", "run", FARM, *flags) as run:
-        page.goto(url_of(run))
+    with watched(tmp_path, FARM, "--hosts", 1, "--until", 60, "--set", "grows_at=3") as (run, url):
+        page.goto(url)
         expect(page.locator("#state")).to_have_text("paused")
         expect(page.locator("#diagram .heading")).to_contain_text("3 entities, 1 connection")
         expect(page.locator("#health")).to_contain_text("healthy")
         button(page, "Step").click()
-        expect(page.locator("#clock")).to_have_text("1 s of 60 s")
+        expect_time(page, "1 s")
         expect(page.locator("#inspector")).to_contain_text(re.compile(r"state at 1 slitres2.*SpillAbove"))
         assert_markup_is_text(page)
-        assert (shows(page, BLUE), shows(page, RED)) == (True, False)
+        assert (bool(pixels(page, BLUE)), pixels(page, RED)) == (True, [])
 
         button(page, "fine").click()
         expect(page.locator(".member[title=tank0] .note")).to_have_text("fine")
         expect(page.locator("#timeline")).to_contain_text("1 switch")
-        commands.eventually(lambda: shows(page, RED) and not shows(page, BLUE))
+        commands.eventually(lambda: pixels(page, RED) and not pixels(page, BLUE))
         page.get_by_label("Several at once").check()
         button(page, "coarse").click()
         expect(page.locator(".member[title=tank0] .note")).to_have_text("coarse + fine")
@@ -115,38 +118,144 @@ def test_a_live_run_is_steered_by_its_buttons(page, tmp_path):
         page.get_by_label("Pace").select_option("0")
         button(page, "Continue").click()
         run.wait()
-    expect(page.locator("#state")).to_have_text("completed")
-    expect(page.locator("#clock")).to_have_text("60 s of 60 s")
+    expect_state(page, "completed", "good")
+    expect_time(page, "60 s")
+    expect_text(page, "#outcome", "60 s of 60 s")
     stored = cotick.load(tmp_path / "out")
     assert [(row["time"], row["new"]) for row in stored.resolutions] == [(1, "fine"), (1, "coarse+fine")]
     paced = stored.summary["real_time"]  # though it began with no pace
     assert (paced["pace"], paced["steps"] > 0, stored.summary["wall_s"] > 0) == (2, True, True)
 
 
-def open_report(page, folder):
-    write_report(folder, folder.report_file)
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(folder.report_file.as_uri())
-    return requests
+def test_a_late_page_has_the_record_and_the_miss_and_then_the_failure(page, tmp_path):
+    with watched(tmp_path, DEPOT, "--in-process", "--set", "till.breaks_at=630") as (run, url):
+        run.reaches(lambda: time_of(url, "step", seconds=620) == 0)
+        run.reaches(lambda: time_of(url) == 620)
+        page.goto(url)
+        expect_state(page, "paused, 1 missed", "bad")
+        expect_text(page, "#banner", "Missed: little power 7 s store.cold.power_kw is 90")
+        expect_time(page, "10 min 20 s")
+        power = series(page, "state", "store", "cold.power_kw")
+        assert [time for time, value in power if value == 90] == list(range(7, 620, 20))
+        assert series(page, "fields", "till", "waiting")[:4] == [(0, 0), (10, 3), (14, 0), (20, 3)]
+        assert series(page, "state", "store", "oldest_s") == [(1, 1), (2, 2), (3, 3), (4, 4), (5, None)]
+        expect_text(page, "#description", "A depot on the night")
+        expect_text(page, ".modes", "shelvesCounted by the shelf.boxesBox by box.")
 
-
-class Plate(cotick.Network):
-    def measure(self):
-        return {"edge": np.array([1.5, self.now]), "heat": {"all": np.arange(600).reshape(20, 30)}}
-
-
-def test_arrays_are_charted_by_element_or_by_summary(page, tmp_path):
-    cotick.run(Plate(), until=0, out=tmp_path)
-    open_report(page, RunFolder(tmp_path))
-    captions = [
-        "edge[0]1.5",
-        "edge[1]0",
-        "heat · all · min0",
-        "heat · all · mean299.5",
-        "heat · all · max599",
+        button(page, "boxes").click()
+        expect_text(page, "#inspector", "Held by hand since 10 min 20 s")
+        type_time(page, "10min 28s")  # the controller asks for shelves at each peak
+        expect_text(page, "#inspector", "Public state at 10 min 28 s")
+        button(page, "Give back").click()
+        expect_text(page, "#inspector", "Switched at 10 min 28 s by its controller")
+        page.get_by_label("Entity", exact=True).select_option("vault")
+        button(page, "boxes").click()
+        expect_text(page, "#inspector", "boxes was refused: Vault.select keeps shelves, without reading")
+        expect_text(page, "#inspector", "A vault is never opened.")
+        button(page, "Continue").click()
+        run.wait(1)
+    recorded = [
+        (row["time"], row["public.cold.power_kw"])
+        for row in cotick.load(tmp_path / "out").table("state", source="store")
     ]
-    expect(page.locator("#charts figcaption")).to_have_text(captions)
+    changes = [
+        now for before, now in zip([(0, None), *recorded], recorded, strict=False) if now[1] != before[1]
+    ]
+    for visit in (lambda: None, page.reload, lambda: open_report(page, RunFolder(tmp_path / "out"))):
+        visit()
+        expect_state(page, "failed, 1 missed", "bad")
+        expect_text(page, "#banner", "till failed at 630 s: ValueError: out of change")
+        expect_text(page, "#outcome", "10 min 30 s of 11 min 40 s")
+        expect(page.locator(".member:has(.dot.bad) .name")).to_have_text(["till"])
+        assert series(page, "state", "store", "cold.power_kw") == changes
+        button(page, "Steering").click()
+        steering = ["continue", "hold vault in boxes", "release store", "step 8 s", "hold store in boxes"]
+        told = [f"{words}, by the page" for words in steering] + [
+            "step 10 min 20 s, by a client",
+            "pause, by the run's settings",
+        ]
+        expect(page.locator("#log td:last-child")).to_have_text(told)
+
+
+def test_a_dead_host_is_named_to_a_hidden_page(page, tmp_path):
+    with watched(tmp_path, FARM, "--hosts", 2, "--on-failure", "abort") as (run, url):
+        page.goto(url)
+        expect_state(page, "paused", "warn")
+        hide(page)
+        host = json.loads(fetch(url)[1])["status"]["hosts"][1]
+        os.kill(host["pid"], signal.SIGKILL)
+        run.wait(1)
+    expect(page).to_have_title(re.compile("^failed"))
+    expect_text(page, "#banner", re.compile(f"host {host['name']} .*died of signal 9"))
+    expect(page.locator("#health tr:has(.dot.bad)")).to_contain_text(f"{host['name']}dead")
+    expect(page.locator(".member:has(.dot.bad) .name")).to_have_text(host["entities"])
+
+
+def test_stop_ends_the_run_and_its_folder_can_be_served_afterwards(page, tmp_path):
+    with watched(tmp_path, FARM, "--in-process") as (run, url):
+        page.goto(url)
+        button(page, "Stop").click()
+        run.wait(130)
+    expect_state(page, "interrupted", "warn")
+    expect_text(page, "#banner", "Stopped at 0 s by the page. cotick resume out finishes it.")
+    RunFolder(tmp_path / "out").summary_file.unlink()  # as after a kill
+    with commands.started(tmp_path / "ui", "ui", tmp_path / "out") as server:
+        page.goto(url_of(server))
+        expect_state(page, "unfinished", "warn")
+        expect_text(page, "#banner", "it was killed")
+
+
+def test_the_first_screen_has_a_map_to_follow_and_charts_to_work_with(page, tmp_path):
+    commands.cotick(
+        "run", DEPOT, "--in-process", "--until", 190, "--record", "fields", "--out", tmp_path, status=1
+    )
+    open_report(page, RunFolder(tmp_path))
+    expect_state(page, "completed, 1 missed", "bad")
+    for panel in ("#scene", "#timeline", "#inspector", ".charts figure >> nth=3"):
+        expect(page.locator(panel)).to_be_in_viewport(ratio=1)
+    expect_text(page, "#scene .legend", "runs as shelvesruns as boxes")
+
+    page.get_by_label("Jump to").select_option("miss")
+    button(page, "Previous").click()
+    expect_time(page, "7 s")
+    expect(chart(page, "edge").locator(".legend")).to_have_text("[0] 1.5[1] 7")
+    expect(chart(page, "store · cold.power_kw").locator("b")).to_have_text("90 kW")
+    expect(chart(page, "store · oldest_s").locator("b")).to_have_text("none")
+    commands.eventually(
+        lambda: pixels(page, "253,231,37", "canvas[aria-label='plate.heat']")
+    )  # its hottest cell
+    type_time(page, "soon")
+    expect_text(page, "#notice", "is no time of this run")
+
+    page.get_by_label("Follow").fill("truck")
+    for time in ("50", "2:30"):  # in one store's scene, and then in the other's
+        type_time(page, time)
+        expect_time(page, f"{50 if time == '50' else 150} s")
+        box = page.locator("#scene canvas").bounding_box()
+        middle = np.mean(pixels(page, RED), axis=0)
+        assert middle == pytest.approx([box["width"] / 2, box["height"] / 2], abs=2)
+
+    page.get_by_label("Find a number", exact=True).fill("till · waiting")
+    page.get_by_label("Enlarge and overlay: till · waiting").click()
+    line = np.array(commands.eventually(lambda: pixels(page, LINE, "#enlarged canvas")))
+    between = line[(line[:, 1] > line[:, 1].min() + 8) & (line[:, 1] < line[:, 1].max() - 8)]
+    assert 0 < len(set(between[:, 0])) <= 2 * 37  # upright edges alone, where a ramp would fill every column
+    page.get_by_role("checkbox", name="door · entered (output)").click()
+    expect_text(page, "#enlarged .legend", "till · waiting 3door · entered (output) 3 people")
+    page.reload()
+    expect(page.locator(".charts .title").first).to_have_text("till · waiting, door · entered (output)")
+
+    times = [0, 2.5e-7, 0.004, 0.25, 599.5, 600, 3725.125, 86400 * 3 + 7.4]
+    assert page.evaluate("times => times.map(duration)", times) == list(map(readable, times))
+
+
+def test_a_scenario_with_a_start_has_dates(page, tmp_path):
+    (tmp_path / "s.yaml").write_text(f"model: {FARM}\nstart: 2026-03-29 01:59:55 Europe/Berlin\nuntil: 10")
+    cotick.run(tmp_path / "s.yaml", out=tmp_path / "out")
+    open_report(page, RunFolder(tmp_path / "out"))
+    expect_time(page, "2026-03-29 03:00:05")  # the clocks have gone forward
+    type_time(page, "1:59:57")
+    expect(chart(page, "litres").locator("b")).to_have_text("4")
 
 
 def test_a_report_opens_with_its_verdicts_and_follows_its_slider(page, tmp_path):
@@ -161,20 +270,21 @@ def test_a_report_opens_with_its_verdicts_and_follows_its_slider(page, tmp_path)
     folder.write_summary(summary)
     requests = open_report(page, folder)
 
-    verdicts, outcome = page.locator("main > section").nth(0), page.locator("main > section").nth(1)
-    expect(verdicts).to_contain_text("1 of 2 failed")
-    expect(verdicts.locator("tbody tr").first).to_have_text(f"✗ failed{MARKUP}4 s8 > 7")
+    verdicts, outcome = page.locator("#verdicts"), page.locator("#outcome")
+    expect_state(page, "completed, 1 missed", "bad")
+    expect(verdicts).to_contain_text("1 missed, 1 held")
+    expect(verdicts.locator("tbody tr").first).to_have_text(f"✗ missed{MARKUP}4 s8 > 7")
     for fact in ("completed", str(2**60 + 1), f"cotick {cotick.__version__}", "0.5 / 2 / 200 ms"):
         expect(outcome).to_contain_text(fact)
     expect(page.locator(".member")).to_have_count(4)
     assert_markup_is_text(page)
-    assert shows(page, GREEN)
-    assert shows(page, "37,99,201", ".charts canvas")
+    assert pixels(page, GREEN)
+    assert pixels(page, LINE, ".charts canvas")
 
-    button(page, "4 s").click()
+    button(page, "4 s").first.click()
     expect(page.locator(".member")).to_have_count(3)
     expect(page.locator("#log tbody tr")).to_have_count(4)
-    assert not shows(page, GREEN)
+    assert not pixels(page, GREEN)
     page.get_by_label("Simulated time").fill("2")
     expect(page.locator("figcaption").first).to_have_text("litres4")
     page.get_by_label("Speed").select_option("1")
@@ -214,23 +324,7 @@ def held(tmp_path_factory):
         run.wait(130)
 
 
-def fetch(url, path="/news", body=None, **headers):
-    connection = http.client.HTTPConnection("127.0.0.1", urlsplit(url).port, timeout=commands.PATIENCE_S)
-    with contextlib.closing(connection):
-        headers = {"Authorization": f"Bearer {urlsplit(url).query.removeprefix('token=')}", **headers}
-        named = {name.replace("_", "-"): value for name, value in headers.items()}
-        connection.request("POST" if body else "GET", path, body, named)
-        response = connection.getresponse()
-        return response.status, response.read()
-
-
-def time_of(url):
-    """By way of the coordinator, so after any command that has been passed on."""
-    status, reply = fetch(url, "/command", '{"command": "status"}', Content_Type="application/json")
-    return json.loads(reply)["time"] if status == 200 else None
-
-
-STEP, JSON = '{"command": "step"}', {"Content_Type": "application/json"}
+STEP = '{"command": "step"}'
 
 
 @pytest.mark.parametrize(
@@ -240,6 +334,7 @@ STEP, JSON = '{"command": "step"}', {"Content_Type": "application/json"}
         ("/news?since=junk", None, {}, 200),
         ("/", None, {"Host": "rebound.example", "Authorization": ""}, 401),
         ("/news", None, {"Authorization": ""}, 401),
+        ("/last", None, {"Authorization": ""}, 401),
         ("/command", STEP, {**JSON, "Authorization": ""}, 401),
         ("/news", None, {"Sec_Fetch_Site": "same-site"}, 403),
         ("/command", STEP, {**JSON, "Origin": "http://elsewhere.example"}, 403),

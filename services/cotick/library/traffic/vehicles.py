@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Final
 
-from cotick import Entity, Input, Inputs, ModelError, Output, Outputs, resolution
+from cotick import Entity, Input, Inputs, ModelError, Output, Outputs, Switch, resolution
 from cotick.library.traffic.car import Car
 from cotick.library.traffic.cooperative import Cooperative
 from cotick.library.traffic.demand import Arrival, Demand, admit
@@ -72,7 +72,8 @@ class Vehicles(Entity[Traffic], Drawable):
 
     def select(self, inputs: Inputs) -> Iterable[str] | None:
         if commanded := super().select(inputs):
-            self.mode_rule = None
+            if not any(isinstance(notice, Switch) and notice.is_held for notice in inputs[self.x_res]):
+                self.mode_rule = None
             return commanded
         if self.mode_rule is None or self.now != self.surveyed_s:
             return None

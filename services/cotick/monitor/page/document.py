@@ -9,34 +9,34 @@ from string import Template
 from typing import Final
 
 _SCRIPTS: Final = (
-    *("tools", "store", "outcome", "controls", "scene", "diagram"),
-    *("inspector", "timeline", "charts", "log", "health", "main"),
+    *("tools", "words", "canvas", "store", "outcome", "controls", "shapes", "scene", "diagram"),
+    *("inspector", "timeline", "plots", "charts", "log", "health", "feed", "main"),
 )
 
 
 @cache
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return files(__package__).joinpath("assets", name).read_text(encoding="utf-8")
 
 
 def stylesheet() -> str:
-    return _asset("page.css")
+    return asset("page.css")
 
 
 def _script() -> str:
-    return "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    return "\n".join(['"use strict";', *(asset(f"{name}.js") for name in _SCRIPTS)])
 
 
 def security_policy(*, live: bool) -> str:
     return (
         f"default-src 'none'; script-src {_hash(_script())}; style-src {_hash(stylesheet())}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
-    ) + ("; connect-src 'self'" if live else "")
+    ) + ("; connect-src 'self'; worker-src 'self'" if live else "")
 
 
 def document(title: str, stored: bytes | None = None) -> bytes:
     """The report of the `stored` JSON, or else the live page."""
-    page = Template(_asset("page.html")).substitute(
+    page = Template(asset("page.html")).substitute(
         title=html.escape(title),
         policy=security_policy(live=stored is None),
         style=stylesheet(),

@@ -14,6 +14,7 @@ from cotick.errors import InputError
 log = logging.getLogger(__name__)
 
 TOKEN_VARIABLE: Final = "COTICK_UI_TOKEN"
+LAST_NEWS_S: Final = 15.0  # how long a server that is told to end may go on, for the pages that are open
 _SHORTEST_TOKEN: Final = 16
 
 

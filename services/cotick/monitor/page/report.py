@@ -16,22 +16,27 @@ _FINAL_STATE_BYTES: Final = 512 * 1024
 
 
 def report_of(folder: RunFolder) -> bytes:
-    manifest, history = folder.read_manifest(), History()
+    name, history = folder.read_manifest().name, History()
     check_files(folder)
-    latest: dict[tuple[str, str], float] = {}
-    for line, entry in read_checked(folder.view_file):
-        series = entry["kind"], entry["source"]
-        if entry["time"] >= latest.get(series, 0.0):  # a resumed run goes over some of its time again
-            latest[series] = entry["time"]
+    for path in (folder.view_file, folder.record_file):
+        for line, entry in read_checked(path):
             history.add(line, entry)
-    end_s = max(latest.values(), default=0.0)
-    for line, entry in read_checked(folder.record_file):
-        history.add(line, entry)
-        end_s = max(end_s, entry["time"])
-    summary = {"status": "unfinished", "end_time": end_s, **(folder.read_summary() or {})}
-    summary["state"] = _final_states(summary.get("state", {}))
-    settings = {
+    return document(
+        name, history.as_json(0, summary=summary_of(folder, history), settings=settings_of(folder))
+    )
+
+
+def summary_of(folder: RunFolder, history: History) -> dict[str, Any]:
+    summary = {"status": "unfinished", "end_time": history.end_s, **(folder.read_summary() or {})}
+    return summary | {"state": _final_states(summary.get("state", {}))}
+
+
+def settings_of(folder: RunFolder) -> dict[str, Any]:
+    manifest = folder.read_manifest()
+    return {
+        "id": manifest.id,
         "run": manifest.name,
+        "folder": folder.path.name,
         "scenario": "/".join(Path(manifest.scenario).parts[-2:]),
         "overrides": manifest.overrides,
         "seed": str(manifest.seed),  # a browser's numbers have 53 bits
@@ -39,7 +44,6 @@ def report_of(folder: RunFolder) -> bytes:
         "until": None if manifest.until_ns is None else to_seconds(manifest.until_ns),
         "fingerprint": manifest.fingerprint,
     }
-    return document(manifest.name, history.as_json(0, summary=summary, settings=settings))
 
 
 def write_report(folder: RunFolder, out: Path) -> None:
@@ -53,7 +57,7 @@ def write_report(folder: RunFolder, out: Path) -> None:
 
 
 def _final_states(states: dict[str, Any]) -> dict[str, Any]:
-    """The final fields, as far as there is room. They are all that is known of a bare atomic."""
+    """The final fields, as far as there is room."""
     kept, room = {}, _FINAL_STATE_BYTES
     for path, fields in states.items():
         if (size := len(path) + len(str(fields))) <= room:

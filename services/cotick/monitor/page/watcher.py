@@ -1,16 +1,22 @@
-"""The page's client of the bus: it keeps looking at a run, and passes commands on to it."""
+"""The page's client of the bus: it looks at a run for a feed, and passes commands on to it.
+
+Invariant: if the run's folder is at hand, it looks only while a browser is reading. Otherwise it keeps
+looking, since what it has not fetched by the end of the run is out of its reach.
+"""
 
 import asyncio
 import contextlib
 import json
 import logging
+import math
 import secrets
 import time
-from typing import Any, Final, NoReturn
+from typing import Final, NoReturn
 
 from cotick.bus.address import Broker
 from cotick.bus.link import Link
-from cotick.monitor.page.history import History
+from cotick.monitor.page.feed import Feed
+from cotick.monitor.page.view.looks import Cursor
 from cotick_protocol.codec import UNUSABLE_CONTENT, to_json
 from cotick_protocol.outside import Command, Look, Reply, Status, is_answer
 from cotick_protocol.topics import Topics
@@ -18,15 +24,16 @@ from cotick_protocol.topics import Topics
 log = logging.getLogger(__name__)
 
 _EAGER_S: Final = 0.15  # between looks, while a browser is reading
+_BEHIND_S: Final = 0.05
 _IDLE_S: Final = 1.0
-_ANSWER_PATIENCE_S: Final = 1.0
+_ANSWER_PATIENCE_S: Final = 0.5
 _COMMAND_PATIENCE_S: Final = 5.0
 _MAX_PARTS: Final = 1024
 
 
 class Watcher:
-    def __init__(self, broker: Broker, topics: Topics) -> None:
-        self.run = topics.run
+    def __init__(self, broker: Broker, topics: Topics, feed: Feed) -> None:
+        self._feed = feed
         self._topics = topics
         self._id = secrets.token_hex(8)
         self._link = Link(
@@ -34,56 +41,44 @@ class Watcher:
             client_id=f"cotick{self._id}",
             subscriptions=[topics.status, topics.reply("+"), topics.view(self._id, "+", "+")],
             on_packet=self._on_packet,
-            on_connect=self._look,
+            on_connect=lambda: None,
             heartbeat=lambda: (),
         )
-        self._status: dict[str, Any] | None = None
-        self._heard_at = time.monotonic()
-        self._read_at = -_IDLE_S
+        self._read_at = -math.inf
+        self._read = asyncio.Event()
         self._cursor = ""
         self._parts: list[bytes] = []
         self._answered = asyncio.Event()
         self._replies: dict[str, asyncio.Future[bytes]] = {}
-        self._start_afresh()
 
-    def _start_afresh(self) -> None:
-        self._history, self._edition = History(), secrets.token_hex(4)
-        self._skipped: set[str] = set()
-
-    @property
-    def being_read(self) -> bool:
-        return time.monotonic() - self._read_at < 2 * _IDLE_S
+    def note_reader(self) -> None:
+        self._read_at = time.monotonic()
+        self._read.set()
 
     async def follow(self, patience_s: float | None) -> NoReturn:
         """Until it is cancelled, or the broker refuses it."""
         await self._link.open(patience_s)
-        failure = asyncio.create_task(self._link.failure())
+        looking = asyncio.create_task(self._keep_looking())
         try:
-            while not failure.done():
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(_ANSWER_PATIENCE_S if self._cursor else _EAGER_S):
-                        await self._answered.wait()
-                await asyncio.sleep(_EAGER_S if self.being_read or not self._cursor else _IDLE_S)
-                self._look()
-            failure.result()
+            await self._link.failure()
         finally:
-            failure.cancel()
+            looking.cancel()
             await self._link.close()
 
-    def news(self, since: str) -> bytes:
-        """For a browser, whose last answer had this cursor."""
-        self._read_at = now = time.monotonic()
-        edition, _, number = since.partition("-")
-        known = edition == self._edition and number.isdecimal() and len(number) < 20
-        return self._history.as_json(
-            int(number) if known else 0,
-            afresh=not known,
-            cursor=f"{self._edition}-{self._history.last}",
-            run=self.run,
-            status=self._status,
-            silent_s=now - self._heard_at,
-            skipped=sorted(self._skipped),
-        )
+    async def _keep_looking(self) -> None:
+        while self._feed.is_on_the_bus:
+            is_read = time.monotonic() - self._read_at < _IDLE_S
+            if self._feed.folder and not is_read:
+                self._read.clear()
+                await self._read.wait()
+                continue
+            self._answered.clear()
+            self._link.publish(self._topics.look, to_json(Look(id=self._id, since=self._cursor)))
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_ANSWER_PATIENCE_S):
+                    await self._answered.wait()
+            await asyncio.sleep(_BEHIND_S if self._feed.is_behind else _EAGER_S if is_read else _IDLE_S)
+        await self._link.close()  # a private broker ends with its run
 
     async def command(self, command: Command) -> bytes:
         """The coordinator's reply. Raises TimeoutError if there is none."""
@@ -95,10 +90,6 @@ class Watcher:
             return await asyncio.wait_for(reply, _COMMAND_PATIENCE_S)
         finally:
             del self._replies[topic]
-
-    def _look(self) -> None:
-        self._answered.clear()
-        self._link.publish(self._topics.look, to_json(Look(id=self._id, since=self._cursor)))
 
     def _on_packet(self, topic: str, payload: bytes) -> None:
         try:
@@ -115,7 +106,7 @@ class Watcher:
 
     def _take_status(self, payload: bytes) -> None:
         if is_answer(Status, payload):
-            self._status, self._heard_at = json.loads(payload), time.monotonic()
+            self._feed.take_status(json.loads(payload))
 
     def _take_part(self, part: int, parts: int, payload: bytes) -> None:
         """After a lost part the rest is set aside, and the next look asks for the same again."""
@@ -128,14 +119,15 @@ class Watcher:
             self._take_view(*text.split(b"\n"))
 
     def _take_view(self, first_line: bytes, status: bytes, *lines: bytes) -> None:
-        heading, entries = json.loads(first_line), [json.loads(line.decode()) for line in lines]
-        if heading["since"] not in ("", self._cursor):
+        heading = json.loads(first_line)
+        if heading["since"] not in ("", self._cursor) or not self._feed.is_on_the_bus:
             return  # a repeat
+        cursor, behind = Cursor.parse(heading["cursor"]), heading["behind"]
         if not heading["since"]:
-            self._start_afresh()
-        self._cursor = Look(id=self._id, since=heading["cursor"]).since
-        self._skipped.update(heading["thinned"])
+            if cursor.coordinator == Cursor.parse(self._cursor).coordinator:
+                return  # a second answer to the first look
+            self._feed.start_afresh()
+        self._cursor = str(cursor)
         self._take_status(status)
-        for line, entry in zip(lines, entries, strict=True):
-            self._history.add(line, entry)
+        self._feed.take(lines, cursor.position, None if behind is None else float(behind))
         self._answered.set()

@@ -14,8 +14,7 @@ function svg(tag, attributes, ...children) {
 }
 
 /** From entity to entity, followed through the ports of any networks on the way. */
-function wiresOf(layout) {
-  if (layout.wires) return layout.wires;
+const wiresOf = remembered((layout) => {
   const networks = new Set(layout.members.filter((member) => member.networks).map(({ path }) => path));
   const onward = new Map();
   for (const connection of layout.connections)
@@ -27,16 +26,14 @@ function wiresOf(layout) {
     }
   }
   const starts = layout.connections.filter(({ from }) => !networks.has(from[0]));
-  return (layout.wires = starts.flatMap((start) =>
-    [...ends(start, new Set())].map((end) => ({ from: start.from, ...end })),
-  ));
-}
+  return starts.flatMap((start) => [...ends(start, new Set())].map((end) => ({ from: start.from, ...end })));
+});
 
 function buildBoard(layout, filter) {
   const children = new Map();
   for (const member of layout.members.slice(1)) lookUp(children, parentOf(member.path), Array).push(member);
   Object.assign(board, { tiles: new Map(), buttons: new Map() });
-  const button = (description, member, ...content) => {
+  const chooser = (description, member, ...content) => {
     const onclick = () => reader.choose({ chosenPath: member.path });
     board.buttons.set(
       member.path,
@@ -46,7 +43,7 @@ function buildBoard(layout, filter) {
   };
   const tile = (member) => {
     const parts = { dot: make("i.dot"), note: make("span.note"), band: make("span.band") };
-    const element = button(
+    const element = chooser(
       "button.member",
       member,
       make("span.name", lastName(member.path)),
@@ -60,14 +57,14 @@ function buildBoard(layout, filter) {
       if (!member.networks) return contains(member.path, filter) ? [tile(member)] : [];
       const inner = contents(member.path);
       return inner.length
-        ? [make("div.network", button("button", member, lastName(member.path)), make("div.members", inner))]
+        ? [make("div.network", chooser("button", member, lastName(member.path)), make("div.members", inner))]
         : [];
     });
   const members = contents("/"),
     [top] = layout.members;
   const framed =
     top?.networks.length > 1 &&
-    make("div.network", button("button", top, top.model), make("div.members", members));
+    make("div.network", chooser("button", top, top.model), make("div.members", members));
   board.svg = svg("svg", { "aria-hidden": true });
   return [
     board.svg,
@@ -117,7 +114,7 @@ function conversations() {
 function drawWires(layout, chosen, isDense) {
   const unique = (pairs) => [...new Set(pairs.map((pair) => JSON.stringify(pair)))].sort();
   const talks = unique(conversations());
-  refill(board.svg, [chosen, talks.join(), find(".board").clientWidth], () => {
+  refill(board.svg, [chosen, talks.join(), find(".board").clientWidth, find(".board").clientHeight], () => {
     const origin = find(".board").getBoundingClientRect(),
       boxes = new Map();
     for (const [path, { element }] of board.tiles) {
@@ -187,7 +184,7 @@ function drawDiagram() {
   find(".board").classList.toggle("dense", isDense);
   find(".board").classList.toggle("few", board.tiles.size < FEW_BELOW);
   find(".board").classList.toggle("nested", board.buttons.size > board.tiles.size);
-  for (const [path, button] of board.buttons) button.ariaPressed = path === chosen;
+  for (const [path, chooser] of board.buttons) chooser.ariaPressed = path === chosen;
   for (const { member, dot, note, band } of board.tiles.values()) {
     const mode = member.resolutions ? store.modeAt(member, reader.time) : [];
     const stripes = mode.map(
@@ -196,7 +193,7 @@ function drawDiagram() {
     );
     say(note, modeName(mode) || member.model);
     band.style.background = mode.length ? `linear-gradient(to right, ${stripes.join()})` : GRID;
-    dot.className = `dot ${health(member.host).tone}`;
+    dot.className = `dot ${hasFailed(member) ? "bad" : health(member.host).tone}`;
   }
   const hasTalk = drawWires(layout, chosen, isDense),
     total = layout.members.filter(({ networks }) => !networks).length;

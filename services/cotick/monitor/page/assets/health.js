@@ -1,6 +1,6 @@
 // The hosts and devices: as they are now, or as they were at the end.
 
-const HOST_TONES = { "catching up": "warn", unreachable: "bad", dead: "bad", "not joined": "" };
+const HOST_TONES = { "catching up": "warn", unreachable: "bad", "not joined": "" };
 
 /** A function from a host's name to how it is. */
 function healthByHost() {
@@ -8,9 +8,10 @@ function healthByHost() {
   const waits = new Map((store.status?.waiting_for ?? []).map((wait) => [wait.host, wait.for_s]));
   return (name) => {
     const { state, restarts } = hosts.get(name) ?? {};
+    if (state === "dead") return { tone: "bad", text: state };
     if (store.isOver)
       return { tone: restarts ? "warn" : "", text: restarts ? counted(restarts, "restart") : "ended" };
-    if (contact.lost || store.silent_s > SILENT_AFTER_S) return { tone: "", text: "out of touch" };
+    if (isOutOfTouch()) return { tone: "", text: "out of touch" };
     if (Object.hasOwn(HOST_TONES, state)) return { tone: HOST_TONES[state], text: state };
     if (waits.get(name) >= HELD_AFTER_S)
       return { tone: "warn", text: `busy for ${waits.get(name).toFixed(0)} s` };
@@ -27,7 +28,7 @@ function deviceRow([name, figures]) {
 
 function drawHealth() {
   const health = healthByHost(),
-    source = store.status ?? store.summary ?? {};
+    source = store.summary ?? store.status ?? {};
   const gravity = ([tone]) => ["bad", "warn", "", "good"].indexOf(tone);
   const hosts = store.hosts.map(({ name, restarts, resends }) => [
     health(name).tone,

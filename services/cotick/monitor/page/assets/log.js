@@ -1,15 +1,15 @@
 // The messages and events up to the time shown, latest first.
 
 const LOG_ROWS = 100;
-const messageRow = (entry) => [
-  duration(entry.time),
+const messageRow = remembered((entry) => [
+  moment(entry.time),
   entry.sender,
   entry.receiver,
   entry.type,
   brief(entry.content),
-  duration(entry.send_time),
+  moment(entry.send_time),
   String(entry.id),
-];
+]);
 const MESSAGE_HEADINGS = ["Time", "From", "To", "Type", "Content", "Sent", "Id"];
 const LOGS = {
   message: { tab: "Messages", headings: MESSAGE_HEADINGS, row: messageRow },
@@ -17,7 +17,12 @@ const LOGS = {
   event: {
     tab: "Events",
     headings: ["Time", "From", "Port", "Value"],
-    row: (entry) => [duration(entry.time), entry.source, entry.port, brief(entry.value)],
+    row: remembered((entry) => [moment(entry.time), entry.source, entry.port, brief(entry.value)]),
+  },
+  steering: {
+    tab: "Steering",
+    headings: ["Time", "What"],
+    row: (entry) => [moment(entry.time), steeringText(entry)],
   },
 };
 let chosenLog = null;
@@ -26,14 +31,14 @@ function latestRows(kind, count, filter) {
   const entries = store.logs.get(kind),
     rows = [];
   for (let index = count - 1; index >= 0 && rows.length < LOG_ROWS; index--) {
-    const row = (entries[index].row ??= LOGS[kind].row(entries[index]));
+    const row = LOGS[kind].row(entries[index]);
     if (row.some((cell) => contains(cell, filter))) rows.push(row);
   }
   return rows;
 }
 
 function drawLog() {
-  const kinds = Object.keys(LOGS).filter((kind) => kind !== "undeliverable" || store.logs.get(kind).length);
+  const kinds = Object.keys(LOGS).filter((kind) => ["message", "event"].includes(kind) || store.logs.get(kind).length);
   const kind = chosenLog ?? kinds.find((one) => store.logs.get(one).length) ?? "message";
   const filter = find("#log input").value,
     count = countUpTo(store.logs.get(kind), reader.time);

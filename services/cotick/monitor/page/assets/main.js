@@ -1,9 +1,9 @@
-// Feeds the store, from the document itself or from the server, and draws the panels when it changes.
+// Starts the page, and draws the panels when anything changes.
 
-const POLL_MS = 150,
-  RETRY_MS = 1500;
-const MOST_CHARACTERS = 32e6; // of news; then it starts again from the server's thinned history
-const PANELS = [drawOmissions, drawDiagram, drawInspector, drawTimeline, drawCharts, drawLog, drawHealth];
+const PANELS = [
+  ...[drawOutcome, drawOmissions, drawDiagram, drawInspector],
+  ...[drawTimeline, drawCharts, drawLog, drawHealth, writeLink],
+];
 const PANELS_EVERY_MS = 100;
 
 const frame = { asked: false, panelsAreStale: false, panelsDrawnAt: -Infinity, isPressed: false };
@@ -36,36 +36,41 @@ function drawFrame(now) {
   if (frame.panelsAreStale) redrawScene();
 }
 
-async function followRun() {
-  for (let cursor = "", received = 0; ;) {
-    try {
-      const text = await ask(`news?since=${received > MOST_CHARACTERS ? "" : cursor}`),
-        news = JSON.parse(text);
-      if (news.afresh) [store, received] = [new Store(), 0];
-      else received += text.length;
-      store.take(news);
-      [cursor, contact.lost] = [news.cursor, false];
-    } catch {
-      contact.lost = true;
-    }
-    redraw();
-    await new Promise((resume) => setTimeout(resume, contact.lost || document.hidden ? RETRY_MS : POLL_MS));
-  }
+// The address holds what the reader has chosen, so that it survives a reload and can be sent to someone.
+
+function readLink() {
+  const link = new URLSearchParams(location.hash.slice(1)),
+    time = typedTime(link.get("t") ?? "");
+  const pinned = link.getAll("chart").map((chart) => chart.split("\n"));
+  reader.choose({ chosenTime: time >= 0 ? time : null, chosenPath: link.get("entity"), pinned });
+}
+
+function writeLink() {
+  const choices = [
+    ["t", reader.chosenTime],
+    ["entity", reader.chosenPath],
+    ...reader.pinned.map((keys) => ["chart", keys.join("\n")]),
+  ];
+  const link = String(new URLSearchParams(choices.filter(([, value]) => value !== null)));
+  if (!playback.on && link !== location.hash.slice(1))
+    history.replaceState(null, "", link ? `#${link}` : location.pathname + location.search);
 }
 
 wireControls();
 wireScene();
 wireTimeline();
-find("main").addEventListener("pointerdown", () => (frame.isPressed = true));
+wireCharts();
+find("main").addEventListener("pointerdown", ({ target }) => (frame.isPressed = !target.matches("canvas, select")));
 for (const release of ["pointerup", "pointercancel", "contextmenu", "blur"])
   addEventListener(release, () => (frame.isPressed = false));
-find("main").addEventListener("input", redraw);
-new ResizeObserver(redraw).observe(find("header"));
-if (isLive) {
-  followRun();
-} else {
-  store.take(stored);
-  showOutcome();
-  const linked = Number.parseFloat(new URLSearchParams(location.hash.slice(1)).get("t"));
-  reader.choose({ chosenTime: linked >= 0 ? linked : null });
-}
+addEventListener("input", redraw);
+addEventListener("scroll", redraw, { capture: true });
+addEventListener("hashchange", readLink);
+const sizes = new ResizeObserver(() => {
+  document.body.style.setProperty("--header", `${find("header").offsetHeight}px`);
+  redraw();
+});
+for (const part of ["header", "#scene canvas", "#charts"]) sizes.observe(find(part));
+if (isLive) followRun();
+else store.take(stored);
+readLink();

@@ -1,84 +1,22 @@
-// The models' own picture: the shapes of cotick.scene, and the messages that pass between them.
+// The models' own picture: which part of it is shown, and what it follows.
 
-const LONGEST_GLIDE_S = 5,
-  MESSAGE_LINGERS_S = 1.5,
-  MOST_ARROWS = 200,
-  MESSAGE_COLOUR = "#d6336c";
-const NAME_AT = { line: 4, area: 3, box: 6, circle: 4, label: 4 }; // where a shape's name is in its array
-const nameOf = (shape) => shape[NAME_AT[shape[0]]];
-const hasCentre = (shape) => ["box", "circle", "label"].includes(shape[0]);
+const FOLLOWED_COLOUR = "#e0189b",
+  FOLLOWED_PIXELS = 18,
+  POINTER_REACH = 12,
+  MOST_TAGS = 64,
+  MOST_SUGGESTIONS = 2000;
 
-const camera = { network: null, zoom: 1, x: 0, y: 0, bounds: new Map(), named: [] };
+// `centre` is in the scene's own unit; null is the middle of the whole.
+const camera = { network: null, zoom: 1, centre: null, followed: "", mustZoom: false, bounds: new Map() };
+const shown = { scale: 1, centre: [0, 0], places: new Map(), movers: new Map(), outlines: [] }; // as last drawn
 const glide = { from: 0, to: 0, beganAt: 0, lastsMs: 1 };
-
-function trace(pen, points, place) {
-  pen.beginPath();
-  for (const point of points) pen.lineTo(...place(point));
-}
-
-const PAINTERS = {
-  line(pen, { place, scale }, tint, points, width, colour, name, dashed) {
-    withProperties(pen, { strokeStyle: tint ?? colour, lineWidth: Math.max(1, width * scale) });
-    pen.setLineDash(dashed ? [7, 7] : []);
-    trace(pen, points, place);
-    pen.stroke();
-  },
-  area(pen, { place }, tint, points, colour) {
-    pen.fillStyle = tint ?? colour;
-    trace(pen, points, place);
-    pen.fill();
-  },
-  box(pen, { place, scale }, tint, at, length, width, angle, colour) {
-    const long = Math.max(3, length * scale),
-      wide = Math.max(2, width * scale);
-    pen.save();
-    pen.translate(...place(at));
-    pen.rotate((-angle * Math.PI) / 180);
-    pen.fillStyle = tint ?? colour;
-    pen.beginPath();
-    pen.roundRect(-long / 2, -wide / 2, long, wide, Math.min(2, wide / 4));
-    pen.fill();
-    pen.restore();
-  },
-  circle(pen, { place, scale }, tint, at, radius, colour) {
-    pen.fillStyle = tint ?? colour;
-    pen.beginPath();
-    pen.arc(...place(at), Math.max(1.5, radius * scale), 0, 2 * Math.PI);
-    pen.fill();
-  },
-  label(pen, { place }, tint, at, text, colour) {
-    withProperties(pen, { fillStyle: tint ?? colour, textAlign: "center" }).fillText(text, ...place(at));
-  },
-};
-
-/** The shapes at a time, with the named ones part of the way to where the next frame has them. */
-function shapesAt(frames, time) {
-  const index = countUpTo(frames, time),
-    frame = frames[index - 1],
-    next = frames[index];
-  if (!frame || !next || next.time - frame.time > LONGEST_GLIDE_S) return frame?.shapes ?? [];
-  const share = (time - frame.time) / (next.time - frame.time),
-    key = (shape) => `${shape[0]} ${nameOf(shape)}`;
-  next.centres ??= new Map(
-    next.shapes.filter((shape) => hasCentre(shape) && nameOf(shape)).map((shape) => [key(shape), shape[1]]),
-  );
-  return frame.shapes.map((shape) => {
-    const goal = next.centres.get(key(shape));
-    return goal
-      ? shape.with(
-          1,
-          shape[1].map((value, axis) => value + share * (goal[axis] - value)),
-        )
-      : shape;
-  });
-}
 
 /** A live frame comes whole, so the picture follows it over the time that the last one took to come. */
 function sceneTime(paths) {
   if (!isLive || reader.chosenTime !== null || matchMedia("(prefers-reduced-motion)").matches)
     return reader.time;
   const now = performance.now(),
-    latest = Math.max(0, ...paths.map((path) => store.series("scene", path).at(-1)?.time ?? 0));
+    latest = Math.max(0, ...paths.map((path) => store.list("scene", path).at(-1)?.time ?? 0));
   if (latest !== glide.to) {
     const lastsMs = store.status?.state === "running" ? Math.min(1000, now - glide.beganAt) : 150;
     Object.assign(glide, {
@@ -116,7 +54,7 @@ function boundsOf(entries) {
           (box, corner) => grow(box, corner),
           known.focus ?? [...first, ...first],
         );
-      else if (kind === "line" || kind === "area")
+      else if (["line", "area", "outline"].includes(kind))
         known.box = first.reduce((box, point) => grow(box, point), known.box);
       else if (hasCentre([kind])) known.box = grow(known.box, first, kind === "label" ? 0 : second);
     }
@@ -124,151 +62,184 @@ function boundsOf(entries) {
   return known.focus ?? (known.box.every(Number.isFinite) ? known.box : [0, 0, 1, 1]);
 }
 
-function drawMessages(pen, places, time) {
-  const messages = store.logs.get("message"),
-    first = countUpTo(messages, time - MESSAGE_LINGERS_S);
-  const arrows = messages
-    .slice(first, first + MOST_ARROWS)
-    .filter(
-      (message) => message.send_time <= time && places.has(message.sender) && places.has(message.receiver),
-    );
-  withProperties(pen, {
-    lineWidth: 1.2,
-    fillStyle: MESSAGE_COLOUR,
-    strokeStyle: MESSAGE_COLOUR,
-    textAlign: "center",
-  });
-  const captioned = new Set(),
-    areFew = arrows.length <= 8;
-  for (const message of arrows) {
-    const [x1, y1] = places.get(message.sender),
-      [x2, y2] = places.get(message.receiver);
-    const lift = Math.min(70, 24 + Math.hypot(x2 - x1, y2 - y1) / 4),
-      [x, y] = [(x1 + x2) / 2, (y1 + y2) / 2 - lift];
-    const share = time >= message.time ? 1 : (time - message.send_time) / (message.time - message.send_time);
-    const along = (start, bend, end) =>
-      (1 - share) ** 2 * start + 2 * share * (1 - share) * bend + share ** 2 * end;
-    pen.globalAlpha = areFew ? 1 : 0.35;
-    pen.setLineDash(share < 1 ? [3, 3] : []);
-    pen.beginPath();
-    pen.moveTo(x1, y1);
-    pen.quadraticCurveTo(x, y, x2, y2);
-    pen.stroke();
-    pen.beginPath();
-    pen.arc(along(x1, x, x2), along(y1, y, y2), areFew ? 3 : 2, 0, 2 * Math.PI);
-    pen.fill();
-    if (areFew && !captioned.has(message.sender)) {
-      pen.fillText(
-        (typeof message.content === "string" ? message.content : message.type).slice(0, 40),
-        x,
-        y - 4,
-      );
-      captioned.add(message.sender);
-    }
-  }
-  pen.globalAlpha = 1;
-}
-
 /** The paths of the models that draw, by the network whose picture they share. */
 function pictures() {
   const byNetwork = new Map();
   for (const { path, networks } of store.layoutAt(reader.time).members) {
-    if (store.sources("scene").has(path) || store.series("scenery", path).at(-1)?.shapes.length) {
+    if (store.sources("scene").has(path) || store.list("scenery", path).at(-1)?.shapes.length) {
       lookUp(byNetwork, networks ? path : parentOf(path), Array).push(path);
     }
   }
   return byNetwork;
 }
 
-function drawScene() {
-  const byNetwork = pictures(),
-    select = find("#scene select");
-  find("#scene").hidden = !byNetwork.size;
-  if (!byNetwork.size) return;
-  if (!byNetwork.has(camera.network)) camera.network = [...byNetwork.keys()][0];
-  select.hidden = byNetwork.size < 2;
-  offer(select, [...byNetwork.keys()], camera.network, String);
+/** A wide picture goes above the charts, and any other beside them. Without one, the entities take its place. */
+function arrange(aspect) {
+  const dashboard = find("#dashboard"),
+    home = aspect ? find("#details") : dashboard;
+  if (find("#diagram").parentNode !== home) home.prepend(find("#diagram"));
+  find("#scene").hidden = !aspect;
+  const isWide = aspect > (dashboard.className === "wide" ? 1.7 : 2.3);
+  dashboard.className = !aspect ? "plain" : isWide ? "wide" : "tall";
+}
 
-  const paths = byNetwork.get(camera.network),
-    time = sceneTime(paths),
-    canvas = find("#scene canvas");
-  const sceneryOf = (path) => lastAt(store.series("scenery", path), time) ?? store.series("scenery", path)[0];
-  const [left, bottom, right, top] = boundsOf(
-    paths.flatMap((path) => [...store.series("scenery", path), ...store.series("scene", path)]),
-  );
-  const wide = right - left || 1,
-    high = top - bottom || 1;
-  const height = Math.round(Math.max(200, Math.min(480, (canvas.clientWidth * high) / wide)));
-  const [pen, width] = blank(canvas, height),
-    scale = camera.zoom * Math.min((width - 24) / wide, (height - 24) / high);
-  const place = ([x, y]) => [
-    width / 2 + camera.x + (x - (left + right) / 2) * scale,
-    height / 2 + camera.y - (y - (bottom + top) / 2) * scale,
-  ];
+function aim(width, height, [left, bottom, right, top], followed) {
+  const whole = Math.min((width - 16) / (right - left || 1), (height - 16) / (top - bottom || 1));
+  if (followed) {
+    const size = followed[0] === "box" ? followed[2] : 2 * followed[2];
+    if (camera.mustZoom && size > 0) camera.zoom = Math.max(camera.zoom, FOLLOWED_PIXELS / (size * whole));
+    Object.assign(camera, { centre: followed[1], mustZoom: false });
+  }
+  const scale = camera.zoom * whole,
+    centre = camera.centre ?? [(left + right) / 2, (bottom + top) / 2];
+  Object.assign(shown, { scale, centre });
+  return { scale, place: ([x, y]) => [width / 2 + (x - centre[0]) * scale, height / 2 - (y - centre[1]) * scale] };
+}
 
-  const moving = paths.map((path) => [path, shapesAt(store.series("scene", path), time)]);
-  const still = paths.map((path) => [path, sceneryOf(path)?.shapes ?? []]);
-  const tints = new Map(
-    moving.flatMap(([, shapes]) =>
-      shapes.filter(([kind]) => kind === "tint").map(([, name, colour]) => [name, colour]),
-    ),
-  );
-  const places = new Map(),
-    legend = new Map();
-  pen.lineJoin = "round";
+/** Paints the scenery and then the moving parts. Returns the legend's colours by their meaning. */
+function paintShapes(pen, lens, still, moving) {
+  const ofKind = (layer, kind) => layer.flatMap(([, shapes]) => shapes.filter((shape) => shape[0] === kind));
+  const tints = new Map(ofKind(moving, "tint").map(([, name, colour]) => [name, colour]));
+  shown.places = new Map();
   for (const layer of [still, moving]) {
     for (const [path, shapes] of layer) {
       for (const shape of shapes) {
         const [kind, ...fields] = shape,
           name = nameOf(shape);
-        PAINTERS[kind]?.(pen, { place, scale }, layer === still ? tints.get(name) : null, ...fields);
-        if (kind === "legend") legend.set(String(fields[1]), fields[0]);
-        const centre =
-          name && kind !== "label" && (hasCentre(shape) ? shape[1] : shape[1][shape[1].length >> 1]);
-        if (centre) places.set(name === "." ? path : path === "/" ? name : `${path}/${name}`, place(centre));
+        PAINTERS[kind]?.(pen, lens, layer === still ? tints.get(name) : null, ...fields);
+        const centre = name && kind !== "label" && (hasCentre(shape) ? shape[1] : shape[1][shape[1].length >> 1]);
+        if (centre) shown.places.set(name === "." ? path : path === "/" ? name : `${path}/${name}`, lens.place(centre));
       }
     }
   }
-  drawMessages(pen, places, time);
-  camera.named = places;
-  const drawnAt = Math.max(...paths.map((path) => lastAt(store.series("scene", path), time)?.time ?? -1));
-  find("#scene .note").hidden = drawnAt < 0 || time - drawnAt <= LONGEST_GLIDE_S;
-  say(find("#scene .note"), `as of ${duration(drawnAt)}`);
-  refill(find("#scene .legend"), [[...legend].join()], () =>
-    [...legend].map(([text, colour]) => make("span", swatch(colour), text)),
+  return new Map(ofKind([...still, ...moving], "legend").map(([, colour, text]) => [String(text), colour]));
+}
+
+function outlinesOf(layers, time) {
+  const members = new Map(store.layoutAt(reader.time).members.map((member) => [member.path, member]));
+  return layers.flatMap(([path, shapes]) =>
+    shapes
+      .filter(([kind, points]) => kind === "outline" && points.length)
+      .map(([, points]) => {
+        const member = members.get(path),
+          mode = member.resolutions ? store.modeAt(member, time) : [];
+        return { member, points, mode, colour: mode.length ? store.colourOf(mode.at(-1)) : FAINT };
+      }),
   );
+}
+
+function drawScene() {
+  const byNetwork = pictures(),
+    select = find("#scene select");
+  if (!byNetwork.size) return arrange(0);
+  if (!byNetwork.has(camera.network)) camera.network = [...byNetwork.keys()][0];
+  select.hidden = byNetwork.size < 2;
+  offer(select, [...byNetwork.keys()], camera.network, String);
+
+  const paths = byNetwork.get(camera.network),
+    time = sceneTime(paths);
+  const bounds = boundsOf(paths.flatMap((path) => [...store.list("scenery", path), ...store.list("scene", path)]));
+  arrange((bounds[2] - bounds[0] || 1) / (bounds[3] - bounds[1] || 1));
+  const sceneryOf = (path) => lastAt(store.list("scenery", path), time) ?? store.list("scenery", path)[0];
+  const still = paths.map((path) => [path, sceneryOf(path)?.shapes ?? []]),
+    moving = paths.map((path) => [path, shapesAt(store.list("scene", path), time)]);
+  // A vehicle keeps its name as it passes from one entity to the next.
+  shown.movers = new Map(
+    moving.flatMap(([path, shapes]) =>
+      shapes
+        .filter((shape) => ["box", "circle"].includes(shape[0]) && nameOf(shape))
+        .map((shape) => [nameOf(shape) === "." ? path : String(nameOf(shape)), shape]),
+    ),
+  );
+
+  const [pen, width, height] = blank(find("#scene canvas")),
+    followed = shown.movers.get(camera.followed);
+  const lens = Object.assign(shown, aim(width, height, bounds, followed)),
+    chosen = reader.member;
+  pen.lineJoin = "round";
+  shown.outlines = outlinesOf([...still, ...moving], reader.time);
+  for (const { member, points, colour } of shown.outlines) paintOutline(pen, lens.place, points, colour, member === chosen);
+  const legend = paintShapes(pen, lens, still, moving);
+  camera.hasMessages = drawMessages(pen, shown.places, time) || camera.hasMessages;
+  for (const { member, points, mode, colour } of shown.outlines.length <= MOST_TAGS ? shown.outlines : []) {
+    const middle = [0, 1].map((axis) => points.reduce((sum, point) => sum + point[axis], 0) / points.length);
+    paintTag(pen, lens.place(middle), [lastName(member.path), modeName(mode)].filter(Boolean).join(" · "), colour);
+  }
+  if (followed) {
+    withProperties(pen, { strokeStyle: FOLLOWED_COLOUR, lineWidth: 2 }).beginPath();
+    pen.arc(...lens.place(followed[1]), FOLLOWED_PIXELS, 0, 2 * Math.PI);
+    pen.stroke();
+  }
+  drawSceneWords(legend, paths, time);
+}
+
+function drawSceneWords(legend, paths, time) {
+  const modes = new Set(shown.outlines.flatMap(({ member }) => member.resolutions ?? []));
+  const rings = [...modes].map((name) => [`runs as ${name}`, store.colourOf(name)]);
+  if (camera.followed) rings.push([`following ${camera.followed}`, FOLLOWED_COLOUR]);
+  if (camera.hasMessages) legend.set("message", MESSAGE_COLOUR);
+  refill(find("#scene .legend"), [[...legend, ...rings].join()], () => [
+    ...[...legend].map(([text, colour]) => make("span", swatch(colour), text)),
+    ...rings.map(([text, colour]) => make("span", swatch(colour, "ring"), text)),
+  ]);
+  const drawnAt = Math.max(...paths.map((path) => lastAt(store.list("scene", path), time)?.time ?? -1));
+  const notes = [
+    drawnAt >= 0 && time - drawnAt > LONGEST_GLIDE_S && `as of ${moment(drawnAt)}`,
+    camera.followed && !shown.movers.has(camera.followed) && `${camera.followed} is not drawn at this time`,
+  ];
+  say(find("#scene .note"), notes.filter(Boolean).join("; "));
+}
+
+function follow(name) {
+  find("#scene input").value = name;
+  redrawScene(Object.assign(camera, { followed: name, mustZoom: true }));
+}
+
+/** Of pairs of a name and a point on the canvas, the name that is under the pointer. */
+function nameNear(named, x, y) {
+  const distances = [...named].map(([name, point]) => [Math.hypot(point[0] - x, point[1] - y), name]);
+  return distances.reduce((nearest, one) => (one[0] <= nearest[0] ? one : nearest), [POINTER_REACH, ""])[1];
+}
+
+function pick(x, y) {
+  const mover = nameNear([...shown.movers].map(([name, shape]) => [name, shown.place(shape[1])]), x, y);
+  const outline = shown.outlines.find(({ points }) => isInside([x, y], points.map(shown.place)));
+  if (mover) follow(mover);
+  else if (outline) reader.choose({ chosenPath: outline.member.path });
 }
 
 function wireScene() {
   const canvas = find("#scene canvas");
+  const pan = (x, y) => (camera.centre = [shown.centre[0] + x / shown.scale, shown.centre[1] - y / shown.scale]);
   const zoom = (factor, x = 0, y = 0) => {
-    const moved = {
-      zoom: camera.zoom * factor,
-      x: x + (camera.x - x) * factor,
-      y: y + (camera.y - y) * factor,
-    };
-    redrawScene(Object.assign(camera, factor ? moved : { zoom: 1, x: 0, y: 0 }));
+    shown.centre = pan(x - x / factor, y - y / factor);
+    shown.scale *= factor;
+    redrawScene((camera.zoom *= factor));
   };
-  for (const button of document.querySelectorAll("[data-zoom]"))
-    button.onclick = () => zoom(Number(button.dataset.zoom));
-  find("#scene select").onchange = ({ target }) => zoom(0, (camera.network = target.value));
-  canvas.onwheel = (event) => {
-    if (!event.ctrlKey) return; // a plain wheel scrolls the page
-    event.preventDefault();
-    zoom(
-      Math.exp(-event.deltaY / 300),
-      event.offsetX - canvas.clientWidth / 2,
-      event.offsetY - canvas.clientHeight / 2,
-    );
+  const fit = () => {
+    follow("");
+    Object.assign(camera, { zoom: 1, centre: null });
   };
-  canvas.onpointermove = ({ buttons, movementX, movementY }) => {
-    if (buttons) redrawScene(Object.assign(camera, { x: camera.x + movementX, y: camera.y + movementY }));
-  };
-  explain(canvas, (x, y) => {
-    const distances = [...camera.named].map(([name, point]) => [
-      Math.hypot(point[0] - x, point[1] - y),
-      name,
-    ]);
-    return distances.reduce((nearest, one) => (one[0] <= nearest[0] ? one : nearest), [12, ""])[1];
+  find("#closer").onclick = () => zoom(1.5);
+  find("#further").onclick = () => zoom(1 / 1.5);
+  find("#fit").onclick = fit;
+  find("#scene select").onchange = ({ target }) => fit((camera.network = target.value));
+  withProperties(find("#scene input"), {
+    oninput: ({ target }) => redrawScene(Object.assign(camera, { followed: target.value.trim(), mustZoom: true })),
+    onfocus: () =>
+      find("#movers").replaceChildren(...[...shown.movers.keys()].slice(0, MOST_SUGGESTIONS).map((name) => new Option(name))),
   });
+  canvas.onwheel = (event) => {
+    event.preventDefault();
+    zoom(Math.exp(-event.deltaY / 400), event.offsetX - canvas.clientWidth / 2, event.offsetY - canvas.clientHeight / 2);
+  };
+  let dragged = 0;
+  canvas.onpointerdown = () => (dragged = 0);
+  canvas.onpointermove = ({ buttons, movementX, movementY }) => {
+    if (!buttons || (dragged += Math.hypot(movementX, movementY)) < 4) return;
+    follow("");
+    shown.centre = pan(-movementX, -movementY);
+  };
+  canvas.onclick = ({ offsetX, offsetY }) => dragged < 4 && pick(offsetX, offsetY);
+  explain(canvas, (x, y) => nameNear(shown.places, x, y));
 }

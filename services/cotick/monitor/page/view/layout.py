@@ -9,6 +9,7 @@ from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.model.topology import End
+from cotick.monitor.page.view.descriptions import described
 from cotick.values import recorded
 from cotick_protocol.time import to_seconds
 
@@ -32,9 +33,11 @@ def layout_of(root: Node, mode_of: Callable[[Node], tuple[str, ...]]) -> tuple[l
     found = list(islice(outer_nodes(root), MAX_MEMBERS + 1))
     nodes = [node for node in found[:MAX_MEMBERS] if node.depth <= _MAX_DEPTH]
     connections = list(islice(_connections(nodes), _MAX_CONNECTIONS + 1))
+    kinds: list[type] = [type(node.model) for node in nodes]
     return nodes, {
         "members": [_member(node, mode_of) for node in nodes],
         "connections": connections[:_MAX_CONNECTIONS],
+        "models": {kind.__name__: described(kind) for kind in kinds},
         "complete": len(nodes) == len(found) and len(connections) <= _MAX_CONNECTIONS,
     }
 
