@@ -2,6 +2,8 @@
 
 import itertools
 import random
+import subprocess
+import sys
 from random import uniform
 
 import numpy as np
@@ -188,3 +190,20 @@ class ImpureThroughAHelper(Ticking):
 def test_an_impure_output_is_found_in_a_later_instance(kind):
     with pytest.raises(RunError, match=r"^b failed .*output changes self\."):
         simulate(net(a=kind, b=kind), 800)
+
+
+OWN_GENERATOR = """
+import numpy as np
+from cotick import Atomic, run
+
+class Drawing(Atomic):
+    def start(self):
+        self.hold(float(np.sqrt(self.rng.random())))
+
+run(Drawing())
+"""
+
+
+def test_loading_numpys_generators_during_the_run_is_no_draw(tmp_path):
+    (script := tmp_path / "drawing.py").write_text(OWN_GENERATOR)
+    subprocess.run([sys.executable, script], check=True)

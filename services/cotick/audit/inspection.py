@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from typing import Any, Final
 
 from cotick.audit.interception import as_written, drained, is_pure
@@ -78,14 +77,13 @@ class RunInspection:
         self._name = type(model).__name__
         self._code: ModelCode = code_of(type(model))  # type: ignore[arg-type]
         self._before = shared_values(self._code, StateSnapshot(_MOST_VALUES_IN_A_RUN))
-        for module in self._code.streams():  # numpy loads its own on first use, which would look like a draw
-            import_module(module)
+        self._named = self._code.streams()  # first, since it may load numpy's, which would look like a draw
         self._streams = global_streams()
 
     def check(self, wrappers: Sequence[ModelCode]) -> None:
         """What a model that wraps something can reach is its own to look after."""
         for name, position in global_streams().items():
-            has_drawn = position != self._streams[name] and name in self._code.streams()
+            has_drawn = position != self._streams[name] and name in self._named
             if has_drawn and not any(name in code.streams() for code in wrappers):
                 raise ModelError(f"{self._name} has used the global stream of `{name}`, {SHARED_STREAM}")
         excused = {place for code in wrappers for place in code.shared()}

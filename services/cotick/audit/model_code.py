@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, cached_property
+from importlib import import_module
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any, Final, NamedTuple
 
@@ -217,8 +218,8 @@ def _streams_named(function: FunctionType, names: frozenset[str]) -> set[str]:
     values = [function.__globals__[name] for name in names & function.__globals__.keys()]
     modules = {value.__name__ for value in values if isinstance(value, ModuleType)}
     modules |= {"numpy.random"} if "numpy" in modules and "random" in names else set()
-    for module in modules & {"random", "numpy.random"} & sys.modules.keys():
-        values += [vars(sys.modules[module]).get(name) for name in names]
+    for module in modules & {"random", "numpy.random"}:
+        values += [vars(import_module(module)).get(name) for name in names]
     return {stream for value in values if (stream := _stream_of(_owner_of(value)))}
 
 
