@@ -13,13 +13,13 @@ from typing import Any, Final, TypeAlias
 
 from cotick.errors import ModelError
 from cotick.values.codec import SCALARS, too_deep
-from cotick.values.copying import check_newest, immutable_size, weight
+from cotick.values.copying import are_scalars, check_newest, immutable_size, weight
 
 # By field: the immutable value that it last had, or else the number of transitions until it is checked whole.
 Checked: TypeAlias = dict[str, Any]
 
 _SMALL_ITEMS: Final = 100
-_NEWEST_ITEMS: Final = 8
+_NEWEST_ITEMS: Final = 4
 _BUILT_IN: Final = SCALARS | {tuple, list, dict, set}
 
 
@@ -56,9 +56,11 @@ def _is_simple(value: Any) -> bool:
     """The garbage collector lists a whole level of containers' items in one call."""
     if type(value) not in _BUILT_IN:
         return False
+    if not value:
+        return True
     level, room = get_referents(value), _SMALL_ITEMS
     while (room := room - len(level)) >= 0:
-        if SCALARS.issuperset(map(type, level)):
+        if are_scalars(map(type, level)):
             return True
         if not _BUILT_IN.issuperset(map(type, level)):
             break

@@ -6,7 +6,7 @@ from dataclasses import is_dataclass
 from enum import Enum
 from itertools import chain, islice
 from math import inf
-from operator import is_
+from operator import attrgetter, is_
 from typing import Any, Final
 
 from pydantic import BaseModel
@@ -154,19 +154,27 @@ def _parts(value: Any) -> Sequence[Any]:
 
 def check_newest(value: Any, count: int) -> None:
     """Raises ModelError if an item at an end of a collection cannot be kept. Further in, it tries fewer."""
-    codec = codecs[type(value)]
-    parts: Iterable[Any] = ()
-    if type(value) in registered:  # what it holds need not be what it is kept as
-        return
-    if isinstance(value, dict):
-        parts = chain.from_iterable(islice(reversed(value.items()), count))
-    elif isinstance(value, list | tuple | deque):
-        parts = chain(islice(value, len(value) > count), islice(reversed(value), count))
-    elif is_dataclass(value) or isinstance(value, BaseModel):
-        parts = codec.split(value)[1]
-    for part in parts:
-        if type(part) not in SCALARS:
-            check_newest(part, max(count // 2, 1))
+    for part in _ends[type(value)](value, count):
+        if type(part) not in SCALARS and id(part) not in _long_tuples:
+            check_newest(part, count // 2 or 1)
+
+
+def _ends_of(kind: Any) -> Callable[[Any, int], Iterable[Any]]:
+    split = codecs[kind].split
+    if len(names := plain_fields(kind)) > 1:
+        read = attrgetter(*names)
+        return lambda record, _: read(record)
+    if kind not in registered:  # what that holds need not be what it is kept as
+        if is_dataclass(kind) or issubclass(kind, BaseModel):
+            return lambda record, _: split(record)[1]
+        if issubclass(kind, dict):
+            return lambda mapping, count: chain.from_iterable(islice(reversed(mapping.items()), count))
+        if issubclass(kind, list | tuple | deque):
+            return lambda row, count: (row[0], *islice(reversed(row), count)) if len(row) > count else row
+    return lambda value, _: ()
+
+
+_ends: Final = PerClass(_ends_of)
 
 
 def class_names(value: Any) -> Any:
