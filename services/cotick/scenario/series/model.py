@@ -46,8 +46,15 @@ class TimeSeries(FileModel):
     def _table(self) -> SeriesFile:
         headings = (self.time_column,) if isinstance(self.time_column, str) else tuple(self.time_column)
         options = Options(
-            *(tuple(self.columns.items()), tuple(self.types.items()), headings, self.time_format),
-            *(self.time_unit, self.date_order, self.zone, self.decimal, tuple(self.missing)),
+            columns=tuple(self.columns.items()),
+            types=tuple(self.types.items()),
+            time_column=headings,
+            time_format=self.time_format,
+            time_unit=self.time_unit,
+            date_order=self.date_order,
+            zone=self.zone,
+            decimal=self.decimal,
+            missing=tuple(self.missing),
         )
         return series_file(TextFile.at(self.location), options)
 
