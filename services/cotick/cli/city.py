@@ -4,6 +4,7 @@ import contextlib
 import csv
 import os
 import sys
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -23,7 +24,7 @@ def sumo(
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier import there.")] = False,
 ) -> None:
     """Cut a SUMO city into districts, each of which runs as queues or in SUMO."""
-    from cotick.library.city.importing import import_sumo, is_imported
+    from cotick.library.city.importing import import_sumo, is_imported, teach
     from cotick.scenario.source import Where, existing_file
 
     existing_file(file, Where("FILE", None))
@@ -40,14 +41,27 @@ def sumo(
         raise InputError(f"cannot write {out}: {error.strerror}") from None
     for note in notes:
         print(f"note: {note}", file=sys.stderr)
-    print(*lines, f"wrote {out}; run it with: cotick run {out} --in-process", sep="\n")
+    print(*lines, sep="\n", flush=True)
+    if report := teach(file, out):
+        print(report)
+    print(f"wrote {out}; run it with: cotick run {out} --in-process")
 
 
-def trips(folder: o.Folder) -> None:
-    """Print the trips of a city's run as CSV, in the order of arrival."""
+class TripFormat(StrEnum):
+    csv = "csv"
+    tripinfo = "tripinfo"
+
+
+def trips(
+    folder: o.Folder,
+    form: Annotated[
+        TripFormat, typer.Option("--format", help="CSV, or SUMO's tripinfo XML.")
+    ] = TripFormat.csv,
+) -> None:
+    """Print the trips of a city's run, in the order of arrival."""
     from dataclasses import fields
 
-    from cotick.library.city import Trip
+    from cotick.library.city.trips import Trip, tripinfo
     from cotick.runs.damage import check_files
     from cotick.runs.folder import RunFolder
     from cotick.runs.record import csv_cell, read_records
@@ -56,15 +70,22 @@ def trips(folder: o.Folder) -> None:
     if not stored.read_manifest().record:
         raise InputError(f"the run in {folder} kept no record (--record none), and so no trips")
     check_files(stored)
-    columns = [field.name for field in fields(Trip)]
+    names = [field.name for field in fields(Trip)]
+    columns = names[: names.index("duration_s") + 1]
     values = (record["value"] for record in read_records(stored.record_file) if record.get("port") == "trips")
-    rows = [value for value in values if isinstance(value, dict) and list(value) == columns]
+    rows = [value for value in values if isinstance(value, dict) and list(value) in (columns, names)]
+    rows.sort(key=lambda row: row["arrival_s"])
     if not rows:
         print(f"no trip has ended in {folder}; is it the run of a city?", file=sys.stderr)
+    elif form is TripFormat.tripinfo and list(rows[0]) != names:
+        raise InputError(
+            f"the record in {folder} is from cotick 0.1, and lacks what tripinfo needs; run it again"
+        )
     with (
         contextlib.suppress(BrokenPipeError),
         open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as out,
     ):
-        writer = csv.writer(out)
-        writer.writerow(columns)
-        writer.writerows([csv_cell(row[column]) for column in columns] for row in rows)
+        if form is TripFormat.tripinfo:
+            out.writelines(tripinfo(Trip(**row) for row in rows))
+        else:
+            csv.writer(out).writerows([columns, *([csv_cell(row[name]) for name in columns] for row in rows)])

@@ -10,7 +10,7 @@ _EXTRA_WITH: Final = {
     "matplotlib": "plot",
     "fmpy": "fmi",
     "simpy": "simpy",
-    **dict.fromkeys(("sumo", "sumolib", "libsumo"), "sumo"),
+    **dict.fromkeys(("sumo", "sumolib", "libsumo", "scipy", "platformdirs"), "sumo"),
     **dict.fromkeys(("pyproj", "pycrate_asn1rt", "pycrate_asn1dir"), "v2x"),
     **dict.fromkeys(("dpkt", "gpxpy", "pcapng"), "v2x"),
 }

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -18,10 +19,14 @@ from tests.library.city.towns import crossing_flows, grid, write
 
 def test_import_run_and_export(tmp_path):
     (files := tmp_path / "project/my: files").mkdir(parents=True)
-    formula = '<trip id="=1+1" depart="3.5" from="left0A0" to="A0B0"/><person id="p" depart="9"/>'
-    file = write(files, grid(), crossing_flows(120, 60) + formula)
+    formula = '<trip id="=1+1" depart="3.5" from="left0A0" to="A0B0"/>'
+    file = write(files, grid(), crossing_flows(120, 60) + formula, '<edgeData id="e" file="e.xml"/>')
     command = "import", "sumo", file, "--districts", 3, "--out", "project/city.yaml"
-    assert "<person> is not simulated" in cotick(*command, cwd=tmp_path).stderr
+    done = cotick(*command, cwd=tmp_path)
+    assert (
+        "output of detectors and probes is not written" in done.stderr and "differ from SUMO's" in done.stdout
+    )
+    assert (tmp_path / "project/town.lessons.json").exists()
 
     moved = shutil.move(tmp_path / "project", tmp_path / "moved") / "city.yaml"
     assert {"town.net.xml", "town.rou.xml"} < {file.name for file in load_scenario(str(moved)).files}
@@ -31,6 +36,16 @@ def test_import_run_and_export(tmp_path):
     rows = {row["id"]: row for row in csv.DictReader(cotick("trips", tmp_path / "run").stdout.splitlines())}
     assert sum(float(row["duration_s"]) for row in rows.values()) / 25 == result.properties["mean_duration_s"]
     assert (rows["'=1+1"]["depart_s"], rows["'=1+1"]["depart_delay_s"]) == ("4", "0.5")
+
+    ours = ElementTree.fromstring(cotick("trips", tmp_path / "run", "--format", "tripinfo").stdout)
+    sumos = towns.plain_sumo(
+        shutil.copytree(moved.parent / "my: files", tmp_path / "plain") / "town.sumocfg", "--junction-taz"
+    )
+    assert [trip.get("id") for trip in ours] == [name.lstrip("'") for name in rows]
+    assert all(list(trip.attrib) == list(sumos[trip.get("id")]) for trip in ours)
+    for name, within in (("routeLength", 0.02), ("timeLoss", 0.3), ("waitingTime", 0.3)):
+        wanted = sum(float(trip[name]) for trip in sumos.values())
+        assert sum(float(trip.get(name)) for trip in ours) == pytest.approx(wanted, rel=within), name
 
 
 @pytest.mark.soak
@@ -48,7 +63,9 @@ def test_import_keeps_an_edited_scenario(tmp_path):
 def hybrid(folder):
     switches = [(at, 1, ("sumo", "queues")[turn % 2]) for turn, at in enumerate(range(30, 600, 60))]
     file = write(folder, grid(), crossing_flows(300, 600))
-    return towns.scenario(folder / "town.yaml", file.name, [(0, 0, "sumo"), *switches], districts=4)
+    return towns.scenario(
+        folder / "town.yaml", file.name, [(0, 0, "sumo"), *switches], districts=4, self_taught=True
+    )
 
 
 @pytest.mark.soak

@@ -1,16 +1,18 @@
 """Districts in SUMO: borders, the switch, teaching, and where the detail goes."""
 
+from contextlib import closing
+from itertools import permutations
 from statistics import fmean
 
 import pytest
 
 import cotick
 from cotick.library.city import Lessons
+from cotick.library.city.coarse.calibration import Calibration
 from cotick.library.city.coarse.queues import QueueModel
-from cotick.library.city.coarse.state import Traffic
-from cotick.library.city.engine import Handover, Place
+from cotick.library.city.engine import Place, Request
 from cotick.library.city.fine.process import SumoProcess
-from cotick.library.city.plan import Share, SumoConfiguration
+from cotick.library.city.plan import plan_of
 from tests.library.city import towns
 from tests.library.city.towns import avenue, crossing_flows, grid, program, run, state_at, trips, write
 
@@ -26,8 +28,14 @@ def modes(result):
     return [(record["source"], *record["new"]) for record in result.trace("resolution")]
 
 
-@pytest.mark.parametrize("downstream", ["queues", "sumo"])
-@pytest.mark.parametrize("upstream", ["queues", "sumo"])
+@pytest.mark.parametrize(
+    ("upstream", "downstream"),
+    [
+        ("queues", "queues"),
+        ("sumo", "sumo"),
+        *(pytest.param(*pair, marks=pytest.mark.soak) for pair in permutations(("queues", "sumo"))),
+    ],
+)
 def test_a_queue_spills_back_over_a_border(upstream, downstream, tmp_path):
     file = write(tmp_path, avenue(), FLOW, program((200, "r"), (900, "G")))
     result = run(file, districts=2, overrides=[f"d0.mode={upstream}", f"d1.mode={downstream}"])
@@ -73,30 +81,28 @@ def test_switching_in_a_jam_loses_nobody_and_causes_no_collision(options, tmp_pa
     assert len(modes(result)) == len(switches) and result.properties["collisions"] == 0
 
 
+@pytest.mark.soak
 def test_a_switch_keeps_each_place_in_the_queue_and_the_signals_phase(tmp_path):
     stop = '<trip id="bus" depart="0" from="DE" to="DE"><stop edge="DE" endPos="90" duration="300"/></trip>'
     file = write(tmp_path, avenue(), FLOW + stop, program((7, "G"), (200, "r"), (30, "G"), offset=3))
-    share = Share(SumoConfiguration(str(file)), districts=1, seed=1, district=0)
-    queues, sumo = QueueModel(share.part(), Traffic(), Lessons()), SumoProcess(share)
-    queues.take_over(0, Handover([Place(number) for number in range(81)], {}))
-    for time_s in range(180):
-        queues.step(time_s, (), {})
+    part = plan_of(file, 1, 1).parts[0]
+    queues = QueueModel(part, Calibration(part, {}))
+    queues.step(Request(0, 180, [Place(number, 0) for number in range(81)]))
     given = queues.hand_over(180)
-    try:
+    with closing(SumoProcess(part)) as sumo:
         sumo.take_over(180, given)
-        census, taken = sumo.census, sumo.hand_over(180)
-    finally:
-        sumo.close()
+        taken = sumo.hand_over(180)
 
     def order(handover):
         places = sorted(handover.places, key=lambda place: (-place.leg, place.lane < 0, -place.position_m))
         return [place.vehicle for place in places if not place.dwelt_s]
 
-    assert census == queues.census and order(taken) == order(given) == [0, *range(2, 81)]
+    assert order(taken) == order(given) == [0, *range(2, 81)]
     assert taken.phases == given.phases == {"D": (1, 170)}
     assert [place.dwelt_s for place in taken.places if place.vehicle == 1] == [172]
 
 
+@pytest.mark.soak
 def test_sumo_teaches_the_queues_and_the_lessons_carry_to_another_run(tmp_path):
     slow = '<vType id="DEFAULT_VEHTYPE" tau="2.2" accel="1.2"/>'
     file = write(tmp_path, avenue(), slow + FLOW, program((30, "G"), (3, "y"), (27, "r")))
@@ -119,11 +125,12 @@ def test_detail_follows_a_chosen_vehicle(tmp_path):
     result = run(write(tmp_path, avenue(""), FLOW), districts=2, follow="f.5")
     assert modes(result) == [("d0", "sumo"), ("d0", "queues"), ("d1", "sumo"), ("d1", "queues")]
     trip, switches = trips(result)["f.5"], result.trace("resolution")
-    assert (switches[0]["time"], switches[-1]["time"]) == (trip["depart_s"], trip["arrival_s"])
+    assert (switches[0]["time"], switches[-1]["time"]) == (trip["depart_s"], trip["arrival_s"] + 1)
     with pytest.raises(cotick.InputError, match=r"town\.yaml:1: .*'f\.555' to follow; did you mean 'f\.55'"):
         run(tmp_path / "town.sumocfg", follow="f.555")
 
 
+@pytest.mark.soak
 def test_detail_follows_a_real_vehicle_by_latitude_and_longitude(tmp_path):
     places = {name: (7 + 0.003 * index, 51) for index, name in enumerate("ABCDE")}
     file = write(tmp_path, towns.network(places, ["AB", "BC", "CD", "DE"], "--proj.utm"), FLOW)

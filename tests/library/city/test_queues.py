@@ -86,6 +86,7 @@ def test_lessons_written_by_hand_are_used_or_refused(tmp_path):
         last_arrival_s("headway,CD_0,5")
 
 
+@pytest.mark.soak
 @pytest.mark.skipif(not towns.COLOGNE.exists(), reason="the real cities are not here")
 def test_cologne_untaught(tmp_path):
     properties = cotick.run(

@@ -10,7 +10,8 @@ import pytest
 
 from cotick import InputError
 from cotick.library.city.plan import plan_of
-from cotick.library.city.reading.vehicle_types import CLASSES
+from cotick.library.city.reading.elements import read_root
+from cotick.library.city.reading.vehicle_types import CLASSES, read_type
 from tests.library.city import towns
 from tests.library.city.towns import avenue, network, plan, program, write
 
@@ -116,7 +117,7 @@ def test_cars_keep_off_sidewalks_and_give_way_as_without_them(tmp_path):
         read = plan(tmp_path, network(places, streets, options), demand)
         ways = {way.number: way.lane.edge.id + way.onto.id for way in read.roads.movements}
         pairs = {(ways[way.number], ways[minor]) for way in read.roads.movements for minor in way.overrules}
-        return pairs, [lane.id for leg in (0, 1) for lane in read.vehicles[0].itinerary.lanes(leg)]
+        return pairs, [lane.id for leg in (0, 1) for lane in read.vehicles[0].itinerary.legs[leg].lanes]
 
     plain, _ = giving_way("")
     assert ("ABBC", "SBBC") in plain and ("SBBC", "ABBC") not in plain
@@ -138,26 +139,24 @@ def test_gzip_includes_and_windows_files_give_the_same_run(tmp_path):
     assert tmp_path / "data/inner.xml.gz" in plan_of(file, 1, 1).files.names
 
 
-def test_what_is_not_honoured_is_named_and_what_is_left_out_is_counted(tmp_path):
+def test_what_is_not_written_is_named_and_what_is_left_out_is_counted(tmp_path):
     demand = """<trip id="early" depart="1" from="AB" to="DE"/>
         <trip id="lost" depart="20" from="DE" to="AB"/>
-        <trip id="taxi" depart="triggered" from="AB" to="DE"/>
-        <trip id="fine" depart="20" from="AB" to="DE"/>
-        <person id="p" depart="20"/><person id="q" depart="20"/><vType id="many" scale="3"/>"""
-    options = '<begin value="10"/><ignore-route-errors value="true"/><step-length value="0.1"/>'
-    file = write(tmp_path, avenue(), demand, '<rerouter id="r" edges="AB"/>', options)
+        <trip id="fine" depart="20" from="AB" to="DE"/>"""
+    options = '<begin value="10"/><ignore-route-errors value="true"/><fcd-output value="fcd.xml"/>'
+    file = write(
+        tmp_path, avenue(), demand, '<inductionLoop id="l" lane="AB_0" pos="9" file="l.xml"/>', options
+    )
     notes = "\n".join(plan_of(file, 1, 1).files.notes)
     for named in (
-        "step-length",
-        "<rerouter>",
-        "a type's scale",
-        "rou.xml:6: <person> is not simulated (2 times)",
+        "own output files",
+        "add.xml:2: the output of detectors",
+        "rou.xml:3: what has no route is left out",
         "begin time",
     ):
         assert named in notes
-    assert "'lost'" in notes and "'taxi'" in notes
     properties = towns.run(file).properties
-    assert (properties["arrived"], properties["left_out"]) == (1, 3)
+    assert (properties["arrived"], properties["left_out"]) == (1, 2)
 
 
 @pytest.mark.parametrize(
@@ -177,7 +176,6 @@ def test_what_is_not_honoured_is_named_and_what_is_left_out_is_counted(tmp_path)
         ('<trip id="t" depart="0" departLane="left" from="AB" to="DE"/>', "departLane"),
         ('<trip id="t" depart="0" departLane="3" from="AB" to="DE"/>', "departLane"),
         ('<trip id="t" type="lorry" depart="0" from="AB" to="DE"/>', "there is no type 'lorry'"),
-        ('<trip id="t" depart="0" fromXY="0,0" to="DE"/>', "duarouter"),
         ('<flow id="f" from="AB" to="DE"/>', "it needs one of number"),
         ('<flow id="f" from="AB" to="DE" end="1e9" period="0.01"/>', "at most 2,000,000 vehicles"),
         ('<trip id="t" depart="1e12" from="AB" to="DE"/>', "over a year after the begin"),
@@ -211,6 +209,7 @@ import json, sys, libsumo
 libsumo.start(["sumo", "-c", sys.argv[1], "--no-warnings"])
 types = libsumo.vehicletype
 asks = types.getLength, types.getMinGap, types.getMaxSpeed, types.getSpeedDeviation
+asks += types.getAccel, types.getDecel
 print(json.dumps({name: [ask(name) for ask in asks] for name in sys.argv[2:]}))
 """
 
@@ -219,9 +218,9 @@ def test_the_defaults_of_each_vehicle_class_are_sumos_own(tmp_path):
     types = "".join(f'<vType id="{name}" vClass="{name}"/>' for name in CLASSES)
     asked = [sys.executable, "-c", ASK_SUMO, write(tmp_path, avenue(), additional=types), *CLASSES]
     sumos = json.loads(subprocess.check_output(asked).splitlines()[-1])
-    for name in ("bicycle", "scooter", "pedestrian", "wheelchair"):  # ours is the lower desiredMaxSpeed
-        assert sumos[name][2] >= CLASSES[name].top_speed_mps - 0.05
-        sumos[name][2] = CLASSES[name].top_speed_mps
-    assert {name: pytest.approx(values, rel=0.005) for name, values in sumos.items()} == {
-        name: list(defaults) for name, defaults in CLASSES.items()
-    }
+    for element in read_root(tmp_path / "town.add.xml").children:
+        ours = read_type(element, None)
+        sizes = ours.length_m, ours.space_m - ours.length_m, ours.top_speed_mps, ours.speed_factor.deviation
+        assert [*sizes, ours.acceleration_mps2, ours.deceleration_mps2] == pytest.approx(
+            sumos[ours.id], rel=0.005
+        )

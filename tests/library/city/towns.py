@@ -34,10 +34,11 @@ def _made(program, options, **files):
         return Path(folder, "made.xml").read_text()
 
 
-def network(places, streets, options="", signals=""):
+def network(places, streets, options="", signals="", kinds=None):
     """`streets` are named by their two junctions, and may have attributes after a blank."""
+    kinds = dict.fromkeys(signals, "traffic_light") | (kinds or {})
     nodes = "".join(
-        f'<node id="{name}" x="{x}" y="{y}" type="{"traffic_light" if name in signals else "priority"}"/>'
+        f'<node id="{name}" x="{x}" y="{y}" type="{kinds.get(name, "priority")}"/>'
         for name, (x, y) in places.items()
     )
     edges = "".join(f'<edge id="{s[:2]}" from="{s[0]}" to="{s[1]}" {s[2:]}/>' for s in streets)
@@ -90,10 +91,10 @@ def plan(*arguments, districts=1, **keywords):
 
 
 def scenario(file, configuration, switches=(), inputs=(), **params):
-    """`switches` are (time, district, mode)."""
+    """`switches` are (time, district, mode). The city is untaught unless asked, since SUMO takes its time."""
     sections = {
         "model": "cotick.library.city:City",
-        "params": {"configuration": str(configuration), "districts": 1, **params},
+        "params": {"configuration": str(configuration), "districts": 1, "self_taught": False, **params},
         "state_period": 10,
         "switches": [{"at": at, "entity": f"d{district}", "mode": mode} for at, district, mode in switches],
         "inputs": list(inputs),

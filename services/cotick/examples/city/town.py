@@ -36,6 +36,10 @@ class Grid(SumoConfiguration):
     def path(self) -> Path:
         return Path(_generated(self).name, self.name)
 
+    @property
+    def lessons_file(self) -> Path:
+        return self.path.with_name("town.lessons.json")
+
 
 @cache
 def _generated(grid: Grid) -> TemporaryDirectory[str]:
@@ -45,6 +49,9 @@ def _generated(grid: Grid) -> TemporaryDirectory[str]:
     signals = "--tls.guess --tls.guess.threshold 50 --tls.cycle.time 60"
     command = [str(sumo_program("netgenerate")), *layout.split(), *signals.split(), "-o", "town.net.xml"]
     subprocess.run(command, cwd=folder.name, check=True, capture_output=True)
+    # Its opening comment has the time of day, and lessons fit only files that are the same.
+    network = Path(folder.name, "town.net.xml")
+    network.write_text(network.read_text().partition("-->")[2])
     flows = [
         f'<flow id="{side}{street}" fromJunction="{side}{street}" toJunction="{OPPOSITE[side]}{street ^ 1}"'
         f' end="{grid.demand_s}" period="exp({grid.cars_per_hour / 3600})"/>'

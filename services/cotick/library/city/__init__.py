@@ -5,6 +5,7 @@ from cotick.library.city.district import District
 from cotick.library.city.lessons import Lessons
 from cotick.library.city.plan import SumoConfiguration
 from cotick.library.city.programs import sumo_program
-from cotick.library.city.state import DistrictState, Trip
+from cotick.library.city.state import DistrictState
+from cotick.library.city.trips import Trip
 
 __all__ = ["City", "District", "DistrictState", "Lessons", "SumoConfiguration", "Trip", "sumo_program"]

@@ -6,8 +6,10 @@ from cotick import Input, ModelError, Network, Switching, Threshold
 from cotick.errors import suggestion
 from cotick.library.city.district import District
 from cotick.library.city.plan import Plan, Share, SumoConfiguration, plan_of
+from cotick.library.city.teaching.keeping import course_of
 from cotick.library.v2x import VehicleState
 
+_STEPS_S: Final = (5, 2, 1)  # each divides the period of the reports for routing
 _WHILE_FOLLOWED: Final = Threshold(field="followed", above=0.5, high="sumo", low="queues")
 
 
@@ -18,7 +20,9 @@ class City(Network):
 
     configuration: Final[SumoConfiguration]
     districts: Final[int] = 4
-    resolution: Final[Literal["queues", "sumo"]] = "queues"  # that every district starts in
+    # What every district starts in. By default `queues`, unless teaching leaves them too far from SUMO.
+    resolution: Final[Literal["queues", "sumo"] | None] = None
+    self_taught: Final[bool] = True
     follow: Final[str] = ""  # vehicles' ids, with blanks between them
     follow_tracked: Final[bool] = False  # the real vehicles whose states come in on `tracked`
     radius_m: Final[float] = 50.0  # a real vehicle is in each district that has a street this near
@@ -35,14 +39,21 @@ class City(Network):
         followed, self.left_out = self._followed(plan), plan.left_out
         if self.follow_tracked:
             plan.roads.point_of(0, 0)  # refuses a network that is nowhere
+        resolution, follows = self._first_resolution(plan), bool(followed or self.follow_tracked)
+        switching = self.switching or (_WHILE_FOLLOWED if follows else None)
+        # Steps end on the samples. Detail that follows a vehicle must not come late.
+        step_s = 1 if follows else next(span_s for span_s in _STEPS_S if self.period % span_s == 0)
         districts = [
             District(
                 share=Share(self.configuration, self.districts, seed, part.number),
-                mode=(self.resolution,),
-                switching=self.switching or (_WHILE_FOLLOWED if followed or self.follow_tracked else None),
+                mode=("sumo" if part.stays_in_sumo else resolution,),
+                switching=None if part.stays_in_sumo else switching,
                 followed=followed,
                 radius_m=self.radius_m,
                 sample_period_s=int(self.period),
+                longest_step_s=step_s,
+                self_taught=self.self_taught,
+                stays_in_sumo=part.stays_in_sumo,
             )
             for part in plan.parts
         ]
@@ -51,8 +62,8 @@ class City(Network):
         for part, district in zip(plan.parts, districts, strict=True):
             self.connect(self.tracked, district.tracked)
             self.connect(district.measured, district.taught)
-            for neighbour in part.neighbours:
-                self.connect(district.border_out, districts[neighbour].border_in)
+            for listener in part.listeners:
+                self.connect(district.border_out, districts[listener].border_in)
 
     def measure(self) -> dict[str, Any]:
         states = [district.public for district in self.members_of(District)]
@@ -68,8 +79,14 @@ class City(Network):
             "left_out": self.left_out,
         }
 
+    def _first_resolution(self, plan: Plan) -> str:
+        if self.resolution == "sumo" or not self.self_taught:
+            return self.resolution or "queues"
+        course = course_of(plan.files, self.configuration.lessons_file)
+        return self.resolution or ("sumo" if course.has_failed else "queues")
+
     def _followed(self, plan: Plan) -> tuple[int, ...]:
-        names = self.follow.split()
+        names = [] if plan.files.is_whole_sumo else self.follow.split()
         for name in names:
             if name not in plan.numbers:
                 raise ModelError(f"there is no vehicle {name!r} to follow; {suggestion(name, plan.numbers)}")

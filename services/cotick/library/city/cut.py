@@ -1,18 +1,18 @@
 """Cuts a city into districts of about equal traffic.
 
 An edge belongs to the district of the junction at its end, so a queue and its signal are never
-apart. Junctions stay together if they share a signal, a roundabout, or an edge too short for a border.
+apart. Junctions stay together if they share a signal, a roundabout, a railway, or an edge too short for
+a border.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from statistics import fmean
 from typing import NamedTuple
 
 from cotick import InputError
 from cotick.library.city.engine import HORIZON_M
-from cotick.library.city.reading.demand import Order
+from cotick.library.city.reading.files import Files
 from cotick.library.city.reading.roads import Edge, Roads
 from cotick.scene import Point
 
@@ -23,43 +23,32 @@ class _Block(NamedTuple):
     junctions: list[str]
 
 
-def cut(roads: Roads, orders: Iterable[Order], districts: int) -> list[int]:
-    """The district of each edge, by its number. It does not depend on the seed."""
-    blocks = _blocks(roads, _traffic(orders))
-    if not 1 <= districts <= len(blocks):
+def cut(files: Files, districts: int) -> list[int]:
+    """The district of each edge, by its number. It does not depend on the seed.
+
+    There are fewer districts than were asked for if what must stay together in SUMO leaves no more.
+    """
+    roads = files.roads
+    if files.is_whole_sumo and districts >= 1:
+        return [0] * len(roads.edges)
+    blocks = _blocks(files)
+    if districts < 1 or (districts > len(blocks) and not files.sumo_areas):
         raise InputError(f"this network can be cut into 1 to {len(blocks)} districts, not {districts}")
     district_of = {
         junction: district
-        for district, part in enumerate(_bisect(blocks, districts))
+        for district, part in enumerate(_bisect(blocks, min(districts, len(blocks))))
         for block in part
         for junction in block.junctions
     }
-    return [district_of[edge.end] for edge in roads.edges.values()]
+    return [district_of[edge.end] for edge in roads.edges]
 
 
-def _traffic(orders: Iterable[Order]) -> dict[Edge, float]:
-    """Vehicle-metres."""
-    uses: dict[tuple[Edge, ...], float] = defaultdict(float)
-    for order in orders:
-        ways = next(iter(order.itineraries.values()))
-        for way, weight in zip(*ways, strict=True):
-            uses[way.edges] += order.departures.expected * weight / sum(ways.weights)
-    traffic: dict[Edge, float] = defaultdict(float)
-    for edges, vehicles in uses.items():
-        for edge in edges:
-            traffic[edge] += vehicles * edge.length_m
-    return traffic
-
-
-def _blocks(roads: Roads, traffic: dict[Edge, float]) -> list[_Block]:
-    edges = roads.edges.values()
+def _blocks(files: Files) -> list[_Block]:
+    roads, edges = files.roads, files.roads.edges
     groups = {junction: [junction] for edge in edges for junction in (edge.start, edge.end)}
     pairs = [(edge.start, edge.end) for edge in edges if not _can_be_border(edge)]
-    of_signal: dict[str, str] = {}
-    for movement in roads.movements:
-        if movement.signal:
-            junction = movement.onto.start
-            pairs.append((junction, of_signal.setdefault(movement.signal, junction)))
+    for together in (*files.index.signals.values(), *files.sumo_areas):
+        pairs += pairwise(junction for junction in together if junction in groups)
     for pair in pairs:
         smaller, larger = sorted((groups[junction] for junction in pair), key=len)
         if smaller is not larger:
@@ -67,7 +56,7 @@ def _blocks(roads: Roads, traffic: dict[Edge, float]) -> list[_Block]:
             groups |= dict.fromkeys(smaller, larger)
     loads: dict[str, float] = defaultdict(float)
     for edge in edges:
-        loads[groups[edge.end][0]] += traffic[edge] + 1  # empty roads count a little
+        loads[groups[edge.end][0]] += files.traffic[edge.number] + 1  # empty roads count a little
     return [_Block(_centre(roads, groups[first]), load, groups[first]) for first, load in loads.items()]
 
 

@@ -12,13 +12,14 @@ from cotick.library.city.ledger import Ledger
 from cotick.library.city.lessons import Lesson, Lessons
 from cotick.library.city.plan import Share
 from cotick.library.city.resolutions import Queues, Sumo
-from cotick.library.city.state import Border, DistrictState, Trip
+from cotick.library.city.state import Border, DistrictState
+from cotick.library.city.trips import Trip
 from cotick.library.v2x import VehicleState
 from cotick.scene import Drawable, Shape
 
 
 class District(Entity[DistrictState], Drawable):
-    """Its rules are the lessons that SUMO has taught it."""
+    """Its rules are the lessons that SUMO has taught it in this run."""
 
     # The modes come near on totals, but not on which vehicle is where at one moment.
     stray_limits = {
@@ -32,6 +33,8 @@ class District(Entity[DistrictState], Drawable):
         "border_out": 1.4,
     }
 
+    listens = False
+
     border_in = Input[Border]()
     tracked = Input[VehicleState]()
     taught = Input[tuple[Lesson, ...]]()
@@ -43,13 +46,26 @@ class District(Entity[DistrictState], Drawable):
     followed: Final[tuple[int, ...]] = ()
     radius_m: Final[float] = 50.0
     sample_period_s: Final[int] = 1
+    longest_step_s: Final[int] = 1  # of its queues
+    self_taught: Final[bool] = True
+    stays_in_sumo: Final[bool] = False  # it has something that the queues cannot model
     ledger: Ledger = field(default_factory=Ledger)
 
     # Both claim the vehicles, so they cannot run together.
     @resolution(owns="driving")
-    def queues(self) -> Queues:
-        latest = *self.ledger.just_told, *self.ledger.lessons
-        return Queues(**self._common(), lessons=Lessons.among(self.rules).and_also(latest))
+    def queues(self) -> Queues | Sumo:
+        if self.stays_in_sumo:
+            return Sumo(**self._common()).using(self._process)
+        ledger = self.ledger
+        lessons = Lessons.among(self.rules)
+        if latest := ledger.just_told + (ledger.step.lessons if ledger.step else ()):
+            lessons = lessons.and_also(latest)
+        return Queues(
+            **self._common(),
+            longest_step_s=self.longest_step_s,
+            self_taught=self.self_taught,
+            lessons=lessons,
+        )
 
     @resolution(owns="driving")
     def sumo(self) -> Sumo:
@@ -60,7 +76,7 @@ class District(Entity[DistrictState], Drawable):
         return {name: getattr(self, name) for name in names}
 
     def start(self) -> None:
-        self._process = SumoProcess(self.share)  # it starts when it is first needed
+        self._process = SumoProcess(self.share.part())
 
     def stop(self) -> None:
         if hasattr(self, "_process"):
@@ -72,10 +88,13 @@ class District(Entity[DistrictState], Drawable):
     def restore_state(self, state: Any) -> None:
         self.start()
 
+    def select(self, inputs: Inputs) -> str | Iterable[str] | None:
+        return "sumo" if self.stays_in_sumo else super().select(inputs)
+
     def generate(self, view: Inputs, feedback: Any) -> Iterable[Rule] | None:
         if self.taught not in view:
             return None
-        self.ledger.just_told = []
+        self.ledger.just_told = ()
         lessons = Lessons.among(self.rules).and_also(chain.from_iterable(view[self.taught]))
         return lessons, *(rule for rule in self.rules if not isinstance(rule, Lessons))
 

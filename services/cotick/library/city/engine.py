@@ -1,14 +1,19 @@
 """What the queue model and SUMO have in common: the values that a district gives them and gets back.
 
-Times are on SUMO's clock. As in SUMO, step t moves the vehicles from t to t + 1, and what departs
+Times are on SUMO's clock. As in SUMO, the step at t moves the vehicles on from t, and what departs
 or arrives in it does so at t.
 """
 
 from collections.abc import Mapping, Sequence
 from typing import Final, NamedTuple, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
+from cotick.library.city.lessons import Lesson
+from cotick.library.city.trips import Departure, Log, Trip
+
 AT_ORIGIN: Final = -1  # for a lane
-NOT_YET: Final = -1  # for a time of departure
 HORIZON_M: Final = 40  # a queue that ends further than this from a border does not concern the neighbour
 
 
@@ -16,13 +21,17 @@ class Place(NamedTuple):
     """A vehicle between two steps, as it passes from one district or resolution to another."""
 
     vehicle: int
+    time_s: float  # when it is here; at an origin, when it may depart
     leg: int = 0
     lane: int = AT_ORIGIN
     position_m: float = 0.0  # of its front; negative while it crosses the junction before the lane
     speed_mps: float = 0.0
-    departed_s: int = NOT_YET
+    departure: Departure | None = None
+    log: Log = Log()
     stop: int = 0  # the next one of its itinerary
     dwelt_s: float = 0.0  # at that stop
+    stage: int = 0  # how many jumps are behind it
+    detour: tuple[int, ...] = ()  # its edges, if they are not those of the plan
 
 
 class Census(NamedTuple):
@@ -30,13 +39,12 @@ class Census(NamedTuple):
     driving: int = 0
     roll: int = 0  # the sum of the vehicles' numbers, which shows if one is swapped for another
 
-
-class Step(NamedTuple):
-    leaving: Sequence[Place]
-    arrived: Sequence[tuple[int, int]]  # each vehicle, and when it departed
-    rooms: Mapping[int, int]  # metres to the end of the queue, on the lanes from a border where it is near
-    teleports: int = 0
-    collisions: int = 0
+    def with_also(self, places: Sequence[Place]) -> "Census":
+        if not places:
+            return self
+        driving = sum([place.departure is not None for place in places])
+        roll = sum([place.vehicle for place in places])
+        return Census(self.waiting + len(places) - driving, self.driving + driving, self.roll + roll)
 
 
 class Picture(NamedTuple):
@@ -45,20 +53,42 @@ class Picture(NamedTuple):
     cars: tuple[tuple[int, float, float, int, bool], ...] = ()  # number, x, y, bearing, whether it stands
 
 
+class Request(NamedTuple):
+    begin_s: int
+    end_s: int
+    entering: Sequence[Place] = ()
+    rooms: Mapping[int, float] = {}  # of the lanes beyond the border
+    wants_picture: bool = False
+    wants_slowness: bool = False
+    wants_lessons: bool = False
+
+
+class Step(NamedTuple):
+    """All as of the request's end."""
+
+    census: Census
+    leaving: tuple[Place, ...] = ()
+    trips: tuple[Trip, ...] = ()
+    rooms: tuple[
+        tuple[int, int], ...
+    ] = ()  # metres to the queue's end, on lanes from a border where it is near
+    teleports: int = 0
+    collisions: int = 0
+    picture: Picture | None = None
+    slowness: NDArray[np.float64] | None = None  # the share of each edge's limit that its traffic loses
+    lessons: tuple[Lesson, ...] = ()
+    expects_more: bool = False  # it has vehicles of its own to come
+
+
 class Handover(NamedTuple):
     places: Sequence[Place]  # on each lane and at each origin, the foremost comes first
     phases: Mapping[str, tuple[int, float]]  # each signal's phase, and how long it has lasted
+    lessons: tuple[Lesson, ...] = ()  # those that no step has given
 
 
 class Engine(Protocol):
-    @property
-    def census(self) -> Census: ...
-
     def take_over(self, time_s: int, handover: Handover) -> None: ...
 
-    def step(self, time_s: int, entering: Sequence[Place], rooms: Mapping[int, float]) -> Step:
-        """`rooms` are those of the lanes beyond the border."""
-
-    def picture(self, time_s: int) -> Picture: ...
+    def step(self, request: Request) -> Step: ...
 
     def hand_over(self, time_s: int) -> Handover: ...

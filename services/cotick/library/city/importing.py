@@ -1,13 +1,20 @@
 """The scenario for a SUMO configuration."""
 
 import json
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from cotick.library.city.plan import plan_of
+from cotick import InputError, RunError
+from cotick.library.city.engine import Handover, Request
+from cotick.library.city.fine.process import SumoProcess
+from cotick.library.city.plan import Part, Plan, lessons_name, plan_of
+from cotick.library.city.reading.flows import Departures
+from cotick.library.city.store import files_of
+from cotick.library.city.teaching.keeping import course_of
 
 _SCENARIO = """\
-# A city in districts d0 to d{last}, which start as queues. It runs until the last vehicle has arrived.
+# A city in districts d0 to d{last}. It runs until the last vehicle has arrived.
 {notes}model: cotick.library.city:City
 params:
   configuration: {configuration}
@@ -20,7 +27,7 @@ state_period: 10s
 class Import(NamedTuple):
     scenario: str
     districts: list[str]  # a line about each
-    notes: list[str]  # what is not honoured
+    notes: list[str]  # what is left out, or kept in SUMO
 
 
 def is_imported(content: bytes) -> bool:
@@ -31,16 +38,45 @@ def is_imported(content: bytes) -> bool:
 def import_sumo(file: Path, districts: int, named_as: str) -> Import:
     """Reads everything that a run will read, so that it refuses whatever a run would."""
     plan = plan_of(file, districts, seed=0)
-    notes = plan.files.notes
+    notes = list(plan.files.notes)
+    if plan.files.is_whole_sumo:
+        _let_sumo_read(plan)
+    elif len(plan.parts) < districts:
+        notes.append(
+            f"what must stay together in SUMO leaves only {len(plan.parts)} of the {districts} districts"
+        )
     scenario = _SCENARIO.format(
-        last=districts - 1,
+        last=len(plan.parts) - 1,
         notes="".join(f"# Note: {line}\n" for note in notes for line in note.splitlines()),
         configuration=json.dumps(named_as, ensure_ascii=False),
-        districts=districts,
+        districts=len(plan.parts),
     )
-    lines = [
-        f"d{part.number}: {len(part.edges)} edges, {len(part.signals)} signals, "
-        f"{len(part.departures)} departures"
-        for part in plan.parts
-    ]
-    return Import(scenario, lines, notes)
+    return Import(scenario, [_about(part) for part in plan.parts], notes)
+
+
+def teach(file: Path, scenario: Path) -> str:
+    """Keeps the city's lessons beside its scenario. Returns how well they fit."""
+    return course_of(files_of(file), scenario.with_name(lessons_name(file))).report
+
+
+def _about(part: Part) -> str:
+    files = part.plan.files
+    line = f"d{part.number}: {len(part.edges)} edges, {len(part.signals)} signals"
+    if files.is_whole_sumo:
+        return f"{line}, always in SUMO"
+    is_random = any(
+        isinstance(order.departures, Departures) and order.departures.spacing != "even"
+        for order in files.orders
+    )
+    count = f"{len(part.departures)} departures"
+    line += f", about {count} (the seed draws them)" if is_random and part.departures else f", {count}"
+    return line + ", always in SUMO" * part.stays_in_sumo
+
+
+def _let_sumo_read(plan: Plan) -> None:
+    with closing(SumoProcess(plan.parts[0])) as process:
+        try:
+            process.take_over(plan.begin_s, Handover((), {}))
+            process.step(Request(plan.begin_s, plan.begin_s + 1))
+        except RunError as error:
+            raise InputError(f"{plan.files.file}: {error}") from None

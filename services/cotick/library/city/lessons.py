@@ -1,17 +1,19 @@
 """What SUMO has taught the queue model. It is a rule, so it outlives a switch and can be saved."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 from typing import Final, Literal, NamedTuple, TypeAlias, cast, get_args
 
 from cotick import Rule
 
-Quantity: TypeAlias = Literal["headway", "delay", "crossing", "phase"]
+Quantity: TypeAlias = Literal["headway", "delay", "crossing", "phase", "remainder"]
 Subject: TypeAlias = tuple[Quantity, str, str]
 
-PRIOR_WEIGHT: Final = 2  # an untaught value counts as this many measurements
+_MAX_BYTES: Final = 90_000
+_QUANTITIES: Final = get_args(Quantity)
 
 
 class Lesson(NamedTuple):
@@ -21,6 +23,7 @@ class Lesson(NamedTuple):
     - delay: what the way to the stop line takes beyond free flow; with no `onto`, the way to a trip's end.
     - crossing: from the stop line to the next edge.
     - phase: how long the actuated signal `at` stays in the phase numbered `onto`.
+    - remainder: what the others leave unexplained, for each kilometre driven anywhere in the city.
     """
 
     quantity: Quantity
@@ -32,6 +35,9 @@ class Lesson(NamedTuple):
     @property
     def subject(self) -> Subject:
         return self.quantity, self.at, self.onto
+
+    def __str__(self) -> str:
+        return ",".join(map(str, self))
 
 
 @dataclass(frozen=True)
@@ -50,21 +56,26 @@ class Lessons(Rule):
     def __call__(self, view: Subject) -> Lesson | None:
         return _read(self.table).get(view)
 
-    def seconds(self, subject: Subject, untaught_s: float) -> float:
-        """A few measurements move the untaught value a little, and many replace it."""
-        if not (lesson := self(subject)):
-            return untaught_s
-        return untaught_s + (lesson.mean_s - untaught_s) * lesson.samples / (lesson.samples + PRIOR_WEIGHT)
-
     def and_also(self, measured: Iterable[Lesson]) -> "Lessons":
-        known = dict(_read(self.table))
-        for new in measured:
-            if old := known.get(new.subject):
-                samples = old.samples + new.samples
-                mean_s = (old.mean_s * old.samples + new.mean_s * new.samples) / samples
-                new = new._replace(mean_s=round(mean_s, 3), samples=samples)
-            known[new.subject] = new
-        return Lessons("\n".join(",".join(map(str, lesson)) for lesson in known.values()))
+        """It keeps the best measured, so that `--rules` can always carry them."""
+        known = merged(_read(self.table), measured).values()
+        lines = [str(lesson) for lesson in sorted(known, key=lambda lesson: -lesson.samples)]
+        sizes = accumulate(len(line.encode()) + 2 for line in lines)
+        return Lessons("\n".join(lines[: sum(size < _MAX_BYTES for size in sizes)]))
+
+    def __iter__(self) -> Iterator[Lesson]:
+        return iter(_read(self.table).values())
+
+
+def merged(known: Mapping[Subject, Lesson], measured: Iterable[Lesson]) -> dict[Subject, Lesson]:
+    known = dict(known)
+    for new in measured:
+        if old := known.get(new.subject):
+            samples = old.samples + new.samples
+            mean_s = (old.mean_s * old.samples + new.mean_s * new.samples) / samples
+            new = new._replace(mean_s=round(mean_s, 3), samples=samples)
+        known[new.subject] = new
+    return known
 
 
 @lru_cache(maxsize=64)
@@ -80,6 +91,6 @@ def _lesson(line: str) -> Lesson:
         lesson = Lesson(cast(Quantity, quantity), at, onto, float(mean), int(samples))
     except ValueError:
         raise ValueError(refusal) from None
-    if quantity not in get_args(Quantity) or lesson.samples < 1 or not math.isfinite(lesson.mean_s):
+    if quantity not in _QUANTITIES or lesson.samples < 1 or not math.isfinite(lesson.mean_s):
         raise ValueError(refusal)
     return lesson

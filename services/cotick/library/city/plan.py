@@ -1,72 +1,37 @@
-"""Everything about a city that a run does not change. Each process reads it once, and all read the same."""
+"""Everything about a city that a run does not change. All its processes have the same."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Final
+
+import numpy as np
 
 from cotick import DataFile
 from cotick.library.city.cut import cut
-from cotick.library.city.reading.configuration import read_configuration
-from cotick.library.city.reading.demand import Demand
-from cotick.library.city.reading.elements import named_file, read_root, read_with_includes
-from cotick.library.city.reading.notes import Notes
-from cotick.library.city.reading.roads import Lane, Roads
-from cotick.library.city.reading.signals import detectors_of, program_of, read_programs
-
-_KEPT: Final = 2  # cities that a process keeps read
+from cotick.library.city.engine import AT_ORIGIN, Place
+from cotick.library.city.reading.files import Files
+from cotick.library.city.reading.roads import Edge, Lane
+from cotick.library.city.reading.routing import Router
+from cotick.library.city.reading.vehicles import Vehicle, draw
+from cotick.library.city.reading.ways import Ways, still_served
+from cotick.library.city.store import files_of
 
 
 class SumoConfiguration(DataFile):
     """A `.sumocfg`."""
 
     def companions(self) -> Iterator[Path]:
-        return iter(_files_of(self.path).names)
-
-
-class Files:
-    """What the files say, before any seed or cut."""
-
-    def __init__(self, file: Path) -> None:
-        notes = Notes()
-        self.configuration = configuration = read_configuration(file, notes)
-        network = read_root(configuration.network, only=("junction", "tlLogic"))
-        self.roads = Roads(configuration.network, network.all("junction"))
-        elements = [element for part in configuration.demand for element in read_with_includes(part)]
-        logics = [element for element in (*network.children, *elements) if element.tag == "tlLogic"]
-        signals = {logic["id"]: logic for logic in network.all("tlLogic")}
-        for logic in logics:
-            logic.look_up(logic["id"], signals, "signal")
-        self.logics = read_programs(logics, self.roads, notes)
-        self.programs = {
-            name: program_of(logic, configuration.begin_s) for name, logic in self.logics.items()
-        }
-        self.detectors = detectors_of(self.logics.values(), elements)
-        self.demand = Demand(elements, configuration, self.roads, notes)
-        self.notes = notes.lines()
-        included = [named_file(element, element["href"]) for element in elements if element.tag == "include"]
-        self.names = [file, configuration.network, *configuration.demand, *included]
-        self.plans: dict[tuple[int, int], Plan] = {}
-        self._stamps = self._stamp()
+        return iter(files_of(self.path).names)
 
     @property
-    def are_unchanged(self) -> bool:
-        return all(map(Path.exists, self.names)) and self._stamp() == self._stamps
-
-    def _stamp(self) -> list[tuple[int, int]]:
-        return [(status.st_mtime_ns, status.st_size) for status in map(Path.stat, self.names)]
+    def lessons_file(self) -> Path:
+        """Beside the scenario."""
+        return DataFile(lessons_name(self.path)).path
 
 
-_read: dict[Path, Files] = {}
-
-
-def _files_of(file: Path) -> Files:
-    known = _read.pop(file := file.absolute(), None)
-    _read[file] = known if known and known.are_unchanged else Files(file)
-    for oldest in list(_read)[:-_KEPT]:
-        del _read[oldest]
-    return _read[file]
+def lessons_name(configuration: Path) -> str:
+    return f"{configuration.stem}.lessons.json"
 
 
 class Plan:
@@ -74,15 +39,60 @@ class Plan:
 
     def __init__(self, files: Files, districts: int, seed: int) -> None:
         self.files, self.districts, self.seed = files, districts, seed
-        self.roads, self.programs = files.roads, files.programs
-        self.begin_s, self.patience_s = files.configuration.begin_s, files.configuration.patience_s
-        self.owners = cut(files.roads, files.demand.orders, districts)  # by edge
-        self.vehicles, self.left_out = files.demand.draw(seed)
-        self.parts = [Part(self, district) for district in range(districts)]
+        self.roads, self.programs, self.configuration = files.roads, files.programs, files.configuration
+        self.begin_s = files.configuration.begin_s
+        self.owners = cut(files, districts)  # by edge
+        self.vehicles, early = draw(files.orders, seed, self.begin_s, files.configuration.scale)
+        self.left_out = early + files.unroutable
+        self.parts = [Part(self, district) for district in range(max(self.owners) + 1)]
+        self.router = cache(partial(Router, self.roads))  # by vehicle class
+        self._ways = Ways()
 
     @cached_property
     def numbers(self) -> dict[str, int]:
-        return {vehicle.id: number for number, vehicle in enumerate(self.vehicles)}
+        return {vehicle.id: vehicle.number for vehicle in self.vehicles}
+
+    def vehicle_at(self, place: Place) -> Vehicle:
+        """With the itinerary that it is on."""
+        vehicle = self.vehicles[place.vehicle]
+        if not (place.stage or place.detour):
+            return vehicle
+        itinerary = vehicle.itinerary
+        for _ in range(place.stage):
+            assert itinerary.sequel
+            itinerary = itinerary.sequel
+        if place.detour:
+            edges = [self.roads.edges[number] for number in place.detour]
+            stops, sequel = still_served(itinerary.stops, edges), itinerary.sequel
+            itinerary = self._ways.along(edges, stops, itinerary.vehicle_class)
+            itinerary.sequel = sequel if stops and stops[-1].jumps else None
+        return replace(vehicle, itinerary=itinerary, stage=place.stage, detour=place.detour)
+
+    def is_parked(self, place: Place) -> bool:
+        return bool(place.dwelt_s) and self.vehicle_at(place).itinerary.stops[place.stop].parks
+
+    def closed_edges(self, vehicle_class: str, time_s: float) -> list[Edge]:
+        return [
+            edge
+            for edge in self._closable
+            if all(
+                vehicle_class not in lane.classes or lane.is_closed(vehicle_class, time_s)
+                for lane in edge.lanes
+            )
+        ]
+
+    @cached_property
+    def _closable(self) -> list[Edge]:
+        return list(dict.fromkeys(lane.edge for lane in self.roads.lanes if lane.closures))
+
+    def owner_of(self, place: Place) -> int:
+        if place.lane == AT_ORIGIN:
+            return self.owners[self.vehicle_at(place).itinerary.legs[0].edge.number]
+        return self.owners[self.roads.lanes[place.lane].edge.number]
+
+
+def detour_over(edges: Sequence[Edge]) -> tuple[int, ...]:
+    return tuple([edge.number for edge in edges])
 
 
 class Part:
@@ -90,41 +100,53 @@ class Part:
 
     def __init__(self, plan: Plan, number: int) -> None:
         self.plan, self.number = plan, number
-        self.edges = [edge for edge in plan.roads.edges.values() if plan.owners[edge.number] == number]
-        self.lanes = [lane for edge in self.edges for lane in edge.lanes]
         self.owns = [owner == number for owner in plan.owners]  # by edge
-        self.owns_lane = [self.owns[lane.edge.number] for lane in plan.roads.lanes]
+        self.edges = [edge for edge in plan.roads.edges if self.owns[edge.number]]
+        self.edge_numbers = np.flatnonzero(self.owns)
+        self.lanes = [lane for edge in self.edges for lane in edge.lanes]
         self.movements = [movement for lane in self.lanes for movement in lane.movements.values()]
         self.signals = sorted({movement.signal for movement in self.movements} & plan.programs.keys())
+        self.junctions = {edge.end for edge in self.edges}
         self.entries = [
-            lane for lane in self.lanes if not all(self.owns_lane[other.number] for other in _feeding(lane))
+            lane
+            for edge in self.edges
+            if edge.start not in self.junctions and _feeding(edge)
+            for lane in edge.lanes
         ]
         onward = dict.fromkeys(movement.onto for movement in self.movements)
         self.exits = {
             lane.number: lane for edge in onward if not self.owns[edge.number] for lane in edge.lanes
         }
-        self.departures = [
-            index
-            for index, vehicle in enumerate(plan.vehicles)
-            if self.owns[vehicle.itinerary.edges[0].number]
-        ]
+        self.stays_in_sumo = plan.files.is_whole_sumo or any(
+            not self.junctions.isdisjoint(area) for area in plan.files.sumo_areas
+        )
 
-    @property
+    @cached_property
+    def departures(self) -> list[Vehicle]:
+        return [one for one in self.plan.vehicles if self.owns[one.itinerary.legs[0].edge.number]]
+
+    @cached_property
     def neighbours(self) -> list[int]:
-        lanes = [*self.exits.values(), *(other for lane in self.entries for other in _feeding(lane))]
+        lanes = [*self.exits.values(), *(other for lane in self.entries for other in _feeding(lane.edge))]
         return sorted({self.plan.owners[lane.edge.number] for lane in lanes} - {self.number})
 
+    @property
+    def listeners(self) -> list[int]:
+        """The districts that need its news. Routing needs all the traffic, and a jump can land anywhere."""
+        if self.plan.files.has_trips or self.plan.files.has_jumps:
+            return [part.number for part in self.plan.parts if part is not self]
+        return self.neighbours
 
-def _feeding(lane: Lane) -> list[Lane]:
-    """The lanes that lead to this one's edge."""
-    return [movement.lane for beside in lane.edge.lanes for movement in beside.feeders]
+
+def _feeding(edge: Edge) -> list[Lane]:
+    return [movement.lane for lane in edge.lanes for movement in lane.feeders]
 
 
 def plan_of(file: Path, districts: int, seed: int) -> Plan:
-    files = _files_of(file)
-    if (districts, seed) not in files.plans:
-        files.plans = {(districts, seed): Plan(files, districts, seed)}
-    return files.plans[districts, seed]
+    return _plan(files_of(file), districts, seed)
+
+
+_plan = lru_cache(maxsize=2)(Plan)
 
 
 @dataclass(frozen=True)
@@ -137,4 +159,5 @@ class Share:
     district: int
 
     def part(self) -> Part:
-        return plan_of(self.configuration.path, self.districts, self.seed).parts[self.district]
+        files = files_of(self.configuration.path, as_first_read=True)
+        return _plan(files, self.districts, self.seed).parts[self.district]

@@ -1,29 +1,33 @@
-"""A district's two resolutions. Both step an engine once a second, and differ only in which.
+"""A district's two resolutions. Both drive an engine through steps, and differ only in which.
 
-A step's news leaves a second later, when the vehicles are where it says. So neighbours never wait
-for each other within an instant.
+A step's news leaves at its end, when the vehicles are where it says. So neighbours never wait for each
+other within an instant, and the SUMOs of all districts work at the same time.
 """
 
 import math
-from dataclasses import field
-from typing import Any, Final
+from typing import Any, ClassVar, Final
 
 from cotick import Atomic, Input, Inputs, Output, Outputs, Resolution
+from cotick.library.city.coarse.calibration import Calibration
 from cotick.library.city.coarse.queues import QueueModel
-from cotick.library.city.coarse.state import Traffic
-from cotick.library.city.engine import Engine, Handover
+from cotick.library.city.congestion import REPORT_PERIOD_S
+from cotick.library.city.engine import Handover, Picture, Place, Request, Step
 from cotick.library.city.fine.process import SumoProcess
 from cotick.library.city.ledger import Ledger
-from cotick.library.city.lessons import Lesson, Lessons
+from cotick.library.city.lessons import Lesson, Lessons, merged
 from cotick.library.city.plan import Share
 from cotick.library.city.reading.roads import is_near
-from cotick.library.city.state import Border, DistrictState, Trip
+from cotick.library.city.state import Border, DistrictState
+from cotick.library.city.teaching.keeping import course_of
+from cotick.library.city.trips import Trip
 from cotick.library.v2x import VehicleState
 
 LESSON_PERIOD_S: Final = 120
 
 
 class Stepping(Atomic, Resolution[DistrictState]):
+    IS_SUMO: ClassVar[bool]
+
     border_in = Input[Border]()
     tracked = Input[VehicleState]()
     border_out = Output[Border]()
@@ -37,28 +41,38 @@ class Stepping(Atomic, Resolution[DistrictState]):
     ledger: Ledger
 
     def start(self) -> None:
-        self._part = self.share.part()
-        ledger, self._engine = self.ledger, self._new_engine()
+        self._part, ledger = self.share.part(), self.ledger
         handover, ledger.handover = ledger.handover or Handover((), {}), None
-        self._engine.take_over(self._next_step_s(), handover)
-        self._wait()
-
-    def stop(self) -> None:
-        if hasattr(self, "_engine"):
-            self.ledger.keep(self._part, self._engine.hand_over(self._next_step_s()))
+        self._take_over(self._next_step_s(), handover)
+        self._wake_at(self._next_step_s())
 
     def output(self) -> Outputs:
-        ledger = self.ledger
-        if ledger.outbox or ledger.changed_rooms:
-            yield self.border_out(Border(tuple(ledger.outbox), tuple(ledger.changed_rooms)))
-        for trip in ledger.trips:
-            yield self.trips(trip)
-        if ledger.lessons:
-            yield self.measured(tuple(ledger.lessons))
+        if step := self._open_step():
+            if step.leaving or step.slowness is not None or (self.IS_SUMO, step.rooms) != self.ledger.told:
+                yield self.border_out(self._border(step))
+            for trip in step.trips:
+                yield self.trips(trip)
+            if step.lessons:
+                yield self.measured(step.lessons)
 
     def internal(self) -> None:
-        self._step()
-        self._wait()
+        ledger, part = self.ledger, self._part
+        time_s = part.plan.begin_s + round(self.now)
+        if step := self._open_step():
+            self._close(time_s, step)
+        is_busy = step and (any(step.census) or step.rooms or step.expects_more)
+        if not is_busy and (next_entry_s := ledger.next_entry_s(part)) >= time_s + 1:
+            # The run must not end before the city has sampled this state.
+            until_sample_s = -round(self.now) % self.sample_period_s or math.inf
+            ledger.picture = Picture(0, (0,) * len(part.edges))
+            self._wake_at(min(next_entry_s, time_s + until_sample_s))
+            return
+        span_s = self._span_s()
+        end_s = time_s + span_s - round(self.now) % span_s
+        entering = ledger.open_step(part, time_s, end_s)
+        ledger.chosen += tuple(place.vehicle for place in entering if place.vehicle in self.followed)
+        self._begin(self._request(time_s, end_s, entering, step))
+        self._wake_at(end_s)
 
     def confluent(self, inputs: Inputs) -> None:
         self._hear(inputs)
@@ -66,76 +80,116 @@ class Stepping(Atomic, Resolution[DistrictState]):
 
     def external(self, elapsed: float, inputs: Inputs) -> None:
         self._hear(inputs)
-        if self.ledger.inbox:
-            self._wait()
+        if self.ledger.inbox and self._is_idle():
+            self._wake_at(self._next_step_s())
 
     def publish(self, public: DistrictState) -> DistrictState:
-        ledger, (waiting, driving, roll) = self.ledger, self._engine.census
-        for place in (*ledger.inbox, *ledger.outbox):
-            driving, roll = driving + 1, roll + place.vehicle
+        ledger = self.ledger
         return DistrictState(
-            *(waiting, driving, roll, ledger.arrived, ledger.durations_s, ledger.depart_delays_s),
+            *(
+                *ledger.census.with_also(ledger.inbox),
+                ledger.arrived,
+                ledger.durations_s,
+                ledger.depart_delays_s,
+            ),
             *(ledger.teleports, ledger.collisions, len(ledger.chosen) + len(ledger.tracked), *ledger.picture),
         )
 
-    def _new_engine(self) -> Engine:
+    def _take_over(self, time_s: int, handover: Handover) -> None:
         raise NotImplementedError
+
+    def _begin(self, request: Request) -> None:
+        raise NotImplementedError
+
+    def _open_step(self) -> Step | None:
+        return self.ledger.step
+
+    def _is_idle(self) -> bool:
+        return self.ledger.step is None
+
+    def _span_s(self) -> int:
+        return 1
 
     def _next_step_s(self) -> int:
         return max(self.ledger.next_step_s, self._part.plan.begin_s + math.ceil(self.now))
 
+    def _wake_at(self, time_s: float) -> None:
+        self.hold(math.floor(time_s) - self._part.plan.begin_s - self.now if time_s < math.inf else math.inf)
+
+    def _border(self, step: Step) -> Border:
+        return Border(self._part.number, self.IS_SUMO, step.leaving, step.rooms, step.slowness)
+
+    def _close(self, time_s: int, step: Step) -> None:
+        ledger, part = self.ledger, self._part
+        ledger.close_step(step)
+        ledger.told = self.IS_SUMO, step.rooms
+        if part.plan.files.has_trips or part.plan.files.has_jumps:  # its own news concerns it too
+            ledger.hear(part, time_s, self._border(step))
+        if ledger.chosen:
+            gone = {place.vehicle for place in step.leaving} | {
+                part.plan.numbers[trip.id] for trip in step.trips
+            }
+            ledger.chosen = tuple(number for number in ledger.chosen if number not in gone)
+
+    def _request(self, begin_s: int, end_s: int, entering: list[Place], last: Step | None) -> Request:
+        part = self._part
+        run_s = end_s - part.plan.begin_s
+        return Request(
+            *(begin_s, end_s, entering, self.ledger.rooms(part, last.leaving if last else ())),
+            wants_picture=run_s % self.sample_period_s == 0,
+            wants_slowness=part.plan.files.has_trips and run_s % REPORT_PERIOD_S == 0,
+            wants_lessons=run_s % LESSON_PERIOD_S == 0,
+        )
+
     def _hear(self, inputs: Inputs) -> None:
         ledger, part = self.ledger, self._part
         for border in inputs[self.border_in]:
-            ledger.hear(part, border)
+            ledger.hear(part, part.plan.begin_s + self.now, border)
         for state in inputs[self.tracked]:
             if state.latitude is not None and state.longitude is not None:
                 point = part.plan.roads.point_of(state.latitude, state.longitude)
-                ledger.tracked = [station for station in ledger.tracked if station != state.station_id]
+                ledger.tracked = tuple(station for station in ledger.tracked if station != state.station_id)
                 if is_near(point, part.edges, self.radius_m):
-                    ledger.tracked.append(state.station_id)
-
-    def _step(self) -> None:
-        ledger, part, run_s = self.ledger, self._part, round(self.now)
-        time_s = part.plan.begin_s + run_s
-        entering, rooms = ledger.open_step(part, time_s)
-        step = self._engine.step(time_s, entering, rooms)
-        if self.followed:
-            ledger.follow(self.followed, entering, step)
-        ledger.close_step(part, time_s, step)
-        ledger.is_sampled = run_s % self.sample_period_s == 0
-        if ledger.is_sampled:
-            ledger.picture = self._engine.picture(time_s + 1)
-
-    def _wait(self) -> None:
-        """For the next second if it has anything to do. Else for a departure, or the sample that is owed."""
-        ledger, begin_s, (waiting, driving, _) = self.ledger, self._part.plan.begin_s, self._engine.census
-        wake_s: float = self._next_step_s()
-        if not (waiting or driving or ledger.inbox or ledger.own_rooms):
-            if ledger.has_news:
-                ledger.is_sampled = False
-            else:
-                owed_s = math.inf if ledger.is_sampled else wake_s + (begin_s - wake_s) % self.sample_period_s
-                wake_s = max(wake_s, min(owed_s, ledger.next_departure_s(self._part)))
-        self.hold(wake_s - begin_s - self.now)
+                    ledger.tracked += (state.station_id,)
 
 
 class Queues(Stepping):
-    traffic: Traffic = field(default_factory=Traffic)
-    lessons: Final[Lessons]  # what the district knew when this began
+    IS_SUMO = False
 
-    def saved_state(self) -> None:
-        """The engine's whole state is in the fields."""
+    longest_step_s: Final[int]
+    self_taught: Final[bool]
+    lessons: Final[Lessons]  # what the district had learned in this run when this began
+
+    def stop(self) -> None:
+        if hasattr(self, "_model"):
+            self.ledger.keep(self._part, self.ledger.step, self._model.hand_over(self._next_step_s()))
+
+    def saved_state(self) -> Any:
+        return self._model.traffic
 
     def restore_state(self, state: Any) -> None:
         self._part = self.share.part()
-        self._engine = self._new_engine()
+        self._model = QueueModel(self._part, self._calibration(), state)
 
-    def _new_engine(self) -> Engine:
-        return QueueModel(self._part, self.traffic, self.lessons)
+    def _calibration(self) -> Calibration:
+        files, stored = self._part.plan.files, self.share.configuration.lessons_file
+        taught = course_of(files, stored).lessons if self.self_taught else {}
+        return Calibration(self._part, merged(taught, self.lessons))
+
+    def _take_over(self, time_s: int, handover: Handover) -> None:
+        self._model = QueueModel(self._part, self._calibration())
+        self._model.take_over(time_s, handover)
+
+    def _begin(self, request: Request) -> None:
+        self.ledger.step = self._model.step(request)
+
+    def _span_s(self) -> int:
+        """Queues can take a vehicle in late and count its time from the border. SUMO cannot."""
+        return 1 if self.ledger.neighbours_in_sumo else self.longest_step_s
 
 
 class Sumo(Stepping):
+    IS_SUMO = True
     replay_only = True  # SUMO's own saved states do not go on exactly as the run would have
 
     def using(self, process: SumoProcess) -> "Sumo":
@@ -143,15 +197,23 @@ class Sumo(Stepping):
         return self
 
     def stop(self) -> None:
-        if self._process.is_running:
-            self.ledger.lessons += self._process.lessons()
-            super().stop()
+        if self._process.is_running and not self._part.stays_in_sumo:
+            step = self._open_step()
+            self.ledger.keep(self._part, step, self._process.hand_over(self._next_step_s()))
 
-    def _new_engine(self) -> Engine:
-        self._process.seed = self.random.getrandbits(31)
-        return self._process
+    def _take_over(self, time_s: int, handover: Handover) -> None:
+        if not (self._part.stays_in_sumo and self._process.is_running):
+            self._process.take_over(time_s, handover, self.random.getrandbits(31))
 
-    def _step(self) -> None:
-        super()._step()
-        if round(self.now) % LESSON_PERIOD_S == 0 or not self._process.census.driving:
-            self.ledger.lessons = self._process.lessons()
+    def _begin(self, request: Request) -> None:
+        self._process.begin(request)
+
+    def _open_step(self) -> Step | None:
+        return self.ledger.step or self._process.open_step()
+
+    def _is_idle(self) -> bool:
+        return super()._is_idle() and not self._process.has_open_step
+
+    def _close(self, time_s: int, step: Step) -> None:
+        super()._close(time_s, step)
+        self._process.close_step()

@@ -1,16 +1,19 @@
 """A district's picture: its streets, and on them either flows or cars."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from statistics import fmean
 from typing import Final
 
-from cotick.library.city.coarse.turns import CAR_SPACE_M, storage_m
+from cotick.library.city.coarse.driving import CAR_SPACE_M, storage_m
 from cotick.library.city.plan import Part
 from cotick.library.city.state import DistrictState
 from cotick.scene import Box, Circle, Label, Legend, Line, Shape, Tint
 
 _LANE_WIDTH_M: Final = 3.2
+_CAR_LENGTH_M: Final = 5.0
 _STREET: Final = "#c9ced4"
 _DETAILED_STREET: Final = "#dbe7f3"
 _FLOWS: Final = ((0.25, "#4caf7d", "flowing"), (0.6, "#f0b53c", "dense"), (math.inf, "#d9483b", "jammed"))
@@ -31,18 +34,31 @@ def streets(part: Part, name: str) -> Iterator[Shape]:
 
 def flows(part: Part, state: DistrictState, followed: Sequence[int]) -> Iterator[Shape]:
     """Each street in the colour of how full it is."""
-    for edge, load in zip(part.edges, state.loads, strict=False):
+    for (most_loads, tints), load in zip(_scales(part), state.loads, strict=False):
         if load:
-            fullness = load * CAR_SPACE_M / sum(map(storage_m, edge.lanes))
-            yield Tint(edge.id, next(colour for most, colour, _ in _FLOWS if fullness <= most))
+            yield tints[bisect_left(most_loads, load)]
+
+
+@lru_cache(maxsize=64)
+def _scales(part: Part) -> list[tuple[list[float], list[Tint]]]:
+    """For each edge, up to how many vehicles it has which colour."""
+    return [
+        (
+            [most * sum(map(storage_m, edge.lanes)) / CAR_SPACE_M for most, _, _ in _FLOWS],
+            [Tint(edge.id, colour) for _, colour, _ in _FLOWS],
+        )
+        for edge in part.edges
+    ]
 
 
 def cars(part: Part, state: DistrictState, followed: Sequence[int]) -> Iterator[Shape]:
     yield from (Tint(edge.id, _DETAILED_STREET) for edge in part.edges)
     for number, x, y, bearing_deg, stands in state.cars:
-        vehicle, angle = part.plan.vehicles[number], math.radians(90 - bearing_deg)
-        length_m = vehicle.type.length_m  # SUMO gives the front
+        # A SUMO that reads the demand itself has vehicles that the plan does not know.
+        vehicle = part.plan.vehicles[number] if part.plan.vehicles else None
+        name, length_m = (vehicle.id, vehicle.type.length_m) if vehicle else (str(number), _CAR_LENGTH_M)
+        angle = math.radians(90 - bearing_deg)  # SUMO gives the front
         centre = x - math.cos(angle) * length_m / 2, y - math.sin(angle) * length_m / 2
         if number in followed:
-            yield Circle(centre, length_m + 2, _FOLLOWED, f"following {vehicle.id}")
-        yield Box(centre, length_m, 2.2, 90 - bearing_deg, _STANDING if stands else _MOVING, vehicle.id)
+            yield Circle(centre, length_m + 2, _FOLLOWED, f"following {name}")
+        yield Box(centre, length_m, 2.2, 90 - bearing_deg, _STANDING if stands else _MOVING, name)

@@ -3,18 +3,21 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from cotick.library.city.engine import Place
 
 
 @dataclass(frozen=True)
 class DistrictState:
-    """Counts, and no list of vehicles: this is published every second. A switch changes none of it."""
+    """Counts, and no list of vehicles: this is published at every step. A switch changes none of it."""
 
     waiting: int = 0  # to depart
     driving: int = 0
     roll: int = 0  # the sum of the numbers of both, which shows if one is swapped for another
     arrived: int = 0
-    durations_s: int = 0  # summed over those that have arrived
+    durations_s: int | float = 0  # summed over those that have arrived
     depart_delays_s: float = 0.0
     teleports: int = 0
     collisions: int = 0
@@ -27,21 +30,10 @@ class DistrictState:
 
 
 class Border(NamedTuple):
-    """What a district tells its neighbours after a step. Each takes what concerns it."""
+    """What a district tells the others after a step. Each takes what concerns it."""
 
+    district: int
+    is_in_sumo: bool
     vehicles: tuple[Place, ...]
-    rooms: tuple[tuple[int, int], ...]  # lane, and metres to the end of its queue; those that have changed
-
-
-@dataclass(frozen=True)
-class Trip:
-    """Times are on the configuration's clock, as in SUMO's tripinfo."""
-
-    id: str
-    type: str
-    origin: str
-    destination: str
-    depart_s: int
-    depart_delay_s: float
-    arrival_s: int
-    duration_s: int
+    rooms: tuple[tuple[int, int], ...]  # lane, and metres to the end of its queue; where that is near
+    slowness: NDArray[np.float64] | None  # of its edges, for routing

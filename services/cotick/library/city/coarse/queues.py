@@ -1,269 +1,219 @@
-"""The queue model: each lane is first in, first out, with a running time, a headway and a storage.
-
-Only the foremost vehicle of a queue is on the agenda, so the cost grows with the number of
-junctions passed, and not with the time spent on the road.
-"""
+"""The queue model as an engine: vehicles depart, cross borders, arrive, and are handed over."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from heapq import heappop, heappush
+from collections.abc import Iterator, Sequence
+from heapq import heappush
 from typing import Final
 
-from cotick.library.city.coarse.state import Car, Queue, Traffic, halts, places_on
-from cotick.library.city.coarse.turns import (
-    CRITICAL_GAP_S,
-    dawdling_s,
-    departure_headway_s,
-    free_speed_mps,
-    headways,
-    storage_m,
-    taught_program,
-    turn_of,
-    wave_s,
-)
-from cotick.library.city.engine import AT_ORIGIN, HORIZON_M, NOT_YET, Census, Handover, Picture, Place, Step
-from cotick.library.city.lessons import Lessons
-from cotick.library.city.plan import Part
-from cotick.library.city.reading.demand import Vehicle
-from cotick.library.city.reading.roads import Lane
+import numpy as np
 
-_RETRY_S: Final = 1.0  # while the road ahead is full
-_GIVES_WAY_FOR_S: Final = 30.0  # then it pushes in
-_RING_SLACK_M: Final = 20.0  # only those within a roundabout may use it, so the ring cannot lock
+from cotick.library.city.coarse.calibration import DAWDLING, Calibration, Turn
+from cotick.library.city.coarse.driving import depart_speed_mps, free_speed_mps, lost_s
+from cotick.library.city.coarse.halts import unhindered
+from cotick.library.city.coarse.lanes import RETRY_S, Lanes
+from cotick.library.city.coarse.traffic import LONG_AGO_S, OFF_ROAD, Floats, Integers, Traffic
+from cotick.library.city.engine import AT_ORIGIN, HORIZON_M, Census, Handover, Picture, Place, Request, Step
+from cotick.library.city.jumps import landing
+from cotick.library.city.plan import Part
+from cotick.library.city.reading.roads import Lane
+from cotick.library.city.trips import Departure, Log, Trip, trip_of
+
 _QUEUED_AFTER_S: Final = 1.0
 
 
-class QueueModel:
-    def __init__(self, part: Part, traffic: Traffic, lessons: Lessons) -> None:
-        self._part, self._traffic = part, traffic
-        self._vehicles, self._lanes = part.plan.vehicles, part.plan.roads.lanes
-        self._queues, self._patience_s = traffic.queues, part.plan.patience_s
-        self._storage_m = {lane.number: storage_m(lane) for lane in part.lanes}
-        self._wave_s = {lane.number: wave_s(lane) for lane in part.lanes}
-        for lane in part.lanes:
-            self._queues.setdefault(lane.number, Queue())
-        self._lessons = lessons
-        self._calibrate()
-
-    def _calibrate(self) -> None:
-        part, lessons = self._part, self._lessons
-        self._programs = {}
-        for signal in part.signals:
-            program = taught_program(signal, part.plan.programs[signal], lessons)
-            self._programs[signal] = replace(
-                program, offset_s=self._traffic.offsets_s.get(signal, program.offset_s)
-            )
-        self._turns = {
-            movement.number: turn_of(movement, self._programs, lessons) for movement in part.movements
-        }
-        self._delays_s = {
-            lane.number: lessons.seconds(("delay", lane.id, ""), dawdling_s(lane)) for lane in part.lanes
-        }
-        self._departing_s = {~lane.number: departure_headway_s(lane, lessons) for lane in part.lanes}
-
-    @property
-    def census(self) -> Census:
-        traffic = self._traffic
-        return Census(traffic.waiting, traffic.driving, traffic.roll)
+class QueueModel(Lanes):
+    def __init__(self, part: Part, calibration: Calibration, traffic: Traffic | None = None) -> None:
+        """With `traffic`, it goes on from a checkpoint."""
+        super().__init__(part, calibration, traffic or Traffic.empty(part))
+        self._exits = np.array(list(part.exits), np.int64)
+        self._entries = np.array([lane.number for lane in part.entries], np.int64)
+        self._own_lanes = np.array([lane.number for lane in part.lanes], np.int64)
+        self._first_lanes = np.flatnonzero(
+            [not lane.index for lane in part.lanes]
+        )  # of each edge, among those
+        self._limits_mps = np.array([1.0, *(lane.speed_mps for lane in self._lanes)])  # by lane, from 1
+        self._departure_headways_s: dict[int, float] = {}
+        for row, place in enumerate(self.traffic.places):
+            if place:
+                self._set_place(row, place)
+                if self._lane[row] != OFF_ROAD:
+                    self._choose_turn(row, self._leg[row], self._lanes[self._lane[row]])
 
     # The switch
 
     def take_over(self, time_s: int, handover: Handover) -> None:
         for signal, (phase, spent_s) in handover.phases.items():
-            offset_s = self._programs[signal].offset_for(phase, spent_s, time_s)
-            self._traffic.offsets_s[signal] = offset_s
-        self._calibrate()
-        for place in handover.places:
-            self._admit(place, time_s)
+            self.traffic.offsets_s[signal] = self._program(signal).offset_for(phase, spent_s, time_s)
+        # Those that are parked come first, since they have their spaces already.
+        places = sorted(handover.places, key=lambda place: not self._plan.is_parked(place))
+        for row, place in self._admitted(places):
+            lane, speed_mps = self._lanes[place.lane], max(place.speed_mps, 1)
+            if lane not in self._vehicles[row].itinerary.legs[place.leg].lanes or place.position_m < 0:
+                lane = self._roomiest(row, place.leg, time_s)[0]
+            from_m = min(max(place.position_m, 0.0), lane.length_m)
+            since_s = time_s + max(-place.position_m, 0) / speed_mps
+            self._join(row, place.leg, lane, from_m, since_s, 1 - from_m / lane.length_m)
 
     def hand_over(self, time_s: int) -> Handover:
-        places: list[Place] = []
-        for key, queue in self._queues.items():
-            if key < 0:
-                places += [Place(car.vehicle, departed_s=car.departed_s, stop=car.stop) for car in queue.cars]
-            else:
-                places += places_on(self._lanes[key], queue, self._vehicles, time_s)
+        places = [place for lane in self._part.lanes for place in self._places_on(lane, time_s)]
+        places += [self._place(row) for rows in self.traffic.origins.values() for row in rows]
         return Handover(
-            places, {signal: program.phase_at(time_s) for signal, program in self._programs.items()}
+            places, {signal: self._program(signal).phase_at(time_s) for signal in self._part.signals}
         )
 
-    def picture(self, time_s: int) -> Picture:
-        queues, due_s = self._queues, time_s - _QUEUED_AFTER_S
-        queued = sum([car.ready_s < due_s for lane in self._part.lanes for car in queues[lane.number].cars])
-        loads = [sum([len(queues[lane.number].cars) for lane in edge.lanes]) for edge in self._part.edges]
-        return Picture(queued, tuple(loads))
+    def _places_on(self, lane: Lane, time_s: int) -> Iterator[Place]:
+        """Each is as far as it could drive, or else at the end of the queue; its speed is its wish."""
+        tail_m = lane.length_m
+        for row in self._queues[lane.number]:
+            vehicle, halts = self._vehicles[row], self.traffic.halts.get(row, [])
+            joined = self._place(row)._replace(leg=self._leg[row], lane=lane.number, log=self._log(row))
+            joined = joined._replace(time_s=self._since_s[row], position_m=self._from_m[row])
+            place = unhindered(vehicle, joined, lane, halts, time_s)
+            if not self._plan.is_parked(place):
+                place = place._replace(position_m=min(place.position_m, tail_m))
+                tail_m = place.position_m - vehicle.type.space_m
+            yield place
 
     # A step
 
-    def step(self, time_s: int, entering: Sequence[Place], rooms: Mapping[int, float]) -> Step:
-        self._beyond_m = dict(rooms)
+    def step(self, request: Request) -> Step:
+        traffic, self._end_s, self._teleports = self.traffic, request.end_s, 0
         self._leaving: list[Place] = []
-        self._arrived: list[tuple[int, int]] = []
-        self._teleports = 0
-        for place in entering:
-            self._admit(place, time_s, chooses_lane=True)
-        agenda, queues, end_s = self._traffic.agenda, self._queues, time_s + 1
-        while agenda and agenda[0][0] < end_s:
-            due_s, key = heappop(agenda)
-            if (queue := queues[key]).due_s == due_s and queue.cars:
-                now_s = due_s if due_s > time_s else time_s
-                if key < 0:
-                    self._depart(key, queue, now_s)
-                else:
-                    self._discharge(self._lanes[key], queue, now_s)
-        own_rooms = {
-            lane.number: room_m
-            for lane in self._part.entries
-            if (room_m := math.ceil(self._room_m(lane.number, end_s))) < HORIZON_M
-        }
-        return Step(self._leaving, self._arrived, own_rooms, self._teleports)
+        self._trips: list[Trip] = []
+        traffic.room_m[self._exits], traffic.outflow_m[self._entries] = HORIZON_M, 0
+        for lane, room_m in request.rooms.items():
+            self._room_m[lane] = room_m
+        for row, place in self._admitted(request.entering):
+            # Its time on the lane counts from the border, which it may have crossed some seconds ago.
+            since_s = place.time_s - place.position_m / max(place.speed_mps, 1)
+            self._enter(row, place.leg, self._roomiest(row, place.leg, since_s)[0], 0.0, since_s)
+        self._run_until(request.end_s)
+        return Step(
+            Census(traffic.waiting, traffic.driving, traffic.roll),
+            *(tuple(self._leaving), tuple(self._trips), self._rooms(request), self._teleports),
+            picture=self._picture() if request.wants_picture else None,
+            slowness=self._slowness() if request.wants_slowness else None,
+        )
 
-    def _admit(self, place: Place, time_s: int, *, chooses_lane: bool = False) -> None:
-        vehicle, traffic = self._vehicles[place.vehicle], self._traffic
-        car = Car(place.vehicle, place.departed_s, place.leg, place.stop, place.dwelt_s, ready_s=time_s)
-        traffic.roll += place.vehicle
-        traffic.waiting += place.departed_s == NOT_YET
-        traffic.driving += place.departed_s != NOT_YET
-        if place.lane == AT_ORIGIN:
-            queue = self._queues.setdefault(key := ~vehicle.itinerary.lanes(0)[0].number, Queue())
-            queue.cars.append(car)
-            if len(queue.cars) == 1:
-                self._book(key, queue, max(time_s, queue.last_s + self._departing_s[key]))
-            return
-        lane, usable = self._lanes[place.lane], vehicle.itinerary.lanes(place.leg)
-        if chooses_lane or lane not in usable or place.position_m < 0 < place.speed_mps:
-            lane = self._roomiest(usable, time_s)[0]
-        crossing_s = -place.position_m / place.speed_mps if place.position_m < 0 < place.speed_mps else 0.0
-        self._join(car, vehicle, lane, max(place.position_m, 0.0), time_s + crossing_s)
+    def _admitted(self, places: Sequence[Place]) -> Iterator[tuple[int, Place]]:
+        """Gives each a row. Yields those that are on the road."""
+        traffic = self.traffic
+        if traffic.make_room_for(len(places)):
+            self._view_arrays()
+        for place in places:
+            self._set_place(row := traffic.spare_rows.pop(), place)
+            self._leg[row], self._waits[row], self._waiting_s[row] = place.leg, 0, 0.0
+            traffic.roll += place.vehicle
+            traffic.waiting += place.departure is None
+            traffic.driving += place.departure is not None
+            if place.lane != AT_ORIGIN:
+                yield row, place
+                continue
+            origin = self._vehicles[row].itinerary.legs[0].lanes[0].number
+            (rows := traffic.origins.setdefault(origin, [])).append(row)
+            if len(rows) == 1:
+                self._book_departure(origin, row)
 
-    def _depart(self, key: int, origin: Queue, now_s: float) -> None:
-        car = origin.cars[0]
-        vehicle = self._vehicles[car.vehicle]
-        lane, room_m = self._roomiest(vehicle.itinerary.lanes(0), now_s)
+    def _book_departure(self, origin: int, row: int) -> None:
+        if origin not in self._departure_headways_s:
+            self._departure_headways_s[origin] = self._calibration.departure_headway_s(self._lanes[origin])
+        free_s = self.traffic.departed_s.get(origin, LONG_AGO_S) + self._departure_headways_s[origin]
+        heappush(self._agenda, (max(self._place(row).time_s, free_s), ~origin))
+
+    def _depart(self, origin: int, now_s: float) -> None:
+        traffic, configuration = self.traffic, self._plan.configuration
+        row = (rows := traffic.origins[origin])[0]
+        lane, room_m = self._roomiest(row, 0, now_s)
         if room_m <= 0:
-            self._book(key, origin, now_s + _RETRY_S)
+            heappush(self._agenda, (now_s + RETRY_S, ~origin))
             return
-        if car.departed_s == NOT_YET:
-            car.departed_s = math.floor(now_s)
-            self._traffic.waiting -= 1
-            self._traffic.driving += 1
-        del origin.cars[0]
-        origin.last_s = now_s
-        self._join(car, vehicle, lane, vehicle.start_m, now_s + 1)
-        if origin.cars:
-            self._book(key, origin, now_s + self._departing_s[key])
-
-    def _discharge(self, lane: Lane, queue: Queue, now_s: float) -> None:
-        car = queue.cars[0]
-        vehicle = self._vehicles[car.vehicle]
-        itinerary, leg = vehicle.itinerary, car.leg + 1
-        if leg == len(itinerary.edges):
-            self._arrived.append((car.vehicle, car.departed_s))
-            self._forget(car)
-            self._advance(lane, queue, vehicle, now_s)
-            return
-        movement = lane.movements[itinerary.edges[leg]]
-        turn, taken_until_s = self._turns[movement.number], self._traffic.taken_until_s
-        waited_s = now_s - max(car.ready_s, queue.last_s)
-        target, room_m = self._roomiest(itinerary.lanes(leg), now_s)
-        if waited_s >= self._patience_s:
-            self._teleports += 1
-        elif room_m <= (-_RING_SLACK_M if lane.edge.circulates and target.edge.circulates else 0):
-            self._try_again(lane, queue, turn.opens(now_s + _RETRY_S))
-            return
-        elif turn.gives_way and waited_s < _GIVES_WAY_FOR_S and taken_until_s.get(movement.number, 0) > now_s:
-            self._try_again(lane, queue, turn.opens(taken_until_s[movement.number]))
-            return
-        for minor in movement.overrules:
-            taken_until_s[minor] = now_s + CRITICAL_GAP_S
-        queue.last_s = now_s
-        self._advance(lane, queue, vehicle, now_s)
-        while car.stop < len(itinerary.stops) and itinerary.stops[car.stop].leg < leg:
-            car.stop, car.dwelt_s = car.stop + 1, 0.0
-        car.leg = leg
-        if target.number in self._storage_m:
-            self._join(car, vehicle, target, 0.0, now_s + turn.crossing_s)
-        else:
-            # Empty lanes all look alike from here, and SUMO could not take two lanes' flow into one.
-            natural = [other for other in movement.targets if itinerary.vehicle_class in other.classes]
-            target = next((other for other in natural if self._room_m(other.number, now_s) > 0), target)
-            speed_mps = min(free_speed_mps(vehicle, target), movement.speed_mps)
-            self._leave(car, vehicle, target, speed_mps, math.floor(now_s) + 1 - now_s - turn.crossing_s)
-
-    def _leave(self, car: Car, vehicle: Vehicle, lane: Lane, speed_mps: float, driven_s: float) -> None:
-        motion = round(driven_s * speed_mps, 2), round(speed_mps, 2)
-        self._leaving.append(Place(car.vehicle, car.leg, lane.number, *motion, car.departed_s, car.stop))
-        self._beyond_m[lane.number] = self._beyond_m.get(lane.number, HORIZON_M) - vehicle.type.space_m
-        self._forget(car)
-
-    def _forget(self, car: Car) -> None:
-        self._traffic.driving -= 1
-        self._traffic.roll -= car.vehicle
-
-    # One lane
-
-    def _room_m(self, lane: int, now_s: float) -> float:
-        if not (queue := self._queues.get(lane)):
-            return self._beyond_m.get(lane, HORIZON_M)
-        gaps = queue.gaps
-        while gaps and gaps[0][0] <= now_s:
-            queue.used_m -= gaps.pop(0)[1]
-        return self._storage_m[lane] - queue.used_m
-
-    def _roomiest(self, lanes: list[Lane], now_s: float) -> tuple[Lane, float]:
-        best, most_m = lanes[0], -math.inf
-        for lane in lanes:
-            if (room_m := self._room_m(lane.number, now_s)) > most_m + 0.01:
-                best, most_m = lane, room_m
-        return best, most_m
-
-    def _join(self, car: Car, vehicle: Vehicle, lane: Lane, from_m: float, since_s: float) -> None:
-        itinerary, speed_mps = vehicle.itinerary, free_speed_mps(vehicle, lane)
-        car.from_m, car.since_s, car.can_be_passed = from_m, since_s, False
-        if car.leg + 1 == len(itinerary.edges):
-            to_m, delay_s = vehicle.arrival_m, self._delays_s[lane.number]
-        else:
-            to_m = lane.length_m
-            delay_s = self._turns[lane.movements[itinerary.edges[car.leg + 1]].number].delay_s
-        if itinerary.stops:
-            for from_m, _, since_s in halts(car, vehicle, speed_mps):  # noqa: B007  (the last one counts)
-                car.can_be_passed = itinerary.stops[car.stop].parks or itinerary.has_way_past(car.leg)
-        if car.from_m and car.leg:  # it has come part of the way in SUMO
-            delay_s *= 1 - car.from_m / lane.length_m
-        car.ready_s = since_s + (to_m - from_m) / speed_mps + delay_s
-        queue = self._queues[lane.number]
-        queue.used_m += vehicle.type.space_m
-        cars, rank = queue.cars, len(queue.cars)
-        while rank and cars[rank - 1].can_be_passed and cars[rank - 1].ready_s > car.ready_s:
-            rank -= 1
-        cars.insert(rank, car)
-        if not rank:
-            self._book_foremost(lane, queue)
-
-    def _advance(self, lane: Lane, queue: Queue, left: Vehicle, now_s: float) -> None:
-        del queue.cars[0]
-        queue.gaps.append((now_s + self._wave_s[lane.number], left.type.space_m))
-        if queue.cars:
-            self._book_foremost(lane, queue, now_s)
-
-    def _book_foremost(self, lane: Lane, queue: Queue, now_s: float = 0.0) -> None:
-        car = queue.cars[0]
-        vehicle, earliest_s = self._vehicles[car.vehicle], car.ready_s if car.ready_s > now_s else now_s
-        edges = vehicle.itinerary.edges
-        if car.leg + 1 == len(edges):
-            self._book(lane.number, queue, earliest_s)
-        else:
-            turn = self._turns[lane.movements[edges[car.leg + 1]].number]
-            self._try_again(
-                lane, queue, turn.opens(earliest_s, queue.last_s, turn.headway_s * headways(vehicle))
+        vehicle, place = self._vehicles[row], self._place(row)
+        free_mps, start_m = free_speed_mps(vehicle, lane, now_s), vehicle.start_m
+        speed_mps = depart_speed_mps(vehicle, free_mps, configuration.depart_speed)
+        if not place.departure:
+            departure = Departure(
+                configuration.step_at_s(now_s), lane.edge.id, lane.index, start_m, speed_mps
             )
+            traffic.places[row] = place._replace(departure=departure)
+            traffic.waiting -= 1
+            traffic.driving += 1
+        del rows[0]
+        traffic.departed_s[origin] = now_s
+        starting_s = configuration.step_s + lost_s(free_mps, speed_mps, vehicle.type.acceleration_mps2)
+        self._enter(row, 0, lane, start_m, now_s + starting_s)
+        if rows:
+            self._book_departure(origin, rows[0])
 
-    def _try_again(self, lane: Lane, queue: Queue, time_s: float) -> None:
-        if time_s > (ready_s := queue.cars[0].ready_s) + self._patience_s:
-            time_s = min(time_s, max(ready_s, queue.last_s) + self._patience_s + 1)
-        self._book(lane.number, queue, time_s)
+    def _arrive(self, row: int, lane: Lane, now_s: float) -> None:
+        vehicle, place, log = self._vehicles[row], self._place(row), self._log(row)
+        assert place.departure
+        if vehicle.itinerary.sequel:
+            self._leaving.append(landing(vehicle, place.departure, log, now_s))
+        else:
+            time_s = max(self._plan.configuration.step_at_s(now_s), place.departure.time_s)
+            speed_mps = free_speed_mps(vehicle, lane, now_s)
+            self._trips.append(trip_of(vehicle, place.departure, log, time_s, lane, speed_mps))
+        self._forget(row)
 
-    def _book(self, key: int, queue: Queue, time_s: float) -> None:
-        queue.due_s = time_s
-        heappush(self._traffic.agenda, (time_s, key))
+    def _leave(self, row: int, turn: Turn, target: Lane, now_s: float) -> None:
+        vehicle, place, movement = self._vehicles[row], self._place(row), turn.movement
+        # Empty lanes all look alike from here, and SUMO could not take two lanes' flow into one.
+        for other in movement.targets:
+            if (
+                vehicle.type.vehicle_class in other.classes
+                and self._room_m[other.number] > 0
+                and not other.closures
+            ):
+                target = other
+                break
+        speed_mps = round(max(min(free_speed_mps(vehicle, target, now_s), movement.speed_mps), 1), 2)
+        position_m = round((self._end_s - now_s - turn.crossing_s) * speed_mps, 2)
+        where = self._end_s, self._leg[row], target.number, position_m, speed_mps
+        self._leaving.append(Place(place.vehicle, *where, place.departure, self._log(row), *place[8:]))
+        self._room_m[target.number] -= vehicle.type.space_m
+        self._forget(row)
+
+    def _log(self, row: int) -> Log:
+        log = self._place(row).log
+        return log.plus(self._waiting_s[row], self._waits[row]) if self._waits[row] else log
+
+    def _forget(self, row: int) -> None:
+        traffic = self.traffic
+        traffic.driving -= 1
+        traffic.roll -= self._vehicles.pop(row).number
+        traffic.places[row], self._lane[row] = None, OFF_ROAD
+        traffic.spare_rows.append(row)
+
+    # All lanes at once
+
+    def _rooms(self, request: Request) -> tuple[tuple[int, int], ...]:
+        """Over a long step, about as many will make room as have just done so."""
+        rooms_m = self.traffic.room_m[self._entries]
+        if request.end_s - request.begin_s > 1:
+            rooms_m += self.traffic.outflow_m[self._entries]
+        told = zip(self._entries.tolist(), rooms_m.tolist(), strict=True)
+        return tuple([(lane, math.ceil(room_m)) for lane, room_m in told if room_m <= HORIZON_M - 1])
+
+    def _counts(self) -> tuple[Integers, Integers]:
+        """The vehicles on each of its lanes, and those of them that stand in a queue."""
+        traffic, time_s, size = self.traffic, self._end_s - _QUEUED_AFTER_S, len(self._lanes) + 1
+        lanes, own = traffic.lane + 1, self._own_lanes + 1  # those off the road fall into bin 0
+        # A vehicle stands before it is due at the stop line, by as long as it takes to drive the queue.
+        queues_m = np.bincount(lanes, traffic.space_m * (traffic.ready_s < time_s), size)
+        stands = traffic.ready_s < time_s + queues_m[lanes] / self._limits_mps[lanes]
+        for row, halts in traffic.halts.items():
+            stands[row] |= traffic.space_m[row] > 0 and any(
+                one.reached_s < time_s < one.ended_s for one in halts
+            )
+        return np.bincount(lanes, minlength=size)[own], np.bincount(lanes[stands], minlength=size)[own]
+
+    def _picture(self) -> Picture:
+        loads, standing = self._counts()
+        return Picture(int(standing.sum()), tuple(np.add.reduceat(loads, self._first_lanes).tolist()))
+
+    def _slowness(self) -> Floats:
+        """As in SUMO, an empty lane counts as one vehicle at the limit."""
+        loads, standing = self._counts()
+        lost = np.add.reduceat(standing + (loads - standing) * 2 * DAWDLING, self._first_lanes)
+        slowness: Floats = lost / np.add.reduceat(np.maximum(loads, 1), self._first_lanes)
+        return slowness

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from itertools import chain, count
 from typing import Final
 
 import libsumo
@@ -11,10 +12,10 @@ from cotick.library.city.engine import HORIZON_M, Place
 from cotick.library.city.fine.fleet import Fleet, Track
 from cotick.library.city.fine.layout import fitted
 from cotick.library.city.fine.loading import PHANTOM, PHANTOM_LENGTH_M
+from cotick.library.city.fine.observing import STANDING_MPS
 from cotick.library.city.plan import Part
 from cotick.library.city.reading.roads import Lane
 
-STANDING_MPS: Final = 0.1
 _APPROACH_M: Final = HORIZON_M + 15.0  # so that more than two who wait to come in count, on any lane
 _SIGHT_M: Final = 40.0  # nobody further from a border needs to brake for it yet
 
@@ -23,14 +24,18 @@ class Entries:
     """Nothing drives up behind a lane that comes from a border, so a vehicle can wait before it."""
 
     def __init__(self, part: Part, fleet: Fleet) -> None:
-        self.waiting: dict[int, list[Place]] = {lane.number: [] for lane in part.entries}
+        self._waiting: dict[int, list[Place]] = {}  # by lane
         self._part, self._fleet = part, fleet
 
+    def add(self, place: Place) -> None:
+        self._waiting.setdefault(place.lane, []).append(place)
+
+    def places(self) -> Iterator[Place]:
+        return chain.from_iterable(self._waiting.values())
+
     def admit(self) -> Iterator[tuple[Track, Place]]:
-        for lane in self._part.entries:
-            if not (waiting := self.waiting[lane.number]):
-                continue
-            ahead = self._hindmost(lane)
+        for number, waiting in list(self._waiting.items()):
+            ahead = self._hindmost(self._part.plan.roads.lanes[number])
             while waiting and (place := fitted(waiting[0], self._part, ahead)).position_m >= 0:
                 del waiting[0]
                 yield self._fleet.put(place), place
@@ -40,14 +45,18 @@ class Entries:
                 place._replace(position_m=min(place.position_m, 0) + max(place.speed_mps, 1))
                 for place in waiting
             ]
+            if not waiting:
+                del self._waiting[number]
 
-    def rooms(self) -> dict[int, int]:
-        vehicles, rooms = self._part.plan.vehicles, {}
+    def rooms(self) -> tuple[tuple[int, int], ...]:
+        vehicles, rooms = self._part.plan.vehicles, []
         for lane in self._part.entries:
-            waiting_m = sum(vehicles[place.vehicle].type.space_m for place in self.waiting[lane.number])
-            if (room_m := math.ceil(min(self._room_m(lane), _APPROACH_M) - waiting_m)) < HORIZON_M:
-                rooms[lane.number] = room_m
-        return rooms
+            room_m = min(self._room_m(lane), _APPROACH_M)
+            for place in self._waiting.get(lane.number, ()):
+                room_m -= vehicles[place.vehicle].type.space_m
+            if room_m <= HORIZON_M - 1:
+                rooms.append((lane.number, math.ceil(room_m)))
+        return tuple(rooms)
 
     def _room_m(self, lane: Lane) -> float:
         """What is left when the moving vehicles have closed up to the last that stands."""
@@ -61,7 +70,8 @@ class Entries:
 
     def _hindmost(self, lane: Lane) -> Place | None:
         for name in libsumo.lane.getLastStepVehicleIDs(lane.id):
-            return Place(int(name), position_m=sumo.getLanePosition(name), speed_mps=sumo.getSpeed(name))
+            motion = sumo.getLanePosition(name), sumo.getSpeed(name)
+            return Place(self._fleet.driving[name].vehicle.number, 0, 0, lane.number, *motion)
         return None
 
 
@@ -75,23 +85,26 @@ class Phantoms:
     def __init__(self, part: Part) -> None:
         self._lanes = part.plan.roads.lanes
         self._at_m: dict[int, float] = {}
+        self._names: dict[int, str] = {}
+        self._serials = count()
         for edge in dict.fromkeys(lane.edge for lane in part.exits.values()):
             libsumo.route.add(f"{PHANTOM}:{edge.number}", [edge.id])
 
     def show(self, rooms: Mapping[int, float]) -> None:
         for number in [number for number in self._at_m if number not in rooms]:
             del self._at_m[number]
-            sumo.remove(f"{PHANTOM}:{number}")
+            sumo.remove(self._names.pop(number))
         for number, room_m in rooms.items():
-            name, lane, was_m = f"{PHANTOM}:{number}", self._lanes[number], self._at_m.get(number)
+            lane, was_m = self._lanes[number], self._at_m.get(number)
             at_m = max(room_m, 0.0)
             if was_m is None or at_m < was_m:
                 at_m = min(max(at_m, _overrun_m(lane)), math.inf if was_m is None else was_m)
             if at_m == was_m or at_m > lane.length_m - 1:
                 continue
             if was_m is None:
-                sumo.add(name, f"{PHANTOM}:{lane.edge.number}", PHANTOM)
-            sumo.moveTo(name, lane.id, at_m + PHANTOM_LENGTH_M)
+                self._names[number] = f"{PHANTOM}:{next(self._serials)}"
+                sumo.add(self._names[number], f"{PHANTOM}:{lane.edge.number}", PHANTOM)
+            sumo.moveTo(name := self._names[number], lane.id, at_m + PHANTOM_LENGTH_M)
             if was_m is None:
                 sumo.setSpeed(name, 0)
                 sumo.setLaneChangeMode(name, 0)
@@ -108,7 +121,7 @@ def _overrun_m(lane: Lane, behind_m: float = 0.0) -> float:
         for lane_id, start_m in starts_m.items():
             for name in libsumo.lane.getLastStepVehicleIDs(lane_id)[-2:]:
                 speed_mps = sumo.getSpeed(name)
-                stopping_m = speed_mps * (sumo.getTau(name) + speed_mps / (2 * sumo.getDecel(name)))
+                stopping_m = speed_mps**2 / (2 * sumo.getDecel(name))  # SUMO's drivers react at once
                 needs_m.append(stopping_m + sumo.getMinGap(name) + sumo.getLanePosition(name) - start_m)
         if starts_m[movement.lane.id] < _SIGHT_M:
             needs_m.append(_overrun_m(movement.lane, starts_m[movement.lane.id] + 1))

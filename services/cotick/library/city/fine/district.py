@@ -1,153 +1,232 @@
-"""One district's vehicles in SUMO, which has the whole network but nobody else on it."""
+"""One district in SUMO, which has that part of the network and nobody else on it."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
+from typing import Final
 
 import libsumo
+import numpy as np
 from libsumo import simulation, trafficlight
 from libsumo import vehicle as sumo
+from numpy.typing import NDArray
 
 from cotick import RunError
-from cotick.library.city.engine import AT_ORIGIN, NOT_YET, Census, Handover, Picture, Place, Step
-from cotick.library.city.fine.borders import STANDING_MPS, Entries, Phantoms
-from cotick.library.city.fine.fleet import Fleet
+from cotick.library.city.coarse.driving import depart_speed_mps, free_speed_mps, lost_s
+from cotick.library.city.engine import AT_ORIGIN, Census, Handover, Picture, Place, Request, Step
+from cotick.library.city.fine.borders import Entries, Phantoms
+from cotick.library.city.fine.fleet import Fleet, Track, measured
 from cotick.library.city.fine.layout import lay_out
-from cotick.library.city.fine.loading import PHANTOM, load
+from cotick.library.city.fine.loading import PHANTOM, Extent, load_district
+from cotick.library.city.fine.observing import picture_of, steps_until
 from cotick.library.city.fine.teacher import Teacher
 from cotick.library.city.fine.tracking import follow
+from cotick.library.city.jumps import landing
 from cotick.library.city.plan import Part
+from cotick.library.city.trips import Departure, Trip, trip_of
+
+_WALKING_S: Final = 900
+_PARKING_S: Final = 3  # for each vehicle that parks on one lane
 
 
 class SumoDistrict:
-    def __init__(self, part: Part, time_s: int, seed: int) -> None:
-        load(part.plan, time_s, seed)
-        self.teacher = Teacher(part, time_s)
-        self._part = part
-        self._fleet = Fleet(part)
-        self._entries, self._phantoms = Entries(part, self._fleet), Phantoms(part)
-
-    @property
-    def census(self) -> Census:
-        """Of the vehicles that SUMO says it has, and those at the entries."""
-        on_road = [int(name) for name in sumo.getLoadedIDList() if not name.startswith(PHANTOM)]
-        numbers = on_road + [place.vehicle for lane in self._entries.waiting.values() for place in lane]
-        waiting = sum(track.departed_s == NOT_YET for track in self._fleet.waiting.values())
-        return Census(waiting, len(numbers) - waiting, sum(numbers))
+    def __init__(self, part: Part, seed: int) -> None:
+        self._part, self._seed = part, seed
 
     def take_over(self, time_s: int, handover: Handover) -> None:
+        part, extent = self._part, Extent(self._part)
+        parked = [place for place in handover.places if part.plan.is_parked(place)]
+        # SUMO begins early, so that pedestrians are on their way and parked cars have their spaces.
+        crowd = max(Counter(place.lane for place in parked).values(), default=0)
+        lead_s = max(_WALKING_S * bool(part.plan.files.walkers), _PARKING_S * crowd)
+        load_district(part, extent, max(time_s - lead_s, part.plan.begin_s), self._seed)
+        self._teacher, self._fleet = Teacher(part, time_s), Fleet(part, extent)
+        self._entries, self._phantoms = Entries(part, self._fleet), Phantoms(part)
+        for place in parked:
+            self._fleet.park(place._replace(time_s=time_s))
+        for earlier_s in steps_until(time_s):
+            self._note_departures(earlier_s)
         for signal, (phase, spent_s) in handover.phases.items():
-            program = self._part.plan.programs[signal]
-            if (phase, spent_s) != _phase_of(
-                signal, time_s, program.durations_s if program.is_fixed else None
-            ):
+            if (phase, spent_s) != self._phase_of(signal, time_s):
                 trafficlight.setPhase(signal, phase)
-                trafficlight.setPhaseDuration(signal, max(program.durations_s[phase] - spent_s, 0))
-        on_road, waiting = lay_out(handover.places, self._part)
+                lasts_s = self._part.plan.programs[signal].durations_s[phase]
+                trafficlight.setPhaseDuration(signal, max(lasts_s - spent_s, 0))
+        self._teacher.look_away(time_s)
+        on_road, waiting = lay_out(
+            [place for place in handover.places if not part.plan.is_parked(place)], part
+        )
         for place in on_road:
-            self._fleet.put(place)
+            self._teacher.entered(self._fleet.put(place))
         self._take(waiting)
+        self._census = Census().with_also(handover.places)
+        loaded = sum(not name.startswith(PHANTOM) for name in sumo.getLoadedIDList())
+        assert loaded + len(list(self._entries.places())) == len(handover.places), (
+            "SUMO has not taken them all"
+        )
 
     def hand_over(self, time_s: int) -> Handover:
         self._catch_up(time_s)
-        on_road = sorted(map(self._fleet.place_of, self._fleet.driving), key=lambda place: -place.position_m)
+        on_road = [self._fleet.place_of(track, time_s) for track in self._fleet.driving.values()]
+        on_road.sort(key=lambda place: -place.position_m)
         at_entries = [
-            place._replace(position_m=min(place.position_m, 0.0))
-            for lane in self._entries.waiting.values()
-            for place in lane
+            place._replace(position_m=min(place.position_m, 0.0)) for place in self._entries.places()
         ]
-        programs = {signal: self._part.plan.programs[signal] for signal in self._part.signals}
-        phases = {
-            signal: _phase_of(signal, time_s, program.durations_s if program.is_fixed else None)
-            for signal, program in programs.items()
-        }
-        return Handover([*on_road, *at_entries, *self._fleet.at_origins()], phases)
+        phases = {signal: self._phase_of(signal, time_s) for signal in self._part.signals}
+        return Handover([*on_road, *at_entries, *self._fleet.not_yet_in()], phases, self._teacher.lessons())
 
-    def step(self, time_s: int, entering: Sequence[Place], rooms: Mapping[int, float]) -> Step:
-        fleet = self._fleet
-        self._catch_up(time_s)
-        self._take(entering)
+    def step(self, request: Request) -> Step:
+        begin_s, end_s = request.begin_s, request.end_s
+        self._catch_up(begin_s)
+        self._take(request.entering)
         for track, place in self._entries.admit():
+            self._teacher.entered(track)
             if place.speed_mps > 1:
-                track.since_s = time_s - place.position_m / place.speed_mps
-        self._phantoms.show(rooms)
-        libsumo.simulationStep()
-        self.teacher.watch(time_s, rooms)
-        self._note_departures(time_s)
-        arrived = [fleet.driving.pop(name) for name in simulation.getArrivedIDList() if name in fleet.driving]
-        for track in arrived:
-            self.teacher.arrived(track, time_s + 0.5)
-        leaving = sorted(map(self._release, self._follow(time_s + 1)), key=lambda place: -place.position_m)
-        self._check_that_none_is_lost()
-        teleports = simulation.getStartingTeleportNumber()
-        trips = [(track.number, track.departed_s) for track in arrived]
-        return Step(leaving, trips, self._entries.rooms(), teleports, len(simulation.getCollisions()))
-
-    def picture(self, time_s: int) -> Picture:
-        loads = dict.fromkeys(self._part.edges, 0)
-        cars = []
-        for name, track in self._fleet.driving.items():
-            if track.lane and track.seen_on:
-                loads[track.lane.edge] += 1
-                x, y = sumo.getPosition(name)
-                stands = sumo.getSpeed(name) < STANDING_MPS
-                cars.append((track.number, round(x, 1), round(y, 1), round(sumo.getAngle(name)), stands))
-        return Picture(sum(car[-1] for car in cars), tuple(loads.values()), tuple(cars))
+                track.since_s = begin_s - place.position_m / place.speed_mps
+        self._phantoms.show(request.rooms)
+        self._leaving: list[Place] = []
+        self._trips: list[Trip] = []
+        waiting, driving, self._roll = self._census.with_also(request.entering)
+        teleports = collisions = departed = 0
+        for time_s in steps_until(end_s):
+            departed += self._note_departures(time_s)
+            self._note_arrivals(time_s, end_s)
+            teleports += simulation.getStartingTeleportNumber()
+            collisions = max(collisions, len(simulation.getCollisions()))
+        self._teacher.watch(begin_s, request.rooms)
+        self._leaving += sorted(self._follow(end_s), key=lambda place: -place.position_m)
+        gone, roll = (
+            len(self._leaving) + len(self._trips),
+            self._roll - sum(place.vehicle for place in self._leaving),
+        )
+        self._census = Census(waiting - departed, driving + departed - gone, roll)
+        if request.wants_picture:
+            self._check_that_none_is_lost()
+        return Step(
+            *(
+                self._census,
+                tuple(self._leaving),
+                tuple(self._trips),
+                self._entries.rooms(),
+                teleports,
+                collisions,
+            ),
+            picture=self._picture() if request.wants_picture else None,
+            slowness=self._slowness() if request.wants_slowness else None,
+            lessons=self._teacher.lessons() if request.wants_lessons or not any(self._census) else (),
+        )
 
     def _catch_up(self, time_s: int) -> None:
         """An empty district is not stepped, but its signals must go on."""
         if simulation.getTime() < time_s:
             self._phantoms.show({})
             libsumo.simulationStep(time_s)
-            self.teacher.look_away(time_s)
+            self._teacher.look_away(time_s)
 
     def _take(self, places: Sequence[Place]) -> None:
         for place in places:
             if place.lane == AT_ORIGIN:
                 self._fleet.depart(place)
             else:
-                self._entries.waiting[place.lane].append(place)
+                self._entries.add(place)
 
-    def _note_departures(self, time_s: int) -> None:
+    def _note_departures(self, time_s: float) -> int:
+        """Returns how many have begun their trips."""
+        begun, plan = 0, self._part.plan
         for name in simulation.getDepartedIDList():
             if track := self._fleet.waiting.pop(name, None):
                 self._fleet.driving[name] = track
                 track.seen_on = sumo.getLaneID(name)
-                track.lane = self._part.plan.roads.lane_by_id[track.seen_on]
-                if track.departed_s == NOT_YET:
-                    track.departed_s, track.from_m, track.since_s = (
-                        time_s,
-                        sumo.getLanePosition(name),
-                        time_s + 1,
+                track.lane = lane = (
+                    plan.roads.lane_by_id.get(track.seen_on)
+                    or track.vehicle.itinerary.legs[track.leg].lanes[0]
+                )
+                if plan.files.diversions:
+                    self._fleet.note_new_route(track)
+                if not track.entered.departure:
+                    position_m, speed_mps = max(sumo.getLanePosition(name), 0), max(sumo.getSpeed(name), 0)
+                    departure = Departure(time_s, lane.edge.id, lane.index, position_m, speed_mps)
+                    track.entered, track.from_m = track.entered._replace(departure=departure), position_m
+                    free_mps, kind = free_speed_mps(track.vehicle, lane, time_s), track.vehicle.type
+                    wished_mps = depart_speed_mps(track.vehicle, free_mps, plan.configuration.depart_speed)
+                    track.since_s = (
+                        time_s
+                        + plan.configuration.step_s
+                        + lost_s(free_mps, wished_mps, kind.acceleration_mps2)
                     )
-                    self.teacher.departed(track, time_s)
+                    self._teacher.departed(track, time_s)
+                    begun += 1
+        return begun
 
-    def _follow(self, now_s: int) -> list[str]:
-        """Brings the tracks up to date. Returns those that have crossed the border."""
-        crossed, lane_of = [], sumo.getLaneID
-        for name, track in self._fleet.driving.items():
-            if (lane_id := lane_of(name)) != track.seen_on or not lane_id:
-                follow(name, track, lane_id, now_s, self._part.plan.roads, self.teacher)
-                if track.leg >= track.exit_leg:
-                    crossed.append(name)
+    def _note_arrivals(self, time_s: float, end_s: int) -> None:
+        fleet, plan = self._fleet, self._part.plan
+        for name in simulation.getArrivedIDList():
+            if not (track := fleet.driving.pop(name, None)):
+                continue
+            self._teacher.forget(track)
+            if plan.files.diversions:
+                fleet.note_new_route(track)
+            vehicle, departure, log = track.vehicle, track.entered.departure, fleet.log_of(track)
+            assert departure
+            legs = vehicle.itinerary.legs
+            lane = plan.roads.lane_by_id.get(measured(name, "arrivalLane")) or legs[-1].lanes[0]
+            if track.exit_leg < len(legs) and lane.edge is not legs[-1].edge:  # teleported off SUMO's network
+                self._leaving.append(self._at_exit(track, track.entered._replace(time_s=end_s, log=log)))
+            elif vehicle.itinerary.sequel:
+                self._leaving.append(landing(vehicle, departure, log, time_s))
+            else:
+                self._teacher.arrived(track, time_s + plan.configuration.step_s / 2)
+                speed_mps = float(measured(name, "arrivalSpeed"))
+                self._trips.append(trip_of(vehicle, departure, log, time_s, lane, speed_mps))
+                self._roll -= vehicle.number
+
+    def _follow(self, now_s: int) -> list[Place]:
+        """Brings the tracks up to date. Takes out those that have crossed the border."""
+        fleet, plan, crossed = self._fleet, self._part.plan, []
+        seen = zip(fleet.driving.values(), map(sumo.getLaneID, fleet.driving), strict=True)
+        for track, lane_id in [
+            (track, lane_id) for track, lane_id in seen if lane_id != track.seen_on or not lane_id
+        ]:
+            if plan.files.diversions:
+                fleet.note_new_route(track)
+            follow(track, lane_id, now_s, plan.roads, self._teacher)
+            if track.leg >= track.exit_leg:
+                place = fleet.place_of(track, now_s)
+                crossed.append(place if place.leg == track.exit_leg else self._at_exit(track, place))
+                fleet.remove(track)
+                self._teacher.forget(track)
+            elif track.stops_end < len(track.vehicle.itinerary.stops):
+                fleet.tell_stops(track)
         return crossed
 
-    def _release(self, name: str) -> Place:
-        track, place = self._fleet.driving[name], self._fleet.place_of(name)
-        if place.leg > track.exit_leg:  # it was teleported further
-            lane = track.vehicle.itinerary.lanes(track.exit_leg)[0]
-            place = place._replace(leg=track.exit_leg, lane=lane.number, position_m=0.0)
-        self._fleet.remove(name)
-        return place
+    def _at_exit(self, track: Track, place: Place) -> Place:
+        """For one that was teleported further."""
+        itinerary, leg = track.vehicle.itinerary, track.exit_leg
+        stop, lane = sum(stop.leg < leg for stop in itinerary.stops), itinerary.legs[leg].lanes[0].number
+        return place._replace(
+            leg=leg, lane=lane, position_m=0.0, stop=stop, dwelt_s=0.0, detour=track.vehicle.detour
+        )
 
     def _check_that_none_is_lost(self) -> None:
-        fleet = self._fleet
-        if lost := fleet.waiting and fleet.waiting.keys() - set(simulation.getPendingVehicles()):
-            vehicle = fleet.waiting[min(lost)].vehicle
+        waiting = self._fleet.waiting
+        if lost := waiting and waiting.keys() - set(sumo.getLoadedIDList()):
+            vehicle = waiting[min(lost)].vehicle
             raise RunError(f"SUMO cannot let vehicle {vehicle.id!r} depart on its lane, position and speed")
 
+    def _picture(self) -> Picture:
+        tracks = self._fleet.driving.values()
+        cars = [
+            (track.name, track.vehicle.number, track.lane.edge)
+            for track in tracks
+            if track.lane and track.seen_on
+        ]
+        return picture_of(self._part.edges, cars)
 
-def _phase_of(signal: str, time_s: int, fixed_s: Sequence[float] | None) -> tuple[int, float]:
-    """A fixed program that began in mid-phase knows only how much of it is left."""
-    phase = trafficlight.getPhase(signal)
-    if fixed_s:
-        return phase, fixed_s[phase] - (trafficlight.getNextSwitch(signal) - time_s)
-    return phase, trafficlight.getSpentDuration(signal)
+    def _slowness(self) -> NDArray[np.float64]:
+        speeds = [libsumo.edge.getLastStepMeanSpeed(edge.id) / edge.speed_mps for edge in self._part.edges]
+        return np.array([max(1 - speed, 0.0) for speed in speeds])
+
+    def _phase_of(self, signal: str, time_s: int) -> tuple[int, float]:
+        """A fixed program that began in mid-phase knows only how much of it is left."""
+        phase, program = trafficlight.getPhase(signal), self._part.plan.programs[signal]
+        if program.is_fixed and phase < len(program.durations_s):
+            return phase, program.durations_s[phase] - (trafficlight.getNextSwitch(signal) - time_s)
+        return phase, trafficlight.getSpentDuration(signal)

@@ -1,27 +1,33 @@
-"""Puts a district's vehicles into SUMO, and reads them out of it. In SUMO a vehicle's id is its number."""
+"""Puts a district's vehicles into SUMO, and reads them out of it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
+from typing import Final
 
 import libsumo
 from libsumo import vehicle as sumo
 
-from cotick.library.city.engine import AT_ORIGIN, Place
-from cotick.library.city.plan import Part
-from cotick.library.city.reading.demand import Vehicle
-from cotick.library.city.reading.itineraries import Itinerary
+from cotick.library.city.engine import Place
+from cotick.library.city.fine.loading import Extent
+from cotick.library.city.plan import Part, detour_over
 from cotick.library.city.reading.roads import Lane
+from cotick.library.city.reading.stops import Stop
+from cotick.library.city.reading.vehicles import Vehicle
+from cotick.library.city.trips import Log
 
-_PARKING = 1  # a stop's flag
+_PARKING: Final = 1  # a stop's flags
+_AT: Final = {"busStop": 8, "trainStop": 8, "containerStop": 16, "chargingStation": 32, "parkingArea": 64}
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Track:
     """A vehicle in SUMO, as it was last seen."""
 
-    number: int
+    name: str  # SUMO's. It differs at each visit, since SUMO keeps a name for a while after it has gone.
     vehicle: Vehicle
-    departed_s: int
+    entered: Place  # with its departure, once it has one
+    route: str
     first_leg: int  # where SUMO's route for it begins
     exit_leg: int  # the first in another district, or one past the last
     stops_end: int  # SUMO has been told of the stops before this one
@@ -33,12 +39,18 @@ class Track:
     since_s: float | None = None  # and when; None if that would make no fair measurement
 
 
+def measured(name: str, measure: str) -> str:
+    """By SUMO's tripinfo device."""
+    return str(sumo.getParameter(name, f"device.tripinfo.{measure}"))
+
+
 class Fleet:
-    def __init__(self, part: Part) -> None:
-        self.waiting: dict[str, Track] = {}  # for SUMO to find them room at their origin
+    def __init__(self, part: Part, extent: Extent) -> None:
+        self.waiting: dict[str, Track] = {}  # for SUMO to find them room
         self.driving: dict[str, Track] = {}
-        self._part = part
-        self._routes: dict[tuple[Itinerary, int], str] = {}
+        self._part, self._extent = part, extent
+        self._routes: dict[tuple[str, ...], str] = {}
+        self._visits = count()
         self._usual = {
             "departLane": libsumo.simulation.getOption("default.departlane"),
             "departPos": "base",
@@ -46,76 +58,154 @@ class Fleet:
         }
 
     def depart(self, place: Place) -> None:
-        vehicle = self._part.plan.vehicles[place.vehicle]
-        how = {name: vehicle.attributes.get(name, usual) for name, usual in self._usual.items()}
-        if vehicle.depart_m is not None:
-            how["departPos"] = str(vehicle.depart_m)
-        self.waiting[str(place.vehicle)] = track = self._add(place, how)
-        self._set_stops(track, place)
+        """From its origin, as SUMO would let it."""
+        vehicle = self._part.plan.vehicle_at(place)
+        how = self._usual | {
+            name: text for name, text in vehicle.manner.for_sumo if name.startswith("depart")
+        }
+        if how["departLane"].isdigit() and (
+            vehicle.stage or int(how["departLane"]) >= len(vehicle.itinerary.legs[0].edge.lanes)
+        ):
+            how["departLane"] = "best"
+        if (position_m := vehicle.depart_m) is not None:
+            how["departPos"] = str(position_m)
+        elif vehicle.manner.depart_position in ("free", "random_free", "last"):
+            how["departPos"] = str(vehicle.manner.depart_position)
+        if place.time_s > libsumo.simulation.getTime():
+            how["depart"] = f"{place.time_s:.3f}"
+        self._wait(self._add(vehicle, place, how))
+
+    def park(self, place: Place) -> None:
+        """At the stop where it is parked already. SUMO takes it off the lane at once."""
+        vehicle = self._part.plan.vehicle_at(place)
+        lane = str(vehicle.itinerary.stops[place.stop].lane.index)
+        self._wait(self._add(vehicle, place, {"departLane": lane, "departPos": "stop", "departSpeed": "0"}))
 
     def put(self, place: Place) -> Track:
         """Exactly there, with none of SUMO's checks."""
-        name, lane = str(place.vehicle), self._part.plan.roads.lanes[place.lane]
-        self.driving[name] = track = self._add(place, {})
-        track.lane, track.seen_on = lane, lane.id
-        sumo.moveTo(name, lane.id, place.position_m)
-        sumo.setPreviousSpeed(name, place.speed_mps, 0)
-        self._set_stops(track, place)  # libsumo crashes if a vehicle is moved that has stops
+        lane, track = (
+            self._part.plan.roads.lanes[place.lane],
+            self._add(self._part.plan.vehicle_at(place), place, {}),
+        )
+        self.driving[track.name], track.lane, track.seen_on = track, lane, lane.id
+        sumo.moveTo(track.name, lane.id, place.position_m)
+        sumo.setPreviousSpeed(track.name, place.speed_mps, 0)
+        self.tell_stops(track)  # libsumo crashes if a vehicle is moved that has stops
         return track
 
-    def remove(self, name: str) -> None:
-        del self.driving[name]
-        sumo.remove(name)
+    def remove(self, track: Track) -> None:
+        del self.driving[track.name]
+        sumo.remove(track.name)
 
-    def place_of(self, name: str) -> Place:
+    def log_of(self, track: Track) -> Log:
+        waits, log = int(measured(track.name, "waitingCount")), track.entered.log
+        waiting_s = float(measured(track.name, "waitingTime")) if waits else 0.0
+        stop_s = float(measured(track.name, "stopTime")) + track.entered.dwelt_s if track.stops_end else 0.0
+        return log.plus(waiting_s, waits, stop_s)
+
+    def place_of(self, track: Track, time_s: float) -> Place:
         """One in a junction is given by the lane that it drives into."""
-        track, roads = self.driving[name], self._part.plan.roads
         assert track.lane
-        leg, lane, stops = track.leg, track.lane, track.vehicle.itinerary.stops
-        position_m, speed_mps = sumo.getLanePosition(name), sumo.getSpeed(name)
+        name, leg, lane, stops = track.name, track.leg, track.lane, track.vehicle.itinerary.stops
+        position_m, speed_mps, log = sumo.getLanePosition(name), sumo.getSpeed(name), self.log_of(track)
         left = sumo.getStops(name) if stops else ()
         stop, dwelt_s = track.stops_end - len(left), 0.0
-        if left:
-            dwelt_s = max(stops[stop].duration_s - left[0].duration, float(sumo.isStopped(name)))
-        if dwelt_s:
-            position_m = min(position_m, stops[stop].end_m)
-        if movement := roads.inside.get(track.seen_on):
+        if left and sumo.isStopped(name):
+            dwelt_s = max(stops[stop].duration_s - left[0].duration, 1.0)
+            position_m, log = min(position_m, stops[stop].end_m), log.plus(0, 0, -dwelt_s)
+        if movement := self._part.plan.roads.inside.get(track.seen_on):
             leg, lane, speed_mps = leg + 1, movement.targets[0], max(speed_mps, movement.speed_mps / 2)
             position_m = min(position_m + movement.inside[track.seen_on] - movement.length_m, -0.01)
         elif not track.seen_on:  # parked, or teleporting
             position_m, speed_mps = stops[stop].end_m if dwelt_s else 0.0, 0.0
-        motion = round(position_m, 2), round(speed_mps, 2)
-        return Place(track.number, leg, lane.number, *motion, track.departed_s, stop, dwelt_s)
+        where = leg, lane.number, round(position_m, 2), round(speed_mps, 2)
+        way = track.vehicle.stage, track.vehicle.detour
+        return Place(track.vehicle.number, time_s, *where, track.entered.departure, log, stop, dwelt_s, *way)
 
-    def at_origins(self) -> Iterator[Place]:
-        for name, track in self.waiting.items():
-            stop = track.stops_end - len(sumo.getStops(name))
-            yield Place(track.number, lane=AT_ORIGIN, departed_s=track.departed_s, stop=stop)
+    def not_yet_in(self) -> Iterator[Place]:
+        return (track.entered for track in self.waiting.values())
 
-    def _add(self, place: Place, how: dict[str, str]) -> Track:
-        name, vehicle = str(place.vehicle), self._part.plan.vehicles[place.vehicle]
-        edges, stops = vehicle.itinerary.edges, vehicle.itinerary.stops
-        # The whole rest of the route, so that it chooses its lane before the border as it would without one.
-        if (key := (vehicle.itinerary, place.leg)) not in self._routes:
-            self._routes[key] = str(len(self._routes))
-            libsumo.route.add(self._routes[key], [edge.id for edge in edges[place.leg :]])
-        how |= {
-            key: value for key in ("arrivalLane", "arrivalSpeed") if (value := vehicle.attributes.get(key))
-        }
+    def note_new_route(self, track: Track) -> None:
+        """If a rerouter has given it one."""
+        if (route := sumo.getRouteID(track.name)) == track.route:
+            return
+        plan, index, old = self._part.plan, sumo.getRouteIndex(track.name), track.vehicle.itinerary
+        ahead = [plan.roads.edge_by_id[name] for name in sumo.getRoute(track.name)[index:]]
+        # It may have driven onto the new route within this second.
+        driven = [plan.roads.edge_by_id[name] for name in sumo.getRoute(track.name)[:index]]
+        here = old.edges[track.leg]
+        if ahead[0] is not here and here in driven:
+            passed = old.edges[: track.leg] + driven[len(driven) - 1 - driven[::-1].index(here) :]
+        else:
+            passed = old.edges[: old.edges.index(ahead[0], track.leg)]
+        track.vehicle = plan.vehicle_at(track.entered._replace(detour=detour_over(passed + ahead)))
+        track.route, track.first_leg = route, len(passed) - index
+        track.exit_leg = self._exit_leg(track.vehicle, track.leg)
+        track.stops_end -= max(len(old.stops) - len(track.vehicle.itinerary.stops), 0)
+
+    def tell_stops(self, track: Track) -> None:
+        """As far ahead as is unambiguous: SUMO puts a stop on the first passage of its edge."""
+        legs = track.vehicle.itinerary.legs
+        for stop in track.vehicle.itinerary.stops[track.stops_end :]:
+            before = [leg.edge for leg in legs[track.leg : stop.leg]]
+            if stop.lane.edge in before or not all(
+                self._extent.has[edge.number] for edge in (*before, stop.lane.edge)
+            ):
+                return
+            self._tell_stop(
+                track, stop, track.entered.dwelt_s if track.stops_end == track.entered.stop else 0.0
+            )
+            track.stops_end += 1
+
+    def _tell_stop(self, track: Track, stop: Stop, dwelt_s: float) -> None:
+        duration_s = max(
+            stop.duration_s - dwelt_s, self._part.plan.configuration.step_s * (not stop.speed_mps)
+        )
+        until_s = (
+            track.vehicle.on_clock_s(stop, stop.until_s)
+            if stop.until_s >= 0
+            else libsumo.INVALID_DOUBLE_VALUE
+        )
+        if dwelt_s and stop.parks:  # it is put in before its time
+            until_s, duration_s = max(until_s, track.entered.time_s + duration_s), 1.0
+        tag, place = stop.place
+        flags = _PARKING * stop.parks | _AT.get(tag, 0)
+        where = place or stop.lane.edge.id, stop.end_m, stop.lane.index
+        sumo.setStop(track.name, *where, duration_s, flags, stop.start_m, until_s)
+        for name, text in stop.details:
+            sumo.setStopParameter(track.name, len(sumo.getStops(track.name)) - 1, name, text)
+
+    def _wait(self, track: Track) -> None:
+        self.waiting[track.name] = track
+        self.tell_stops(track)
+
+    def _add(self, vehicle: Vehicle, place: Place, how: dict[str, str]) -> Track:
+        name, legs, edges = f"{vehicle.id}#{next(self._visits)}", vehicle.itinerary.legs, []
+        for leg in legs[place.leg :]:
+            edges.append(leg.edge.id)
+            if leg.edge.end not in self._extent.junctions:
+                break
+        if (route := self._routes.get(key := tuple(edges))) is None:
+            route = self._routes[key] = f"cotick:{len(self._routes)}"
+            libsumo.route.add(route, edges)
+        given = dict(vehicle.manner.for_sumo)
+        wanted = ["line"]
+        if place.leg + len(edges) == len(legs):
+            wanted += () if vehicle.itinerary.sequel else ("arrivalLane", "arrivalSpeed")
+            if vehicle.arrival_m != legs[-1].edge.length_m:  # else a rerouter may choose another end
+                how["arrivalPos"] = str(vehicle.arrival_m)
         try:
-            sumo.add(name, self._routes[key], vehicle.type.id, arrivalPos=str(vehicle.arrival_m), **how)
+            sumo.add(
+                name, route, vehicle.type.id, **how, **{key: given[key] for key in wanted if key in given}
+            )
         except libsumo.TraCIException as error:
             raise libsumo.TraCIException(f"vehicle {vehicle.id!r}: {error}") from None
         sumo.setSpeedFactor(name, vehicle.speed_factor)
-        foreign = (leg for leg in range(place.leg, len(edges)) if not self._part.owns[edges[leg].number])
-        exit_leg = next(foreign, len(edges))
-        stops_end = max(place.stop, sum(stop.leg < exit_leg for stop in stops))
-        return Track(place.vehicle, vehicle, place.departed_s, place.leg, exit_leg, stops_end, place.leg)
+        exit_leg = self._exit_leg(vehicle, place.leg)
+        return Track(name, vehicle, place, route, place.leg, exit_leg, place.stop, place.leg)
 
-    def _set_stops(self, track: Track, place: Place) -> None:
-        dwelt_s = place.dwelt_s
-        for stop in track.vehicle.itinerary.stops[place.stop : track.stops_end]:
-            duration_s, dwelt_s = max(stop.duration_s - dwelt_s, 1.0), 0.0
-            until_s = track.vehicle.held_until_s(stop) if stop.until_s >= 0 else libsumo.INVALID_DOUBLE_VALUE
-            where = stop.lane.edge.id, stop.end_m, stop.lane.index
-            sumo.setStop(str(track.number), *where, duration_s, _PARKING * stop.parks, stop.start_m, until_s)
+    def _exit_leg(self, vehicle: Vehicle, leg: int) -> int:
+        legs, owns = vehicle.itinerary.legs, self._part.owns
+        while leg < len(legs) and owns[legs[leg].edge.number]:
+            leg += 1
+        return leg

@@ -16,9 +16,9 @@ from libsumo import trafficlight, vehicletype
 
 from cotick.library.city.engine import AT_ORIGIN, Place
 from cotick.library.city.plan import Part
-from cotick.library.city.reading.demand import Vehicle
 from cotick.library.city.reading.roads import Lane, Movement
 from cotick.library.city.reading.signals import GO
+from cotick.library.city.reading.vehicles import Vehicle
 
 MARGIN_M: Final = 0.1
 _LEADER_BRAKING_MPS2: Final = 4.5
@@ -26,7 +26,7 @@ _LEADER_BRAKING_MPS2: Final = 4.5
 
 def safe_speed_mps(vehicle: Vehicle, gap_m: float, leader_mps: float = 0.0) -> float:
     """From which it can react, and then stop behind a leader that brakes (Krauss's rule)."""
-    braking_mps2: float = vehicletype.getDecel(vehicle.type.id)
+    braking_mps2 = vehicle.type.deceleration_mps2
     lag_mps: float = braking_mps2 * max(vehicletype.getTau(vehicle.type.id), 1.0)
     reach_m = max(gap_m, 0) + leader_mps**2 / (2 * max(braking_mps2, _LEADER_BRAKING_MPS2))
     return math.sqrt(lag_mps**2 + 2 * braking_mps2 * reach_m) - lag_mps
@@ -35,17 +35,19 @@ def safe_speed_mps(vehicle: Vehicle, gap_m: float, leader_mps: float = 0.0) -> f
 def fitted(place: Place, part: Part, ahead: Place | None) -> Place:
     """No further and no faster than is safe. Its position may come out negative."""
     vehicles = part.plan.vehicles
-    vehicle = vehicles[place.vehicle]
+    vehicle = part.plan.vehicle_at(place)
     gap_m = vehicle.type.space_m - vehicle.type.length_m + MARGIN_M
-    lane, edges = part.plan.roads.lanes[place.lane], vehicle.itinerary.edges
+    lane, onto = part.plan.roads.lanes[place.lane], vehicle.itinerary.legs[place.leg].onto
     line_m = lane.length_m - gap_m
-    movement = lane.movements.get(edges[place.leg + 1]) if edges[place.leg + 1 :] else None
+    movement = lane.movements.get(onto) if onto else None
     # A queue that is leaving must not start again from a standstill, or each switch would cost it a vehicle.
     obstacles = [(line_m + (movement.length_m if movement and _state(movement) in "GMO" else 0), 0.0)]
     if ahead:
         obstacles.append((ahead.position_m - vehicles[ahead.vehicle].type.length_m - gap_m, ahead.speed_mps))
     obstacles += [
-        (stop.end_m, 0.0) for stop in vehicle.itinerary.stops[place.stop :] if stop.leg == place.leg
+        (stop.end_m, stop.speed_mps)
+        for stop in vehicle.itinerary.stops[place.stop :]
+        if stop.leg == place.leg
     ]
     position_m = min(place.position_m, line_m, *(at_m for at_m, _ in obstacles))
     speeds = (safe_speed_mps(vehicle, at_m - position_m, speed_mps) for at_m, speed_mps in obstacles)
@@ -101,13 +103,13 @@ def _move_one_on(wanted: dict[int, list[Place]], part: Part) -> bool:
 
 def _further(place: Place, wanted: dict[int, list[Place]], part: Part) -> Place | None:
     """At the start of the next lane with room, unless that means passing a vehicle, a stop or a red light."""
-    itinerary, lane = part.plan.vehicles[place.vehicle].itinerary, part.plan.roads.lanes[place.lane]
-    last_leg = min([len(itinerary.edges) - 1, *(stop.leg for stop in itinerary.stops[place.stop :])])
+    itinerary, lane = part.plan.vehicle_at(place).itinerary, part.plan.roads.lanes[place.lane]
+    last_leg = min([len(itinerary.legs) - 1, *(stop.leg for stop in itinerary.stops[place.stop :])])
     for leg in range(place.leg + 1, last_leg + 1):
-        movement = lane.movements[itinerary.edges[leg]]
+        movement = lane.movements[itinerary.legs[leg].edge]
         if not part.owns[movement.onto.number] or (movement.signal and _state(movement) not in GO):
             break
-        lane = max(itinerary.lanes(leg), key=lambda other: _free_m(other, wanted[other.number], part))
+        lane = max(itinerary.legs[leg].lanes, key=lambda other: _free_m(other, wanted[other.number], part))
         if _free_m(lane, [*wanted[lane.number], place], part) >= 0:
             return place._replace(leg=leg, lane=lane.number, position_m=0.0, speed_mps=movement.speed_mps)
         if wanted[lane.number]:
@@ -140,9 +142,11 @@ def _fill(places: list[Place], part: Part) -> list[Place]:
 def _one_back(place: Place, part: Part) -> Place | None:
     """At the stop line before, unless that is another district's."""
     if not place.leg:
-        return place._replace(lane=AT_ORIGIN)
-    itinerary, lane = part.plan.vehicles[place.vehicle].itinerary, part.plan.roads.lanes[place.lane]
-    if not part.owns[itinerary.edges[place.leg - 1].number]:
+        return place._replace(lane=AT_ORIGIN, dwelt_s=0.0)
+    itinerary, lane = part.plan.vehicle_at(place).itinerary, part.plan.roads.lanes[place.lane]
+    if not part.owns[itinerary.legs[place.leg - 1].edge.number]:
         return None
-    before = max(itinerary.lanes(place.leg - 1), key=lambda other: lane in other.movements[lane.edge].targets)
-    return place._replace(leg=place.leg - 1, lane=before.number, position_m=before.length_m)
+    before = max(
+        itinerary.legs[place.leg - 1].lanes, key=lambda other: lane in other.movements[lane.edge].targets
+    )
+    return place._replace(leg=place.leg - 1, lane=before.number, position_m=before.length_m, dwelt_s=0.0)

@@ -1,43 +1,159 @@
-"""Loads a city into SUMO, empty and at a given time."""
+"""Loads the user's files into SUMO: a district's part of them with no vehicles, or all of them."""
 
 import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Final
+from typing import Any, Final
 
 import libsumo
 
-from cotick.library.city.plan import Plan
+from cotick.library.city.plan import Part
+from cotick.library.city.reading.elements import Element
+from cotick.library.city.reading.files import Files
+from cotick.library.city.reading.understood import DETECTORS, OUTPUTS
 
 PHANTOM: Final = "cotick:phantom"
 PHANTOM_LENGTH_M: Final = 0.1
+_PHANTOM_TYPE: Final = (
+    f'<vType id="{PHANTOM}" vClass="ignoring" length="{PHANTOM_LENGTH_M}" minGap="0" speedDev="0"'
+    ' timeToTeleport="-1"/>'
+)
 
 
-def load(plan: Plan, time_s: int, seed: int) -> None:
-    """Of the user's additional files only types and signals go in: the rest would depart, or write files."""
-    files = plan.files
+class Extent:
+    """What a district's SUMO has of the network.
+
+    That is its own junctions and the next ones beyond its exits, so that drivers choose their lanes
+    before a border as they would without one. Rerouters and pedestrians need the whole network.
+    """
+
+    def __init__(self, part: Part) -> None:
+        self._part, files = part, part.plan.files
+        self.is_whole = bool(files.diversions or files.walkers or all(part.owns))
+        self.junctions = set(files.roads.places) if self.is_whole else self._with_surroundings()
+        self.has = [edge.start in self.junctions or edge.end in self.junctions for edge in files.roads.edges]
+
+    def definitions(self) -> Iterator[Element]:
+        files = self._part.plan.files
+        for element in files.definitions:
+            if element.tag in OUTPUTS and not (
+                element.tag in DETECTORS and element["id"] in files.adaptive_logics
+            ):
+                continue
+            if element.tag == "rerouter":
+                yield self._for_own_edges(element)
+            elif self.is_whole:
+                yield element
+            elif element.tag == "variableSpeedSign":
+                if lanes := " ".join(filter(self._has_lane, element["lanes"].split())):
+                    yield replace(element, attributes=element.attributes | {"lanes": lanes})
+            elif element.tag in ("tlLogic", "wautJunction"):
+                if self.junctions.intersection(
+                    files.index.signals.get(element.get("junctionID") or element["id"], ())
+                ):
+                    yield element
+            elif all(map(self._has_lane, (element.get("lane") or element.get("lanes")).split())):
+                yield replace(
+                    element, children=[child for child in element.children if child.tag != "access"]
+                )
+
+    def _with_surroundings(self) -> set[str]:
+        files = self._part.plan.files
+        junctions = self._part.junctions | {lane.edge.end for lane in self._part.exits.values()}
+        rings = [(edge.start, edge.end) for edge in files.roads.edges if edge.circulates]
+        groups = [*files.index.signals.values(), *rings]
+        while cut := [
+            group for group in groups if not (junctions.isdisjoint(group) or junctions.issuperset(group))
+        ]:
+            junctions.update(*cut)
+        return junctions
+
+    def _has_lane(self, name: str) -> bool:
+        roads = self._part.plan.roads
+        if name in roads.inside:
+            return roads.inside[name].lane.edge.end in self.junctions
+        return name in roads.lane_by_id and self.has[roads.lane_by_id[name].edge.number]
+
+    def _for_own_edges(self, rerouter: Element) -> Element:
+        """So that a vehicle is asked once, by the district that it enters. The closures hold in any case."""
+        edges = self._part.plan.roads.edge_by_id
+        own = [
+            name
+            for name in rerouter["edges"].replace(";", " ").split()
+            if self._part.owns[edges[name].number]
+        ]
+        change = {"edges": " ".join(own)} if own else {"probability": "0"}
+        return replace(rerouter, attributes=rerouter.attributes | change)
+
+
+def load_district(part: Part, extent: Extent, begin_s: int, seed: int) -> None:
+    files = part.plan.files
+    options: dict[str, Any] = {
+        "begin": begin_s,
+        "collision.action": "warn",
+        "scale": files.configuration.scale,
+    }
+    # The routes are checked already. SUMO would refuse one over an edge that is closed for the moment.
+    options |= files.configuration.driving_options | {"ignore-route-errors": True}
+    with tempfile.TemporaryDirectory(prefix="cotick-sumo-") as name:
+        network = Path(name, "network.net.xml")
+        if extent.is_whole:
+            network.symlink_to(files.configuration.network.absolute())
+        else:
+            network.write_bytes(files.index.extract(extent.junctions, files.roads))
+        additional = _additional(Path(name), files, [*extent.definitions(), *files.walkers])
+        _load(files, seed, {"net-file": network, "additional-files": additional, **options})
+
+
+def load_whole_city(files: Files, seed: int, folder: Path) -> None:
+    """SUMO reads the route files as it goes, so `folder` must last."""
+    configuration = files.configuration
+
+    def linked(names: Iterable[Path]) -> str:
+        """By way of their folders, since a comma in a path would make SUMO read it as two."""
+        links = {file: folder / f"folder{files.names.index(file)}" for file in names}
+        for file, link in links.items():
+            link.symlink_to(file.absolute().parent)
+        return ",".join(str(link / file.name) for file, link in links.items())
+
+    needed = (*DETECTORS, "routeProbe")  # by signals and calibrators
     definitions = [
-        f'<vType id="{PHANTOM}" vClass="ignoring" length="{PHANTOM_LENGTH_M}" minGap="0" speedDev="0"'
-        ' timeToTeleport="-1"/>',
-        *(element.xml() for element in files.demand.type_elements.values()),
-        *(detector.xml(detector.attributes | {"file": "NUL"}) for detector in files.detectors),
+        element for element in files.definitions if element.tag in needed or element.tag not in OUTPUTS
     ]
-    for signal, logic in files.logics.items():
-        own = {"programID": "cotick", "offset": str(plan.programs[signal].offset_s)}
-        definitions.append(logic.xml({"type": "static"} | logic.attributes | own))
-    with tempfile.TemporaryDirectory(prefix="cotick-sumo-") as folder:
-        # By a link, because a comma in a file's name would make SUMO read it as two.
-        (network := Path(folder, "network.net.xml")).symlink_to(files.configuration.network.absolute())
-        additional = Path(folder, "definitions.add.xml")
-        additional.write_text(f"<additional>{''.join(definitions)}</additional>", encoding="utf-8")
-        options = {
-            "net-file": network,
-            "additional-files": additional,
-            "begin": time_s,
-            "seed": seed,
-            "collision.action": "warn",
-            "xml-validation": "never",
-            "no-warnings": True,
-            "no-step-log": True,
-        }
-        arguments = [f"--{name}={value}" for name, value in options.items()]
-        libsumo.load([*arguments, *files.configuration.sumo_options])
+    options: dict[str, Any] = configuration.driving_options | configuration.other_options
+    options |= {name: linked(inputs) for name, inputs in configuration.inputs.items() if inputs}
+    options |= {"additional-files": _additional(folder, files, definitions), "begin": configuration.begin_s}
+    if configuration.end_s:  # it ends flows, and libsumo steps on beyond it
+        options["end"] = configuration.end_s
+    _load(files, seed, options)
+
+
+def _additional(folder: Path, files: Files, elements: Iterable[Element]) -> Path:
+    def xml(element: Element) -> str:
+        attributes = {name: text for name, text in element.attributes.items() if name != "output"}
+        if "file" in element:
+            attributes["file"] = (
+                "NUL" if element.tag in OUTPUTS else str(element.file.parent / element["file"])
+            )
+        if element.get("offset") == "begin":
+            attributes["offset"] = str(files.configuration.begin_s)
+        return element.xml(attributes)
+
+    file = folder / "definitions.add.xml"
+    file.write_text(
+        f"<additional>{_PHANTOM_TYPE}{''.join(map(xml, elements))}</additional>", encoding="utf-8"
+    )
+    return file
+
+
+def _load(files: Files, seed: int, options: dict[str, Any]) -> None:
+    options |= {
+        "seed": seed,
+        "device.tripinfo.probability": 1,
+        "keep-after-arrival": files.configuration.step_s,  # until its trip has been read
+        "xml-validation": "never",
+        "no-warnings": True,
+        "no-step-log": True,
+    }
+    libsumo.load([f"--{name}={value}" for name, value in options.items()])

@@ -1,81 +1,117 @@
-"""SUMO as an engine. libsumo holds one simulation a process, so each district has a child of its own.
+"""SUMO in a child process. libsumo holds one simulation a process, so each district has its own.
 
-They talk over a pair of pipes, once a step. The child ends when its pipe closes, so it cannot outlive
-its parent, however that dies. It keeps nothing from one `take_over` to the next but its start-up.
+They talk over a pair of pipes. A step is asked for at its beginning and read at its end, so the child
+works while its parent does. The child ends when its pipe closes, so it cannot outlive its parent,
+however that dies. It keeps nothing from one `take_over` to the next but its start-up.
 """
 
+import os
+import pickle
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
-from io import BufferedReader
-from typing import Any, cast
-
-import msgpack
+from contextlib import suppress
+from typing import Any, Final
 
 from cotick import RunError
-from cotick.library.city.engine import Census, Handover, Picture, Place, Step
-from cotick.library.city.lessons import Lesson
-from cotick.library.city.plan import Share
+from cotick.library.city.engine import Handover, Request, Step
+from cotick.library.city.plan import Part
 from cotick.library.extras import require_extra
+
+_PARTING_S: Final = 2.0  # for the child to delete its folder
 
 
 class SumoProcess:
-    def __init__(self, share: Share) -> None:
-        self.census = Census()
-        self.seed = 0  # of SUMO's own draws, from the next `take_over` on
-        self._city = str(share.configuration.path.absolute()), share.districts, share.seed, share.district
+    """The child starts when it is first needed."""
+
+    def __init__(self, part: Part) -> None:
+        self.has_open_step = False
+        plan = part.plan
+        arguments = plan.files.file, plan.files.fingerprint, plan.districts, plan.seed, part.number
+        self._arguments = list(map(str, arguments))
         self._child: subprocess.Popen[bytes] | None = None
+        self._step: Step | None = None
 
     @property
     def is_running(self) -> bool:
         return self._child is not None
 
-    def take_over(self, time_s: int, handover: Handover) -> None:
+    def take_over(self, time_s: int, handover: Handover, seed: int = 0) -> None:
+        """`seed` is that of SUMO's own draws."""
         if not self._child:
-            require_extra("libsumo")
-            # A session of its own, so that Ctrl-C reaches only the run, which then stops in order.
-            command = sys.executable, "-P", "-m", f"{__package__}.child"
-            self._child = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
-            )
-            answers = cast(BufferedReader, self._child.stdout).raw
-            self._replies = msgpack.Unpacker(answers, use_list=False, strict_map_key=False)
-        self.census = Census(*self._ask("take_over", *self._city, time_s, self.seed, handover))
+            self._start()
+        self._send("take_over", time_s, handover, seed)
 
-    def step(self, time_s: int, entering: Sequence[Place], rooms: Mapping[int, float]) -> Step:
-        (leaving, *rest), census = self._ask("step", time_s, entering, rooms)
-        self.census = Census(*census)
-        return Step([Place(*place) for place in leaving], *rest)
+    def begin(self, request: Request) -> None:
+        self._send("step", request)
+        self.has_open_step = True
 
-    def picture(self, time_s: int) -> Picture:
-        return Picture(*self._ask("picture", time_s))
+    def open_step(self) -> Step | None:
+        """It waits for the step that has begun, and gives the same until `close_step`."""
+        if self.has_open_step and not self._step:
+            self._step = self._receive()
+        return self._step
 
-    def lessons(self) -> list[Lesson]:
-        return [Lesson(*fields) for fields in self._ask("lessons")]
+    def close_step(self) -> None:
+        self.has_open_step, self._step = False, None
+
+    def step(self, request: Request) -> Step:
+        self._send("step", request)
+        step: Step = self._receive()
+        return step
 
     def hand_over(self, time_s: int) -> Handover:
-        places, phases = self._ask("hand_over", time_s)
-        return Handover([Place(*place) for place in places], phases)
+        self.open_step()
+        self.close_step()
+        self._send("hand_over", time_s)
+        handover: Handover = self._receive()
+        return handover
 
     def close(self) -> None:
         child, self._child = self._child, None
+        self.close_step()
         if child:
-            child.kill()
-            child.communicate()
+            self._replies.close()
+            try:
+                child.communicate(timeout=_PARTING_S)
+            except subprocess.TimeoutExpired:
+                child.kill()
+                child.communicate()
 
-    def _ask(self, method: str, *arguments: Any) -> Any:
-        child = self._child
-        assert child and child.stdin
+    def _start(self) -> None:
+        """The replies have a pipe of their own, since libsumo prints, even while it is imported."""
+        require_extra("libsumo")
+        reading, writing = os.pipe()
+        self._replies = os.fdopen(reading, "rb")
+        command = sys.executable, "-P", "-m", f"{__package__}.child", str(writing), *self._arguments
         try:
-            child.stdin.write(msgpack.packb((method, arguments)))
-            child.stdin.flush()
-            failure, answer = self._replies.unpack()
-        except (BrokenPipeError, msgpack.OutOfData):
-            failure = f"its process ended with status {child.wait()}"
+            # A session of its own, so that Ctrl-C reaches only the run, which then stops in order.
+            self._child = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[writing],
+                start_new_session=True,
+            )
+        finally:
+            os.close(writing)
+
+    def _send(self, method: str, *arguments: Any) -> None:
+        assert self._child and self._child.stdin
+        with suppress(BrokenPipeError):  # the next reply says why
+            self._child.stdin.write(pickle.dumps((method, arguments)))
+            self._child.stdin.flush()
+
+    def _receive(self) -> Any:
+        child = self._child
+        assert child
+        try:
+            answer = pickle.load(self._replies)
+        except (EOFError, pickle.UnpicklingError):
+            answer = f"its process ended with status {child.wait()}"
         except BaseException:  # an answer that comes after an interrupt must not be taken for the next
             self.close()
             raise
-        if failure:
+        if isinstance(answer, str):
             self.close()
-            raise RunError(f"SUMO failed: {failure}")
+            raise RunError(f"SUMO failed: {answer}")
         return answer

@@ -9,11 +9,10 @@ from collections import defaultdict, deque
 from collections.abc import Mapping
 from typing import Final
 
-import libsumo
 from libsumo import trafficlight
 from libsumo import vehicle as sumo
 
-from cotick.library.city.coarse.turns import CAR_SPACE_M, free_speed_mps, headways
+from cotick.library.city.coarse.driving import CAR_SPACE_M, headways, reached_s
 from cotick.library.city.fine.fleet import Track
 from cotick.library.city.lessons import Lesson, Subject
 from cotick.library.city.plan import Part
@@ -28,24 +27,33 @@ class Teacher:
     def __init__(self, part: Part, time_s: int) -> None:
         self._part = part
         self._samples: dict[Subject, list[float]] = defaultdict(list)
+        self._entrants: dict[Track, None] = {}  # those that may still be near the start of their edges
         self.look_away(time_s)
 
     def look_away(self, time_s: int) -> None:
         """Forgets what happened before this time."""
         self._left_s: dict[Lane, float] = {}  # when the last vehicle left each
-        self._departed_s: dict[Lane, int] = {}
+        self._departed_s: dict[Lane, float] = {}
         self._jammed_s: dict[Edge, float] = {}  # when each last was
         self._phases: dict[str, deque[tuple[int, int]]] = {  # their starts, the latest first
             signal: deque([(time_s, trafficlight.getPhase(signal))], _REMEMBERED_PHASES)
             for signal in self._part.signals
+            if signal not in self._part.plan.files.sumo_signals
         }
 
-    def lessons(self) -> list[Lesson]:
+    def lessons(self) -> tuple[Lesson, ...]:
         """What has been measured since the last call."""
         samples, self._samples = self._samples, defaultdict(list)
-        return [
+        return tuple(
             Lesson(*key, round(sum(values) / len(values), 3), len(values)) for key, values in samples.items()
-        ]
+        )
+
+    def entered(self, track: Track) -> None:
+        """It has come onto an edge."""
+        self._entrants[track] = None
+
+    def forget(self, track: Track) -> None:
+        self._entrants.pop(track, None)
 
     def watch(self, time_s: int, rooms: Mapping[int, float]) -> None:
         """After each step."""
@@ -54,16 +62,22 @@ class Teacher:
                 if len(phases) > 1 and not self._part.plan.programs[signal].is_fixed:
                     self._samples["phase", signal, str(phases[0][1])].append(time_s - phases[0][0])
                 phases.appendleft((time_s, phase))
-        for lane in self._part.lanes:
-            for name in libsumo.lane.getLastStepVehicleIDs(lane.id)[:1]:
-                if sumo.getSpeed(name) < _CRAWLING_MPS and sumo.getLanePosition(name) < 2 * CAR_SPACE_M:
-                    self._jammed_s[lane.edge] = time_s + 1
+        for track in list(self._entrants):
+            if (
+                track.past_line
+                or not track.lane
+                or not 0 <= sumo.getLanePosition(track.name) < 2 * CAR_SPACE_M
+            ):
+                del self._entrants[track]
+            elif sumo.getSpeed(track.name) < _CRAWLING_MPS:
+                self._jammed_s[track.lane.edge] = time_s + 1
         for number, room_m in rooms.items():
             if room_m < CAR_SPACE_M:
                 self._jammed_s[self._part.plan.roads.lanes[number].edge] = time_s + 1
 
-    def departed(self, track: Track, time_s: int) -> None:
-        origin = track.vehicle.itinerary.lanes(0)[0]
+    def departed(self, track: Track, time_s: float) -> None:
+        self.entered(track)
+        origin = track.vehicle.itinerary.legs[0].lanes[0]
         last_s, self._departed_s[origin] = self._departed_s.get(origin), time_s
         if last_s is not None and track.vehicle.depart_s <= last_s and self._is_clear(origin.edge, last_s):
             self._samples["headway", "", origin.id].append(time_s - last_s)
@@ -90,7 +104,7 @@ class Teacher:
             self._samples["crossing", movement.lane.id, movement.onto.id].append(time_s - track.since_s)
 
     def arrived(self, track: Track, time_s: float) -> None:
-        lane, is_last = track.lane, track.leg + 1 == len(track.vehicle.itinerary.edges)
+        lane, is_last = track.lane, track.leg + 1 == len(track.vehicle.itinerary.legs)
         ready_s = _ready_s(track, lane, track.vehicle.arrival_m) if lane and is_last else None
         if lane and ready_s is not None and self._left_s.get(lane, 0) < ready_s:
             self._samples["delay", lane.id, ""].append(time_s - ready_s)
@@ -99,9 +113,9 @@ class Teacher:
         return self._jammed_s.get(edge, -1) < since_s
 
     def _green_s(self, movement: Movement, begin_s: float, end_s: float) -> float:
-        if not (program := self._part.plan.programs.get(movement.signal)):
+        if movement.signal not in self._phases:
             return end_s - begin_s
-        green_s, until_s = 0.0, end_s
+        program, green_s, until_s = self._part.plan.programs[movement.signal], 0.0, end_s
         for start_s, phase in self._phases[movement.signal]:
             lasts_s = program.green_s(phase, movement.link, until_s - start_s)
             green_s += max(start_s + lasts_s - max(start_s, begin_s), 0)
@@ -115,4 +129,4 @@ def _ready_s(track: Track, lane: Lane, to_m: float) -> float | None:
     """When it would have got there by driving freely; None if its start was not seen, or it had a stop."""
     if track.since_s is None or any(stop.leg == track.leg for stop in track.vehicle.itinerary.stops):
         return None
-    return track.since_s + (to_m - track.from_m) / free_speed_mps(track.vehicle, lane)
+    return reached_s(track.vehicle, lane, to_m - track.from_m, track.since_s)

@@ -7,14 +7,14 @@ from cotick.library.city.fine.teacher import Teacher
 from cotick.library.city.reading.roads import Movement, Roads
 
 
-def follow(name: str, track: Track, lane_id: str, now_s: int, roads: Roads, teacher: Teacher) -> None:
+def follow(track: Track, lane_id: str, now_s: int, roads: Roads, teacher: Teacher) -> None:
     """For a vehicle that is on another of SUMO's lanes than a step ago."""
-    was_off_road, track.seen_on = not track.seen_on, lane_id
+    name, was_off_road, track.seen_on = track.name, not track.seen_on, lane_id
     leg = track.first_leg + sumo.getRouteIndex(name)
     crossing = roads.inside.get(lane_id)
     lane = crossing.lane if crossing else roads.lane_by_id.get(lane_id)
     if lane is None or was_off_road:  # parked or teleporting
-        track.leg, track.lane = leg, lane or track.vehicle.itinerary.lanes(leg)[0]
+        track.leg, track.lane = leg, lane or track.vehicle.itinerary.legs[leg].lanes[0]
         track.since_s, track.past_line = None, crossing is not None
         return
     if leg > track.leg or (crossing and not track.past_line):
@@ -34,6 +34,8 @@ def follow(name: str, track: Track, lane_id: str, now_s: int, roads: Roads, teac
                 entered_s = now_s - min(behind_m / speed_mps, 1)
                 teacher.crossed(track, movement, entered_s)
                 track.leg, track.past_line, track.from_m, track.since_s = track.leg + 1, False, 0.0, entered_s
+        if not crossing:
+            teacher.entered(track)
     track.leg, track.lane = leg, lane
 
 
@@ -41,8 +43,10 @@ def _movements(track: Track, leg: int) -> list[Movement]:
     """The likeliest way from the lane where it was to the start of this leg."""
     itinerary, movements, wanted = track.vehicle.itinerary, [], [track.lane]
     for passed in range(track.leg, leg):
-        onto = itinerary.edges[passed + 1]
-        lanes = (other for other in (*wanted, *itinerary.lanes(passed)) if other and onto in other.movements)
+        onto = itinerary.legs[passed + 1].edge
+        lanes = (
+            other for other in (*wanted, *itinerary.legs[passed].lanes) if other and onto in other.movements
+        )
         movements.append(next(lanes).movements[onto])
         wanted = [*movements[-1].targets]
     return movements

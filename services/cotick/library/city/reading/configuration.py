@@ -1,4 +1,8 @@
-"""A `.sumocfg`: the files that it names, its clock, and the options that change how SUMO drives."""
+"""A `.sumocfg`: the files that it names, its clock, and its options.
+
+Invariant: SUMO gets every option that can change a trip. One that is not listed here keeps the whole
+city in SUMO.
+"""
 
 import math
 import re
@@ -9,35 +13,71 @@ from urllib.parse import unquote
 
 from cotick.library.city.reading.elements import Element, named_file, read_root
 from cotick.library.city.reading.notes import Notes
+from cotick.library.city.reading.understood import MEASURING_DEVICES
 
 _SYNONYMS: Final = {
     **dict.fromkeys(("n", "net"), "net-file"),
     **dict.fromkeys(("r", "routes"), "route-files"),
     **dict.fromkeys(("a", "additional"), "additional-files"),
+    **dict.fromkeys(("w", "weights"), "weight-files"),
     "b": "begin",
     "e": "end",
 }
-_FOR_SUMO: Final = re.compile(
-    r"default\..*|carfollow\.model|collision\.(check-junctions.*|mingap-factor)|lanechange\..*"
-    r"|tls\.(actuated|delay_based|yellow)\..*|time-to-(teleport|impatience)"
-    r"|ignore-junction-blocker|lateral-resolution|eager-insert"
+_INPUTS: Final = ("net-file", "route-files", "weight-files", "load-state")
+# These concern the demand, which cotick draws and routes for all districts.
+_FOR_DEMAND: Final = re.compile(
+    r"scale(-suffix)?|junction-taz|device\.rerouting\.adaptation-(steps|interval)|routing-algorithm"
+)
+# These change how SUMO drives. The queues read some, and learn the effect of the others.
+_FOR_DRIVING: Final = re.compile(
+    r"step-length|step-method\..*|default\..*|carfollow\.model|lanechange\..*|lateral-resolution"
+    r"|collision\.(action|check-junctions.*|mingap-factor)|tls\.(all-off|(actuated|delay_based|yellow)\..*)"
+    r"|time-to-(teleport|impatience)|ignore-(junction-blocker|route-errors|accidents)|eager-insert"
+    r"|pedestrian\.(striping\..*|timegap-crossing)|persontrip\.walkfactor|parking\.maneuver|railsignal.*"
+    r"|extrapolate-departpos|emergencydecel\..*|startup-wait-threshold"
 )
 _WITHOUT_EFFECT: Final = re.compile(
-    r"verbose|no-step-log|no-warnings|(duration|step)-log\..*|xml-validation.*|route-steps"
-    r"|gui-settings-file|start|delay|quit-on-end"
+    r"verbose|no-(step-log|warnings|duration-log)|(duration|step)-log\..*|xml-validation.*|route-steps"
+    r"|aggregate-warnings|print-options|language|human-readable-time|precision.*|write-(license|metadata)"
+    r"|seed|random|threads|thread-rngs|device\.rerouting\.threads|remote-port|num-clients"  # the run's own
+    r"|gui-.*|start|delay|quit-on-end|game.*|demo|window-.*|osg-view|breakpoints|tracker-interval"
+    r"|registry-viewport|disable-textures|(edgedata|selection)-files?|alternative-net-file"
 )
-_OUTPUT: Final = re.compile(r".*(output|log|dump).*|summary|tripinfo")
+_OUTPUT: Final = re.compile(
+    rf".*(output|dump).*|(.*-)?log|summary|tripinfo|vehroutes|save-.*|emissions\..*|phemlight-.*"
+    rf"|(person-)?device\.({MEASURING_DEVICES})\..*"
+)
 
 
 @dataclass(frozen=True)
 class Configuration:
     network: Path
-    demand: tuple[Path, ...]  # in the order in which SUMO loads them: additional files first
+    additional: tuple[Path, ...]
+    inputs: dict[str, tuple[Path, ...]]  # by option; all but the additional files
     begin_s: int
-    flows_end_s: float  # of a flow that does not say
+    end_s: float | None  # it ends the flows that have no end of their own
+    step_s: float
+    scale: float
+    speed_deviation: float | None  # of the types that give none
     patience_s: float  # how long a vehicle stands before it is moved on by force
+    traffic_memory_s: float  # the span of the mean speeds by which trips are routed
     ignores_route_errors: bool
-    sumo_options: tuple[str, ...]
+    are_signals_off: bool
+    driving_options: dict[str, str]  # for a district's SUMO
+    other_options: dict[str, str]  # for a SUMO that has the whole city, besides those
+
+    @property
+    def depart_speed(self) -> str:
+        return self.driving_options.get("default.departspeed", "avg")
+
+    def step_at_s(self, time_s: float) -> float:
+        """The step of SUMO's in which this time lies."""
+        return round(self.begin_s + (time_s - self.begin_s + 1e-6) // self.step_s * self.step_s, 3)
+
+    def first_step_s(self, time_s: float) -> float:
+        """The first of SUMO's steps that is not before this time."""
+        steps = math.ceil((time_s - self.begin_s) / self.step_s - 1e-6)
+        return round(self.begin_s + steps * self.step_s, 3)
 
 
 def read_configuration(file: Path, notes: Notes) -> Configuration:
@@ -55,22 +95,35 @@ def read_configuration(file: Path, notes: Notes) -> Configuration:
     network, *others = _files(options["net-file"]) or [named_file(options["net-file"], "")]
     if others:
         raise options["net-file"].error("join these networks into one with netconvert")
-    del options["net-file"]
-    demand = [*_files(options.pop("additional-files", None)), *_files(options.pop("route-files", None))]
-    begin_s = math.floor(options.pop("begin").seconds("value", least=0)) if "begin" in options else 0
-    end_s = options.pop("end").seconds("value") if "end" in options else -1
-    patience_s = options["time-to-teleport"].seconds("value") if "time-to-teleport" in options else 300
-    lenient = "ignore-route-errors" in options and is_true(options.pop("ignore-route-errors")["value"])
+
+    def number(name: str, default: float, least: float = -math.inf) -> float:
+        return options[name].seconds("value", least=least) if name in options else default
+
+    def flag(name: str) -> bool:
+        return name in options and is_true(options[name]["value"])
+
+    end_s, deviation, patience_s = (
+        number("end", -1),
+        number("default.speeddev", -1),
+        number("time-to-teleport", 300),
+    )
     if patience_s <= 0:
         notes.add(options["time-to-teleport"], "with no teleporting a gridlock never ends; run with --until")
+    adaptation = "device.rerouting.adaptation"
     return Configuration(
         network,
-        tuple(demand),
-        begin_s,
-        end_s if end_s >= 0 else begin_s + 24 * 3600,
+        _files(options.get("additional-files")),
+        {name: _files(options.get(name)) for name in _INPUTS},
+        math.floor(number("begin", 0, least=0)),
+        end_s if end_s >= 0 else None,
+        number("step-length", 1, least=0.001),
+        number("scale", 1, least=0),
+        deviation if deviation >= 0 else None,
         patience_s if patience_s > 0 else math.inf,
-        lenient,
-        tuple(_for_sumo(options, notes)),
+        number(f"{adaptation}-steps", 180) * number(f"{adaptation}-interval", 1),
+        flag("ignore-route-errors"),
+        flag("tls.all-off"),
+        *_for_sumo(options, notes),
     )
 
 
@@ -78,26 +131,24 @@ def is_true(text: str) -> bool:
     return text.lower() in ("1", "true", "yes", "on", "x", "t")
 
 
-def _files(option: Element | None) -> list[Path]:
+def _files(option: Element | None) -> tuple[Path, ...]:
     """SUMO saves a blank in a name as %20."""
     if option is None:
-        return []
-    return [named_file(option, unquote(name)) for name in option["value"].split(",") if name.strip()]
+        return ()
+    return tuple(named_file(option, unquote(name)) for name in option["value"].split(",") if name.strip())
 
 
-def _for_sumo(options: dict[str, Element], notes: Notes) -> list[str]:
-    arguments = []
+def _for_sumo(options: dict[str, Element], notes: Notes) -> tuple[dict[str, str], dict[str, str]]:
+    driving, others = {}, {}
     for name, option in options.items():
-        if _FOR_SUMO.fullmatch(name):
-            arguments.append(f"--{name}={option['value']}")
-        elif _WITHOUT_EFFECT.fullmatch(name) or (name in ("step-length", "scale") and _is_one(option)):
+        if name in ("net-file", "route-files", "additional-files", "begin", "end"):
             continue
+        if _FOR_DRIVING.fullmatch(name) and (name, option["value"]) != ("collision.action", "remove"):
+            driving[name] = option["value"]
         elif _OUTPUT.fullmatch(name):
             notes.add(option, "SUMO's own output files are not written")
-        else:
-            notes.add(option, f"the option {name} is not honoured")
-    return arguments
-
-
-def _is_one(option: Element) -> bool:
-    return option.number("value") == 1
+        elif not _WITHOUT_EFFECT.fullmatch(name):
+            others[name] = option["value"]
+            if not _FOR_DEMAND.fullmatch(name):
+                notes.keep_city_in_sumo(option, f"the option {name}")
+    return driving, others

@@ -1,17 +1,17 @@
 """SUMO's XML as elements that know their line, so that every refusal can begin `FILE:LINE:`."""
 
+import gzip
 import math
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Final, TypeVar
+from typing import Final, TypeVar
 from xml.parsers import expat
 from xml.sax.saxutils import quoteattr
 
 from cotick import InputError
 from cotick.errors import suggestion
-from cotick.library.extras import import_extra
 
 T = TypeVar("T")
 
@@ -25,6 +25,7 @@ class Element:
     children: list["Element"]
     file: Path
     line: int
+    offset: int = 0  # in bytes
 
     def __contains__(self, name: str) -> bool:
         return name in self.attributes
@@ -78,37 +79,41 @@ class Element:
 
 
 def _seconds(text: str) -> float:
-    return float(import_extra("sumolib").miscutils.parseTime(text) if ":" in text else text)
+    if ":" not in text:
+        return float(text)
+    *days, hours, minutes, seconds = map(float, text.split(":", 3))
+    return ((sum(days) * 24 + hours) * 60 + minutes) * 60 + seconds
 
 
-def read_root(file: Path, only: Collection[str] | None = None) -> Element:
-    """The root of a file, which may be gzipped. With `only`, its children of other tags are left out."""
+def read_bytes(file: Path) -> bytes:
+    """The content of a file, which may be gzipped."""
+    try:
+        content = file.read_bytes()
+        return gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot read {file}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def read_root(file: Path) -> Element:
     parser = expat.ParserCreate()
     document = Element("", {}, [], file, 0)
     stack = [document]
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        element = Element(tag, attributes, [], file, parser.CurrentLineNumber)
+        element = Element(tag, attributes, [], file, parser.CurrentLineNumber, parser.CurrentByteIndex)
         if len(stack) > MAX_DEPTH:
             raise element.error(f"elements are nested more than {MAX_DEPTH} deep")
-        if only is None or len(stack) != 2 or tag in only:
-            stack[-1].children.append(element)
+        stack[-1].children.append(element)
         stack.append(element)
 
     parser.StartElementHandler, parser.EndElementHandler = start, lambda tag: stack.pop()
     try:
-        with _open(file) as stream:
-            parser.ParseFile(stream)
+        parser.Parse(read_bytes(file), True)
     except expat.ExpatError as error:
         raise InputError(f"{file}:{error.lineno}: this is not XML: {expat.ErrorString(error.code)}") from None
-    except (OSError, EOFError, zlib.error, LookupError, ValueError) as error:
-        raise InputError(f"cannot read {file}: {getattr(error, 'strerror', None) or error}") from None
+    except (LookupError, ValueError) as error:
+        raise InputError(f"cannot read {file}: {error}") from None
     return document.children[0]
-
-
-def _open(file: Path) -> Any:
-    # An absolute path, because sumolib takes some names for streams and addresses.
-    return import_extra("sumolib").miscutils.openz(str(file.absolute()), "rb")
 
 
 def named_file(element: Element, name: str) -> Path:
@@ -120,11 +125,20 @@ def named_file(element: Element, name: str) -> Path:
     return file
 
 
-def read_with_includes(file: Path, only: Collection[str] | None = None, depth: int = 0) -> Iterator[Element]:
-    """The root's children. Each `include` is followed by those of its file."""
-    for element in read_root(file, only).children:
-        yield element
-        if element.tag == "include":
-            if depth == MAX_DEPTH:
+def read_with_includes(file: Path, included: list[Path], depth: int = 0) -> list[Element]:
+    """The root's children. An `include` is replaced by those of its file, which joins `included`."""
+
+    def expanded(elements: list[Element]) -> Iterator[Element]:
+        for element in elements:
+            if element.tag != "include":
+                if element.tag in ("rerouter", "calibrator"):
+                    element.children = list(expanded(element.children))
+                yield element
+            elif depth == MAX_DEPTH:
                 raise element.error(f"files include each other more than {MAX_DEPTH} deep")
-            yield from read_with_includes(named_file(element, element["href"]), only, depth + 1)
+            else:
+                included.append(named_file(element, element["href"]))
+                yield from read_with_includes(included[-1], included, depth + 1)
+
+    root = read_root(file)
+    return list(expanded([root] if root.tag == "interval" else root.children))

@@ -22,6 +22,22 @@ class Departures(NamedTuple):
         fitting = (self.end_s - self.begin_s) / self.period_s if self.period_s else math.inf
         return max(min(fitting, math.inf if self.number is None else self.number), 0)
 
+    def scaled(self, factor: float) -> "Departures":
+        """So many times as dense, over the same span."""
+        if factor == 1:
+            return self
+        if not factor:
+            return self._replace(number=0)
+        number = self.number and int(self.number * factor)
+        is_too_dense = self.spacing == "each second" and self.period_s <= factor
+        return Departures(
+            self.begin_s,
+            self.end_s,
+            number,
+            self.period_s / factor,
+            "exponential" if is_too_dense else self.spacing,
+        )
+
     def draw(self, random: Random) -> Iterator[float]:
         in_time = takewhile(lambda time_s: time_s < self.end_s, self._endless(random))
         return islice(in_time, self.number)

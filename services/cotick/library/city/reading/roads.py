@@ -1,16 +1,19 @@
-"""The road network, read with sumolib. It never changes, so every district of a process shares one."""
+"""The road network. It never changes, so every district of a process shares one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Final
+from functools import cache
+from typing import Any, NamedTuple
 
-from cotick import InputError, ModelError
-from cotick.library.city.reading.elements import Element
+from cotick import ModelError
 from cotick.library.extras import import_extra
 from cotick.scene import Point
 
-ANY_LANE: Final = "ignoring"  # the vehicle class that no permission binds
+
+class Closure(NamedTuple):
+    begin_s: float
+    end_s: float
+    classes: frozenset[str]  # that may still pass
 
 
 @dataclass(eq=False, slots=True)
@@ -19,9 +22,9 @@ class Edge:
     id: str
     start: str  # a junction
     end: str
-    length_m: float
-    speed_mps: float
     circulates: bool  # it is a part of a roundabout
+    length_m: float = 0.0
+    speed_mps: float = 0.0
     lanes: list["Lane"] = field(default_factory=list, repr=False)
 
 
@@ -33,10 +36,31 @@ class Lane:
     edge: Edge
     length_m: float
     speed_mps: float
+    class_speeds_mps: dict[str, float]  # the limits that replace it for some classes
     classes: frozenset[str]
-    shape: list[Point]
+    outline: str  # as SUMO writes a shape
+    signs: tuple[tuple[float, float], ...] = ()  # from when a speed sign shows which limit
+    closures: tuple[Closure, ...] = ()
     movements: dict[Edge, "Movement"] = field(default_factory=dict, repr=False)
     feeders: list["Movement"] = field(default_factory=list, repr=False)
+
+    @property
+    def shape(self) -> list[Point]:
+        points = (point.split(",") for point in self.outline.split())
+        return [(float(x), float(y)) for x, y, *_ in points]
+
+    def is_closed(self, vehicle_class: str, time_s: float) -> bool:
+        return any(
+            begin <= time_s < end and vehicle_class not in classes for begin, end, classes in self.closures
+        )
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """Without the movements, through which a pickle would recurse over the whole network."""
+        measures = self.length_m, self.speed_mps, self.class_speeds_mps, self.classes, self.outline
+        return self.number, self.id, self.index, self.edge, *measures, self.signs, self.closures
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        Lane.__init__(self, *state)
 
 
 @dataclass(eq=False, slots=True)
@@ -48,6 +72,7 @@ class Movement:
     onto: Edge
     length_m: float
     speed_mps: float
+    direction: str  # SUMO's: s is straight on, l left, r right, t a U-turn, ...
     priority: str  # SUMO's link state: M has the right of way, m gives way, s stops, ...
     signal: str  # empty if there is none
     link: int  # its place in the signal's phases
@@ -56,99 +81,39 @@ class Movement:
     inside: dict[str, float] = field(default_factory=dict)  # SUMO's internal lanes, and where each starts
     overrules: list[int] = field(default_factory=list)  # the movements that give way to it
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It loads several times faster than the default."""
+        return Movement, tuple(getattr(self, name) for name in self.__slots__)
+
 
 class Roads:
-    def __init__(self, file: Path, junctions: Iterable[Element]) -> None:
-        """`junctions` are the file's own: sumolib's question who gives way takes cubic time."""
-        try:
-            self._net = import_extra("sumolib").net.readNet(
-                str(file.absolute()), withInternal=True, withPedestrianConnections=True, withFoes=False
-            )
-        except (KeyError, ValueError, IndexError, AttributeError) as error:
-            raise InputError(f"{file} is not a network that netconvert wrote: {error!r}") from None
-        self.edges: dict[str, Edge] = {}
-        self.lanes: list[Lane] = []
-        self.movements: list[Movement] = []
-        self._class_sets: dict[frozenset[str], frozenset[str]] = {}
-        circulating = {edge for ring in self._net.getRoundabouts() for edge in ring.getEdges()}
-        for edge in self._net.getEdges():
-            if edge.getFunction() in ("", "normal", "connector"):
-                self._add_edge(edge, edge.getID() in circulating)
-        if not self.edges:
-            raise InputError(f"{file} has no roads")
+    def __init__(
+        self, edges: list[Edge], movements: list[Movement], places: dict[str, Point], location: dict[str, str]
+    ) -> None:
+        self.edges, self.movements, self.places, self._location = edges, movements, places, location
+        self.lanes = [lane for edge in edges for lane in edge.lanes]
+        self.edge_by_id = {edge.id: edge for edge in edges}
         self.lane_by_id = {lane.id: lane for lane in self.lanes}
-        self.places: dict[str, Point] = {node.getID(): node.getCoord() for node in self._net.getNodes()}
-        of_connection = dict(self._add_movements())
-        for junction in junctions:
-            self._note_right_of_way(junction, of_connection)
-        self.inside = {name: movement for movement in self.movements for name in movement.inside}
+        self.inside = {name: movement for movement in movements for name in movement.inside}
+        for movement in movements:
+            movement.lane.movements[movement.onto] = movement
+            for target in movement.targets:
+                target.feeders.append(movement)
 
-    @property
-    def is_on_earth(self) -> bool:
-        return bool(self._net.hasGeoProj())
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Roads, (self.edges, self.movements, self.places, self._location)
 
     def point_of(self, latitude: float, longitude: float) -> Point:
-        if not self.is_on_earth:
+        if (projection := self._location.get("projParameter", "!")) in ("!", "-", "."):
             raise ModelError("the network has no projection, so it cannot place a latitude and longitude")
-        x, y = self._net.convertLonLat2XY(longitude, latitude)
-        return x, y
+        x, y = _projection(projection)(longitude, latitude)
+        east_m, north_m, *_ = map(float, self._location["netOffset"].split(","))
+        return x + east_m, y + north_m
 
-    def _add_edge(self, read: Any, circulates: bool) -> None:
-        ends = read.getFromNode().getID(), read.getToNode().getID()
-        speed_mps = max(lane.getSpeed() for lane in read.getLanes())
-        edge = Edge(len(self.edges), read.getID(), *ends, read.getLength(), speed_mps, circulates)
-        self.edges[edge.id] = edge
-        for index, lane in enumerate(read.getLanes()):
-            classes = self._shared({*lane.getPermissions(), ANY_LANE})
-            measures = lane.getLength(), max(lane.getSpeed(), 0.1), classes, lane.getShape()
-            edge.lanes.append(Lane(len(self.lanes), lane.getID(), index, edge, *measures))
-            self.lanes.append(edge.lanes[-1])
 
-    def _shared(self, classes: Iterable[str]) -> frozenset[str]:
-        return self._class_sets.setdefault(frozen := frozenset(classes), frozen)
-
-    def _add_movements(self) -> Iterator[tuple[Any, Movement]]:
-        for lane in self.lanes:
-            for connection in self._net.getLane(lane.id).getOutgoing():
-                if target := self.lane_by_id.get(connection.getToLane().getID()):
-                    yield connection, self._add_connection(lane, target, connection)
-
-    def _add_connection(self, lane: Lane, target: Lane, connection: Any) -> Movement:
-        inside, length_m, speed_mps = {}, 0.0, min(lane.speed_mps, target.speed_mps)
-        via = connection.getViaLaneID()
-        while via and via not in inside:
-            internal = self._net.getLane(via)
-            inside[via] = length_m
-            length_m, speed_mps = length_m + internal.getLength(), max(internal.getSpeed(), 0.1)
-            via = next((onward.getViaLaneID() for onward in internal.getOutgoing()), "")
-        if not (movement := lane.movements.get(target.edge)):
-            link = connection.getTLLinkIndex()
-            control = connection.getState(), connection.getTLSID() if link >= 0 else "", link
-            movement = Movement(len(self.movements), lane, target.edge, length_m, speed_mps, *control)
-            lane.movements[target.edge] = movement
-            self.movements.append(movement)
-        allowed = filter(connection.allows, lane.classes & target.classes)
-        movement.classes = self._shared({*movement.classes, *allowed})
-        movement.inside |= inside
-        movement.targets.append(target)
-        target.feeders.append(movement)
-        return movement
-
-    def _note_right_of_way(self, junction: Element, of_connection: dict[Any, Movement]) -> None:
-        if not (requests := junction.all("request")):
-            return
-        # A request's index counts the incoming lanes' connections, but not those of the pavements.
-        links = [
-            of_connection[connection]
-            for name in junction.get("incLanes").split()
-            if name in self.lane_by_id
-            for connection in self._net.getLane(name).getOutgoing()
-            if connection in of_connection
-        ]
-        for minor, request in zip(links, requests, strict=False):
-            for major, bit in zip(links, reversed(request["response"]), strict=False):
-                if bit == "1" and major.lane.edge is not minor.lane.edge:
-                    major.overrules.append(minor.number)
+@cache
+def _projection(definition: str) -> Any:
+    return import_extra("pyproj").Proj(definition)
 
 
 def is_near(point: Point, edges: Iterable[Edge], radius_m: float) -> bool:

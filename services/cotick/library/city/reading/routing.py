@@ -1,25 +1,21 @@
-"""The quickest way through empty roads, for trips that come without a route."""
+"""The quickest way, by the costs that SUMO's router counts."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from heapq import heappop, heappush
-from typing import Final
+from typing import Any, Final, TypeAlias
 
-from cotick.library.city.reading.roads import Edge
+import numpy as np
+from numpy.typing import NDArray
 
-GIVING_WAY_S: Final = 1.5  # what SUMO's routers add for a junction where one has no priority
+from cotick.library.city.reading.roads import Edge, Movement, Roads
+from cotick.library.extras import import_extra
 
+Waypoints: TypeAlias = tuple[tuple[Edge, ...], ...]  # a route passes one edge of each, in turn
 
-def ways_on(edge: Edge, vehicle_class: str) -> dict[Edge, float]:
-    """The edges that a class may take next, with the time to the end of each."""
-    return {
-        onto: movement.length_m / movement.speed_mps
-        + onto.length_m / max(onto.speed_mps, 0.1)
-        + (GIVING_WAY_S if not movement.signal and movement.priority != "M" else 0)
-        for lane in edge.lanes
-        for onto, movement in lane.movements.items()
-        if vehicle_class in movement.classes
-    }
+_GIVING_WAY_S: Final = 1.5  # for a junction where one has no priority
+_TURNING_ROUND_S: Final = 5.0
+_REMEMBERED_EDGES: Final = 20_000_000  # over all searches
 
 
 def admits(edge: Edge, vehicle_class: str) -> bool:
@@ -27,64 +23,75 @@ def admits(edge: Edge, vehicle_class: str) -> bool:
 
 
 class Router:
-    def __init__(self) -> None:
-        self.ways_on = lru_cache(maxsize=None)(ways_on)
-        self._search = lru_cache(maxsize=256)(self._new_search)
+    """For one class of vehicle. Each edge is a node of its graph."""
 
-    def route(self, waypoints: Sequence[tuple[Edge, ...]], vehicle_class: str) -> list[Edge] | None:
-        """A route over one edge of each waypoint in turn, if there is one."""
+    def __init__(self, roads: Roads, vehicle_class: str) -> None:
+        self._edges, self._class = roads.edges, vehicle_class
+        turns = {
+            (movement.lane.edge.number, movement.onto.number): _crossing_s(movement)
+            for movement in roads.movements
+            if vehicle_class in movement.classes
+        }
+        starts, ends = np.array(list(turns), np.int32).reshape(-1, 2).T
+        size = len(self._edges)
+        self._graph = import_extra("scipy.sparse").csr_array(
+            (list(turns.values()), (starts, ends)), (size, size)
+        )
+        self._crossings_s = self._graph.data.astype(float)
+        self._lengths_m = np.array([edge.length_m for edge in self._edges])
+        self._usual_mps = np.array([edge.speed_mps for edge in self._edges])
+        self._limits_mps = np.array(
+            [edge.lanes[0].class_speeds_mps.get(vehicle_class, edge.speed_mps) for edge in self._edges]
+        )
+        self._search = lru_cache(max(_REMEMBERED_EDGES // size, 1))(self._new_search)
+        self.weigh()
+
+    def weigh(self, slowness: NDArray[np.float64] | float = 0.0, closed: Iterable[Edge] = ()) -> None:
+        """From now on each edge is slower by this share of its limit."""
+        times_s = self._lengths_m / np.maximum(
+            np.minimum(self._limits_mps, self._usual_mps * (1 - slowness)), 0.01
+        )
+        times_s[[edge.number for edge in closed]] = math.inf
+        self._graph.data = self._crossings_s + times_s[self._graph.indices]
+        self._search.cache_clear()
+
+    def route(self, waypoints: Sequence[tuple[Edge, ...]]) -> list[Edge] | None:
         route: list[Edge] = []
-        starts = tuple(edge for edge in waypoints[0] if admits(edge, vehicle_class))
+        starts = tuple(edge.number for edge in waypoints[0] if admits(edge, self._class))
         for ends in waypoints[1:]:
-            if not (stretch := self._search(starts, vehicle_class).way_to(ends)):
+            if not (stretch := self._way(starts, ends)):
                 return None
             route[-1:] = stretch
-            starts = (route[-1],)
+            starts = (route[-1].number,)
         return route
 
-    def way_round(self, edge: Edge, vehicle_class: str) -> list[Edge] | None:
+    def way_round(self, edge: Edge) -> list[Edge] | None:
         """From an edge back to itself."""
-        way = self._search(tuple(self.ways_on(edge, vehicle_class)), vehicle_class).way_to((edge,))
-        return way and [edge, *way]
+        graph = self._graph
+        way = self._way(
+            tuple(graph.indices[graph.indptr[edge.number] : graph.indptr[edge.number + 1]]), (edge,)
+        )
+        return [edge, *way] if way else None
 
-    def _new_search(self, starts: tuple[Edge, ...], vehicle_class: str) -> "_Search":
-        return _Search(self._spread(starts, vehicle_class))
+    def _way(self, starts: tuple[int, ...], ends: tuple[Edge, ...]) -> list[Edge]:
+        if not starts:
+            return []
+        times_s, before = self._search(starts)
+        way, number = [], min((edge.number for edge in ends), key=times_s.__getitem__)
+        if times_s[number] < math.inf:
+            while number >= 0:
+                way.append(self._edges[number])
+                number = before[number]
+        return way[::-1]
 
-    def _spread(self, starts: tuple[Edge, ...], vehicle_class: str) -> Iterator[tuple[Edge, Edge | None]]:
-        """Dijkstra's algorithm: each edge with the one before it, nearest first."""
-        seen = set()
-        frontier: list[tuple[float, int, int, Edge, Edge | None]] = []
-        for edge in dict.fromkeys(starts):
-            heappush(frontier, (0.0, edge.number, -1, edge, None))
-        while frontier:
-            time_s, _, _, edge, before = heappop(frontier)
-            if edge not in seen:
-                seen.add(edge)
-                yield edge, before
-                for onto, more_s in self.ways_on(edge, vehicle_class).items():
-                    if onto not in seen:
-                        heappush(frontier, (time_s + more_s, onto.number, edge.number, onto, edge))
+    def _new_search(self, starts: tuple[int, ...]) -> tuple[Any, Any]:
+        dijkstra = import_extra("scipy.sparse.csgraph").dijkstra
+        times_s, before, _ = dijkstra(self._graph, indices=starts, return_predecessors=True, min_only=True)
+        return times_s.data, before.data
 
 
-class _Search:
-    """Goes as far as it is asked to, and on from there for the next trip with the same start."""
-
-    def __init__(self, steps: Iterator[tuple[Edge, Edge | None]]) -> None:
-        self._steps = steps
-        self._reached: dict[Edge, tuple[int, Edge | None]] = {}  # its rank, and the edge before it
-
-    def way_to(self, ends: tuple[Edge, ...]) -> list[Edge] | None:
-        known = [end for end in ends if end in self._reached]
-        last = min(known, key=lambda end: self._reached[end][0]) if known else self._go_on(ends)
-        way = []
-        while last:
-            way.append(last)
-            last = self._reached[last][1]
-        return way[::-1] or None
-
-    def _go_on(self, ends: tuple[Edge, ...]) -> Edge | None:
-        for edge, before in self._steps:
-            self._reached[edge] = (len(self._reached), before)
-            if edge in ends:
-                return edge
-        return None
+def _crossing_s(movement: Movement) -> float:
+    penalty_s = _GIVING_WAY_S if not movement.signal and movement.priority != "M" else 0.0
+    if movement.direction in "tT":
+        penalty_s = _TURNING_ROUND_S
+    return movement.length_m / movement.speed_mps + penalty_s + 1e-6  # a sparse graph has no zeros

@@ -4,18 +4,16 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 from itertools import accumulate
 from typing import Final
 
 from cotick.library.city.reading.elements import Element
-from cotick.library.city.reading.notes import Notes
 from cotick.library.city.reading.roads import Roads
 
 GO: Final = "GgsoO"
 GIVE_WAY: Final = "gso"
 AMBER: Final = "yY"
-_DETECTORS: Final = ("inductionLoop", "e1Detector", "laneAreaDetector", "e2Detector")
 AMBER_USED_S: Final = 1.0  # those who can no longer stop drive on
 
 
@@ -47,79 +45,91 @@ class Program:
             return min(AMBER_USED_S, duration_s)
         return duration_s if state in GO else 0.0
 
-    def gives_way(self, link: int) -> bool:
-        return any(state[link] in GIVE_WAY for state in self.states)
+    @cached_property
+    def minor_links(self) -> frozenset[int]:
+        """Those that give way in some phase."""
+        return frozenset(
+            link for state in self.states for link, shown in enumerate(state) if shown in GIVE_WAY
+        )
 
 
 class Greens:
-    """One link's clock, which runs only while the link is green. Times count from a cycle's start."""
+    """When one link is green."""
 
     def __init__(self, program: Program, link: int) -> None:
-        self._cycle_s = sum(program.durations_s)
-        self._starts = [0.0, *accumulate(program.durations_s[:-1])]
-        self._lengths = [
-            program.green_s(phase, link, lasts) for phase, lasts in enumerate(program.durations_s)
-        ]
-        self._before = [0.0, *accumulate(self._lengths)]
-        self._total_s = self._before.pop()
+        self._offset_s, self._cycle_s = program.offset_s, sum(program.durations_s)
+        spans: list[list[float]] = []
+        start_s = 0.0
+        for phase, lasts_s in enumerate(program.durations_s):
+            if green_s := program.green_s(phase, link, lasts_s):
+                if spans and spans[-1][1] == start_s:
+                    spans[-1][1] += green_s
+                else:
+                    spans.append([start_s, start_s + green_s])
+            start_s += lasts_s
+        self._total_s = sum(end_s - begin_s for begin_s, end_s in spans)
+        self._ends = [end_s for _, end_s in spans]
+        self._spans = [*spans, *([time_s + self._cycle_s for time_s in span] for span in spans[:1])]
 
-    def reading(self, time_s: float) -> float:
-        cycles, within = divmod(time_s, self._cycle_s)
-        phase = bisect_right(self._starts, within) - 1
-        in_phase = min(within - self._starts[phase], self._lengths[phase])
-        return cycles * self._total_s + self._before[phase] + in_phase
-
-    def time_of(self, reading: float) -> float:
-        """The moment of green at which the clock shows this."""
+    def opens(self, earliest_s: float, last_s: float = -1e9, headway_s: float = 0.0) -> float:
+        """The first moment of green from `earliest_s` on that is a headway of green after `last_s`."""
         if not self._total_s:
             return math.inf
-        cycles, within = divmod(reading + 1e-7, self._total_s)  # rounding must not land on a green's end
-        phase = bisect_right(self._before, within) - 1
-        return cycles * self._cycle_s + self._starts[phase] + within - self._before[phase]
+        if (earliest_s - last_s) // self._cycle_s * self._total_s < headway_s:
+            while True:
+                begin_s, end_s = self._next(last_s)
+                if (last_s := begin_s + headway_s) < end_s:
+                    break
+                last_s, headway_s = end_s, last_s - end_s
+            if earliest_s < end_s:
+                return earliest_s if earliest_s > last_s else last_s
+        return self._next(earliest_s)[0]
+
+    def _next(self, time_s: float) -> tuple[float, float]:
+        """What is left of the first green that ends after this time."""
+        within_s = (time_s - self._offset_s) % self._cycle_s
+        begin_s, end_s = self._spans[bisect_right(self._ends, within_s + 1e-6)]  # past any rounding
+        cycle_start_s = time_s - within_s
+        return time_s if begin_s <= within_s else cycle_start_s + begin_s, cycle_start_s + end_s
 
 
-greens = cache(Greens)
-
-
-def read_programs(logics: Iterable[Element], roads: Roads, notes: Notes) -> dict[str, Element]:
-    """By signal, the program that was loaded last, as SUMO would run it."""
+def read_programs(logics: Iterable[Element], roads: Roads, begin_s: float) -> dict[str, Program]:
+    """By signal, the program that was loaded last, as SUMO would run it. One that is off has none."""
     links: dict[str, int] = {}
     for movement in roads.movements:
         links[movement.signal] = max(links.get(movement.signal, 0), movement.link + 1)
     loaded: dict[tuple[str, str], Element] = {}
-    running: dict[str, Element] = {}
+    offsets: dict[tuple[str, str], Element] = {}
+    running: dict[str, tuple[str, str]] = {}
     for logic in logics:
         key = logic["id"], logic.get("programID")
+        offsets[key] = logic  # one without phases shifts a program without repeating it
         if logic.all("phase"):
-            loaded[key] = running[logic["id"]] = logic
-        elif key in loaded:  # the way to shift a program without repeating it
-            loaded[key].attributes["offset"] = logic.get("offset", "0")
+            loaded[key], running[key[0]] = logic, key
         elif key[1] == "off":
-            dark = {"duration": "3600", "state": "O" * links.get(key[0], 1)}
-            logic.children.append(Element("phase", dark, [], logic.file, logic.line))
-            logic.attributes["type"] = "static"
-            running[logic["id"]] = logic
-            notes.add(logic, "at a signal that is off, nobody gives way")
-    for name, logic in running.items():
-        for phase in logic.all("phase"):
+            running.pop(key[0], None)
+    for name, key in running.items():
+        for phase in loaded[key].all("phase"):
             if len(phase["state"]) < links.get(name, 0):
                 raise phase.error(f"signal {name!r} has {links[name]} links, and each needs a state")
-        if logic.get("type", "static") != "static" or any("next" in phase for phase in logic.children):
-            notes.add(logic, "in `queues`, a signal that is not fixed-time runs its phases in turn")
-    return running
+    return {name: _program(loaded[key], offsets[key], begin_s) for name, key in running.items()}
 
 
-def detectors_of(logics: Iterable[Element], elements: Iterable[Element]) -> list[Element]:
-    """Those that an actuated program names, and that SUMO therefore needs."""
-    text = "".join(logic.xml() for logic in logics if logic.get("type", "static") != "static")
-    return [element for element in elements if element.tag in _DETECTORS and element["id"] in text]
-
-
-def program_of(logic: Element, begin_s: float) -> Program:
+def _program(logic: Element, shift: Element, begin_s: float) -> Program:
     phases = logic.all("phase")
     return Program(
-        begin_s if logic.get("offset") == "begin" else logic.seconds("offset", 0),
+        begin_s if shift.get("offset") == "begin" else shift.seconds("offset", 0),
         tuple(phase.seconds("duration", least=0.001) for phase in phases),
         tuple(phase["state"] for phase in phases),
         logic.get("type", "static") == "static",
+    )
+
+
+def runs_in_turn(logic: Element) -> bool:
+    """Whether its phases follow each other as they are listed, which is how the queues run them."""
+    if logic.get("type", "static") not in ("static", "actuated", "delay_based"):
+        return False
+    phases = logic.all("phase")
+    return all(
+        phase.get("next") in ("", str((index + 1) % len(phases))) for index, phase in enumerate(phases)
     )

@@ -1,0 +1,1 @@
+"""How a city teaches itself, by a short run in SUMO."""

@@ -1,0 +1,137 @@
+"""A finished trip, with the measures of SUMO's tripinfo."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+from xml.sax.saxutils import quoteattr
+
+from cotick.library.city.reading.roads import Lane
+from cotick.library.city.reading.vehicles import Vehicle
+
+
+class Departure(NamedTuple):
+    time_s: float
+    edge: str
+    lane_index: int
+    position_m: float
+    speed_mps: float
+
+
+class Log(NamedTuple):
+    """What a trip has added up so far."""
+
+    waiting_s: float = 0.0  # standing in traffic
+    waits: int = 0
+    stop_s: float = 0.0
+    earlier_m: float = 0.0  # driven before its last jump,
+    earlier_s: float = 0.0  # and what that and the jump take at best
+
+    def plus(self, waiting_s: float, waits: int, stop_s: float = 0.0) -> "Log":
+        return Log(self.waiting_s + waiting_s, self.waits + waits, self.stop_s + stop_s, *self[3:])
+
+
+@dataclass(frozen=True)
+class Trip:
+    """Times are on the configuration's clock, as in SUMO's tripinfo. A whole number of seconds is an int."""
+
+    id: str
+    type: str
+    origin: str
+    destination: str
+    depart_s: int | float
+    depart_delay_s: float
+    arrival_s: int | float
+    duration_s: int | float
+    route_length_m: float = 0.0
+    time_loss_s: float = 0.0
+    waiting_s: float = 0.0
+    waits: int = 0
+    stop_s: float = 0.0
+    speed_factor: float = 1.0
+    was_rerouted: bool = False
+    depart_lane: int = 0
+    depart_m: float = 0.0
+    depart_mps: float = 0.0
+    arrival_lane: int = 0
+    arrival_m: float = 0.0
+    arrival_mps: float = 0.0
+
+
+def seconds(time_s: float) -> int | float:
+    return int(time_s) if time_s % 1 == 0 else round(time_s, 3)
+
+
+def free_run(vehicle: Vehicle, from_m: float) -> tuple[float, float]:
+    """The metres and seconds of its itinerary, with nothing in the way."""
+    legs, factor, top_mps = vehicle.itinerary.legs, vehicle.speed_factor, vehicle.top_speed_mps
+    length_m, time_s, speed_mps = 0.0, 0.0, top_mps
+    for leg in legs:
+        if (speed_mps := leg.limit_mps * factor) > top_mps:
+            speed_mps = top_mps
+        length_m += leg.length_m
+        time_s += leg.edge.length_m / speed_mps + leg.crossing_s / factor
+    unused_m = legs[-1].length_m - vehicle.arrival_m
+    first_mps = min(legs[0].limit_mps * factor, top_mps)
+    return length_m - from_m - unused_m, time_s - from_m / first_mps - unused_m / speed_mps
+
+
+def trip_of(
+    vehicle: Vehicle, departure: Departure, log: Log, time_s: float, lane: Lane, speed_mps: float
+) -> Trip:
+    length_m, best_s = free_run(vehicle, vehicle.start_m if vehicle.stage else departure.position_m)
+    duration_s = time_s - departure.time_s
+    return Trip(
+        vehicle.id,
+        vehicle.type.id,
+        departure.edge,
+        lane.edge.id,
+        depart_s=seconds(departure.time_s),
+        depart_delay_s=round(departure.time_s - vehicle.depart_s, 3),
+        arrival_s=seconds(time_s),
+        duration_s=seconds(duration_s),
+        route_length_m=round(length_m + log.earlier_m, 2),
+        time_loss_s=round(max(duration_s - log.stop_s - log.earlier_s - best_s, 0.0), 2),
+        waiting_s=round(log.waiting_s, 2),
+        waits=log.waits,
+        stop_s=round(log.stop_s, 2),
+        speed_factor=vehicle.speed_factor,
+        was_rerouted=bool(vehicle.detour),
+        depart_lane=departure.lane_index,
+        depart_m=round(departure.position_m, 2),
+        depart_mps=round(departure.speed_mps, 2),
+        arrival_lane=lane.index,
+        arrival_m=round(vehicle.arrival_m, 2),
+        arrival_mps=round(speed_mps, 2),
+    )
+
+
+def tripinfo(trips: Iterable[Trip]) -> Iterator[str]:
+    """The lines of a file as SUMO's `--tripinfo-output` writes it."""
+    yield '<?xml version="1.0" encoding="UTF-8"?>\n<tripinfos>\n'
+    for trip in trips:
+        attributes = {
+            "id": trip.id,
+            "depart": f"{trip.depart_s:.2f}",
+            "departLane": f"{trip.origin}_{trip.depart_lane}",
+            "departPos": f"{trip.depart_m:.2f}",
+            "departSpeed": f"{trip.depart_mps:.2f}",
+            "departDelay": f"{trip.depart_delay_s:.2f}",
+            "arrival": f"{trip.arrival_s:.2f}",
+            "arrivalLane": f"{trip.destination}_{trip.arrival_lane}",
+            "arrivalPos": f"{trip.arrival_m:.2f}",
+            "arrivalSpeed": f"{trip.arrival_mps:.2f}",
+            "duration": f"{trip.duration_s:.2f}",
+            "routeLength": f"{trip.route_length_m:.2f}",
+            "waitingTime": f"{trip.waiting_s:.2f}",
+            "waitingCount": str(trip.waits),
+            "stopTime": f"{trip.stop_s:.2f}",
+            "timeLoss": f"{trip.time_loss_s:.2f}",
+            "rerouteNo": str(int(trip.was_rerouted)),
+            "devices": f"tripinfo_{trip.id}",
+            "vType": trip.type,
+            "speedFactor": f"{trip.speed_factor:.2f}",
+            "vaporized": "",
+        }
+        written = " ".join(f"{name}={quoteattr(text)}" for name, text in attributes.items())
+        yield f"    <tripinfo {written}/>\n"
+    yield "</tripinfos>\n"

@@ -1,0 +1,99 @@
+"""A city teaches itself, keeps its lessons, and is read once."""
+
+import json
+import shutil
+from statistics import fmean
+
+import pytest
+
+from cotick.library.city import store
+from cotick.library.city.plan import plan_of
+from cotick.library.city.teaching import course, keeping
+from cotick.library.city.teaching.stretch import choose_stretch
+from tests.library.city import towns
+from tests.library.city.towns import avenue, program, run, write
+
+SLOW = """<vType id="DEFAULT_VEHTYPE" tau="2.2" accel="1.2"/>
+    <flow id="f" from="AB" to="DE" period="4" number="80"/>"""
+
+
+def slow_town(folder):
+    return write(folder, avenue(), SLOW, program((30, "G"), (3, "y"), (27, "r")))
+
+
+def as_in_a_new_process():
+    store._read.clear()
+    keeping._known.clear()
+
+
+def test_the_default_run_is_taught_once_and_is_near_sumo(tmp_path, own_cache, monkeypatch):
+    file = slow_town(tmp_path)
+    wanted_s = fmean(float(trip["duration"]) for trip in towns.plain_sumo(file).values())
+    taught = run(file, self_taught=True, seed=1)
+    assert taught.state["d0"]["mode"] == ["queues"]
+    assert taught.properties["mean_duration_s"] == pytest.approx(wanted_s, rel=0.1)
+    assert run(file, seed=1).properties["mean_duration_s"] < 0.8 * wanted_s
+
+    # From beside the scenario; and from the cache, if somebody has edited those.
+    monkeypatch.setattr(keeping, "teach", lambda files: pytest.fail("it was taught again"))
+    stored = (lessons := tmp_path / "town.lessons.json").read_text()
+    lessons.write_text(stored.replace("headway,CD_0,DE,", "headway,CD_0,DE,1"))
+    for _ in range(2):
+        as_in_a_new_process()
+        assert run(file, self_taught=True, seed=1).digest == taught.digest and lessons.read_text() == stored
+        shutil.rmtree(own_cache)
+
+
+@pytest.mark.soak
+def test_lessons_made_afresh_give_the_same_digest_and_other_files_get_others(tmp_path, own_cache):
+    first = run(file := slow_town(tmp_path), self_taught=True, seed=1)
+    stored = json.loads((lessons := tmp_path / "town.lessons.json").read_text())
+    lessons.unlink()
+    shutil.rmtree(own_cache)
+    as_in_a_new_process()
+    assert run(file, self_taught=True, seed=1).digest == first.digest
+    (tmp_path / "town.rou.xml").write_text(f"<routes>{SLOW.replace('2.2', '1.25')}</routes>")
+    run(file, self_taught=True)
+    assert json.loads(lessons.read_text())["lessons"] != stored["lessons"]
+
+
+@pytest.mark.soak
+def test_a_city_that_fails_its_check_runs_in_sumo_unless_told_otherwise(tmp_path, monkeypatch):
+    monkeypatch.setattr(course, "TOLERANCE", 0)
+    file = slow_town(tmp_path)
+    assert run(file, self_taught=True).state["d0"]["mode"] == ["sumo"]
+    assert run(file, self_taught=True, resolution="queues").state["d0"]["mode"] == ["queues"]
+
+
+def test_the_rush_hour_teaches_and_not_the_night(tmp_path):
+    demand = """<route id="r" edges="AB BC CD DE"/><flow id="night" route="r" end="25000" period="20"/>
+        <flow id="rush" route="r" begin="25000" end="30000" period="2"/>
+        <flow id="day" route="r" begin="30000" end="60000" period="10"/>"""
+    begin_s, check_s, end_s = choose_stretch(towns.plan(tmp_path, avenue(), demand))
+    assert 24_500 < begin_s < check_s < end_s < 30_000
+
+
+def test_the_files_are_read_once_until_they_change(tmp_path, own_cache, monkeypatch):
+    demand = "".join(
+        f'<vehicle id="v{n}" depart="{n}"><route edges="AB BC CD"/></vehicle>' for n in range(2000)
+    )
+    file = write(tmp_path, avenue(), demand)
+    first = plan_of(file, 2, 1)
+    as_in_a_new_process()
+    with monkeypatch.context() as patched:
+        patched.setattr(store.Files, "__init__", lambda *_: pytest.fail("they were read again"))
+        second = plan_of(file, 2, 1)
+    assert second is not first and second.owners == first.owners
+    assert [one.speed_factor for one in second.vehicles] == [one.speed_factor for one in first.vehicles]
+    assert second.vehicles[0].itinerary.edges[0] is second.roads.edge_by_id["AB"]
+
+    write(tmp_path, avenue(), demand.replace('"v7"', '"w7"'))
+    as_in_a_new_process()
+    assert plan_of(file, 2, 1).vehicles[7].id == "w7"
+
+
+def test_a_cache_that_others_can_write_to_is_not_used(own_cache):
+    own_cache.mkdir(parents=True)
+    own_cache.chmod(0o777)
+    with store.cache_entry("files") as entry:
+        assert entry is None
