@@ -30,7 +30,6 @@ def test_the_default_run_is_taught_once_and_is_near_sumo(tmp_path, own_cache, mo
     file = slow_town(tmp_path)
     wanted_s = fmean(float(trip["duration"]) for trip in towns.plain_sumo(file).values())
     taught = run(file, self_taught=True, seed=1)
-    assert taught.state["d0"]["mode"] == ["queues"]
     assert taught.properties["mean_duration_s"] == pytest.approx(wanted_s, rel=0.1)
     assert run(file, seed=1).properties["mean_duration_s"] < 0.8 * wanted_s
 

@@ -10,7 +10,7 @@ from typing import Final
 from cotick.library.city.coarse.driving import CAR_SPACE_M, storage_m
 from cotick.library.city.plan import Part
 from cotick.library.city.state import DistrictState
-from cotick.scene import Box, Circle, Label, Legend, Line, Shape, Tint
+from cotick.scene import Box, Circle, Label, Legend, Line, Outline, Shape, Tint
 
 _LANE_WIDTH_M: Final = 3.2
 _CAR_LENGTH_M: Final = 5.0
@@ -21,6 +21,7 @@ _MOVING, _STANDING, _FOLLOWED = "#1f5fae", "#5b2a86", "#ff00aa"
 
 
 def streets(part: Part, name: str) -> Iterator[Shape]:
+    yield Outline.around(point for lane in part.lanes for point in lane.shape)
     for movement in part.movements:
         yield Line([movement.lane.shape[-1], movement.targets[0].shape[0]], _LANE_WIDTH_M, _STREET)
     for lane in part.lanes:
