@@ -92,15 +92,22 @@ def _field_rows(row: ModeReport, finest: str) -> Iterator[tuple[str, ...]]:
 
 def _plot(title: str, lines: list[_Line], *, is_over_time: bool) -> str:
     most_x, most_y = (max(at[axis] for line in lines for at in line.points) for axis in (0, 1))
-    most_x, most_y = _TICKS * round_step((most_x or 1) / _TICKS), _axis_end(most_y)
+    step_x = round_step((most_x or 1) / _TICKS)
+    steps_x = math.ceil(most_x / step_x) or 1
+    most_x, most_y = steps_x * step_x, _axis_end(most_y)
     across = "simulated time" if is_over_time else "processor time"
     bottom = _TOP + _HEIGHT
     marks = [f'<text x="{_LEFT + _WIDTH / 2}" y="{bottom + 36}" text-anchor="middle">{across}</text>']
-    for share in (tick / _TICKS for tick in range(_TICKS + 1)):
-        x, y = _LEFT + share * _WIDTH, bottom - share * _HEIGHT
+    for tick in range(steps_x + 1):
+        x = _LEFT + tick / steps_x * _WIDTH
         marks += [
-            f'<path class="grid" d="M{_LEFT} {y}h{_WIDTH}M{x} {_TOP}v{_HEIGHT}"/>',
-            f'<text x="{x}" y="{bottom + 18}" text-anchor="middle">{readable(share * most_x)}</text>',
+            f'<path class="grid" d="M{x} {_TOP}v{_HEIGHT}"/>',
+            f'<text x="{x}" y="{bottom + 18}" text-anchor="middle">{readable(tick * step_x)}</text>',
+        ]
+    for share in (tick / _TICKS for tick in range(_TICKS + 1)):
+        y = bottom - share * _HEIGHT
+        marks += [
+            f'<path class="grid" d="M{_LEFT} {y}h{_WIDTH}"/>',
             f'<text x="{_LEFT - 8}" y="{y + 4}" text-anchor="end">{share * most_y:g}%</text>',
         ]
     for index, (label, colour, points) in enumerate(lines):

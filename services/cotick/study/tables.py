@@ -57,7 +57,9 @@ def label_of(entity: EntityReport, row: ModeReport) -> str:
 
 
 def percent(stray: Stray | None) -> str:
-    return "-" if stray is None else f"{float(f'{stray.mean * 100:.2g}'):g}%"
+    if stray is None:
+        return "-"
+    return "<0.001%" if 0 < stray.mean < 1e-5 else f"{float(f'{stray.mean * 100:.2g}'):g}%"
 
 
 def _furthest(row: ModeReport) -> str:

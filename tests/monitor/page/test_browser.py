@@ -258,6 +258,15 @@ def test_a_scenario_with_a_start_has_dates(page, tmp_path):
     expect(chart(page, "litres").locator("b")).to_have_text("4")
 
 
+def test_each_file_brings_the_units_of_its_own_columns(page, tmp_path):
+    for name, unit in ("a", "kW"), ("b", "m/s"):
+        (tmp_path / f"{name}.csv").write_text(f"time,x ({unit})\n0,1\n1,2\n")
+    (tmp_path / "s.yaml").write_text("until: 1\nentities: {a: a.csv, b: b.csv}")
+    cotick.run(tmp_path / "s.yaml", out=tmp_path / "out")
+    open_report(page, RunFolder(tmp_path / "out"))
+    expect(page.locator(".charts figcaption b")).to_have_text(["2 kW", "2 m/s"])
+
+
 def test_a_report_opens_with_its_verdicts_and_follows_its_slider(page, tmp_path):
     folder = RunFolder(tmp_path)
     summary = cotick.run(Farm(grows_at=5), until=10, seed=2**60 + 1, out=tmp_path).summary

@@ -117,14 +117,17 @@ class Pack(Entity[PackState]):
 
     @resolution(owns="charge")
     def lumped(self) -> Groups:
+        """All cells have one temperature."""
         return Groups(count=1, period=60)
 
     @resolution(owns="charge")
     def modules(self) -> Groups:
+        """Each of the 8 modules has a temperature."""
         return Groups(count=8, period=30)
 
     @resolution(owns="charge")
     def cells(self) -> Groups:
+        """Each of the 96 cells has a temperature."""
         return Groups(count=CELLS, period=5)
 
     @invariant

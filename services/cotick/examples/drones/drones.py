@@ -65,6 +65,8 @@ class Flyer(Atomic):
 
 
 class Formation(Flyer, Resolution[Flight]):
+    """The drones fly as one."""
+
     def internal(self) -> None:
         x, y = self.crafts[0].at
         self.heading = atan2(TOWER[1] - y, TOWER[0] - x)
@@ -75,6 +77,8 @@ class Formation(Flyer, Resolution[Flight]):
 
 
 class Search(Network, Resolution[Flight]):
+    """Each drone flies by itself."""
+
     crafts: tuple[Craft, ...]
 
     def build(self) -> None:

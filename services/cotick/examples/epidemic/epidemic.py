@@ -134,6 +134,7 @@ class Town(Entity[Census]):
 
     @resolution
     def equations(self) -> Dynamo:
+        """Stocks and flows, from a DYNAMO listing."""
         return Dynamo(
             file="epidemic.dyn",
             time_unit_s=DAY_S,
@@ -145,6 +146,7 @@ class Town(Entity[Census]):
 
     @resolution(ignores="contacts")
     def people(self) -> People:
+        """Person by person, with chance."""
         return People(disease=self.disease)
 
     def select(self, inputs: Inputs) -> str | None:

@@ -40,6 +40,8 @@ class Whole(Signals, Resolution[Junction]):
 
 
 class Parts(Network, Resolution[Junction]):
+    """A roadside unit, a control centre that learns, and the signals."""
+
     detected = Input[Detection]()
     shown = Output[Lights]()
 

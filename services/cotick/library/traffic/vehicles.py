@@ -64,10 +64,12 @@ class Vehicles(Entity[Traffic], Drawable):
 
     @resolution(owns=("connected", "messages"))
     def c(self) -> Cooperative:
+        """Connected cars drive in platoons."""
         return Cooperative(road=self.road, driver=self.driver, radio=self.radio, platooning=self.platooning)
 
     @resolution(owns="unconnected")
     def v(self) -> SingleVehicles:
+        """Each car is a model of its own."""
         return SingleVehicles(road=self.road, driver=self.driver, radio=self.radio)
 
     def select(self, inputs: Inputs) -> Iterable[str] | None:

@@ -17,7 +17,7 @@ const valueAt = ({ times, values }, time) => values[countUpTo(times, time) - 1];
 /** A port's own, or else the one that a name ends in. */
 function unitOf({ kind, source, name }) {
   const member = kind === "event" && store.layoutAt(reader.time).members.find(({ path }) => path === source);
-  const units = store.describe(member).units ?? {};
+  const units = member?.units ?? {};
   return Object.hasOwn(units, name) ? units[name] : unitIn(name);
 }
 

@@ -1,4 +1,4 @@
-"""What a scenario and its models say of themselves: opening comments, docstrings and units."""
+"""What a scenario and its models say of themselves: opening comments and docstrings."""
 
 import inspect
 import platform
@@ -50,7 +50,6 @@ def described(kind: type) -> dict[str, Any]:
         "doc": _class_doc(kind),
         "resolutions": {name: doc for name in names if (doc := _resolution_doc(kind, name))},
         "select": _method_doc(kind, "select"),
-        "units": {name: port.unit for name, port in description.ports.items() if port.unit},
     }
     return {key: value for key, value in found.items() if value}
 

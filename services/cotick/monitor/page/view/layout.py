@@ -8,6 +8,7 @@ from typing import Any, Final
 from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
+from cotick.model.base import ports_of
 from cotick.model.topology import End
 from cotick.monitor.page.view.descriptions import described
 from cotick.values import recorded
@@ -50,6 +51,8 @@ def _member(node: Node, mode_of: Callable[[Node], tuple[str, ...]]) -> dict[str,
         member |= {"resolutions": resolutions, "mode": mode_of(node)}
     elif rules := getattr(node.model, "rules", None):
         member["rules"] = recorded(rules)
+    if units := {name: str(port.unit) for name, port in ports_of(node.model).items() if port.unit}:
+        member["units"] = units
     if isinstance(network, CoupledNode):
         member["selected"] = node.model.selected
     return member
