@@ -53,7 +53,7 @@ def conversation() -> dict[str, tuple[Kind, int, Any]]:
         "report-start": (
             Kind.REPORT,
             1,
-            f.Report(first, post(first), built={"/": (2090988740, 897455919, (4253370517, 412615248))}),
+            f.Report(first, post(first), built={"/": (2090988740, 897455919, (3098538251, 1787738754))}),
         ),
         "orders-step": (Kind.ORDERS, 2, step),
         "report-step": (Kind.REPORT, 2, stepped),

@@ -13,6 +13,7 @@ from cotick.kernel.checkpoint import Checkpointer
 from cotick.kernel.executor import Executor
 from cotick.kernel.outside import OutsideMessage
 from cotick.kernel.partition import Partition
+from cotick.kernel.state import UNRECORDED
 from cotick.kernel.time_manager import TimeManager
 from cotick.values.snapshot import UnsavableError
 from cotick_protocol.codec import pack, unpack
@@ -53,7 +54,7 @@ class Interrupted:
         self._drive(time_manager.finish(completed=True))
 
     def _keep(self, records):
-        self.lines += [record.line for record in records]
+        self.lines += [record.line for record in records if record.kind not in UNRECORDED]
 
     def _reborn(self, partition):
         checkpoint = Checkpointer(partition).save()

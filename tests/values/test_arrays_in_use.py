@@ -179,7 +179,8 @@ def test_expectations_read_what_the_record_has(text, held, detail, tmp_path):
 
 def test_tables_have_small_arrays_as_arrays_and_large_ones_as_columns():
     others = [np.array([b"\xff"]), np.array([1j]), np.array(["2024-01"], "M8"), np.array([1], "m8[s]")]
-    row = _row(json.loads(to_json(recorded({"kind": "state", "public": PUBLIC | {"others": others}}))))
+    entry = json.loads(to_json(recorded({"kind": "state", "public": PUBLIC | {"others": others}})))
+    row = _row(entry, with_kind=False)
     assert identical(row["public.small"], PUBLIC["small"]) and identical(row["public.others"], others)
     assert (row["public.large.shape"], row["public.large.max"]) == ([1000], 999)
 

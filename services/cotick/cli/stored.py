@@ -65,7 +65,7 @@ def trace(
             _write_capture(entry for _, entry in selection.of(stored.record_file))
         elif format is Format.CSV:
             with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as out:
-                write_csv(run.entries(selection), out, has_dates=bool(run.start))
+                write_csv(run.entries(selection), out, has_dates=bool(run.start), has_units=bool(run.units))
         elif format is Format.PARQUET:
             run.write_parquet(selection, sys.stdout.buffer)
         elif kinds or sources or start != "0" or end:

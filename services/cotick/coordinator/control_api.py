@@ -67,6 +67,7 @@ class ControlApi:
         self._simulation = controller.simulation
         self._view = controller.view
         self._stamp = controller.pacer.stamp
+        self._sync_inputs = controller.recovery.sync_inputs
         self._topics = topics
         self._publish = publish
         self._status = status
@@ -169,6 +170,7 @@ class ControlApi:
             if error:
                 self.refused.note("invalid", topic, error)
             elif command:
+                self._sync_inputs()
                 self._view.note_steering(
                     command.command, command.by, entity=command.entity, mode=command.mode
                 )

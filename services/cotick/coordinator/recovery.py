@@ -73,6 +73,10 @@ class Recovery:
         else:
             self._journal.append(Entry.BOUNDS, decision)
 
+    def sync_inputs(self) -> None:
+        """Before input is acknowledged. A recovery writes the input log again from the journal."""
+        self._journal.sync()
+
     def note_told(self) -> None:
         """This tag's output is about to leave for a device, and must not do so again after a crash."""
         if self._told != self._simulation.tag:

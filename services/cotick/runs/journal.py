@@ -55,6 +55,9 @@ class Journal:
         self._file.write_entry((kind, content))
         self._file.flush()
 
+    def sync(self) -> None:
+        self._file.sync()
+
     def checkpoint(self, states: Mapping[str, Any]) -> None:
         """Takes the state of every party, with None for those that could not be saved."""
         if any(state is None for state in states.values()):  # otherwise this segment is about to go

@@ -14,7 +14,8 @@ from cotick.simulation.observers import Observer
 from cotick_protocol.frames import FinalState, Record
 
 _COLUMNS: Final = (
-    *("time", "microstep", "kind", "source", "port", "name", "value", "old", "new", "mode", "public"),
+    *("time", "timestamp", "microstep", "kind", "source", "port", "name", "value", "unit"),
+    *("old", "new", "mode", "public"),
     *("id", "sender", "receiver", "type", "content", "send_time", "valid_time", "transit_time"),
     *("change", "member", "model", "forward_to", "network", "from", "to"),
     *("direction", "utc", "topic", "bytes", "receipt", "wire_time", "rules"),
@@ -94,8 +95,11 @@ def read_records(path: Path) -> Iterator[dict[str, Any]]:
     return (entry for _, entry in read_checked(path))
 
 
-def write_csv(records: Iterable[dict[str, Any]], out: TextIO, *, has_dates: bool = False) -> None:
-    writer = csv.DictWriter(out, ("time", "timestamp", *_COLUMNS[1:]) if has_dates else _COLUMNS)
+def write_csv(
+    records: Iterable[dict[str, Any]], out: TextIO, *, has_dates: bool = False, has_units: bool = False
+) -> None:
+    is_wanted = {"timestamp": has_dates, "unit": has_units}
+    writer = csv.DictWriter(out, [column for column in _COLUMNS if is_wanted.get(column, True)])
     writer.writeheader()
     writer.writerows({column: csv_cell(value) for column, value in record.items()} for record in records)
 

@@ -64,7 +64,7 @@ class StoredRun:
         self._folder = folder
         self.summary = folder.read_summary()
         manifest = folder.read_manifest()
-        self.calendar, self._units = manifest.calendar, manifest.units
+        self.calendar, self.units = manifest.calendar, manifest.units
         self.start = self.calendar.start if self.calendar else None
 
     def table(
@@ -81,9 +81,11 @@ class StoredRun:
         write_parquet(partial(self._rows, selection), self.calendar, out)
 
     def entries(self, selection: Selection) -> Iterator[dict[str, Any]]:
-        """As the record has them, with a `timestamp` after the `time` if the run has a start."""
+        """As the record has them, with a `timestamp` if the run has a start, and a `unit` if it has any."""
         for _, entry in selection.of(self._folder.record_file):
             time_s = entry["time"]
+            if self.units and entry["kind"] == "event":
+                entry["unit"] = self.units.get(entry["source"], {}).get(entry["port"])
             yield (
                 {"time": time_s, "timestamp": _date_at(self.calendar, time_s), **entry}
                 if self.calendar
@@ -93,8 +95,6 @@ class StoredRun:
     def _rows(self, selection: Selection) -> Iterator[dict[str, Any]]:
         """They tell their kind only if there may be several."""
         for entry in self.entries(selection):
-            if self._units and entry["kind"] == "event":
-                entry["unit"] = self._units.get(entry["source"], {}).get(entry["port"])
             yield _row(entry, with_kind=len(selection.kinds) > 1)
 
     def __repr__(self) -> str:

@@ -52,3 +52,9 @@ devices:
     address: emulator
     from: [vehicles.broadcast, roadside.broadcast]
     required: true  # time 0 waits until it can be reached
+
+# For `cotick verify`. So few cars are on the road that one of them is half of a figure.
+# It contacts no device, so the roadside's `real` resolution hears no signals, and shows none.
+stray_limits:
+  LabVehicles: {connected: 0.67, detected: 0.5, linked_share: 0.5}
+  LabRoadside: {broadcast: 1.0, feedback: 1.0, lights: 1.0, shown: 1.0}

@@ -44,7 +44,6 @@ class Site:
     first_station_id: int = 1_000_000
 
     cam_hz: float | None = 10.0  # None: by ETSI's generation rules
-    bsm: bool = False  # whether each message has the car's role, lights and path
     spat_hz: float = 10.0
     map_hz: float = 1.0
     neighbour_range_m: float | None = 150.0  # None: every connected car sends CAMs, heard or not
@@ -54,6 +53,7 @@ class Site:
     bench_station_id: int | None = None  # that unit's
 
     on_conflict: Literal["fail", "red"] = "fail"  # if a real controller lets both streets go
+    bsm: bool = False  # whether each message has the car's role, lights and path
 
     def __post_init__(self) -> None:
         for name, (least, most) in _BOUNDS.items():
