@@ -2,12 +2,17 @@
 
 import contextlib
 import gc
+import math
+import time
 from collections.abc import Iterator
 from typing import Final
 
 # One tag of a large model makes and drops tens of thousands of tuples. Python's own 700 would have
 # them promoted to the oldest generation, and so cause full collections, which double a run's time.
 _YOUNG_OBJECTS: Final = 100_000
+_MOST_SHARE_OF_TIME: Final = 0.05  # for freeing earlier runs
+
+_next_collection_s = math.inf  # on the monotonic clock; there is nothing to free before the first run
 
 
 @contextlib.contextmanager
@@ -25,4 +30,17 @@ def seldom_collecting() -> Iterator[None]:
 
 def spare_what_is_built() -> None:
     """Within `seldom_collecting`: the models that have started will mostly live as long as the run."""
+    _free_earlier_runs()
     gc.freeze()
+
+
+def _free_earlier_runs() -> None:
+    """A freeze takes in their garbage and resets Python's counts, so Python alone would never free it."""
+    global _next_collection_s
+    began_s = time.monotonic()
+    if _next_collection_s == math.inf:
+        _next_collection_s = began_s
+    elif began_s >= _next_collection_s:
+        gc.unfreeze()
+        gc.collect()
+        _next_collection_s = began_s + (time.monotonic() - began_s) / _MOST_SHARE_OF_TIME

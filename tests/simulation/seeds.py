@@ -48,7 +48,7 @@ def subject(seed):
 
 def try_seed(seed):
     """What happened on the way, as counts."""
-    gc.disable()  # so that a seed's garbage is looked through once, at its end
+    gc.disable()  # the next run frees what this one leaves
     try:
         with (
             tempfile.TemporaryDirectory(prefix="cotick-simulation-") as scratch,
