@@ -6,7 +6,7 @@ Their processes and agents are no data, so no checkpoint holds them. A killed ho
 from typing import Any, ClassVar, Final
 
 from cotick import Input, Inputs, ModelError, Signal, Stepped
-from cotick.library.extras import import_extra
+from cotick.extras import import_extra
 
 __all__ = ["MesaModel", "SimPyModel"]
 

@@ -5,12 +5,11 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from datetime import datetime
-from importlib import import_module
 from itertools import islice
 from typing import Any, BinaryIO, Final
 
 from cotick.dates import Calendar
-from cotick.errors import InputError
+from cotick.extras import import_extra
 from cotick.values.arrays import is_array
 
 _ROWS_IN_A_GROUP: Final = 20_000
@@ -25,7 +24,7 @@ def write_parquet(
     calendar: Calendar | None,
     out: BinaryIO | str | os.PathLike[str],
 ) -> None:
-    arrow, parquet = _pyarrow()
+    arrow, parquet = import_extra("pyarrow"), import_extra("pyarrow.parquet")
     kinds: dict[str, set[str]] = defaultdict(set, time={"number"})
     fractional, count = {"time"}, 0
     for row in rows():
@@ -51,13 +50,6 @@ def write_parquet(
         while group := list(islice(unwritten, _ROWS_IN_A_GROUP)):
             cells = [[_cell(row.get(name), kind) for row in group] for name, kind in columns]
             writer.write_table(arrow.table(cells, schema=schema))
-
-
-def _pyarrow() -> tuple[Any, Any]:
-    try:
-        return import_module("pyarrow"), import_module("pyarrow.parquet")
-    except ModuleNotFoundError:
-        raise InputError("pyarrow is not installed; run: pip install 'cotick[parquet]'") from None
 
 
 def _offset(calendar: Calendar) -> str:

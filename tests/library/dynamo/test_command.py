@@ -103,7 +103,7 @@ def test_a_fault_in_one_run_loses_neither_the_others_nor_its_own_rows(command):
         (["--vars", "P,PRR"], "--vars: PRR is not defined; did you mean 'PR'"),
         (["--set", "C1"], "write NAME=VALUE"),
         (["--plot", "a.gif"], "--plot cannot write 'a.gif'"),
-        (["--plot", "a.png"], r"pip install 'cotick\[plot\]'"),
+        (["--plot", "a.png"], r"pip install .*\[plot\]"),
     ],
 )
 def test_a_wrong_flag(command, monkeypatch, flags, message):

@@ -97,5 +97,5 @@ def test_check_runs_no_code_and_a_run_says_that_the_library_will_not_load(tmp_pa
 
 def test_the_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "fmpy", None)
-    with pytest.raises(InputError, match=r"fmpy is not installed; run: pip install 'cotick\[fmi\]'"):
+    with pytest.raises(InputError, match=r"fmpy is not installed; .*pip install .*\[fmi\]"):
         Fmu(write_zip(tmp_path / "plant.fmu", NO_CODE))

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from cotick import InputError
-from cotick.library.extras import import_extra
+from cotick.extras import import_extra
 from cotick.library.v2x import Broadcast, RoadFrame, SignalGroup, SignalStates, VehicleState
 from cotick.values import value_type
 from tests.gateway.dialects.values import MAKERS
@@ -66,7 +66,7 @@ def test_a_group_is_found_by_its_id():
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyproj", None)
-    with pytest.raises(InputError, match=r"pip install 'cotick\[v2x\]'"):
+    with pytest.raises(InputError, match=r"pip install .*\[v2x\]"):
         import_extra("pyproj")
 
 

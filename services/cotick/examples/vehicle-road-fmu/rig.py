@@ -5,11 +5,11 @@ import subprocess
 import sys
 from dataclasses import replace
 from functools import cache, cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Final
 
 from cotick import DataFile, Input, InputError, Inputs, Output, Outputs
+from cotick.extras import require_extra
 from cotick.library.fmi import Fmu
 from cotick.library.traffic import Car, VehicleRoad, Vehicles
 from cotick.native import scratch_folder
@@ -70,8 +70,7 @@ class FmuFromSource(Fmu):
 
 @cache
 def built(source: Path, name: str) -> Path:
-    if not find_spec("pythonfmu"):
-        raise InputError("pythonfmu is not installed; run: pip install 'cotick[fmi]'")
+    require_extra("pythonfmu")
     folder = scratch_folder("cotick-build-")
     atexit.register(folder.cleanup)
     fmu = Path(folder.name, name)

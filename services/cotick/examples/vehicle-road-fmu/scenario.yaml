@@ -1,4 +1,4 @@
-# The vehicle-road system with an FMU of vehicle dynamics under car25; needs cotick[fmi].
+# The vehicle-road system with an FMU of vehicle dynamics under car25; needs the fmi extra.
 model: rig.py:RoadWithRig
 until: 2min
 seed: 1

@@ -5,9 +5,9 @@ from functools import cache
 from threading import Lock
 from typing import Any, Final
 
+from cotick.extras import import_extra
 from cotick.gateway.dialects.base import FrameError
 from cotick.gateway.dialects.units import Scale, number, whole
-from cotick.library.extras import import_extra
 
 Tree = dict[str, Any]
 

@@ -6,11 +6,11 @@ from functools import cache
 from typing import IO, Any, Final, NamedTuple
 
 from cotick.errors import InputError
+from cotick.extras import import_extra
 from cotick.gateway.dialects import Dialect, Frame
 from cotick.gateway.dialects.registry import find_dialect
 from cotick.gateway.dialects.wrappers import GEONETWORKING_ETHERTYPE
 from cotick.gateway.recordings.mqtt_stream import MqttStream
-from cotick.library.extras import import_extra
 
 OUR_ADDRESS: Final = bytes.fromhex("02c0711c0000")
 """The MAC address from which a run's own frames come, in the capture that `cotick trace` writes."""

@@ -11,11 +11,11 @@ from contextlib import suppress
 from typing import IO, Any, Final, TypeVar
 
 from cotick.errors import ModelError
+from cotick.extras import import_extra
 from cotick.gateway.dialects import FrameError, etsi, wrappers
 from cotick.gateway.dialects.etsi_uper import EtsiUper, as_packet
 from cotick.gateway.recordings.capture import OUR_ADDRESS
 from cotick.gateway.recordings.mqtt_stream import CONNECT_PACKET, publish_packet
-from cotick.library.extras import import_extra
 from cotick.library.v2x import Broadcast
 from cotick.values import value_type
 

@@ -14,7 +14,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from cotick.library.extras import import_extra
+from cotick.extras import import_extra
 from cotick.library.v2x import VehicleState
 from cotick.library.v2x.geography import displaced, offset_m
 from cotick.scenario.source import MEBIBYTE, Where, read_text

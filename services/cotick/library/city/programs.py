@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from cotick.library.extras import require_extra
+from cotick.extras import require_extra
 
 
 def sumo_program(name: str) -> Path:

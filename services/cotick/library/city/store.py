@@ -16,8 +16,8 @@ from functools import cache
 from pathlib import Path
 from typing import Final
 
+from cotick.extras import import_extra
 from cotick.library.city.reading.files import Files, fingerprint
-from cotick.library.extras import import_extra
 
 _KEPT_IN_MEMORY: Final = 2  # cities
 _KEPT_ON_DISK: Final = 32  # entries

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Final
 
 from cotick import InputError
 from cotick.errors import suggestion
+from cotick.extras import require_extra
 from cotick.library.dynamo.program import Curves, Program
 from cotick.library.dynamo.simulation import Simulation
 from cotick.library.dynamo.terms import TIME, Key
-from cotick.library.extras import require_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

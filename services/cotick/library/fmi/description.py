@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from cotick import DefinedUnit
-from cotick.library.extras import import_extra
+from cotick.extras import import_extra
 from cotick.library.fmi.archive import DESCRIPTION, Archive
 from cotick.library.fmi.variables import Variable
 

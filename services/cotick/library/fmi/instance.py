@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Final, NamedTuple
 
 from cotick import ModelError
-from cotick.library.extras import import_extra
+from cotick.extras import import_extra
 from cotick.library.fmi.description import Description
 from cotick.library.fmi.variables import Variable
 from cotick.native import caller

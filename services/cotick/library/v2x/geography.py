@@ -9,7 +9,7 @@ from functools import cache
 from math import atan2, cos, degrees, hypot, isfinite, radians, sin, sqrt
 from typing import Any, Final, NamedTuple
 
-from cotick.library.extras import import_extra
+from cotick.extras import import_extra
 
 _EQUATOR_M: Final = 6_378_137.0
 _ECCENTRICITY_SQUARED: Final = 0.006_694_379_990_14

@@ -13,9 +13,9 @@ from contextlib import suppress
 from typing import Any, Final
 
 from cotick import RunError
+from cotick.extras import require_extra
 from cotick.library.city.engine import Handover, Request, Step
 from cotick.library.city.plan import Part
-from cotick.library.extras import require_extra
 
 _PARTING_S: Final = 2.0  # for the child to delete its folder
 

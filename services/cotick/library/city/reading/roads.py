@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from cotick import ModelError
-from cotick.library.extras import import_extra
+from cotick.extras import import_extra
 from cotick.scene import Point
 
 

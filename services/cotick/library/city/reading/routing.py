@@ -8,8 +8,8 @@ from typing import Any, Final, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from cotick.extras import import_extra
 from cotick.library.city.reading.roads import Edge, Movement, Roads
-from cotick.library.extras import import_extra
 
 Waypoints: TypeAlias = tuple[tuple[Edge, ...], ...]  # a route passes one edge of each, in turn
 
