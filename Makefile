@@ -8,7 +8,7 @@ AEDES := $(if $(shell command -v npm),tests/aedes/node_modules/installed)
 # A run has many processes, and each would compile cotick anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo deploy test lint soak bench clean
+.PHONY: demo deploy test lint soak bench docs clean
 
 demo: .venv/installed
 	$(BIN)/cotick run vehicle-road
@@ -32,6 +32,10 @@ bench: .venv/installed-bench
 	$(if $(BENCH),,$(BIN)/python -m tests.benchmarks.scale)
 	$(if $(BENCH),,$(BIN)/python -m tests.benchmarks.many_agents)
 
+docs: .venv/installed-docs
+	$(BIN)/python docs/generate.py
+	$(BIN)/zensical build --clean --strict
+
 # The shipped deployments and docker/Dockerfile are written from the package; a test keeps them in step.
 deploy: .venv/installed
 	cp services/cotick/launch/deploy/Dockerfile docker/Dockerfile
@@ -39,7 +43,7 @@ deploy: .venv/installed
 	$(BIN)/cotick deploy kubernetes vehicle-road --out deploy/kubernetes --force
 
 clean:
-	rm -rf .venv dist tests/aedes/node_modules
+	rm -rf .venv dist site tests/aedes/node_modules
 
 tests/aedes/node_modules/installed: tests/aedes/package-lock.json
 	cd tests/aedes && npm ci --prefer-offline --no-audit --no-fund --ignore-scripts
@@ -56,6 +60,6 @@ $(BIN)/pip:
 	$(INSTALL) --editable '.[dev]'
 	touch $@ .venv/installed
 
-.venv/installed-bench .venv/installed-fuzz .venv/installed-soak: .venv/installed-%: .venv/installed-dev
+.venv/installed-bench .venv/installed-docs .venv/installed-fuzz .venv/installed-soak: .venv/installed-%: .venv/installed-dev
 	$(INSTALL) --editable '.[$*]'
 	touch $@

@@ -1,15 +1,22 @@
-"""The documentation's code is run, each page in a folder of its own.
+"""The manual's code is run. Each page has a folder of its own, but the tutorial's pages share one.
 
-A fenced block with title="name" is written to that file. In a `console` block each `$ ` line is run,
-and each line after it must occur in its output, with `...` for anything. It must exit with 0, unless
-what it is expected to print begins with `error:`. A `python` block without a title is executed, after
-those before it on its page. Other blocks are only read.
+| Block | What happens |
+|---|---|
+| with title="name" | It is written to that file. |
+| `console` | Each `$ ` line is run, and each line after it must occur in its output; `...` is anything. |
+| `python` | It is executed, after those before it on its page. |
+| `py`, `yaml` | It must be a quotation from a shipped example. |
+| `sh` | It cannot run here, so only its cotick commands and their flags are checked. |
+
+A command must exit with 0, unless what it is expected to print begins with `error:`.
 """
 
 import os
 import re
+import runpy
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -19,7 +26,11 @@ from cotick.cli.commands import application
 from tests.commands import PATIENCE_S
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", "protocol/README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
+MANUAL = sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))
+PAGES = ["README.md", "protocol/README.md", *MANUAL]
+TUTORIAL = re.findall(r"^\d\. .*\((tutorial/.*)\)", (ROOT / "docs/index.md").read_text(), re.MULTILINE)
+GENERATOR = runpy.run_path(str(ROOT / "docs/generate.py"))
+COMMANDS = dict(GENERATOR["commands"]("cotick", typer.main.get_command(application())))
 
 FENCE = re.compile(
     r"^(?P<indent> *)(?P<fence>```+)(?P<info>.*)\n(?P<code>(?:.*\n)*?)(?P=indent)(?P=fence)$", re.MULTILINE
@@ -45,9 +56,32 @@ def run_page(text, folder):
                 run_command(command, expected, folder)
         elif block["info"] == "python":
             python += code
+        elif block["info"] in ("py", "yaml"):
+            assert " ".join(code.split()) in words_of_the_examples(), f"no example has\n{code}"
+        elif block["info"] == "sh":
+            check_commands(code)
+        else:
+            assert block["info"] in ("text", "pyi", "toml"), f"nothing checks\n{block[0]}"
     if python:
         (folder / "page.py").write_text(python, encoding="utf-8")
         run_command("python page.py", "", folder)
+
+
+def words_of_the_examples():
+    files = [file for kind in ("py", "yaml") for file in ROOT.glob(f"services/cotick/examples/*/*.{kind}")]
+    return " ".join(word for file in files for word in file.read_text(encoding="utf-8").split())
+
+
+def check_commands(code):
+    for line in re.findall(r"(?:^|-- |&& )(cotick [^#|&\n]*)", code.replace("\\\n", ""), re.MULTILINE):
+        [command] = [COMMANDS[name] for name in COMMANDS if f"{line} ".startswith(f"{name} ")]
+        flags = {flag for each in command.params for flag in each.opts}
+        assert set(re.findall(r" (--[a-z-]+)", line)) <= flags, line
+
+
+def anchors(file):
+    headings = re.findall(r"^#+ (.*)", FENCE.sub("", file.read_text(encoding="utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 def run_command(command, expected, folder):
@@ -68,15 +102,37 @@ def run_command(command, expected, folder):
         assert re.search(pattern, done.stdout), f"no {line!r} in\n{transcript}"
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [page for page in PAGES if page.removeprefix("docs/") not in TUTORIAL])
 def test_a_page_does_what_it_says(page, tmp_path):
     run_page(text_of(page), tmp_path)
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_its_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?![a-z]+:)([^)#]+)", re.sub("`[^`]*`", "", FENCE.sub("", text_of(page))))
-    assert [target for target in targets if not (ROOT / page).parent.joinpath(target).exists()] == []
+def test_the_tutorial_does_what_it_says(tmp_path):
+    for page in TUTORIAL:
+        run_page(text_of(f"docs/{page}"), tmp_path)
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in (ROOT / name for name in [*PAGES, "CHANGELOG.md"]):
+        prose = re.sub("`[^`]*`", "", FENCE.sub("", page.read_text(encoding="utf-8")))
+        for path, anchor in re.findall(r"\]\((?![a-z]+:)([^)#]*)#?([^)]*)\)", prose):
+            file = page.parent / path if path else page
+            if not file.exists() or (anchor and anchor not in anchors(file)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert not broken, "\n".join(broken)
+
+
+def test_the_contents_and_the_site_have_every_page():
+    pages = {page.removeprefix("docs/") for page in MANUAL}
+    site = tomllib.loads(text_of("zensical.toml"))["project"]["nav"]
+    assert set(re.findall(r"[\w/-]+\.md", str(site))) == pages
+    assert pages - set(re.findall(r"[\w/-]+\.md", text_of("docs/index.md"))) == {"index.md"}
+
+
+def test_the_generated_reference_is_up_to_date():
+    stale = [path.name for path, text in GENERATOR["pages"]().items() if text != text_of(path)]
+    assert not stale, "run `python docs/generate.py`"
 
 
 @pytest.mark.parametrize(
@@ -87,16 +143,11 @@ def test_its_links_lead_somewhere(page):
         "```console\n$ echo error: none\nerror: none\n```",
         '```text title="a"\none two\n```\n```console\n$ cat a\ntwo ... one\n```',
         "```python\nassert 1 == 2\n```",
+        "```py\nclass NotInAnyExample: ...\n```",
+        "```sh\ncotick run tank.yaml --untill 5\n```",
+        "```yaml\nuntil: 5.4321s\n```",
     ],
 )
 def test_a_page_that_is_wrong_fails(wrong, tmp_path):
     with pytest.raises(AssertionError):
         run_page(wrong, tmp_path)
-
-
-def test_the_command_line_page_has_every_command_and_flag():
-    text, commands = text_of("docs/command-line.md"), typer.main.get_command(application()).commands
-    assert set(re.findall(r"^\| `cotick ([a-z]+)", text, re.MULTILINE)) == set(commands)
-    flags = {flag for command in commands.values() for each in command.params for flag in each.opts}
-    documented = re.findall(r"^\| `(--[a-z-]+)", text, re.MULTILINE)
-    assert set(documented) == {flag for flag in flags if flag.startswith("--")}

@@ -11,14 +11,12 @@ from pathlib import Path
 
 import pytest
 import trustme
-import typer
 from hypothesis import example, given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 import cotick
 from cotick.bus.private import password_line
-from cotick.cli import deploy as commands
 from cotick.errors import InputError, RunError
 from cotick.launch.deploy import image, project
 from cotick.launch.deploy.output import to_yaml
@@ -529,10 +527,3 @@ def test_fetching_removes_its_pod_whatever_happens(copying, tmp_path, out, monke
     calls = [line.split() for line in (tmp_path / "calls").read_text().splitlines()]
     assert [call[0] for call in calls] == ["apply", "wait", "cp", "delete"]
     assert calls[2][2] == "lab/cotick-tank-fetch:/data/results"
-
-
-def test_the_page_has_every_flag_that_is_not_a_runs():
-    subcommands = typer.main.get_command(commands.app).commands.values()
-    flags = {flag for command in subcommands for each in command.params for flag in each.opts if "--" in flag}
-    pages = (ROOT / "docs/deployment.md").read_text() + (ROOT / "docs/command-line.md").read_text()
-    assert flags - set(re.findall(r"^\| `(--[a-z-]+)", pages, re.MULTILINE)) == set()

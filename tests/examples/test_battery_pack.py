@@ -1,12 +1,8 @@
-import re
-from pathlib import Path
-
 import pytest
 
 import cotick
-from cotick.scenario import examples
 from cotick.testing import Bench
-from tests.examples.helpers import assert_one_digest_with_a_killed_host, module_of
+from tests.examples.helpers import module_of
 
 
 def test_detail_follows_the_heat_and_the_management_cuts_the_power():
@@ -34,16 +30,3 @@ def test_a_demand_sent_once_drains_the_same_charge_through_any_switches():
     # 40 kW at a little under 96 times 4.1 V
     assert (0.9 - steady.public.charge) * 60 * 3600 / 52.5 == pytest.approx(106, abs=1)
     assert switched.public.degrees.argmax() == 70 != steady.public.degrees.argmax()
-
-
-def test_the_method_quotes_the_example_as_it_is():
-    page = (Path(__file__).parents[2] / "docs/method.md").read_text(encoding="utf-8")
-    source = (examples()["battery-pack"].folder / "pack.py").read_text(encoding="utf-8")
-    quoted = re.findall(r"```py\n(.*?)```", page, re.DOTALL)
-    words = " ".join(source.split())
-    assert quoted and [code for code in quoted if " ".join(code.split()) not in words] == []
-
-
-@pytest.mark.soak
-def test_one_digest_across_placements_and_a_killed_host(tmp_path):
-    assert_one_digest_with_a_killed_host("battery-pack", "pack", 1234.5, tmp_path)

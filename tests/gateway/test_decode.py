@@ -1,11 +1,9 @@
 """`cotick device decode`."""
 
 import json
-import re
 import subprocess
 
 import pytest
-import typer
 from typer.testing import CliRunner
 
 from cotick.cli.commands import application
@@ -14,7 +12,6 @@ from cotick.gateway.dialects.registry import find_dialect
 from cotick.library.v2x import VehicleState
 from tests.commands import COTICK
 from tests.gateway.dialects.test_recorded_messages import DIALECTS, MESSAGES
-from tests.test_docs import text_of
 
 CAR = VehicleState(7, 48.265, 11.671, speed_mps=12.5, heading_deg=None)
 UNSUPPORTED = {"vir_up.json"}
@@ -95,9 +92,3 @@ def test_every_recorded_message(folder):
                 decode(file.read_bytes(), "--dialect", DIALECTS[folder])
         elif file.suffixes in ([".hex"], [".json"]):
             assert decode(file.read_bytes(), "--dialect", DIALECTS[folder])["kind"], file
-
-
-def test_the_page_has_every_flag_of_the_device_commands():
-    commands = typer.main.get_command(application()).commands["device"].commands.values()
-    flags = {flag for command in commands for each in command.params for flag in each.opts if flag[0] == "-"}
-    assert set(re.findall(r"`(--[a-z-]+)", text_of("docs/device-tools.md").partition("## Flags")[2])) == flags

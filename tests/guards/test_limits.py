@@ -1,4 +1,4 @@
-"""The table of limits in docs/security.md is the code's."""
+"""The table of limits in docs/reference/limits.md is the code's."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,7 @@ from cotick.gateway import bridge, nmea
 from cotick.scenario import document, spreadsheet
 from cotick_protocol import envelope, outside
 
-PAGE = Path(__file__).parents[2] / "docs" / "security.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/limits.md"
 LIMITS = {
     "A frame": envelope.MAX_FRAME_BYTES,
     "A packet": envelope.MAX_PACKET_BYTES,
@@ -36,7 +36,7 @@ LIMITS = {
 
 
 def test_the_documented_limits_are_the_real_ones():
-    table = PAGE.read_text().partition("## Limits")[2]
+    table = PAGE.read_text().partition("\n## ")[0]
     rows = re.findall(r"^\| ([^:|]+)[^|]* \| ([\d,]+) ?(KiB|MiB)?", table, re.MULTILINE)
     units = {"": 1, "KiB": 2**10, "MiB": 2**20}
     assert {what: int(number.replace(",", "")) * units[unit] for what, number, unit in rows} == LIMITS

@@ -93,7 +93,9 @@ def step(
 
 
 def pace(
-    pace: Annotated[float, typer.Argument(metavar="X", help="Simulated seconds to a second; 0: flat out.")],
+    pace: Annotated[
+        float, typer.Argument(metavar="X", help="Simulated seconds to a second; 0: as fast as it goes.")
+    ],
     target: Target,
     login: Login,
 ) -> None:

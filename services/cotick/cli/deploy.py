@@ -48,9 +48,13 @@ class Layout:
     hosts: Annotated[str | None, o.option("--hosts", "Pack the entities into N containers.", "N|each")] = None
     name: o.RunName = None
     cpus: Annotated[float, flag("--cpus", "The most processors for each of cotick's containers.", "X")] = 1
-    memory: Annotated[str, flag("--memory", "The most memory for each of them.", "SIZE")] = "1GiB"
+    memory: Annotated[str, flag("--memory", "The most memory for each of cotick's containers.", "SIZE")] = (
+        "1GiB"
+    )
     broker: Annotated[str | None, flag("--broker", "A running broker, in place of ours.", "URL")] = None
-    username: Annotated[str | None, flag("--username", "Every service's login there.", "NAME")] = None
+    username: Annotated[
+        str | None, flag("--username", "The user at that broker, for every service.", "NAME")
+    ] = None
     ca_file: Annotated[str | None, flag("--ca-file", "For mqtts://: the authority to trust.", "FILE")] = None
     prometheus: Annotated[
         str | None,
@@ -60,9 +64,16 @@ class Layout:
 
 @dataclass(frozen=True)
 class Image:
-    image: Annotated[str | None, flag("--image", "By default localhost/cotick-RUN.", "NAME")] = None
-    base: Annotated[str | None, flag("--base-image", "What it is built on; it needs Python.", "NAME")] = None
-    extras: Annotated[list[str] | None, flag("--extra", "An extra of cotick to add to it.", "NAME")] = None
+    image: Annotated[
+        str | None, flag("--image", "The image's name; by default localhost/cotick-RUN.", "NAME")
+    ] = None
+    base: Annotated[
+        str | None,
+        flag("--base-image", "The image to build on; by default python:3.N-slim of your version.", "NAME"),
+    ] = None
+    extras: Annotated[
+        list[str] | None, flag("--extra", "An extra of cotick to add to the image.", "NAME")
+    ] = None
     packages: Annotated[list[str] | None, flag("--package", "A Debian package to add.", "NAME")] = None
     included: Annotated[list[Path] | None, flag("--include", "A file or folder to add.", "PATH")] = None
     excluded: Annotated[list[str] | None, flag("--exclude", "Files or folders to leave out.", "GLOB")] = None
@@ -90,9 +101,16 @@ def kubernetes(
     experiment: Experiment,
     recovery: Patient,
     image: Image,
-    namespace: Annotated[str | None, flag("--namespace", "By default, kubectl's.", "NAME")] = None,
-    pull_secret: Annotated[str | None, flag("--pull-secret", "For the image's registry.", "NAME")] = None,
-    storage_class: Annotated[str | None, flag("--storage-class", "For the results.", "NAME")] = None,
+    namespace: Annotated[
+        str | None, flag("--namespace", "The namespace; by default kubectl's.", "NAME")
+    ] = None,
+    pull_secret: Annotated[
+        str | None, flag("--pull-secret", "The Secret for the image's registry.", "NAME")
+    ] = None,
+    storage_class: Annotated[
+        str | None,
+        flag("--storage-class", "The storage class of the results; it must support file locks.", "NAME"),
+    ] = None,
     storage: Annotated[str, flag("--storage", "The room for the results.", "SIZE")] = "5GiB",
     device_service: Annotated[
         DeviceService, flag("--device-service", "How devices reach a gateway's ports.")

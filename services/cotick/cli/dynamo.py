@@ -15,12 +15,16 @@ def dynamo(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A DYNAMO listing.")],
     csv: Annotated[bool, flag("--csv", "Print CSV, at full precision.")] = False,
     run: Annotated[str | None, flag("--run", "Only the run of this name.", "NAME")] = None,
-    variables: Annotated[str | None, flag("--vars", "These, not the PRINT or PLOT cards'.", "A,B")] = None,
-    every_step: Annotated[bool, flag("--every-step", "Each DT, not each PRTPER or PLTPER.")] = False,
+    variables: Annotated[
+        str | None, flag("--vars", "Print these variables instead of those on the cards.", "A,B")
+    ] = None,
+    every_step: Annotated[
+        bool, flag("--every-step", "Print at each DT instead of each PRTPER or PLTPER.")
+    ] = False,
     settings: Annotated[list[str] | None, flag("--set", "Change a constant or table.", "NAME=VALUE")] = None,
     plot: Annotated[Path | None, flag("--plot", "Draw the PLOT cards: .png, .svg or .pdf.", "FILE")] = None,
     strict: Annotated[bool, flag("--strict", "Enforce the textbook's rules.")] = False,
-    encoding: Annotated[str, flag("--encoding", "The listing's, such as gbk.", "NAME")] = "utf-8",
+    encoding: Annotated[str, flag("--encoding", "The listing's encoding, such as gbk.", "NAME")] = "utf-8",
 ) -> None:
     """Run a DYNAMO listing, and print its table."""
     from cotick.library.dynamo.listing import Listing

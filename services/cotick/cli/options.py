@@ -64,8 +64,12 @@ Scenario = Annotated[
     ),
 ]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
-Until = Annotated[str | None, option("--until", "The end time, such as 90, 500ms or 10min.", "TIME")]
-Seed = Annotated[int | None, option("--seed", "The seed of every random stream.", "N")]
+Until = Annotated[
+    str | None, option("--until", "The end time, such as 90 or 10min; by default the scenario's.", "TIME")
+]
+Seed = Annotated[
+    int | None, option("--seed", "The seed of every random stream; by default the scenario's, or 0.", "N")
+]
 Overrides = Annotated[
     list[str] | None,
     option("--set", "Set a field: size=8 of the top model, tank.cells=8 of a member.", "PATH=VALUE"),
@@ -79,19 +83,47 @@ Json = Annotated[bool, option("--json", "Print JSON.")]
 Junit = Annotated[Path | None, option("--junit", "Write the verdicts to this file, as JUnit XML.", "FILE")]
 InProcess = Annotated[bool, option("--in-process", "Run everything in this process, with no broker.")]
 Hosts = Annotated[
-    str | None, option("--hosts", "Pack the entities into N processes, or give each its own.", "N|each")
+    str | None,
+    option(
+        "--hosts",
+        "Pack the entities, in order, into N processes, or give each its own. "
+        "By default the scenario's placement applies.",
+        "N|each",
+    ),
 ]
-Record = Annotated[Recording, option("--record", "What to keep; fields adds every model's fields.")]
-MaxMicrosteps = Annotated[int | None, option("--max-microsteps", "The most microsteps in one instant.", "N")]
+Record = Annotated[
+    Recording,
+    option(
+        "--record",
+        "What to record. With none, the digest covers only the final state. "
+        "With fields, the report also charts every model's fields.",
+    ),
+]
+MaxMicrosteps = Annotated[
+    int | None,
+    option(
+        "--max-microsteps", "The most microsteps in one instant; by default the scenario's, or 100000.", "N"
+    ),
+]
 _BROKER = option("--broker", "A running broker: mqtt://HOST:PORT or mqtts://.", "URL")
-_RUN = option("--run", "The run's name in topics.", "NAME")
+_RUN = option(
+    "--run",
+    "The run's name in topics. By default it is the scenario's name, and `run` adds a random suffix "
+    "on a --broker.",
+    "NAME",
+)
 BrokerUrl = Annotated[str | None, _BROKER]
 RunName = Annotated[str | None, _RUN]
 RequiredBrokerUrl = Annotated[str, _BROKER]
 RequiredRunName = Annotated[str, _RUN]
-PrivateBroker = Annotated[BrokerKind, option("--private-broker", "The broker to start when none is given.")]
+PrivateBroker = Annotated[
+    BrokerKind,
+    option(
+        "--private-broker", "The broker to start when none is given; auto is Mosquitto if that is on PATH."
+    ),
+]
 Username = Annotated[
-    str | None, option("--username", "For the broker; COTICK_PASSWORD has the password.", "NAME")
+    str | None, option("--username", "The user at the broker; COTICK_PASSWORD has the password.", "NAME")
 ]
 PasswordFile = Annotated[str | None, option("--password-file", "A file that holds the password.", "FILE")]
 CaFile = Annotated[str | None, option("--ca-file", "For mqtts://: the authority to trust.", "FILE")]
@@ -102,7 +134,12 @@ HostTimeout = Annotated[
     str, option("--host-timeout", "The silence after which a host is dead; 0: never.", "TIME")
 ]
 JoinTimeout = Annotated[
-    str, option("--join-timeout", "How long hosts may take to join; 0: for ever.", "TIME")
+    str,
+    option(
+        "--join-timeout",
+        "How long to wait for the broker, the hosts and required devices; 0: for ever.",
+        "TIME",
+    ),
 ]
 CheckpointEvery = Annotated[
     str, option("--checkpoint-every", "Wall time between checkpoints; 0: none.", "TIME")
@@ -111,16 +148,19 @@ Patience = Annotated[
     str, option("--patience", "How long the broker or coordinator may be absent; 0: for ever.", "TIME")
 ]
 Pace = Annotated[float | None, option("--pace", "Simulated seconds to a second; 0: as fast as it goes.", "X")]
-OnLag = Annotated[LagPolicy | None, option("--on-lag", "What a paced run does when it falls behind.")]
+OnLag = Annotated[
+    LagPolicy | None, option("--on-lag", "What a paced run does when it falls behind; by default catch-up.")
+]
 MaxLag = Annotated[
-    str | None, option("--max-lag", "How late a step may be before that; by default 100ms.", "TIME")
+    str | None,
+    option("--max-lag", "How late a step may be before --on-lag applies; by default 100ms.", "TIME"),
 ]
 Logging = Annotated[LogLevel, option("--log-level", "How much to say on standard error.")]
 LogForm = Annotated[LogFormat, option("--log-format", "Log lines for people, or as JSON.")]
 MetricsPort = Annotated[
     int | None, option("--metrics-port", "Serve /metrics, /healthz and /readyz; 0: on any free port.", "P")
 ]
-MetricsHost = Annotated[str, option("--metrics-host", "The address to serve them on.", "HOST")]
+MetricsHost = Annotated[str, option("--metrics-host", "The address on which metrics are served.", "HOST")]
 
 
 def start_logging(level: LogLevel) -> None:

@@ -29,7 +29,9 @@ Sources = Annotated[
     list[str] | None, typer.Option("--source", metavar="PATH", help="Only from this model or its parts.")
 ]
 Start = Annotated[str, typer.Option("--from", metavar="TIME", help="Only from this time on.")]
-End = Annotated[str | None, typer.Option("--to", metavar="TIME", help="Only up to and with this time.")]
+End = Annotated[
+    str | None, typer.Option("--to", metavar="TIME", help="Only up to this time, which is included.")
+]
 
 
 def trace(
@@ -89,9 +91,9 @@ def _write_capture(entries: Iterable[dict[str, Any]]) -> None:
 
 def diff(
     first: Annotated[Path, typer.Argument(metavar="A", help="A run folder.")],
-    second: Annotated[Path, typer.Argument(metavar="B", help="Another.")],
+    second: Annotated[Path, typer.Argument(metavar="B", help="Another run folder.")],
 ) -> None:
-    """Show the first point where two runs part. Exits with 1 if they do."""
+    """Show the first point where two runs differ. Exits with 1 if they do."""
     from cotick.runs.compare import first_difference
     from cotick.runs.folder import RunFolder
 

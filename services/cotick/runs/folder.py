@@ -1,4 +1,4 @@
-"""The run folder. docs/reference.md lists its files."""
+"""The run folder. docs/reference/run-folder.md lists its files."""
 
 import contextlib
 import fcntl

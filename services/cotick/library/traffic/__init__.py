@@ -1,7 +1,7 @@
 """Road traffic at two resolutions: a signalised crossing, its cars and its roadside.
 
 Start reading at `system.py`, then `vehicles.py` and `roadside.py`; `lab/` adds real devices.
-docs/traffic.md describes the model.
+docs/reference/traffic.md describes the model.
 """
 
 from cotick.library.traffic.car import Car, Neighbour
