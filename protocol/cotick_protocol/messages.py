@@ -1,4 +1,4 @@
-"""What models say to each other besides events: Message tuples and resolution notices."""
+"""Messages, and the commands and notices that change or announce an entity's mode."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,19 +6,19 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 
 class Message(NamedTuple):
-    """Delivered at `max(send_time + transit_time, valid_time)`. Times are seconds.
+    """A message from one model to another. Make one with `self.send`.
 
-    `valid_time` is when the message takes effect; it is not an expiry.
+    It is delivered at `max(send_time + transit_time, valid_time)`. Times are in seconds.
     """
 
-    id: int
-    sender: str
+    id: int  # counts up for each sender, unless the sender chose it
+    sender: str  # a full path; reply to "/" + sender
     receiver: str
-    type: str
+    type: str  # a name for the kind of content, such as "order"
     content: Any
     send_time: float
-    valid_time: float
-    transit_time: float
+    valid_time: float  # when the message takes effect; it is not an expiry
+    transit_time: float  # how long it takes to arrive
 
 
 def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
@@ -30,26 +30,26 @@ def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
 
 @dataclass(frozen=True, init=False)
 class Switch:
-    """A command on x_res or x_nres: make exactly these resolutions active."""
+    """A command for an entity's `x_res` or a network's `x_nres`: make exactly these resolutions active."""
 
-    mode: tuple[str, ...]
+    mode: tuple[str, ...]  # the names of the resolutions
 
-    # True of the one that `select` sees at each call while a user holds the mode. It is never sent or stored.
-    is_held: ClassVar[bool] = False
+    is_held: ClassVar[bool] = False  # True if it comes from a user's hold; never sent or stored
 
     def __init__(self, mode: str | Iterable[str]) -> None:
         object.__setattr__(self, "mode", as_names(mode))
 
     @classmethod
     def held(cls, mode: Iterable[str]) -> Self:
+        """The command that `select` gets at every call while a user holds the entity in this mode."""
         object.__setattr__(switch := cls(mode), "is_held", True)
         return switch
 
 
 @dataclass(frozen=True)
 class Switched:
-    """A notice on y_res or y_nres: the entity with this full path has changed its mode."""
+    """A notice on `y_res` or `y_nres` that an entity has changed its mode."""
 
-    entity: str
-    old: tuple[str, ...]
-    new: tuple[str, ...]
+    entity: str  # its full path
+    old: tuple[str, ...]  # the resolutions that were active
+    new: tuple[str, ...]  # the resolutions that are active now

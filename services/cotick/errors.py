@@ -1,4 +1,4 @@
-"""Errors, sorted by who must act, and what their texts are made of."""
+"""The errors, classed by who must act, and helpers for their messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -48,5 +48,5 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 
 def printable(text: str) -> str:
-    """A stranger's words must not begin a line of the log, or steer a terminal."""
+    """Escapes control characters, so that outside text cannot fake a log line or control a terminal."""
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)

@@ -1,9 +1,14 @@
-"""How a model draws itself on the live page and in the report. A drawing is data, and nothing else.
+"""Shapes with which a model draws itself on the live page and in the report. A drawing is only data.
 
-x runs to the right and y upwards, in a unit that the members of one network share, and is kept to a
-thousandth of it. Colours are as in CSS. A `name` shows under the pointer, lets a box, circle or label glide
-from one frame to the next, and is where the messages from and to that part of the entity are drawn. The
-reader can follow a box or a circle by its name, from one entity's scene into another's.
+x runs to the right and y upwards. The members of one network share a unit of length, and coordinates are
+rounded to a thousandth of it. Colours are written as in CSS.
+
+A shape's `name` has these uses:
+
+- The page shows it under the pointer.
+- A box, circle or label with the same name in two frames moves smoothly between them.
+- Messages from and to the part of the entity with that name are drawn at the shape.
+- The viewer can follow a box or a circle by its name, even into another entity's scene.
 """
 
 from collections.abc import Iterable, Sequence
@@ -13,6 +18,8 @@ Point: TypeAlias = tuple[float, float]
 
 
 class Line(NamedTuple):
+    """A line through two or more points."""
+
     points: Sequence[Point]
     width: float = 0.0  # never drawn thinner than a pixel
     colour: str = "gray"
@@ -21,19 +28,21 @@ class Line(NamedTuple):
 
 
 class Area(NamedTuple):
+    """A filled polygon."""
+
     points: Sequence[Point]  # its corners
     colour: str = "lightgray"
     name: str = ""
 
 
 class Outline(NamedTuple):
-    """The ground that a model stands for. It has the colour of the entity's mode, and a click chooses it."""
+    """The area that a model stands for. It is coloured by the entity's mode, and a click selects it."""
 
     points: Sequence[Point]  # its corners
 
     @classmethod
     def around(cls, points: Iterable[Point]) -> Self:
-        """Their convex hull, by Andrew's monotone chain."""
+        """The convex hull of the points, by Andrew's monotone chain."""
         ordered = sorted(set(points))
         return cls([*_turning_left(ordered)[:-1], *_turning_left(ordered[::-1])[:-1]] or ordered)
 
@@ -51,6 +60,8 @@ def _turning_left(points: Iterable[Point]) -> list[Point]:
 
 
 class Box(NamedTuple):
+    """A filled rectangle that can be rotated, such as a vehicle."""
+
     at: Point  # its centre
     length: float
     width: float
@@ -60,14 +71,18 @@ class Box(NamedTuple):
 
 
 class Circle(NamedTuple):
-    at: Point
+    """A filled circle."""
+
+    at: Point  # its centre
     radius: float
     colour: str = "steelblue"
     name: str = ""
 
 
 class Label(NamedTuple):
-    at: Point  # its centre; its size does not change with the zoom
+    """A text whose size does not change with the zoom."""
+
+    at: Point  # its centre
     text: str
     colour: str = "dimgray"
     name: str = ""
@@ -81,33 +96,36 @@ class Tint(NamedTuple):
 
 
 class Legend(NamedTuple):
-    """Says what a colour means."""
+    """An entry of the legend, which says what a colour means."""
 
     colour: str
     text: str
 
 
 class Focus(NamedTuple):
-    """The part that is shown at first, by two opposite corners. Without one, all is shown."""
+    """The rectangle that the page shows first. Without a `Focus`, it shows the whole drawing."""
 
     corner: Point
-    opposite: Point
+    opposite: Point  # the corner diagonally across from `corner`
 
 
 Shape: TypeAlias = Line | Area | Outline | Box | Circle | Label | Tint | Legend | Focus
 
 
 class Drawable:
-    """Mixed into a model, its picture. Later shapes cover earlier ones.
+    """A mixin that gives a model a picture. Later shapes cover earlier ones.
 
-    Both methods run in the coordinator, as seldom as it likes, and must change nothing. They may read
-    `path` and the Final fields.
+    Both methods run in the coordinator, which may skip frames. They must not change the model. They may read
+    `path` and the `Final` fields.
     """
 
     def scenery(self) -> Iterable[Shape]:
-        """What never changes. It is asked for once, of any model that is not a part of an entity."""
+        """Returns the shapes that never change.
+
+        It is called once, on models that are not inside an entity.
+        """
         return ()
 
     def scene(self) -> Iterable[Shape]:
-        """An entity's moving parts, from the `mode`, `public` and `now` of one of its `state` records."""
+        """Returns an entity's moving shapes. It may also read `mode`, `public` and `now`."""
         return ()

@@ -1,4 +1,4 @@
-"""One model on a bench, for its own tests: feed it input, advance time, and read what comes out."""
+"""A test bench for one model: feed it input, advance time, and read its output."""
 
 import types
 from collections.abc import Iterable
@@ -30,12 +30,14 @@ _LISTENER = "bench"
 
 
 class Timed(NamedTuple):
+    """A value that left on an output, and the simulated time in seconds at which it did."""
+
     time: float
     value: Any
 
 
 class _Listener(Atomic):
-    """It is given an input for each of the model's outputs, called as that is with `from_` before it."""
+    """Records the model's outputs. It gets an input `from_NAME` for each of them."""
 
     heard: list[tuple[str, Timed]] = []
 
@@ -48,7 +50,7 @@ class _Surroundings(Network):
     sent: list[Message] = []
 
     def carry(self, message: Message) -> list[Message]:
-        """In one process it is asked once for each message, so here it can take note."""
+        """In one process this is called once for each message, so it can record them."""
         if not f"{message.receiver}/".startswith(f"{self.tested}/"):
             self.sent.append(message)
             return []
@@ -56,9 +58,10 @@ class _Surroundings(Network):
 
 
 class Bench(Generic[M]):
-    """The model has started, and time is 0. Each call returns once all that it causes at once has happened.
+    """Runs one model in a test. A new bench has started the model, and the time is 0.
 
-    Use it in a `with` block if the model needs its `stop`. An exception in the model raises RunError.
+    Each call returns when all its immediate effects have happened. An exception in the model raises
+    `RunError`. Use the bench in a `with` block if the model's `stop` must run.
     """
 
     def __init__(self, model: M, *, seed: int = 0, name: str = "model") -> None:
@@ -89,7 +92,7 @@ class Bench(Generic[M]):
     # Acting
 
     def advance(self, duration: float | str) -> None:
-        """Lets time pass: seconds, or a text such as "500ms". What is due at the end happens too."""
+        """Advances the time by seconds, or by a text such as "500ms". What is due at the end happens too."""
         self._simulation.run_to(self._simulation.now_ns + parse_duration(duration))
 
     def feed(self, port: str | Port[Any] | None = None, value: Any = None, /, **values: Any) -> None:
@@ -116,11 +119,12 @@ class Bench(Generic[M]):
 
     @property
     def now(self) -> float:
+        """The simulated time in seconds."""
         return to_seconds(self._simulation.now_ns)
 
     @property
     def model(self) -> M:
-        """The running model. The instance that was given is only a proxy for it by now."""
+        """The running model. Use this, and not the instance that was passed to the bench."""
         return self._node.model  # type: ignore[no-any-return]
 
     @property
@@ -133,11 +137,11 @@ class Bench(Generic[M]):
 
     @property
     def messages(self) -> list[Message]:
-        """All that it has sent to others, in order. Nobody is there to answer."""
+        """The messages that the model has sent to others, in order. The bench does not answer them."""
         return list(self._top.sent)
 
     def timeline(self, port: str | Port[Any]) -> list[Timed]:
-        """All that has left on an output, with the times."""
+        """The values that have left on an output, with their times."""
         if (name := _name_of(port)) not in self._outputs:
             kind = type(self.model).__name__
             raise ModelError(f"{kind} has no output {name!r}; {suggestion(name, self._outputs)}")
@@ -145,7 +149,7 @@ class Bench(Generic[M]):
         return [timed for heard_on, timed in self._listener.heard if heard_on == f"from_{name}"]
 
     def outputs(self, port: str | Port[Any]) -> list[Any]:
-        """The values alone."""
+        """The values that have left on an output, without their times."""
         return [timed.value for timed in self.timeline(port)]
 
 

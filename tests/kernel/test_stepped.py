@@ -192,9 +192,9 @@ def test_a_long_period_stays_on_its_multiples():
     ("methods", "error", "reason"),
     [
         ({"period": 0}, ModelError, "period must be positive"),
-        ({"confluent": lambda self, inputs: None}, ModelError, "has `internal` and then `external`"),
+        ({"confluent": lambda self, inputs: None}, ModelError, "cannot override `confluent`"),
         ({"start": lambda self: self.hold(1)}, RunError, "follows from its `period`"),
-        ({"start": lambda self: self.passivate()}, RunError, "while its `period` is None"),
+        ({"start": lambda self: self.passivate()}, RunError, "set its `period` to None"),
         ({"output": lambda self: self.emit(self.place(1))}, RunError, "cannot `emit` in `output`"),
     ],
 )

@@ -232,7 +232,7 @@ def local():
         (lambda: Box(Box), "it holds a type"),
         (lambda: (n for n in ()), "it holds a generator"),
         (lambda: defaultdict(lambda: 0), "it holds a defaultdict"),
-        (lambda: {float("nan")}, "a set whose order would be another"),
+        (lambda: {float("nan")}, "a set whose order would differ"),
         (lambda: np.frombuffer(bytearray(8)), "an array that is a view of a memoryview"),
         (Pile, "it holds a Pile"),
         (Mortal, "it holds a Mortal"),

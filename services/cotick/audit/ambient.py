@@ -1,4 +1,4 @@
-"""Notices a model's use of what lies outside the run: the wall clock, and randomness that is not its own.
+"""Detects a model's use of the wall clock, or of randomness that is not the model's own.
 
 A profile hook sees the call itself, so it does not matter how the function was imported.
 """
@@ -10,6 +10,7 @@ import random
 import sys
 import sysconfig
 import time
+from pathlib import Path
 from types import FrameType
 from typing import Any, Final, NamedTuple
 
@@ -26,7 +27,7 @@ _SOURCES: Final[dict[Any, str]] = {
     **dict.fromkeys((*_TIMERS, *_CLOCKS), "reads the wall clock"),
     os.urandom: "draws on the system's randomness",
 }
-# With just so many arguments, these are given no time, and take the present.
+# These functions read the present time if they get exactly this many arguments.
 _CLOCKS_BY_DEFAULT: Final = {
     time.localtime: 0,
     time.gmtime: 0,
@@ -35,6 +36,7 @@ _CLOCKS_BY_DEFAULT: Final = {
     time.strftime: 1,
 }
 _GO_BETWEENS: Final = ("random", "secrets", "uuid")
+OWN_CODE: Final = f"{Path(__file__).parents[1]}{os.sep}"  # the folder of the cotick package
 _INSTALLED: Final = ("<", *(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")))
 
 
@@ -48,10 +50,10 @@ def is_installed(file: str) -> bool:
 
 
 class Tripwire:
-    """Set around one call of a model's method."""
+    """A context manager around one call of a model's method. `found` is the first use that it detected."""
 
     def __init__(self, package: str, *, may_time_out: bool) -> None:
-        """`may_time_out`: the model waits for something native, for which it needs a timer."""
+        """`may_time_out` allows timers, which a model needs if it waits for native code."""
         self.found: Influence | None = None
         self.events = 0
         self._package = package
@@ -79,22 +81,22 @@ class Tripwire:
             self._blame(frame, function.__qualname__, _SOURCES[time.time])
 
     def _blame(self, frame: FrameType, source: str, deed: str) -> None:
-        """A library may read the clock for its own ends, as logging does."""
+        """Blames only the model's own code. A library may read the clock for itself, as logging does."""
         while frame.f_back and frame.f_globals.get("__name__") in _GO_BETWEENS:
             frame = frame.f_back
         file, package = frame.f_code.co_filename, frame.f_globals.get("__name__", "").partition(".")[0]
         if not self.found and (package == self._package or not is_installed(file)):
-            self.found = Influence(source, f"{deed} ({os.path.basename(file)}:{frame.f_lineno})")  # noqa: PTH119
+            self.found = Influence(source, f"{deed} ({Path(file).name}:{frame.f_lineno})")
 
 
 def _arguments_given(frame: FrameType) -> int | None:
-    """How many, in the call that this frame is making. A hook is not told, but the instruction says."""
+    """The number of arguments in the frame's current call. A profile hook can get it only from bytecode."""
     operation, count = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]
     return count if dis.opname[operation] in ("CALL", "PRECALL") else None
 
 
 def numpy_position() -> tuple[Any, ...] | None:
-    """Its functions are compiled in a way that no profile hook sees."""
+    """The state of numpy's global stream. A profile hook does not see numpy's compiled functions."""
     if numpy_random := sys.modules.get("numpy.random"):
         _, words, *rest = numpy_random.get_state()  # a normal draw may only use up a spare one
         return words.tobytes(), *rest

@@ -1,7 +1,7 @@
 """The checks of an ordinary run: invariants after each instant, shared state at the end, and sampled calls.
 
-The sample is the first calls of each class of model, and later ones at intervals that are counted in
-transitions. So it does not depend on the machine's speed. A call outside it costs nothing.
+The sample has the first calls of each class of model, and later calls at intervals. The intervals are counted
+in transitions, so the sample does not depend on the machine's speed. Other calls cost nothing.
 """
 
 import math
@@ -26,8 +26,8 @@ from cotick_protocol.time import Tag, to_seconds
 
 _FIRST_CALLS: Final = 12
 _LATER_CALLS: Final = 3
-_LEAST_EFFORT: Final = 50  # what an inspection costs besides, in values looked at
-_FREE_EFFORT: Final = 5000  # a few milliseconds, which are lost in the set-up of any run
+_LEAST_EFFORT: Final = 50  # the fixed cost of an inspection, counted in values
+_FREE_EFFORT: Final = 5000  # a few milliseconds, which is small beside the set-up of any run
 _TRANSITIONS_PER_EFFORT: Final = 100  # looking at a value costs about as much as the cheapest transition
 
 
@@ -38,12 +38,12 @@ def audited(partition: Partition) -> Partition:
 
 
 class Auditor:
-    """It leaves the calls and the invariants to `verify` where that intercepts the run."""
+    """Runs these checks on one partition. Under `verify`, it leaves the calls and the invariants to that."""
 
     def __init__(self, partition: Partition) -> None:
         self._partition = partition
         self._met: set[type] = set()
-        self._suspects: set[type] = set()  # every pure call of theirs is inspected
+        self._suspects: set[type] = set()  # classes whose every pure call is inspected
         self._whole_run: list[tuple[str, RunInspection]] = []  # each with the path of the first instance
         self._wrappers: list[ModelCode] = []
         self._has_walked = self._has_invariants = False
@@ -112,7 +112,7 @@ class Auditor:
         step.audit_at = 0 if self._has_invariants or not self._has_walked else self._next_sample
 
     def _note_changed(self, entries: Collection[Any]) -> None:
-        """With what holds them, as far up as is sure to run in the same process."""
+        """Notes the nodes and their ancestors, up to the node that is placed on a host."""
         self._changed_at = self._partition.state.tag
         for node in entries:
             while isinstance(node, Node) and node not in self._changed:
@@ -120,7 +120,7 @@ class Auditor:
                 node = None if node.placed else node.parent
 
     def _check_invariants(self, tag: Tag) -> None:
-        """An instant is known to be over only when the next begins, so the clock is set back meanwhile."""
+        """An instant is known to be over only when the next one begins, so set the clock back to check."""
         state, changed, self._changed = self._partition.state, self._changed, {}
         present, was_pure, state.pure = state.tag, state.pure, True
         state.set_tag(self._changed_at)

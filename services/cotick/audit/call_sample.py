@@ -1,4 +1,4 @@
-"""Stands between a node and its model for a few calls, and inspects them."""
+"""Intercepts a few of a node's calls to its model, and inspects them."""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,11 +16,14 @@ from cotick.kernel.node import Node
 from cotick.model.base import Model
 
 _UNINSPECTED: Final = ("build", "adopt", "stop", "connect_resolutions")
-_INSPECTED_TRANSITIONS: Final = 3  # of a sample; what the others change shows at the end of the run
+_INSPECTED_TRANSITIONS: Final = 3  # per sample; a change in other transitions is found at the end of the run
 
 
 def sample_calls(node: object, calls: float, on_effort: Callable[[int], None]) -> None:
-    """Unless something stands there already, or the model is exempt or has no code but cotick's."""
+    """Inspects the node's next calls.
+
+    It skips a model that is already intercepted, wraps a simulator, or has only cotick's code.
+    """
     model: Model
     if isinstance(node, NetworkNode):
         model, slots = node.network, ["network_hooks", *(["hooks"] if node.network is node.model else [])]

@@ -1,4 +1,4 @@
-"""Two looks at what model code must leave alone: around one call, and around a whole run."""
+"""Checks that model code leaves shared state alone: around one call, and around a whole run."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -18,14 +18,15 @@ from cotick.audit.state_snapshot import StateSnapshot, change
 from cotick.errors import ModelError
 from cotick.model.base import Model
 from cotick.model.checks import ABSENT
+from cotick.model.description import describe
 
-# Of one attribute. Of a larger one, only the length is compared.
+# For each attribute. Above these sizes, only the length is compared.
 _MOST_VALUES_IN_A_CALL: Final = 1000
 _MOST_VALUES_IN_A_RUN: Final = 50_000
 
 
 class CallInspection:
-    """`effort` counts the values that it has looked at, and `fault` is what it has found."""
+    """Inspects one call. `effort` counts the values that were compared, and `fault` is the finding."""
 
     def __init__(self, model: Model, method: str) -> None:
         self._model, self._is_pure = model, is_pure(model, method)
@@ -37,7 +38,7 @@ class CallInspection:
     def make(self, call: Callable[[], Any]) -> Any:
         before, streams, modules = self._look(), global_streams(), len(sys.modules)
         result = drained(call())
-        # A library that was imported just now may have drawn for its own ends.
+        # A library that this call imported may have drawn random numbers for itself.
         for name in (name for name, position in global_streams().items() if position != streams[name]):
             if len(sys.modules) == modules:
                 self.fault = ModelError(f"{self._caller} uses the global stream of `{name}`, {SHARED_STREAM}")
@@ -58,7 +59,7 @@ class CallInspection:
         return held
 
     def _fault_at(self, holder: str, name: str, before: Any, after: Any) -> ModelError | None:
-        is_field = holder == "self" and name in self._model._fields
+        is_field = holder == "self" and name in describe(type(self._model)).fields
         if not change(before, after) or (not is_field and is_harmless(self._code, name, before, after)):
             return None
         if holder == "self":
@@ -70,18 +71,18 @@ class CallInspection:
 
 
 class RunInspection:
-    """Finds what no sampled call has shown: a rare change, or one that another class has made."""
+    """Finds changes that the sampled calls missed: rare ones, and those made by another class."""
 
     def __init__(self, model: Model) -> None:
-        """Before the first instance of the model's class starts."""
+        """Call this before the first instance of the model's class starts."""
         self._name = type(model).__name__
         self._code: ModelCode = code_of(type(model))  # type: ignore[arg-type]
         self._before = shared_values(self._code, StateSnapshot(_MOST_VALUES_IN_A_RUN))
-        self._named = self._code.streams()  # first, since it may load numpy's, which would look like a draw
+        self._named = self._code.streams()  # first: it may import numpy.random, which would look like a draw
         self._streams = global_streams()
 
     def check(self, wrappers: Sequence[ModelCode]) -> None:
-        """What a model that wraps something can reach is its own to look after."""
+        """State that one of the `wrappers` can reach is exempt: such a model manages it itself."""
         for name, position in global_streams().items():
             has_drawn = position != self._streams[name] and name in self._named
             if has_drawn and not any(name in code.streams() for code in wrappers):

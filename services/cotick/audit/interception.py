@@ -1,14 +1,16 @@
-"""Stands between the kernel and a model, so that a study sees each call without touching either."""
+"""Intercepts the kernel's calls to a model, without changing either of them."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, Final, TypeAlias
 
+from cotick.model.agent import CYCLE
 from cotick.model.atomic import Atomic
 from cotick.model.base import Model, overrides
+from cotick.model.description import describe
 
 Method: TypeAlias = Callable[..., Any]
 
-SETTING_UP: Final = ("build", "adopt", "start", "stop")  # these may keep what follows from the fields
+SETTING_UP: Final = ("build", "adopt", "start", "stop")  # these may store values derived from the fields
 _TRANSITIONS: Final = (
     "internal",
     "external",
@@ -16,7 +18,7 @@ _TRANSITIONS: Final = (
     "step",
     "next_step",
     "select",
-    "_cycle",
+    CYCLE,
     "on_switch",
     "measure",
     "operate",
@@ -24,8 +26,8 @@ _TRANSITIONS: Final = (
 
 
 def is_pure(model: Model, method: str) -> bool:
-    """Whether the kernel calls it as `output`, `publish`, `carry` or a coupling's `translate`."""
-    builders = (*getattr(model, "_resolutions", ()), *getattr(model, "_networks", ()))
+    """Whether the method must change nothing: `output`, `publish`, `carry` or a coupling's `translate`."""
+    builders = describe(type(model)).builders
     return method not in (*SETTING_UP, *_TRANSITIONS, *builders, "connect_resolutions")
 
 
@@ -33,16 +35,16 @@ def as_written(model: Model, method: str) -> str:
     """The modeller's own name for what the kernel has called."""
     if method == "confluent" and not overrides(model, Atomic, method):
         method = "internal or external"
-    return f"{type(model).__name__}.{'perceive, generate or act' if method == '_cycle' else method}"
+    return f"{type(model).__name__}.{'perceive, generate or act' if method == CYCLE else method}"
 
 
 def drained(result: Any) -> Any:
-    """A generator's code runs when it is read."""
+    """Runs a generator to its end, since its code runs only when it is read."""
     return list(result) if isinstance(result, Iterator) else result
 
 
 class Intercepted:
-    """Has the methods of `hooks`, each as `wrap` makes it from its name and itself."""
+    """A proxy for `hooks`. Each method is replaced by `wrap(name, method)`."""
 
     def __init__(self, hooks: object, wrap: Callable[[str, Method], Method]) -> None:
         self._hooks, self._wrap = hooks, wrap

@@ -23,7 +23,7 @@ def invariants_at(node: Node) -> Iterator[tuple[Model, str]]:
 
 
 def breach_of(model: Model, invariant: str) -> str | None:
-    """None if it holds."""
+    """A description of the broken invariant, or None if it holds."""
     if outcome := getattr(model, invariant)():
         return None
     return described(model, invariant, f"is {outcome!r}")

@@ -1,6 +1,6 @@
-"""The code that a class of model can reach, and what that code does with a name.
+"""The code that a class of model can reach, and how that code uses a name.
 
-It is read, never run. A function whose source cannot be found is assumed to depend on whatever it names.
+The code is read, never run. If a function's source cannot be found, it is assumed to read all that it names.
 """
 
 import ast
@@ -47,7 +47,7 @@ def source_of(function: FunctionType) -> Source | None:
 
 
 def _text_of(function: FunctionType) -> str:
-    """As far as it is indented. `inspect.getsource` would tokenise it, which costs more than the parsing."""
+    """The function's source, found by indentation. `inspect.getsource` would be slower than the parsing."""
     code = function.__code__
     linecache.checkcache(code.co_filename)
     lines = linecache.getlines(code.co_filename, function.__globals__)
@@ -102,13 +102,13 @@ class ModelCode:
         self._data: list[tuple[str, str, Mapping[str, Any]]] = []
 
     def streams(self) -> set[str]:
-        """The global random streams that it may draw from."""
+        """The global random streams that the code may draw from."""
         return {
             stream for function, names in self._names.items() for stream in _streams_named(function, names)
         }
 
     def shared(self) -> dict[tuple[str, str], Any]:
-        """The data that it names in classes, modules and functions, by the holder's name and its own."""
+        """The data in classes, modules and functions that the code names, by (holder, name)."""
         if (sizes := [len(namespace) for _, namespace in self._namespaces.values()]) != self._sizes:
             self._sizes, self._data = sizes, self._data_in(self._namespaces.values())
         kept = self._data_in((one.__qualname__, _kept_by(one)) for one in self._keepers)
@@ -160,12 +160,12 @@ class ModelCode:
             self._unvisited += [scope[name] for name in sorted(names & scope.keys())]
 
     def is_only_written(self, name: str) -> bool:
-        """Like a log, or a tally that is only printed: no result can depend on it."""
+        """Whether the name is like a log, or a count that is only printed. No result can depend on it."""
         uses = self._uses(name)
         return bool(uses) and not any(_is_read(*use, name) for use in uses or ())
 
     def is_memo(self, name: str) -> bool:
-        """It is read only by key, and only by the functions that fill it."""
+        """Whether the name is a cache: it is read only by key, and only by the functions that fill it."""
         uses = self._uses(name) or []
         fillers = {source.function for source, node in uses if _fills(source.parents[node])}
         reads = [(source, node) for source, node in uses if _is_read(source, node, name)]
@@ -186,12 +186,12 @@ code_of: Final = cache(ModelCode)
 
 
 def _owner_of(value: Any) -> Any:
-    """After `next_id = count().__next__`, the state is the counter's."""
+    """The object of a bound method. With `next_id = count().__next__`, the counter holds the state."""
     return value.__self__ if isinstance(value, _BOUND) and value.__self__ is not None else value
 
 
 def _kept_by(function: FunctionType) -> dict[str, Any]:
-    """Its parameters' defaults and the variables of its closure, which outlast a call."""
+    """The function's default arguments and closure variables, which persist between calls."""
     if not (function.__closure__ or function.__defaults__ or function.__kwdefaults__):
         return {}
     code = function.__code__
@@ -206,7 +206,7 @@ def _kept_by(function: FunctionType) -> dict[str, Any]:
 
 
 def _stream_of(value: Any) -> str | None:
-    """The name of the global stream that this is."""
+    """The name of the global random stream, if `value` is one."""
     if value is _owner_of(random.random):
         return "random"
     numpy_random = sys.modules.get("numpy.random")
@@ -214,7 +214,7 @@ def _stream_of(value: Any) -> str | None:
 
 
 def _streams_named(function: FunctionType, names: frozenset[str]) -> set[str]:
-    """A function of the stream, by its own name or through its module."""
+    """The global streams whose functions this function names, directly or through their module."""
     values = [function.__globals__[name] for name in names & function.__globals__.keys()]
     modules = {value.__name__ for value in values if isinstance(value, ModuleType)}
     modules |= {"numpy.random"} if "numpy" in modules and "random" in names else set()

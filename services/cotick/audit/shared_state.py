@@ -30,7 +30,7 @@ def global_streams() -> dict[str, Any]:
 
 
 def is_harmless(code: ModelCode, name: str, before: Any, after: Any) -> bool:
-    """No change, or one to a log, a cache, or something that is loaded when it is first needed."""
+    """Whether the value is unchanged, or is a log, a cache, or something that is loaded on first use."""
     if not change(before, after) or code.is_only_written(name):
         return True
     if before is None or before is ABSENT:

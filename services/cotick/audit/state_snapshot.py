@@ -17,11 +17,11 @@ from typing import Any, Final
 from cotick.audit.ambient import is_installed
 from cotick.model.base import Model, overrides
 from cotick.model.checks import ABSENT, Difference, parts_of
+from cotick.model.description import describe, is_declared
 from cotick.values import SCALARS, plain
 from cotick.values.arrays import LARGEST_RECORDED, content_hash, is_array
 from cotick.values.codecs import optional_codecs
 
-_BOOKKEEPING: Final = frozenset({"_context", "_held", "_topology", "_wrapped"})
 _FRAMEWORK: Final = (
     "cotick.model.",
     "cotick.scenario.",
@@ -35,35 +35,35 @@ _DEEPEST: Final = 50
 
 
 def wraps_something(model: Model) -> bool:
-    """Such a model has said that its fields are not its whole state."""
+    """Whether the model has declared that its fields are not its whole state."""
     return model.replay_only or overrides(model, Model, "saved_state")
 
 
 class StateSnapshot:
-    """`size` counts the values that it has looked at."""
+    """Makes comparable copies of values. `size` counts the values that have been copied."""
 
     def __init__(self, most: float = math.inf) -> None:
-        """It looks at about `most` values of one attribute, and of a longer collection only at the length."""
+        """It copies about `most` values of each attribute. Of a longer collection, it keeps the length."""
         self.size = 0
         self._most = self._end = most
         self._within: set[int] = set()
 
     def of_fields(self, model: Model, *, only_final: bool = False) -> dict[str, Any]:
-        names = (name for name, field in model._fields.items() if field.final or not only_final)
+        fields = describe(type(model)).fields
+        names = (name for name, field in fields.items() if field.final or not only_final)
         return {name: self.of_attribute(getattr(model, name)) for name in names}
 
     def of_other_attributes(self, model: Model) -> dict[str, Any]:
         if wraps_something(model):
             return {}
-        kind, known = type(model), {*model._fields, *model._ports, *model._derived, *_BOOKKEEPING}
         return {
             name: self.of_attribute(value)
             for name, value in vars(model).items()
-            if name not in known and is_data(getattr(kind, name, None))
+            if not is_declared(model, name) and is_data(getattr(type(model), name, None))
         }
 
     def of_shared(self, model: Model) -> dict[str, Any]:
-        """The data of its classes and their modules. A private dict or set there is taken for a cache."""
+        """The data in the model's classes and their modules. A private dict or set counts as a cache."""
         return {
             f"{label}.{name}": self.of_value(value)
             for label, namespace in (() if wraps_something(model) else _namespaces(type(model)))  # type: ignore[arg-type]
@@ -72,7 +72,7 @@ class StateSnapshot:
         }
 
     def of_attribute(self, value: Any) -> Any:
-        if self._most < math.inf:  # where it stops in one attribute must not depend on another
+        if self._most < math.inf:  # each attribute has its own budget
             self._end, self._within = self.size + self._most, set()
         return self.of_value(value)
 
@@ -99,7 +99,8 @@ class StateSnapshot:
         try:
             return self._copy_of_mutable(value)
         finally:
-            if isinstance(value, list | dict | tuple):  # objects may form a web, with many ways to each
+            # Other objects stay marked: a graph may have many paths to each.
+            if isinstance(value, list | dict | tuple):
                 self._within.remove(id(value))
 
     def _copy_of_mutable(self, value: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Final
 
 from cotick.audit.model_code import last_name, names_in, source_of
 from cotick.model.base import Model
+from cotick.model.description import describe
 
 _MUTATORS: Final = frozenset(
     ("pop", "popleft", "popitem", "append", "appendleft", "extend", "insert", "remove", "discard", "clear")
@@ -24,19 +25,17 @@ def is_suspect(kind: type[Model]) -> bool:
 def _may_change_a_field(kind: type[Model], method: FunctionType) -> bool:
     code = method.__code__
     if _MUTATORS.isdisjoint(names_in(code)) and _STORES.isdisjoint(code.co_code[::2]):
-        return False  # which spares most methods the parsing
-    source = source_of(method)
+        return False  # most methods need no parsing
+    source, fields = source_of(method), describe(kind).fields
     for node in source.parents if source else ():
         is_store = isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load)
-        if (is_store or last_name(node) in _MUTATORS) and _field_of(
-            node, code.co_varnames[:1]
-        ) in kind._fields:
+        if (is_store or last_name(node) in _MUTATORS) and _field_of(node, code.co_varnames[:1]) in fields:
             return True
     return False
 
 
 def _field_of(node: ast.AST, selves: tuple[str, ...]) -> str | None:
-    """`queue`, of `self.queue[0].pop`."""
+    """The field that an expression starts from: `queue` for `self.queue[0].pop`."""
     while isinstance(node, ast.Attribute | ast.Subscript):
         if isinstance(node.value, ast.Name):
             return last_name(node) if node.value.id in selves else None

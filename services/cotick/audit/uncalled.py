@@ -1,4 +1,4 @@
-"""Finds a method that is written as a hook, and that would never run as one; and a misspelt output."""
+"""Finds a hook that would never be called, and a resolution's output whose name is misspelt."""
 
 import inspect
 import re
@@ -14,13 +14,13 @@ from cotick.model.agent import Agent
 from cotick.model.atomic import Atomic
 from cotick.model.base import Model, overrides, ports_of
 from cotick.model.coupled import Coupled
+from cotick.model.description import describe
 from cotick.model.entity import Entity, Resolution
 from cotick.model.files import current_project
+from cotick.model.misspellings import LIKE_A_HOOK, LIKE_A_PORT
 from cotick.model.network import Network
 from cotick.model.ports import Output
 
-_LIKE_A_HOOK: Final = 0.85  # `ouput` is, and `restart` is not
-_LIKE_A_PORT: Final = 0.8  # `levle` is like `level`, and `in2` is not like `in1`
 _HOMES: Final[dict[str, type]] = {
     **dict.fromkeys(("output", "internal", "external", "confluent"), Atomic),
     **dict.fromkeys(("perceive", "generate", "choose", "act"), Agent),
@@ -33,7 +33,7 @@ def refuse_uncalled(model: Model) -> None:
     kind = type(model)
     if overrides(model, Model, "restore_state") and not overrides(model, Model, "saved_state"):
         raise ModelError(f"{kind.__name__}.restore_state is never called without `saved_state`; define both")
-    hooks = {*kind._hooks, *(("adopt", "publish") if isinstance(model, Resolution) else ())}
+    hooks = {*describe(kind).hooks, *(("adopt", "publish") if isinstance(model, Resolution) else ())}
     if overrides(model, Model, "saved_state") and not overrides(model, Model, "restore_state"):
         raise ModelError(
             f"{kind.__name__} has `saved_state` and no `restore_state` to take it back; define both"
@@ -45,7 +45,7 @@ def refuse_uncalled(model: Model) -> None:
                 f"{kind.__name__}.{name} is `async`, and cotick awaits nothing; use a plain `def`"
             )
     for owner, name, method in _new_methods(kind):
-        meant = get_close_matches(name, hooks - vars(owner).keys(), n=1, cutoff=_LIKE_A_HOOK)
+        meant = get_close_matches(name, hooks - vars(owner).keys(), n=1, cutoff=LIKE_A_HOOK)
         if meant and _fits(method, getattr(kind, meant[0])):
             advice = f"did you mean {meant[0]!r}?"
         elif name in _HOMES and _fits(method, getattr(_HOMES[name], name)):
@@ -62,7 +62,10 @@ def refuse_uncalled(model: Model) -> None:
 
 
 def refuse_unjoined(node: Node) -> None:
-    """An output of a resolution whose name is nearly that of its entity's: its events would go nowhere."""
+    """Refuses a resolution's output whose name nearly matches one of the entity's.
+
+    Its events would be lost.
+    """
     if node.entity is None or node.parent is not node.entity:
         return
     entity = node.entity.model
@@ -73,7 +76,7 @@ def refuse_unjoined(node: Node) -> None:
         for model in (entity, node.model)
     )
     for name in sorted(inner - outer):
-        for meant in get_close_matches(name, outer - inner, n=1, cutoff=_LIKE_A_PORT):
+        for meant in get_close_matches(name, outer - inner, n=1, cutoff=LIKE_A_PORT):
             raise ModelError(
                 f"{type(node.model).__name__}.{name} joins no port of {type(entity).__name__}, so its events "
                 f"would be lost; did you mean {meant!r}? If it is meant to join none, rename it"
@@ -81,7 +84,7 @@ def refuse_unjoined(node: Node) -> None:
 
 
 def _new_methods(kind: type[Model]) -> Iterator[tuple[type, str, FunctionType]]:
-    """Those that override none of cotick's, and bear no decorator's mark."""
+    """The public methods that override none of cotick's and have no decorator's mark."""
     ours = [base for base in kind.__mro__ if base.__module__.startswith("cotick.")]
     for owner in (base for base in kind.__mro__ if issubclass(base, Model) and base not in ours):
         for name, method in vars(owner).items():
@@ -95,7 +98,10 @@ def _fits(method: FunctionType, hook: FunctionType) -> bool:
 
 
 def _is_mentioned(name: str, method: FunctionType) -> bool:
-    """As an attribute or in quotes, in any file of the scenario. With no source to go by, it may be."""
+    """Whether any file of the scenario has the name as an attribute or in quotes.
+
+    True if one is unreadable.
+    """
     project = current_project()
     files = {Path(method.__code__.co_filename), *(project.files if project else ())}
     mention = re.compile(rb"""[."']%b\b""" % name.encode())

@@ -1,4 +1,4 @@
-"""Finds, in a model's source, an event or a message that is made and cannot leave."""
+"""Finds, in a model's source, an event or a message that is made but never sent."""
 
 import ast
 import inspect
@@ -8,6 +8,7 @@ from cotick.audit.model_code import Source, functions_of, last_name, names_in, s
 from cotick.errors import ModelError
 from cotick.kernel.node import Node
 from cotick.model.base import Model, overrides, ports_of
+from cotick.model.description import describe
 from cotick.model.network import Network
 from cotick.model.ports import Input, Output
 
@@ -23,7 +24,7 @@ def refuse_unyielded(node: Node, model: Model) -> None:
     if isinstance(model, Network):
         makers |= set() if overrides(model, Network, "switch") else {"switch"}
         for member in {*(type(part.model) for part in node.parts()), *model.kinds}:
-            inputs |= {name for name, port in member._ports.items() if isinstance(port, Input)}
+            inputs |= {name for name, port in describe(member).ports.items() if isinstance(port, Input)}
     bases = [base for base in kind.__mro__ if not base.__module__.startswith("cotick.model.")]
     methods = [
         function
@@ -31,7 +32,7 @@ def refuse_unyielded(node: Node, model: Model) -> None:
         for function in functions_of(base)
         if not isinstance(vars(base).get(function.__name__), staticmethod)
     ]
-    # A generator that is called and not read makes nothing at all.
+    # A generator method sends nothing unless its caller reads it.
     makers |= {
         method.__name__
         for method in methods
@@ -42,7 +43,7 @@ def refuse_unyielded(node: Node, model: Model) -> None:
         for method in methods
         if (makers | inputs) & names_in(method.__code__) and (source := source_of(method))
     ]
-    # So does a helper whose event is dropped by its caller.
+    # A helper that returns an event sends nothing if its caller drops the result.
     helpers = {
         source.function.__name__
         for source in sources
@@ -79,7 +80,7 @@ def _calls_on_self(source: Source, names: set[str]) -> list[ast.Call]:
 
 
 def _calls_on_members(source: Source, inputs: set[str]) -> list[ast.Call]:
-    """On `self.members[...]`, or on a variable that is taken from the members."""
+    """The calls of these inputs on `self.members[...]`, or on a variable taken from the members."""
     if not inputs:
         return []
     members = {"members", "members_of"}
@@ -127,7 +128,7 @@ def _function_around(source: Source, node: ast.AST) -> str | None:
 
 
 def _is_never_read(source: Source, name: str) -> bool:
-    """Whether it is a local variable that is only assigned, or a list of its own that is only appended to."""
+    """Whether the name is a local variable that is only assigned or appended to."""
     code = source.function.__code__
     if name not in code.co_varnames[code.co_argcount + code.co_kwonlyargcount :]:
         return False

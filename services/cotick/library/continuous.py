@@ -1,7 +1,8 @@
-"""The basic model that has a derivative. scipy integrates it, and its events are at zero crossings.
+"""A basic model defined by differential equations. scipy integrates it, and zero crossings are its events.
 
-A model with crossings integrates each step twice, alike: ahead, to learn when the step will end, and again
-when that time has come. So nothing of the future is in its fields, and input can end a step at any time.
+A model with crossings integrates each step twice, in the same way. The first pass looks ahead to find when
+the step ends. The second pass runs when that time has come. So the fields never hold future values, and input
+can end a step at any time.
 """
 
 import math
@@ -24,8 +25,8 @@ _Solution: TypeAlias = Callable[[float], Any]  # the state, by seconds since the
 
 _SECOND: Final = 10**9
 _SOLVERS: Final = ("LSODA", "RK45", "RK23", "DOP853", "Radau", "BDF")
-_LOOKS_IN_A_SOLVER_STEP: Final = 8  # a smooth solution gets long steps, within which it may cross and return
-_ACCUMULATING: Final = 8, 1e-4  # so many gaps, each shorter than the last, down to this share of the first
+_LOOKS_IN_A_SOLVER_STEP: Final = 8  # within one long solver step, a level may cross zero and return
+_ACCUMULATING: Final = 8, 1e-4  # this many shrinking gaps, down to this fraction of the first
 
 
 class _Crossing(NamedTuple):
@@ -34,7 +35,10 @@ class _Crossing(NamedTuple):
 
 
 def crossing(level: Callable[[Any], float], direction: Direction = "either") -> Callable[[_Method], _Method]:
-    """Marks a method as what happens when `level(self)` reaches zero. It may change fields, and yield."""
+    """Marks a method of a `Continuous` model that runs when `level(self)` crosses zero.
+
+    `direction` is "up", "down" or "either". The method may change fields, and may yield events and messages.
+    """
     if not callable(level) or direction not in get_args(Direction):
         raise ModelError('write `@crossing(lambda self: ..., "up")`, with "up", "down" or "either"')
 
@@ -46,13 +50,17 @@ def crossing(level: Callable[[Any], float], direction: Direction = "either") -> 
 
 
 class Continuous(Stepped, hooks="derivative"):
-    """Its `period` is only that of `output`, which also runs after each crossing."""
+    """A basic model whose fields follow differential equations. Define `derivative`.
 
-    solver: ClassVar[str] = "LSODA"  # it finds out for itself whether the equations are stiff
-    solver_tolerance: ClassVar[Tolerance] = Tolerance(1e-8, 1e-10)
+    The solver chooses its own steps. `period` only sets how often `output` runs. `output` also runs after
+    each `@crossing`.
+    """
 
-    crossing_signs: dict[str, int] = {}  # the side of zero on which each level last was
-    crossing_gaps: dict[str, tuple[float, float, float, int]] = {}  # last time, last gap, first gap, count
+    solver: ClassVar[str] = "LSODA"  # a solver of scipy.integrate; LSODA detects stiff equations itself
+    solver_tolerance: ClassVar[Tolerance] = Tolerance(1e-8, 1e-10)  # the solver's rtol and atol
+
+    crossing_signs: dict[str, int] = {}  # internal: the last sign of each crossing's level
+    crossing_gaps: dict[str, tuple[float, float, float, int]] = {}  # internal: when each crossing recurred
 
     _solver_s = None  # the solver's time, while it runs
     _crossings: ClassVar[dict[str, _Crossing]] = {}
@@ -65,11 +73,12 @@ class Continuous(Stepped, hooks="derivative"):
         cls._crossings = {name: mark for name, mark in marks if isinstance(mark, _Crossing)}
 
     def derivative(self) -> Mapping[str, Any]:
-        """The rate of change, per second, of each field that it names: a number or an array."""
+        """Returns rates of change per second, by field: `{"level": -0.1}`. A field may be an array."""
         return {}
 
     @property
     def now(self) -> float:
+        """The simulated time in seconds. Within `derivative`, it is the solver's time."""
         return super().now if self._solver_s is None else self._solver_s
 
     def _prepare(self) -> None:
@@ -80,6 +89,7 @@ class Continuous(Stepped, hooks="derivative"):
             raise ModelError(f"{type(self).__name__} needs a period: it looks that far ahead for a crossing")
 
     def step(self, dt: float) -> None:
+        """Integrates over the last `dt` seconds."""
         with self._solving(self.now - dt) as state:
             for end_s, solution in self._solver_steps(state, dt):
                 for time_s in state.looks_until(end_s):
@@ -89,11 +99,12 @@ class Continuous(Stepped, hooks="derivative"):
                 if end_s >= dt:
                     state.load(dt, solution(dt))
                     break
-            self.derivative()  # it may keep in fields what it works out on the way
+            self.derivative()  # it may store intermediate results in fields
             ended = {name: value for name, value in vars(self).items() if name != "_solver_s"}
         vars(self).update(ended)
 
     def next_step(self, longest: float) -> float:
+        """Returns the seconds until the next crossing, or `longest` if none comes before that."""
         if not self._crossings:
             return longest
         if self._crossed():  # by a jump, which input or another crossing has caused
@@ -109,6 +120,7 @@ class Continuous(Stepped, hooks="derivative"):
         return longest
 
     def internal(self) -> None:
+        """Runs the methods of the crossings that have happened."""
         for name in self._crossed():
             self._refuse_accumulating(name)
             self.emit(getattr(self, name)() or ())
@@ -118,7 +130,7 @@ class Continuous(Stepped, hooks="derivative"):
 
     @contextmanager
     def _solving(self, began_s: float) -> Iterator["_State"]:
-        """Whatever happens to the model's attributes meanwhile is undone."""
+        """Restores the model's attributes when the block ends."""
         attributes = dict(vars(self))
         try:
             self._solver_s = began_s
@@ -128,7 +140,7 @@ class Continuous(Stepped, hooks="derivative"):
             vars(self).update(attributes)
 
     def _solver_steps(self, state: "_State", least_s: float) -> Iterator[tuple[float, _Solution]]:
-        """With crossings it aims at the period's end, so that both integrations take the same steps."""
+        """With crossings, the solver always aims at the period's end, so both passes take the same steps."""
         end_s = least_s
         if self.period and state.has_crossings:
             period_ns = round(self.period * _SECOND)
@@ -154,7 +166,7 @@ class Continuous(Stepped, hooks="derivative"):
         return (level > 0) - (level < 0)
 
     def _crossed(self) -> list[str]:
-        """The crossings that have happened. Of the others, it notes on which side they are."""
+        """Returns the crossings that have happened, and notes the signs of the others."""
         crossed, signs = [], dict(self.crossing_signs)
         for name, (_, direction) in self._crossings.items():
             was, sign = signs.get(name, 0), self._sign_of(name)
@@ -178,7 +190,7 @@ class Continuous(Stepped, hooks="derivative"):
         return (times_ns.start + bisect_left(times_ns, True, key=has_crossed)) / _SECOND
 
     def _refuse_accumulating(self, name: str) -> None:
-        """A ball that bounces ever lower would at last fall through the floor unnoticed."""
+        """Refuses Zeno behaviour: a ball that bounces ever lower would fall through the floor unnoticed."""
         last_s, last_gap_s, first_gap_s, count = self.crossing_gaps.get(name, (self.now, 0.0, 0.0, 0))
         gap_s = self.now - last_s
         first_gap_s, count = (first_gap_s, count + 1) if gap_s < last_gap_s else (gap_s, 0)

@@ -7,30 +7,37 @@ from cotick.model.ports import Inputs, Outputs
 
 
 class Atomic(Model, hooks="output internal external confluent"):
-    """A state, a deadline, and what happens when the deadline or some input comes. All optional."""
+    """The basic model of Parallel DEVS: a state, a deadline, and transitions. All methods are optional.
+
+    When the deadline comes, cotick calls `output` and then `internal`. When input comes, it calls `external`.
+    A model has no deadline until it calls `hold`, usually in `start`.
+    """
 
     def output(self) -> Outputs:
-        """λ: yields events and messages when the deadline comes, just before `internal`.
+        """Yields events and messages when the deadline comes, just before `internal` (λ).
 
-        It must change nothing, because it may be called early, or again.
+        It must not change the model, because cotick may call it early or more than once.
         """
         return ()
 
     def internal(self) -> None:
-        """δint: the deadline has come, and is used up."""
+        """The transition at the deadline (δint). Call `hold` here to set the next deadline."""
 
     def external(self, elapsed: float, inputs: Inputs) -> None:
-        """δext: input has come, `elapsed` seconds after the last transition. The deadline stands."""
+        """The transition on input (δext), `elapsed` seconds after the last transition.
+
+        The deadline stays as it is, unless you call `hold` or `passivate`.
+        """
 
     def confluent(self, inputs: Inputs) -> None:
-        """δcon: the deadline and input have come at the same tag."""
+        """The transition when the deadline and input coincide (δcon). By default: `internal`, `external`."""
         self.internal()
         self.external(0.0, inputs)
 
     def hold(self, duration: float) -> None:
-        """ta: sets the deadline this many seconds from now. Zero is the next microstep."""
+        """Sets the deadline `duration` seconds from now (ta). Zero means the next microstep."""
         self._context.hold(duration)
 
     def passivate(self) -> None:
-        """Drops the deadline: only input will wake the model."""
+        """Cancels the deadline, so that only input will wake the model."""
         self._context.hold(math.inf)

@@ -1,4 +1,4 @@
-"""What every kind of model has: its life, its context, and a way to send messages."""
+"""The base class of all models: start and stop, simulated time, random streams, messages and metrics."""
 
 from collections.abc import Mapping
 from random import Random
@@ -16,33 +16,35 @@ from cotick_protocol.messages import Message
 if TYPE_CHECKING:
     import numpy
 
-UNNUMBERED: Final = -1  # a message's id until it leaves
+UNNUMBERED: Final = -1  # a message's id until the kernel sends it
 
 _laid_out: WeakSet[type] = WeakSet()
 
 
 class _OwnGenerator:
-    """Unlike a property, it gives way to a model that assigns its own `self.rng`."""
+    """Unlike a property, this descriptor lets a model assign its own `self.rng`."""
 
     def __get__(self, model: "Model | None", owner: type) -> "numpy.random.Generator":
         return self if model is None else model._context.rng()  # type: ignore[return-value]
 
 
 class Model(Declarative, hooks="start stop saved_state restore_state"):
-    """The base of Atomic, Entity, Network and Coupled."""
+    """The base of `Atomic`, `Entity`, `Network` and `Coupled`.
 
-    # True for a model with state that no checkpoint can hold, such as that of a native library.
-    replay_only: ClassVar[bool] = False
+    A model's annotated fields are its whole state, and the keywords of its constructor. A `Final` field is a
+    parameter that never changes.
+    """
+
+    replay_only: ClassVar[bool] = False  # True if no checkpoint can hold its state, as with a native library
 
     if TYPE_CHECKING:  # an annotation would make it a field
         _context = Context()
-    _derived: ClassVar[frozenset[str]] = frozenset()  # attributes that each process works out for itself
 
     def __new__(cls, *_: Any, **__: Any) -> Self:
         model = super().__new__(cls)
         model._context = NOT_RUNNING
         if cls not in _laid_out:
-            # CPython keeps attributes compact, and reads them faster, if the first instance has had them all.
+            # CPython reads attributes faster if the first instance of the class has had all of them.
             _laid_out.add(cls)
             for name in cls._ports:
                 object.__setattr__(model, name, None)
@@ -53,16 +55,20 @@ class Model(Declarative, hooks="start stop saved_state restore_state"):
         """Runs once, before the first transition."""
 
     def stop(self) -> None:
-        """Runs once, when the model leaves the run. Release here whatever it wraps."""
+        """Runs once, when the model leaves the run. Close files and wrapped simulators here."""
 
     def saved_state(self) -> Any:
-        """For a model that wraps something: that thing's state, as plain data, for a checkpoint.
+        """Returns the state of a wrapped simulator or library, as plain data for a checkpoint.
 
-        If this is overridden, the model's fields are saved too, but not its other attributes.
+        If you override this, override `restore_state` too. A checkpoint then holds this state and the model's
+        fields, but not its other attributes.
         """
 
     def restore_state(self, state: Any) -> None:
-        """Makes the wrapped thing again. It runs in place of `start`, once the fields are back."""
+        """Rebuilds the wrapped simulator from the result of `saved_state`.
+
+        It runs in place of `start`, after the fields have been restored.
+        """
 
     @property
     def now(self) -> float:
@@ -81,7 +87,7 @@ class Model(Declarative, hooks="start stop saved_state restore_state"):
 
     @property
     def random(self) -> Random:
-        """This model's own stream, seeded from the run's seed and the model's path."""
+        """This model's own random stream, seeded from the run's seed and the model's path."""
         return self._context.random()
 
     rng = _OwnGenerator()
@@ -101,10 +107,14 @@ class Model(Declarative, hooks="start stop saved_state restore_state"):
         valid_time: float | None = None,
         id: int | None = None,
     ) -> Message:
-        """A message from this model. It leaves when it is yielded.
+        """Makes a message from this model. Yield the message to send it.
 
-        The receiver is looked up from this model's network outwards. `.` is that network itself,
-        `*` all its agents, and a leading `/` starts at the top.
+        `receiver` is a member's name or path. It is looked up in this model's network, and then in each
+        enclosing network. `.` is this model's network, `*` is every other model in it, and a leading `/`
+        starts at the top network.
+
+        The message arrives `transit_time` seconds from now, or at `valid_time` if that is later. Without an
+        `id`, each sender's messages are numbered in order.
         """
         if not (isinstance(receiver, str) and isinstance(type, str) and (id is None or isinstance(id, int))):
             raise ModelError("a message's receiver and type are text, and its id is an integer")
@@ -123,11 +133,14 @@ class Model(Declarative, hooks="start stop saved_state restore_state"):
         return new_tuple(Message, fields)
 
     def add_metric(self, name: str, amount: float = 1.0) -> None:
-        """Adds to this entity's counter `cotick_model_NAME_total`. It is no part of the digest."""
+        """Adds to this entity's Prometheus counter `cotick_model_NAME_total`.
+
+        The digest does not cover it.
+        """
         self._context.note_metric(metrics.add, name, amount)
 
     def set_metric(self, name: str, value: float) -> None:
-        """Sets this entity's gauge `cotick_model_NAME`. It is no part of the digest."""
+        """Sets this entity's Prometheus gauge `cotick_model_NAME`. The digest does not cover it."""
         self._context.note_metric(metrics.put, name, value)
 
 
@@ -140,12 +153,12 @@ def context_of(model: object) -> Context:
 
 
 def is_taken(model: Model) -> bool:
-    """Whether it is, or has been, in a run."""
+    """Whether the model is, or has been, in a run."""
     return model._context is not NOT_RUNNING
 
 
 def ports_of(model: Model) -> Mapping[str, Port[Any]]:
-    """Those of its class, or those that its file declares."""
+    """The ports of the model's class, and any that its file declares."""
     return model._ports
 
 
@@ -162,7 +175,10 @@ def check_constructed(model: Model) -> None:
 
 
 def check_ports_join(outer: Model, inner: Model) -> None:
-    """A resolution's ports join its entity's by name, and a network's its coupled model's."""
+    """Checks that the ports of one name agree in direction, type and unit.
+
+    `inner` is a resolution of the entity `outer`, or a network of the coupled model `outer`.
+    """
     for name in outer._ports.keys() & inner._ports.keys():
         ports = outer._ports[name], inner._ports[name]
         source, target = ports if isinstance(ports[0], Input) else ports[::-1]
@@ -186,7 +202,7 @@ def fields_of(model: Model) -> dict[str, Any]:
 
 
 def conformed_fields(model: Model) -> dict[str, Any]:
-    """A private copy of each field, as its declared type has it."""
+    """A private copy of each field, converted to its declared type."""
     fields = {}
     for name, value in fields_of(model).items():
         with naming(f"field {name!r}"):

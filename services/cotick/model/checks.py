@@ -1,8 +1,8 @@
-"""What a model promises about itself, and how two of its states are compared.
+"""Invariants and tolerances, and the comparison of two states.
 
-A state is compared leaf by leaf. A leaf's path is made of field names, keys and indices; in a collection
-of records that each have their own `name` or `id`, that stands in place of the index. An array of numbers is
-one leaf, and is compared element by element.
+Two states are compared leaf by leaf. A leaf's path is made of field names, keys and indices. If each record
+in a collection has its own `name` or `id`, that replaces the index. An array of numbers is one leaf, and is
+compared element by element.
 """
 
 import dataclasses
@@ -30,7 +30,10 @@ _Method = TypeVar("_Method", bound=Callable[[Any], bool])
 
 
 def invariant(method: _Method) -> _Method:
-    """Marks a method of any model as one that always returns True. Every run holds it to that."""
+    """Marks a model's method as a condition that must always return True.
+
+    cotick checks it at the end of each instant in which the model acted, and fails the run if it is false.
+    """
     method.is_invariant = True  # type: ignore[attr-defined]
     return method
 
@@ -42,17 +45,20 @@ def invariants_of(kind: type) -> tuple[str, ...]:
 
 @dataclasses.dataclass(frozen=True)
 class Tolerance:
-    """Two numbers agree if they are within either bound. With `absolute=math.inf`, anything agrees."""
+    """How far two numbers may differ. They agree if they are within either bound.
 
-    relative: float = 1e-9
-    absolute: float = 1e-12  # a sum that should cancel is never within any share of zero
+    With `absolute=math.inf`, any two values agree.
+    """
+
+    relative: float = 1e-9  # as a fraction of the larger number
+    absolute: float = 1e-12  # for values near zero, where no relative bound is wide enough
 
     def __post_init__(self) -> None:
         if not (self.relative >= 0 and self.absolute >= 0):
             raise ModelError(f"a tolerance is zero or more, not {self}")
 
     def allows(self, one: Any, other: Any, scale: float | None = None) -> bool:
-        """`relative` is a share of `scale`: by default, of the larger of the two."""
+        """Whether two numbers agree. `relative` applies to `scale`, which by default is the larger number."""
         if one == other or (one != one and other != other) or self.absolute == math.inf:
             return True
         if not (is_finite_number(one) and is_finite_number(other)):
@@ -61,7 +67,7 @@ class Tolerance:
         return bool(abs(one - other) <= max(self.absolute, self.relative * scale))
 
     def first_beyond(self, one: Any, other: Any) -> tuple[int, ...] | None:
-        """The first index at which two arrays of numbers, of one shape, do not agree."""
+        """The first index at which two arrays of the same shape do not agree, or None."""
         np = numpy()
         with np.errstate(all="ignore"):
             agree = (one == other) | ((one != one) & (other != other)) | (self.absolute == math.inf)
@@ -81,7 +87,7 @@ Tolerances: TypeAlias = Mapping[str, Tolerance | float]  # a bare number is rela
 
 
 def tolerance_at(path: Path, declared: Tolerances) -> Tolerance | None:
-    """The most particular that covers a leaf. `cars.speed` covers `cars.car25.speed`, and so does `cars`."""
+    """The most specific tolerance for a leaf. Both `cars` and `cars.speed` cover `cars.car25.speed`."""
     covering = [name for name in declared if name == EVERY_FIELD or _covers(name.split("."), path)]
     if not covering:
         return None
@@ -115,7 +121,7 @@ class Difference(NamedTuple):
 def first_difference(
     one: Mapping[Path, Any], other: Mapping[Path, Any], declared: Tolerances
 ) -> Difference | None:
-    """Of two states' `leaves`, the first that is beyond its tolerance."""
+    """Compares the `leaves` of two states, and returns the first pair that exceeds its tolerance."""
     for path in {**one, **other}:
         values = one.get(path, ABSENT), other.get(path, ABSENT)
         if is_array(values[0]) or is_array(values[1]):
@@ -143,7 +149,10 @@ def leaves(value: Any) -> dict[Path, Any]:
 
 
 def first_loss(before: Any, after: Any, declared: Tolerances) -> Difference | None:
-    """Between two public states. `Open(7)` and `Close(7)` have the same leaves, so classes count too."""
+    """The first difference between two public states.
+
+    Classes are compared too, because `Open(7)` and `Close(7)` have the same leaves.
+    """
     return first_difference(leaves(before), leaves(after), declared) or first_difference(
         dict(_classes(before, ())), dict(_classes(after, ())), declared
     )
@@ -174,7 +183,7 @@ def _leaves(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
 
 
 def parts_of(value: Any) -> dict[str, Any] | None:
-    """What a record or a collection holds, by name; None for anything else."""
+    """The items of a record or a collection, by name. None for any other value."""
     if type(value) in SCALARS or isinstance(value, str | bytes | Enum):
         return None
     if dataclasses.is_dataclass(value):
@@ -213,6 +222,6 @@ class NotConservedError(ModelError):
         super().__init__(
             f"the switch from {spelled(old)} to {spelled(new)} changes {difference.field} "
             f"from {difference.one!r:.80} to {difference.other!r:.80}; "
-            "mend `adopt` or `publish`, or allow it in the entity's `tolerances`"
+            "fix `adopt` or `publish`, or allow it in the entity's `tolerances`"
         )
         self.old, self.new, self.difference = old, new, difference

@@ -1,4 +1,4 @@
-"""What a run lends to a model: its time, its random streams, its deadline and its outbox."""
+"""A model's link to its run: the time, its random streams, its deadline and its outbox."""
 
 from collections.abc import Mapping
 from random import Random
@@ -20,7 +20,7 @@ class Clock(Protocol):
 
 
 def _refuse() -> NoReturn:
-    raise ModelError("this model is not running yet: time and randomness are there from `start` on")
+    raise ModelError("this model is not running yet: use time and randomness in `start` or later")
 
 
 class _StoppedClock:
@@ -34,7 +34,7 @@ class _StoppedClock:
 
 
 class Context:
-    """The kernel has a subclass. This one belongs to the models that are not running."""
+    """The context of a model that is not running. The kernel gives a running model a subclass."""
 
     def __init__(self) -> None:
         self.path = self.rank = ""
@@ -53,7 +53,7 @@ class Context:
         _refuse()
 
     def emit(self, outputs: Outputs) -> None:
-        """Puts events and messages in the outbox, which leaves at the next microstep."""
+        """Puts events and messages in the outbox. They are sent at the next microstep."""
         _refuse()
 
     def owns(self, field: str) -> bool:

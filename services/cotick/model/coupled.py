@@ -13,22 +13,24 @@ _Method = TypeVar("_Method", bound=Callable[..., Network])
 
 
 def network(method: _Method) -> _Method:
-    """Marks a coupled model's method as building one of its networks. It may read only fields."""
+    """Marks a method of a `Coupled` that builds one of its networks. The method may read only fields."""
     method.builds_network = True  # type: ignore[attr-defined]
     return method
 
 
 class Coupled(Composite, hooks="select"):
-    """Its ports join the selected network's by name.
+    """A model with several named networks, of which one runs at a time.
 
-    When another network is selected, the members with the same name and class keep their state,
-    new ones start, and the rest stop.
+    Mark the method that builds each network with `@network`. The coupled model's ports are connected to the
+    selected network's ports of the same name.
+
+    When another network is selected, members with the same name and class keep their state. New members
+    start, and the others stop.
     """
 
     selected: str = ""  # the running network; by default, the first
 
-    # Whether the notices of its network's other members reach x_nres. None: if it overrides `select`.
-    listens: ClassVar[bool | None] = None
+    listens: ClassVar[bool | None] = None  # gets other members' notices; by default, if it overrides `select`
 
     _networks: ClassVar[tuple[str, ...]] = ()
 
@@ -52,26 +54,31 @@ class Coupled(Composite, hooks="select"):
         self._wrapped = False
 
     def select(self, inputs: Inputs) -> str | None:
-        """The network wanted after input on x_nres, or None to stay. By default, a `Switch` names it."""
+        """Returns the network to run after input on `x_nres`, or None to keep the present one.
+
+        By default it obeys the last `Switch` that names a network.
+        """
         commands = [notice for notice in inputs[self.x_nres] if isinstance(notice, Switch)]
         names = [name for command in commands for name in command.mode if name in self._networks]
         return names[-1] if names else None
 
     def as_entity(self) -> Self:
-        """Closure under coupling: makes this one entity, on one host. It behaves as it did.
+        """Turns this model into one entity on one host, with the same behaviour (closure under coupling).
 
-        Its resolutions are its members', named `member.resolution`; its public state is σ.
+        The entity's resolutions are those of the members, named `member.resolution`. Its public state is
+        `properties`.
         """
         self._wrapped = True
         return self
 
     @property
     def members(self) -> Mapping[str, Any]:
+        """The members of the selected network, by name."""
         return next((network.members for network in self._context.running_models().values()), {})
 
     @property
     def properties(self) -> Mapping[str, Any]:
-        """σ of the selected network."""
+        """The last result of the selected network's `measure` (σ)."""
         return next((network.properties for network in self._context.running_models().values()), {})
 
 

@@ -25,7 +25,7 @@ _CANNOT_EMIT: Final = frozenset({"start", "stop", "internal", "external", "confl
 
 @contextmanager
 def naming(place: str) -> Iterator[None]:
-    """Says where a value was refused."""
+    """Puts `place` before the message of any ModelError that is raised within."""
     try:
         yield
     except ModelError as error:
@@ -60,12 +60,18 @@ class Declarative:
     _fields: ClassVar[dict[str, Field]] = {}
     _ports: ClassVar[dict[str, Port[Any]]] = {}
     _signals: ClassVar[dict[str, Signal[Any]]] = {}
-    _hooks: ClassVar[frozenset[str]] = frozenset()  # the methods that the kernel calls
+    _hooks: ClassVar[frozenset[str]] = frozenset()
+    _derived: ClassVar[frozenset[str]] = frozenset()
 
-    def __init_subclass__(cls, *, hooks: str = "", **keywords: Any) -> None:
+    def __init_subclass__(cls, *, hooks: str = "", derived: str = "", **keywords: Any) -> None:
+        """`hooks` are the methods that cotick calls.
+
+        `derived` are attributes that each process computes for itself, so no checkpoint holds them.
+        """
         super().__init_subclass__(**keywords)
         bases = [base for base in reversed(cls.__mro__[1:]) if issubclass(base, Declarative)]
         cls._hooks = frozenset(hooks.split()).union(*(base._hooks for base in bases))
+        cls._derived = frozenset(derived.split()).union(*(base._derived for base in bases))
         cls._ports = {
             name: port
             for base in reversed(cls.__mro__)
@@ -104,7 +110,7 @@ class Declarative:
 
     @classmethod
     def _is_setting(cls, name: str) -> bool:
-        """Whether a base declares it a ClassVar: annotating `kinds` again does not make it a field."""
+        """Whether a base declares the name as a ClassVar. Annotating it again does not make it a field."""
         annotations = (inspect.get_annotations(base).get(name, "") for base in cls.__mro__[1:])
         return any(re.match(r"(?:\w+\.)?ClassVar\b", str(annotation)) for annotation in annotations)
 
@@ -122,7 +128,7 @@ class Declarative:
         for name, value in vars(cls).items():
             if name in annotated or name.startswith("_") or not name.islower() or cls._is_setting(name):
                 continue
-            if is_array(value):  # it may be a table of constants, which is safe to share once it is read-only
+            if is_array(value):  # a table of constants is safe to share if it is read-only
                 setattr(cls, name, view := value.view())
                 view.flags.writeable = False
             elif isinstance(value, list | dict | set | deque | bytearray):
@@ -133,7 +139,7 @@ class Declarative:
 
     @classmethod
     def _check_types(cls) -> None:
-        """Refuses a field or port whose values could not be kept. A forward reference is checked in use."""
+        """Refuses a field or port whose type cannot be saved. A forward reference is checked on use."""
         types = {name: port.value_type for name, port in vars(cls).items() if isinstance(port, Port)}
         if declared := cls._fields.keys() & inspect.get_annotations(cls).keys():
             with suppress(NameError):
@@ -162,7 +168,7 @@ class Declarative:
         self._prepare()
 
     def _prepare(self) -> None:
-        """Each kind of model finishes its construction here."""
+        """Subclasses finish construction here. The underscore leaves the name free for a model's fields."""
 
     def __repr__(self) -> str:
         values = (f"{name}={value!r}" for name, value in vars(self).items() if name in self._fields)
@@ -181,6 +187,6 @@ def _annotations(kind: Any) -> dict[str, Any]:
 
 
 def marked(kind: type, mark: str) -> dict[str, Any]:
-    """What a decorator has noted on a class's methods, bases first. An override need not be marked again."""
+    """A decorator's mark on each method of a class, bases first. An override inherits the mark."""
     methods = (item for base in reversed(kind.__mro__) for item in vars(base).items())
     return {name: getattr(method, mark) for name, method in methods if hasattr(method, mark)}

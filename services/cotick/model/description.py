@@ -1,4 +1,7 @@
-"""All that the kernel and the scenario need to know of a model's class, worked out once."""
+"""What other packages need to know about a model's class, computed once.
+
+A model keeps this under private names, so that every public name is free for the modeller's fields.
+"""
 
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -16,6 +19,10 @@ from cotick.model.ports import Port
 from cotick.values import SCALARS, copied, recorded, value_type
 from cotick.values.arrays import is_read_only
 
+# The attributes that cotick adds to a model. A restored model gets new links, and keeps the saved ones.
+_LINKS: Final = ("_context", "_topology")
+_SAVED: Final = ("_wrapped", "_held")
+
 
 class Description:
     def __init__(self, kind: type[Model]) -> None:
@@ -23,6 +30,8 @@ class Description:
         self.ports = kind._ports  # those of the class; `ports_of` has those of an instance
         self.signals = kind._signals
         self.derived = kind._derived
+        self.hooks = kind._hooks
+        self.builders: tuple[str, ...] = ()  # the methods marked @resolution or @network
         self.variables = tuple(name for name, field in kind._fields.items() if not field.final)
         self.fields_are_simple = quick_check(self.variables)
         base = next((base for base in (Entity, Network, Coupled) if issubclass(kind, base)), Model)
@@ -35,18 +44,19 @@ class Description:
             "select" in self.overridden if listens is None else listens
         )
         if issubclass(kind, Entity):
-            self.resolutions = kind._resolutions  # coarse to fine, each with what it claims
+            self.resolutions = kind._resolutions  # coarse to fine, each with what it owns
+            self.builders = tuple(kind._resolutions)
             self.ignored = kind._ignored
             self._authors: dict[tuple[str, ...], dict[str, str]] = {}
             self.checked_mode = kind._checked_mode
             self.public_fields = kind._public_fields()
             self.public_type = None if kind._public_type is NoneType else value_type(kind._public_type)
         if issubclass(kind, Coupled):
-            self.networks = kind._networks
+            self.networks = self.builders = kind._networks
             self.checked_network = kind._checked_network
 
     def authors_in(self, mode: tuple[str, ...]) -> Mapping[str, str]:
-        """By public field, the resolution that publishes it: the one that claims it, or else the finest."""
+        """The resolution that publishes each public field: its owner, or else the finest."""
         if mode not in self._authors:
             self._authors[mode] = dict.fromkeys(self.public_fields, mode[-1]) | {
                 field: name
@@ -57,7 +67,7 @@ class Description:
         return self._authors[mode]
 
     def unshare(self, model: Model) -> None:
-        """Models that were given one list would share it only where they share a process."""
+        """Copies mutable fields. Two models that were given one list would share it only in one process."""
         for name, field in self.fields.items():
             value = getattr(model, name)
             if type(value) not in SCALARS and not (field.final and is_read_only(value)):
@@ -73,7 +83,7 @@ class Description:
         return fields
 
     def final_fields(self, model: Model) -> dict[str, Any]:
-        """For the summary and the digest. An agent's fields are left out where they are not in use."""
+        """The fields for the summary and the digest. Unused `rules`, `period` and `feedback` are left out."""
         fields = self.recorded_fields(model)
         for name, inherited in Deliberating._fields.items():
             if self.fields.get(name) is inherited and fields[name] in ((), [], None):
@@ -81,13 +91,18 @@ class Description:
         return fields
 
     def attributes(self, model: Model, *, fields_only: bool) -> dict[str, Any]:
-        """What a checkpoint keeps of a model. The kernel's own ties to it are made anew."""
+        """The attributes that a checkpoint saves."""
         return {
             name: value
             for name, value in vars(model).items()
-            if not (isinstance(value, Port) or name in model._derived or name in ("_context", "_topology"))
-            and (name in model._fields or name in ("_wrapped", "_held") or not fields_only)
+            if not (isinstance(value, Port) or name in model._derived or name in _LINKS)
+            and (name in model._fields or name in _SAVED or not fields_only)
         }
+
+
+def is_declared(model: Model, attribute: str) -> bool:
+    """Whether an attribute is a field, a port, a derived attribute or one of cotick's own."""
+    return any(attribute in names for names in (model._fields, model._ports, model._derived, _LINKS, _SAVED))
 
 
 describe: Final[Callable[[type[Model]], Description]] = cache(Description)  # type: ignore[assignment]

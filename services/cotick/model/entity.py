@@ -20,20 +20,25 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 class Resolution(Generic[Public]):
-    """Mixed into a model, the consistency maps between its own state and an entity's public state."""
+    """A mixin that makes a model usable as a resolution of an `Entity[Public]`.
+
+    `publish` and `adopt` are the consistency maps between the model's own state and the entity's public
+    state.
+    """
 
     def publish(self, public: Public) -> Public:
-        """The public state as this resolution sees it now. It must change nothing."""
+        """Returns the public state, updated from this model's state. It must not change the model."""
         return public
 
     def adopt(self, public: Public) -> None:
-        """Makes this resolution agree with the public state.
+        """Sets this model's state from the public state.
 
-        Called before `start`, and again whenever someone else changes a public field.
+        It is called before `start`, and again whenever the entity or another resolution changes a public
+        field.
         """
 
     def owns(self, field: str) -> bool:
-        """Whether this resolution publishes a public field in the present mode. Alone, it owns them all."""
+        """Whether this resolution publishes a public field now. The only active one owns every field."""
         assert isinstance(self, Model)
         return self._context.owns(field)
 
@@ -47,12 +52,14 @@ def resolution(
 def resolution(
     method: Any = None, /, *, owns: str | Iterable[str] = (), ignores: str | Iterable[str] = ()
 ) -> Any:
-    """Marks an entity's method as building one of its resolutions. Write them coarse to fine.
+    """Marks a method of an `Entity` that builds one of its resolutions. Write them from coarse to fine.
 
-    `owns` claims public fields, ports and "messages" for when several resolutions are active;
-    what nobody claims belongs to the finest, but an unclaimed input goes to all of them.
+    `owns` matters when several resolutions are active. It names the public fields and ports that belong to
+    this one, and may include "messages". A field, output or message without an owner belongs to the finest
+    resolution. An input without an owner goes to all of them.
 
-    `ignores` names the entity's inputs that this resolution has no port for, and may drop.
+    `ignores` names inputs of the entity that this resolution has no port for. Their events are dropped, where
+    they would otherwise fail the run.
     """
 
     def mark(method: Any) -> Any:
@@ -64,28 +71,29 @@ def resolution(
 
 
 class Entity(Deliberating, Generic[Public], hooks="select connect_resolutions"):
-    """Only `public`, `rules` and the entity's own fields outlive a switch.
+    """One thing, modelled at one or several resolutions at a time.
 
-    If it overrides `perceive`, `generate`, `choose` or `act`, the entity runs the agent's cycle after its
-    resolutions have made their transitions; `act` may replace `public`.
+    `Public` is a frozen dataclass with the state that the resolutions share. Mark the method that builds each
+    resolution with `@resolution`. A switch keeps `public`, `rules` and the entity's own fields. It discards
+    the state of a resolution that stops.
+
+    An entity that overrides `perceive`, `generate`, `choose` or `act` runs the agent's cycle after its
+    resolutions' transitions. Its `act` may replace `public`.
     """
 
-    x_res = Input[Switch | Switched]()
-    y_res = Output[Switched]()
+    x_res = Input[Switch | Switched]()  # takes commands to switch, and other entities' notices
+    y_res = Output[Switched]()  # announces each change of mode
 
     mode: tuple[str, ...] = ()  # the active resolutions, coarse to fine; by default, the first
-    public: Public = None  # type: ignore[assignment]
+    public: Public = None  # type: ignore[assignment]  # the state that the resolutions share
     switching: Switching | None = None  # a controller, such as a `Threshold`, that asks for modes
 
-    # How much a switch may change a public field; 1e-9 of it, if it is not named.
-    tolerances: Tolerances = {}
-    # How far `cotick verify` lets a public field or an output stray from that of the finest mode.
-    stray_limits: Tolerances = {}
+    tolerances: Tolerances = {}  # by public field, how much a switch may change it; by default, 1e-9 of it
+    stray_limits: Tolerances = {}  # for `verify`: by field or output, the error allowed against the finest
 
-    # Whether the notices of its network's other members reach x_res. None: if it overrides `select`.
-    listens: ClassVar[bool | None] = None
+    listens: ClassVar[bool | None] = None  # gets other members' notices; by default, if it overrides `select`
 
-    _resolutions: ClassVar[dict[str, frozenset[str]]] = {}  # name -> what it claims
+    _resolutions: ClassVar[dict[str, frozenset[str]]] = {}  # name -> what it owns
     _ignored: ClassVar[dict[str, frozenset[str]]] = {}  # name -> the inputs that it may drop
     _public_type: ClassVar[Any] = NoneType
 
@@ -133,7 +141,7 @@ class Entity(Deliberating, Generic[Public], hooks="select connect_resolutions"):
 
     @classmethod
     def _checked_mode(cls, mode: str | Iterable[str]) -> tuple[str, ...]:
-        """The mode in its one spelling, coarse to fine."""
+        """The mode as a tuple of resolutions, from coarse to fine."""
         names = as_names(mode)
         for name in names:
             if name not in cls._resolutions:
@@ -155,9 +163,9 @@ class Entity(Deliberating, Generic[Public], hooks="select connect_resolutions"):
         self.mode = self._checked_mode(self.mode or next(iter(self._resolutions)))
         if not isinstance(self.public, self._public_type):
             self.public = self._field_type("public").conform({} if self.public is None else self.public)
-        self._check_promises()
+        self._check_named_fields_and_modes()
 
-    def _check_promises(self) -> None:
+    def _check_named_fields_and_modes(self) -> None:
         fields = [*self._public_fields(), EVERY_FIELD]
         for setting, known in (("tolerances", fields), ("stray_limits", [*fields, *self._ports, "messages"])):
             for path in getattr(self, setting):
@@ -177,9 +185,9 @@ class Entity(Deliberating, Generic[Public], hooks="select connect_resolutions"):
         return self._context.running_models()
 
     def select(self, inputs: Inputs) -> str | Iterable[str] | None:
-        """ρ: the mode wanted, or None to keep the present one. By default the last `Switch` wins.
+        """Returns the mode to switch to, or None to stay (ρ). By default it obeys the last `Switch`.
 
-        It runs before the resolutions see any input, and without input after `public` has changed.
+        It runs before the resolutions get any input. It also runs without input after `public` has changed.
         `inputs.messages` has the messages to the entity and to its parts.
         """
         commands = [notice for notice in inputs[self.x_res] if isinstance(notice, Switch)]

@@ -1,8 +1,8 @@
-"""Refuses a field's value that could not be kept, at the transition that stores it.
+"""Refuses a field's value that no checkpoint could hold, at the transition that stores it.
 
-It runs after every transition, so it must cost little. A field that still holds the same immutable value is
-not looked at. Of a large one, the newest items are looked at each time, and the whole only so often that it
-costs no more than a small one.
+The check runs after every transition, so it must be cheap. It skips a field that still holds the same
+immutable value. In a large value it checks the newest items each time, and all items at intervals that grow
+with the size.
 """
 
 from collections.abc import Callable, Iterable
@@ -42,9 +42,9 @@ def check_fields(model: object, names: Iterable[str], checked: Checked) -> None:
 
 
 def quick_check(names: tuple[str, ...]) -> Callable[[Any], bool]:
-    """Whether all these fields are small and of built-in types, so that they need no other check.
+    """Makes a test of whether these fields are all small and of built-in types, which need no more checks.
 
-    It is written out for the class, as a dataclass's methods are.
+    The test is generated as source code, for speed.
     """
     if not all(name.isidentifier() and not iskeyword(name) for name in names):
         return never_simple

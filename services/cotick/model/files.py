@@ -1,4 +1,4 @@
-"""The files of one scenario, and a file of data that a model reads."""
+"""The files of a scenario, and the data files that its models read."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
 
 class Project(Scope):
-    """The context of a run: what its models' names for files, Variants and message types refer to.
+    """The scope in which a run's names of files, Variants and message types are looked up.
 
-    Whatever runs a model's code enters the project first. Each thread and each task is in its own.
+    Enter the project before running a model's code. Each thread and each task has its own current project.
     """
 
     files: frozenset[Path]
@@ -33,13 +33,13 @@ class Project(Scope):
         self.files = _interned(self.files.union(files))
 
     def path_of(self, name: str) -> Path:
-        """If no folder has the file, where the first would have it."""
+        """The path in the first folder that has the file. If none has it, the path in the first folder."""
         paths = [folder / name.replace("\\", "/") for folder in self.folders]
         return next(filter(Path.exists, paths), paths[0]) if paths[1:] else paths[0]
 
     @contextmanager
     def entered(self) -> Iterator[None]:
-        """Not to be held across a generator's `yield`, since the generator's driver would be in it too."""
+        """Do not `yield` within this block: the generator's caller would be in the project too."""
         token = current_scope.set(self)
         _entered.append(self)
         try:
@@ -54,7 +54,7 @@ _entered: Final[list[Project]] = []  # by any thread
 
 @cache
 def _interned(files: frozenset[Path]) -> frozenset[Path]:
-    """Each message's type is looked up by this set. Two equal sets would be compared path by path."""
+    """Each message's type is looked up by this set, and identical sets compare faster than equal ones."""
     return files
 
 
@@ -64,7 +64,7 @@ def current_project() -> Project | None:
 
 
 def _project_of_this_thread() -> Project:
-    """A thread that a model has started inherits no context. It belongs to the run, if there is only one."""
+    """A thread that a model starts inherits no context. If only one run is going on, use its project."""
     if project := current_project():
         return project
     running = set(_entered)
@@ -73,19 +73,21 @@ def _project_of_this_thread() -> Project:
 
 @dataclass(frozen=True)
 class DataFile:
-    """The type of a field that names a file. The file counts among the scenario's, as its code does.
+    """The type of a field that names a data file. Read the file through `path`.
 
-    Only the name is state, so a run's digest does not depend on where its project lies.
+    cotick treats the file as part of the scenario, like its code. Only the name is state, so the digest does
+    not depend on where the project is stored.
     """
 
-    name: str
+    name: str  # relative to the scenario's folder
 
     @property
     def path(self) -> Path:
+        """Where the file is on this machine."""
         return _project_of_this_thread().path_of(self.name)
 
     def companions(self) -> Iterable[Path]:
-        """A subclass gives here the files that this one names in turn."""
+        """Override this to return the other files that this file refers to."""
         return ()
 
     @classmethod

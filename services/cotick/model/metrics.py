@@ -1,7 +1,7 @@
-"""A model's own metrics, as its process keeps them.
+"""The metrics that models report, kept for each process.
 
-Invariant: they are saved and replayed with the run's state, but no model can read them and no digest
-covers them. Reaching the limit is no error, since it would depend on the placement.
+Invariant: they are saved and replayed with the run's state, but no model can read them and no digest covers
+them. Reaching the limit on series is not an error, because that depends on the placement.
 """
 
 import math

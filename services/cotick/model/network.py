@@ -1,4 +1,4 @@
-"""The network model: members, their connections, the channel between them, and what governs them."""
+"""The network model: members, their connections, the message channel, and changes of structure."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -42,8 +42,8 @@ M = TypeVar("M", bound=Model)
 class Composite(Model):
     """What Network and Coupled have in common: members, and ports for resolution notices."""
 
-    x_nres = Input[Switch | Switched]()
-    y_nres = Output[Switched]()
+    x_nres = Input[Switch | Switched]()  # takes commands to switch, and notices from outside
+    y_nres = Output[Switched]()  # passes on the notices of the entities within
 
     @property
     def members(self) -> Mapping[str, Any]:
@@ -51,15 +51,19 @@ class Composite(Model):
         raise NotImplementedError
 
     def members_of(self, kind: type[M]) -> list[M]:
+        """The members that are instances of this class."""
         return [member for member in self.members.values() if isinstance(member, kind)]
 
 
 class Network(Composite, Deliberating, hooks="build carry on_switch measure operate"):
-    """Any kinds of model, to any depth, and what lies between them."""
+    """A model made of other models, which may be networks themselves. Add and connect them in `build`.
+
+    Every `period` the network samples its members, and calls `measure` and `operate`.
+    """
 
     period: float | None = 1.0  # seconds between samples
-    min_transit_time: float = 0.0  # a promise: a message carried faster than this is an error
-    properties: dict[str, Any] = {}  # σ, as last measured
+    min_transit_time: float = 0.0  # seconds; it lets hosts run ahead, and a faster message is an error
+    properties: dict[str, Any] = {}  # the last result of `measure` (σ)
 
     kinds: ClassVar[tuple[type[Model], ...]] = ()  # the classes that it may add after `build`
 
@@ -73,25 +77,26 @@ class Network(Composite, Deliberating, hooks="build carry on_switch measure oper
         """Adds the members and connects them. It runs in every process, and may read only fields."""
 
     def carry(self, message: Message) -> Iterable[Message]:
-        """Z: the channel. Yields the message, copies, a delayed `_replace(transit_time=...)`, or nothing.
+        """The message channel (Z). Yields the message to deliver it, or nothing to lose it.
 
-        It must change nothing. Here `self.random` depends on the message and its receiver alone.
+        It may also yield copies, or delay the message with `message._replace(transit_time=...)`. It must not
+        change the network. Here `self.random` depends only on the message and its receiver.
         """
         yield message
 
     def on_switch(self, notice: Switched) -> Outputs | None:
-        """ρn: answers a member's change of resolution, by yielding `self.switch(member, mode)`."""
+        """Called when a member has changed its mode (ρn). It may yield `self.switch(member, mode)`."""
         return None
 
     def measure(self) -> Mapping[str, Any]:
-        """gσ: the network's properties, from its members, every `period`."""
+        """Computes the network's `properties` from its members, every `period` (gσ)."""
         return {}
 
     def operate(self, inputs: Inputs) -> Outputs | None:
-        """σg: changes the structure, after each sample and after messages to the network itself.
+        """Changes the structure (σg). It runs after each sample, and after messages to the network itself.
 
-        It may yield messages, events on its own outputs and on its members' inputs, and switches.
-        By default it runs the agent's cycle.
+        It may call `add`, `remove`, `connect` and `disconnect`. It may yield messages, switches, and events
+        for the network's outputs or its members' inputs. By default it runs the agent's cycle.
         """
         self._cycle(inputs)
         return None
@@ -100,10 +105,19 @@ class Network(Composite, Deliberating, hooks="build carry on_switch measure oper
 
     @property
     def members(self) -> Mapping[str, Any]:
+        """The members by name.
+
+        Members outside any entity may run in other processes. Of those, the network can read only the `Final`
+        fields, and `mode` and `public` as last sampled.
+        """
         return self._topology.members
 
     def add(self, name: str, model: M, *, host: str | None = None) -> M:
-        """Adds a member. One added while running joins `host` if the run has it, else the least loaded."""
+        """Adds a member, and returns it.
+
+        A member that is added during the run is placed on `host` if the run has that host, and otherwise on
+        the least loaded one. Its class must be listed in `kinds`.
+        """
         if fault := name_fault(name):
             raise ModelError(f"cannot add {name!r}: {fault}")
         if not isinstance(model, Model):
@@ -122,7 +136,7 @@ class Network(Composite, Deliberating, hooks="build carry on_switch measure oper
         return model
 
     def remove(self, member: str | Model, *, forward_to: str | Model | None = None) -> None:
-        """Removes a member and its connections. What is still sent to it goes to `forward_to`."""
+        """Removes a member and its connections. Later messages and events for it go to `forward_to`."""
         name = self._topology.name_of(member)
         heir = None if forward_to is None else self._topology.name_of(forward_to)
         if heir == name:
@@ -138,10 +152,10 @@ class Network(Composite, Deliberating, hooks="build carry on_switch measure oper
         delay: float = 0.0,
         translate: Callable[[Any], Any] | None = None,
     ) -> None:
-        """Events on `source` reach `target`, `delay` seconds later, and in the unit of `target`.
+        """Connects two ports. Events arrive after `delay` seconds, converted to the unit of `target`.
 
-        `translate` is a method of this network that maps each value, or drops it by returning None.
-        It takes the place of any conversion between units.
+        `translate` is a method of this network that maps each value, or drops it by returning None. With
+        `translate`, units are not converted.
         """
         start, end = self._end(source, Input, "start"), self._end(target, Output, "end")
         refusal = f"cannot connect {label(start)} to {label(end)}"
@@ -166,16 +180,18 @@ class Network(Composite, Deliberating, hooks="build carry on_switch measure oper
         self._topology.apply(Connect(coupling))
 
     def disconnect(self, source: Port[Any], target: Port[Any]) -> None:
-        """Events that are already on a delayed connection still arrive."""
+        """Removes a connection. Events that are already on a delayed connection still arrive."""
         start, end = self._end(source, Input, "start"), self._end(target, Output, "end")
         if not any(coupling.target == end for coupling in self._topology.couplings_from(start)):
             raise ModelError(f"{label(start)} is not connected to {label(end)}")
         self._topology.apply(Disconnect(start, end))
 
     def loop(self, *members: str | Model, tolerance: Tolerance | float = 1e-6, limit: int = 100) -> None:
-        """In `build`: these members answer each other without delay, until no value moves any more.
+        """Declares an algebraic loop, in `build`. Its members exchange events until the values converge.
 
-        An event within `tolerance` of the one before it is not handed on; a bare number is relative.
+        An event within `tolerance` of the previous one is not passed on. A bare number is a relative
+        tolerance. `limit` is the most iterations in one instant.
+
         Other members and the record get only the last event of each output, when the instant settles.
         """
         topology = self._topology
@@ -190,7 +206,7 @@ class Network(Composite, Deliberating, hooks="build carry on_switch measure oper
         topology.loops.update(dict.fromkeys(names, Loop(names, tolerance, limit)))
 
     def switch(self, member: str | Model, mode: str | Iterable[str]) -> Event:
-        """A command for a member's x_res or x_nres. It leaves when it is yielded."""
+        """Makes a command that asks a member to change its mode. Yield the command to send it."""
         name = self._topology.name_of(member)
         model = self._topology.members[name]
         for port in {"x_res", "x_nres"} & model._ports.keys():
@@ -198,7 +214,10 @@ class Network(Composite, Deliberating, hooks="build carry on_switch measure oper
         raise ModelError(f"cannot switch {name!r}: it has no resolutions")
 
     def in_transit(self, target: Port[Any]) -> list[Any]:
-        """The values on their way to a port over delayed connections. `publish` must count them."""
+        """The values on their way to a port over delayed connections.
+
+        A switch discards them, so a network that is a resolution must count them in `publish`.
+        """
         return list(map(copied, self._context.in_transit(self._end(target, Output, "end"))))
 
     def _end(self, port: Port[Any], own_direction: type[Port[Any]], verb: str) -> End:
@@ -211,7 +230,7 @@ class Network(Composite, Deliberating, hooks="build carry on_switch measure oper
 
 
 def _check_same_units(member: Model, heir: Model) -> None:
-    """An event on a delayed connection has been converted for the member already."""
+    """An event on a delayed connection has already been converted to the removed member's unit."""
     for name, port in member._ports.items():
         if isinstance(port, Input) and name in heir._ports and conversion_between(port, heir._ports[name]):
             raise ModelError(f"cannot forward {name!r} in {port.unit} to a port in {heir._ports[name].unit}")
@@ -222,5 +241,5 @@ def topology_of(network: Network) -> Topology:
 
 
 def reset_topology(network: Network) -> None:
-    """For one that is restored, and so has not been through its constructor."""
+    """Gives a topology to a restored network, whose constructor has not run."""
     network._topology = Topology()

@@ -1,4 +1,4 @@
-"""Typed ports, the events that leave through them, and the bag of what came in."""
+"""Typed ports, the events that they send, and the inputs that a model receives."""
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -18,15 +18,18 @@ T = TypeVar("T")
 
 
 class Port(Generic[T]):
-    """Declared on a class. Read from an instance, it is that model's own port."""
+    """A typed port, declared in a model's class. Each instance of the model gets its own copy.
+
+    If connected ports have different units, such as "kW" and "MW", cotick converts the values.
+    """
 
     __slots__ = ("__orig_class__", "compiled_route", "model", "name", "scalars", "unit", "value_type")
 
     name: str
     value_type: ValueType
     scalars: frozenset[type]  # the types that need no check
-    model: Any  # None while it is the class's
-    compiled_route: Any  # where the kernel has found that its events go, or None
+    model: Any  # the port's model; None for the port that is declared in the class
+    compiled_route: Any  # the kernel's cache of where its events go, or None
 
     def __init__(self, *, unit: str = "") -> None:
         if not isinstance(unit, str):
@@ -54,7 +57,7 @@ class Port(Generic[T]):
         return bound
 
     def __call__(self, value: T) -> "Event":
-        """An event for this port. It leaves when it is yielded."""
+        """Makes an event with this value. Yield the event to send it."""
         if type(value) not in self.scalars:
             try:
                 value = self.value_type.conform(value)
@@ -68,7 +71,7 @@ class Port(Generic[T]):
 
 
 class Input(Port[T]):
-    """A port that events come in on: `inflow = Input[float]()`."""
+    """A port that receives events: `inflow = Input[float]()`, then `inputs[self.inflow]`."""
 
     __slots__ = ()
 
@@ -84,6 +87,7 @@ class Signal(Input[T]):
 
     @property
     def value(self) -> T:
+        """The last value that arrived, or `initial` if none has."""
         try:
             return self.model._held[self.name]  # type: ignore[no-any-return]
         except AttributeError:
@@ -93,13 +97,13 @@ class Signal(Input[T]):
 
 
 class Output(Port[T]):
-    """A port that events leave on: `poured = Output[float]()`, then `yield self.poured(1.5)`."""
+    """A port that sends events: `poured = Output[float]()`, then `yield self.poured(1.5)`."""
 
     __slots__ = ()
 
 
 class Event(Struct, eq=False):
-    """What a port makes of a value. There is one for every output, and a Struct is the quickest to make."""
+    """A port and a value. It is a Struct because a run makes one for every output, and Structs are fast."""
 
     port: Port[Any]
     value: Any
@@ -110,8 +114,8 @@ class Event(Struct, eq=False):
 
 Outputs: TypeAlias = Iterable[Event | Message]
 
-# Its order key, where it is going, and a value. An event goes to a port's name, and a message to the part
-# of its path that is not yet walked.
+# An order key, a destination and a value. An event's destination is a port's name. A message's destination is
+# the rest of its path.
 Item: TypeAlias = tuple[OrderKey, str | tuple[str, ...], Any]
 Bag: TypeAlias = list[Item]
 
@@ -119,7 +123,10 @@ _order_key: Final = itemgetter(0)
 
 
 class Inputs(Struct, eq=False):
-    """Everything that reached a model at one tag, in an order that no placement changes."""
+    """The events and messages that reached a model at one tag. Their order does not depend on placement.
+
+    `inputs[port]` gives a port's values, and `port in inputs` says whether there are any.
+    """
 
     _bag: Bag
     _groups: dict[str | None, tuple[Any, ...]] | None = None  # by port, and the messages under None
@@ -132,9 +139,9 @@ class Inputs(Struct, eq=False):
         return self._grouped().get(port.name, ())
 
     def with_senders(self, port: Input[T]) -> tuple[tuple[str, T], ...]:
-        """The same values, each after the path of its sender: `dict(inputs.with_senders(self.load))`.
+        """A port's values as (sender's path, value) pairs: `dict(inputs.with_senders(self.load))`.
 
-        The parts of another entity count as that entity, so the path is the same in each of its modes.
+        If the sender is a part of another entity, the path is that entity's. So it is the same in every mode.
         """
         keys = sorted(key for key, where, _ in self._bag if where == port.name)
         receiver = port.model._context.rank
@@ -143,6 +150,7 @@ class Inputs(Struct, eq=False):
 
     @property
     def messages(self) -> tuple[Message, ...]:
+        """The messages that came in."""
         if len(self._bag) == 1:
             _, where, value = self._bag[0]
             return () if type(where) is str else (value,)
@@ -171,7 +179,7 @@ class Inputs(Struct, eq=False):
 
 
 class NotedInputs(Inputs):
-    """An entity's own copy. An event that the entity has looked for has not been dropped unseen."""
+    """Inputs that note which ports an entity has read. An event on such a port does not count as lost."""
 
     looked_for: set[str] = field(default_factory=set)
 
@@ -194,7 +202,7 @@ def _sender(rank: Any, receiver: str) -> str:
 
 
 def held_by(model: Any) -> dict[str, Any]:
-    """The values of a running model's signals. They are an attribute, which a checkpoint keeps."""
+    """The values of a running model's signals. They are stored in the model, so checkpoints save them."""
     if "_held" not in vars(model):
         model._held = {}
         for name, signal in model._signals.items():
@@ -220,8 +228,8 @@ def conversion_between(source: Port[Any], target: Port[Any]) -> Conversion | Non
 
 
 def check_passes_unit(outer: Port[Any], inner: Port[Any]) -> None:
-    """A port that passes values on, and has no unit, would let kW reach an inner port of MW unconverted."""
-    # A file may give units of which the modeller knows nothing.
+    """A boundary port needs a unit if the inner port has one. Otherwise kW could pass unconverted as MW."""
+    # The ports of a file, such as an FMU, are exempt: the modeller may not know their units.
     if inner.unit and not outer.unit and inner.name in type(inner.model)._ports:
         raise ModelError(
             f"{type(outer.model).__name__}.{outer.name} passes on values in {inner.unit}, "

@@ -1,11 +1,11 @@
-"""Proxies: all that a network above the entities sees of its members.
+"""Proxies: what a network above the entities sees of its members.
 
-Its members may run in other processes, so it may read only what is sampled (`mode`, `public`) and
-what never changes (ports, `Final` fields). The same holds in one process, so that a model which
-works there works everywhere.
+The members may run in other processes. So the network may read only sampled values (`mode`, `public`) and
+constants (ports, `Final` fields). The rule also holds in one process, so that a model behaves the same in
+every placement.
 
-The instance that was added becomes the proxy, and a copy of it runs. `build` may have kept that
-instance, and only a change of its class can make a later `member.litres = 0` an error.
+The instance that was added becomes the proxy, and a copy of it runs. `build` may have kept a reference to
+that instance. Changing its class is the only way to make a later `member.litres = 0` an error.
 """
 
 from functools import cache

@@ -1,4 +1,4 @@
-"""Resolution controllers: what decides an entity's mode, given as data in its `switching` field."""
+"""Resolution controllers, which choose an entity's mode. An entity has one in its `switching` field."""
 
 from collections import deque
 from collections.abc import Iterable, Mapping
@@ -19,37 +19,40 @@ def resolutions_in(mode: str | Iterable[str]) -> tuple[str, ...]:
 
 @dataclass(frozen=True, kw_only=True)
 class Switching(Variant):
-    """The mode that it wants reaches the entity's `select` as a `Switch`, once the dwell time is over."""
+    """The base of resolution controllers. A subclass overrides `on_public`, or `leader` and `on_leader`.
 
-    least_dwell_s: float = 0.0  # after any switch
+    The mode that a controller returns reaches the entity's `select` as a `Switch`.
+    """
+
+    least_dwell_s: float = 0.0  # a request waits until this long after the last switch
 
     @property
     def leader(self) -> str | None:
-        """The entity whose mode it is told, by its path from the same network."""
+        """The entity whose switches go to `on_leader`, as a path from this entity's network."""
         return None
 
     def on_public(self, public: Any) -> Mode | None:
-        """The mode wanted, at the start and whenever the public state has changed; None asks for nothing."""
+        """Returns the mode wanted, or None. It is called at the start and when the public state changes."""
         return None
 
     def on_leader(self, mode: tuple[str, ...]) -> Mode | None:
-        """The mode wanted, at the start of the run and whenever the leader has switched."""
+        """Returns the mode wanted, or None. It is called at the start and when the leader switches."""
         return None
 
     def modes_named(self) -> Iterable[Mode]:
-        """These are checked before the run."""
+        """The modes that this controller may ask for. cotick checks them before the run."""
         return ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Threshold(Switching):
-    """`high` once a public field is above one level, and `low` once it is below another."""
+    """A controller that chooses between two modes by the level of a public field."""
 
     field: str  # such as `litres`, `finished.cars` or `heat.max`; a collection counts its items
-    above: float
-    below: float | None = None  # by default `above`, which leaves no hysteresis
-    high: Mode
-    low: Mode
+    above: float  # the level over which it asks for `high`
+    below: float | None = None  # the level under which it asks for `low`; by default, `above`
+    high: Mode  # the mode for a high level
+    low: Mode  # the mode for a low level
 
     def __post_init__(self) -> None:
         if self.below is not None and not self.below <= self.above:
@@ -90,10 +93,13 @@ def _part(value: Any, name: str) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Follow(Switching):
-    """Takes another entity's mode, or the one that `modes` gives for it."""
+    """A controller that follows another entity's mode. Without `modes`, it asks for the same mode.
 
-    entity: str
-    modes: dict[str, Mode] = field(default_factory=dict)  # by the leader's mode, or else its finest named
+    `modes` is looked up by the leader's whole mode first, and then by each of its resolutions, finest first.
+    """
+
+    entity: str  # the leader, as a path from this entity's network
+    modes: dict[str, Mode] = field(default_factory=dict)  # the leader's mode -> this entity's mode
 
     @property
     def leader(self) -> str:

@@ -18,7 +18,7 @@ BOUNDARY: Final = ""  # in an End, the network itself
 
 # So that memory stays flat while members come and go, a network keeps only its latest forwarding addresses.
 _LEAST_HEIRS: Final = 256
-_HEIRS_PER_MEMBER: Final = 8  # times the most that it has held at once
+_HEIRS_PER_MEMBER: Final = 8  # times the largest number of members that it has had
 
 
 def label(end: End) -> str:
@@ -26,7 +26,7 @@ def label(end: End) -> str:
 
 
 class Coupling(NamedTuple):
-    """Names alone, so that it is the same in every process and outlives a change of members."""
+    """A connection, by names only. So it is the same in every process, and survives a change of members."""
 
     source: End
     target: End
@@ -127,7 +127,7 @@ class Topology:
                     self._disconnect(coupling)
 
     def put(self, name: str, model: Model) -> None:
-        """Makes a model the bearer of a name, in place of any other."""
+        """Stores a model under a name, replacing any model of that name."""
         if name in self.members:
             del self._names[id(self.members[name])]
         self.members[name] = model

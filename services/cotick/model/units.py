@@ -32,7 +32,10 @@ class InSI(NamedTuple):
 
 
 class DefinedUnit(str):
-    """A unit's name with the meaning that a file gives it. That counts where pint does not know the name."""
+    """A unit that a file defines: `value * factor + offset` is in SI base units with these `exponents`.
+
+    Use it as a port's `unit`. The definition is used only if pint does not know the name.
+    """
 
     meaning: InSI
 
@@ -76,7 +79,7 @@ def conversion(source: str, target: str) -> Conversion | None:
 
 
 def _rounded(number: float) -> float:
-    """Without the rounding errors of the way through SI, if it is that near to a short decimal."""
+    """Removes the rounding error of converting through SI, if the number is that close to a short decimal."""
     short = float(f"{number:.10g}")
     return short if math.isclose(short, number, rel_tol=1e-13) else number
 

@@ -1,9 +1,8 @@
 """Log lines that say which run, which entity and what simulated time they are about.
 
-The model that logs is found on the stack when it does, so a step that logs nothing pays nothing.
+The model that logs is found on the stack at that moment, so a step that logs nothing costs no more.
 """
 
-import inspect
 import json
 import logging
 import os
@@ -11,15 +10,15 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Final, NamedTuple
+from typing import Final, NamedTuple
 
-# Set for the processes of `cotick run`. Whatever ends one of them, the coordinator reports.
+# Set for the child processes of `cotick run`. The coordinator reports why one of them ended.
 _SUPERVISED: Final = "COTICK_SUPERVISED"
 
 
 @dataclass
 class Situation:
-    """What this process is a part of. It is filled in as that becomes known."""
+    """This process's role, run and log settings. They are filled in as they become known."""
 
     level: str = "warning"
     format: str = "plain"
@@ -52,7 +51,7 @@ def is_supervised() -> bool:
 
 
 def last_word(error: str, traceback: str) -> None:
-    """Why the process ends. No level hides it."""
+    """Writes why the process ends, whatever the log level."""
     if situation.format == "json":
         record = logging.LogRecord("cotick", logging.ERROR, "", 0, error, None, None)
         _write(_as_json(record, _origin(), traceback))
@@ -66,7 +65,7 @@ def _write(line: str) -> None:
 
 
 class _StandardError(logging.Handler):
-    """Looks the stream up for each line, because the progress bar takes its place for a while."""
+    """Looks up sys.stderr for each line, because the progress bar replaces it for a while."""
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
@@ -83,20 +82,15 @@ def _is_wanted(record: logging.LogRecord, origin: _Origin) -> bool:
         return True
     if record.name.partition(".")[0] == "cotick":
         return not is_supervised()
-    return record.levelno >= logging.WARNING  # other libraries' small talk is left out
+    return record.levelno >= logging.WARNING  # from other libraries, only warnings and errors
 
 
 def _origin() -> _Origin:
-    # The kernel is not imported for this: until it has been, no model runs.
-    node_class = getattr(sys.modules.get("cotick.kernel.node"), "Node", None)
-    frame = inspect.currentframe()
-    while frame and node_class:
-        if frame.f_code.co_varnames[:1] == ("self",):
-            owner = frame.f_locals.get("self")
-            node: Any = inspect.getattr_static(owner, "_context", owner)
-            if isinstance(node, node_class):
-                return _Origin(node.outermost.path, node.path, node.state.now)
-        frame = frame.f_back
+    if "cotick.kernel.partition" in sys.modules:  # otherwise no model runs, and the import would be slow
+        from cotick.monitor.whereabouts import running_node
+
+        if node := running_node():
+            return _Origin(node.outermost.path, node.path, node.state.now)
     return _Origin(time=situation.time())
 
 

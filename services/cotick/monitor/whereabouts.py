@@ -1,6 +1,5 @@
-"""Which model a thread is running, and on which line. It is read off the stack, so a step pays nothing."""
+"""Which model a thread is running, and on which line. It is read from the stack, so steps cost no more."""
 
-import inspect
 import os
 import sys
 import threading
@@ -10,14 +9,13 @@ from pathlib import Path
 from types import FrameType
 from typing import Final, NamedTuple
 
-from cotick.audit.ambient import is_installed
+from cotick.audit.ambient import OWN_CODE, is_installed
 from cotick.kernel.node import Node
 from cotick.kernel.partition import Partition
-from cotick.model.base import Model
+from cotick.model.base import Model, context_of
 
-_OWN_CODE: Final = f"{Path(__file__).parents[1]}{os.sep}"
-_FRAMEWORK: Final = tuple(f"{_OWN_CODE}{name}{os.sep}" for name in ("kernel", "model"))
-_DRIVERS: Final = tuple(f"{_OWN_CODE}{name}{os.sep}" for name in ("simulation", "host", "launch"))
+_FRAMEWORK: Final = tuple(f"{OWN_CODE}{name}{os.sep}" for name in ("kernel", "model"))
+_DRIVERS: Final = tuple(f"{OWN_CODE}{name}{os.sep}" for name in ("simulation", "host", "launch"))
 
 
 class Whereabouts(NamedTuple):
@@ -31,7 +29,7 @@ class Whereabouts(NamedTuple):
 
 
 def whereabouts_of(innermost: FrameType | None) -> Whereabouts | None:
-    """The line is the innermost one of the modeller's, or else of an installed model's."""
+    """The line is the innermost one in the modeller's code, or else in an installed model's."""
     frames = list(takewhile(lambda frame: not _is_in(frame, _DRIVERS), _outwards(innermost)))
     running = [(frame, node) for frame in frames if (node := _node_of(frame))]
     if not running:
@@ -40,7 +38,7 @@ def whereabouts_of(innermost: FrameType | None) -> Whereabouts | None:
         *(
             frame
             for frame in frames
-            if not (is_installed(frame.f_code.co_filename) or _is_in(frame, _OWN_CODE))
+            if not (is_installed(frame.f_code.co_filename) or _is_in(frame, OWN_CODE))
         ),
         *(frame for frame, _ in running if not _is_in(frame, _FRAMEWORK)),
         running[0][0],
@@ -51,11 +49,17 @@ def whereabouts_of(innermost: FrameType | None) -> Whereabouts | None:
 
 
 def _node_of(frame: FrameType) -> Node | None:
-    """Of the model or the node whose method this is."""
+    """The node of the model or node whose method runs in this frame."""
     code = frame.f_code
     owner = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
-    node = inspect.getattr_static(owner, "_context", None) if isinstance(owner, Model) else owner
+    node = context_of(owner) if isinstance(owner, Model) else owner
     return node if isinstance(node, Node) else None
+
+
+def running_node() -> Node | None:
+    """The node whose model is running on this thread."""
+    methods = (frame for frame in _outwards(sys._getframe()) if frame.f_code.co_varnames[:1] == ("self",))
+    return next(filter(None, map(_node_of, methods)), None)
 
 
 def _is_in(frame: FrameType, folders: str | tuple[str, ...]) -> bool:
@@ -63,7 +67,7 @@ def _is_in(frame: FrameType, folders: str | tuple[str, ...]) -> bool:
 
 
 def whereabouts_at(error: BaseException) -> Whereabouts | None:
-    """Of the model that a signal handler has cut off by raising this."""
+    """Where the model was when a signal handler interrupted it by raising this error."""
     entry = error.__traceback__
     while entry and entry.tb_next:
         entry = entry.tb_next
@@ -76,7 +80,7 @@ class LongCall(NamedTuple):
 
 
 class CallWatch:
-    """Made on the thread that runs the models, and asked now and then from another."""
+    """Finds a long call. Create it on the thread that runs the models, and poll it from another."""
 
     def __init__(self) -> None:
         self._thread = threading.get_ident()
@@ -85,7 +89,7 @@ class CallWatch:
         self._looked_at = 0.0
 
     def look(self, partition: Partition, now: float) -> LongCall | None:
-        """The model that is at work, if no transition has ended since the last look."""
+        """The model that is running, if no transition has ended since the last look."""
         progress = partition.state.tag, partition.pending.transitions
         frame = sys._current_frames().get(self._thread) if progress == self._progress else None
         found = None if _is_in_debugger(frame) else whereabouts_of(frame)

@@ -25,7 +25,7 @@ _UNITS: Final = {
     "d": 86_400 * SECOND,
 }
 
-# By its letters `m` is nearest to `ms`, and `minutes` to nothing; these are nearest by meaning.
+# Suggestions go by meaning. By spelling, `m` would suggest `ms`, and `minutes` nothing.
 _SPELLED_OUT: Final = {
     "ns": "nsec nanosecond",
     "us": "usec microsecond",
@@ -67,7 +67,10 @@ def parse_time(text: str, calendar: Calendar | None) -> int:
 
 
 def date_at(time_s: float) -> datetime:
-    """For a running model: `date_at(self.now)` is the date, in the zone of the scenario's `start`."""
+    """The date of a simulated time, in the zone of the scenario's `start`: `date_at(self.now)`.
+
+    Only a running model can call it, and the scenario must have a `start`.
+    """
     if not ((project := current_project()) and project.calendar):
         raise ModelError(f"for `date_at`, {NEEDS_START}")
     return project.calendar.date_at(time_s)

@@ -1,7 +1,7 @@
-"""Basic models that a file describes, such as a DYNAMO listing. Their ports are those of the instance.
+"""Basic models that a file describes, such as a DYNAMO listing. Each instance has its own ports.
 
-Invariant: `file` stays as it was written, so no digest, checkpoint or frame depends on where a
-project lies. Each process finds the file for itself.
+Invariant: `file` stays as it was written, so no digest, checkpoint or frame depends on where the project is
+stored. Each process finds the file for itself.
 """
 
 import inspect
@@ -38,7 +38,7 @@ def kind_of(file: str | Path) -> str | None:
 
 
 def is_series(file: str | Path) -> bool:
-    """A model may write such a file, so the mere mention of its name does not make it the scenario's."""
+    """A model may write a CSV file, so mentioning one does not make it part of the scenario."""
     return kind_of(file) == _SERIES
 
 
@@ -60,13 +60,15 @@ class _PortsOfTheInstance:
         return ports
 
 
-class FileModel(Atomic, Resolution[Any], hooks="ports"):
-    """The base of `Dynamo` and its like. A subclass reads `location`, and says what `ports` it has."""
+class FileModel(Atomic, Resolution[Any], hooks="ports", derived="_ports _callers_folder location"):
+    """The base of models that a file describes: `Dynamo`, `Fmu` and `TimeSeries`.
 
-    file: Final[str]
+    A subclass reads the file at `location`, and defines `ports`.
+    """
+
+    file: Final[str]  # relative to the Python file that makes the model, or to the scenario
     mapping: Final[dict[str, str]] = {}  # as a resolution: the file's variable for each public field
 
-    _derived = frozenset({"_ports", "_callers_folder", "location"})
     _callers_folder = None
 
     def __init_subclass__(cls, **keywords: Any) -> None:
@@ -85,17 +87,21 @@ class FileModel(Atomic, Resolution[Any], hooks="ports"):
             super().__init__(**values, **{} if file is None else {"file": str(file)})
 
     def _prepare(self) -> None:
-        self._ports  # noqa: B018  # a mistake in the file shows where the model is made
+        self._ports  # noqa: B018  # report a mistake in the file where the model is made
 
     def ports(self) -> Mapping[str, Port[Any]]:
-        """New ports by name, such as `{"speed": Output[float]()}`. It may read Final fields and the file.
+        """Returns the file's ports by name, such as `{"speed": Output[float]()}`.
 
-        It runs when the model is made, so this is also the place to refuse a field's value.
+        It may read the file and `Final` fields. It runs when the model is made, so check the fields' values
+        here too.
         """
         return {}
 
     def check_file(self, until_ns: int | None) -> None:
-        """Runs before a run, in one process. It refuses what would take too long to find in `ports`."""
+        """Override this for checks that are too slow for `ports`. It runs once, before the run.
+
+        `until_ns` is the run's end time in nanoseconds, or None.
+        """
 
     def __getattr__(self, name: str) -> Any:
         if not name.startswith("_") and not hasattr(type(self), name) and name in self._ports:
@@ -104,7 +110,7 @@ class FileModel(Atomic, Resolution[Any], hooks="ports"):
 
     @cached_property
     def location(self) -> Path:
-        """The file: beside the Python file that made this model, or else among the scenario's."""
+        """The file's path: beside the Python file that made this model, or else in the scenario's folders."""
         if not kind_of(self.file):
             raise ModelError(
                 f"the name of a model file ends in {' or '.join(KINDS)}, unlike {self.file!r:.80}"
@@ -116,9 +122,9 @@ class FileModel(Atomic, Resolution[Any], hooks="ports"):
         home = project.folders[0]
         folders = {home.resolve(), *(file.parent for file in project.files)}
         found = {path.resolve() for folder in folders if is_file(path := folder / name)}
-        # A name that came off the bus reaches nothing outside the project.
+        # The name may have come from the bus, so it must not reach a file outside the project.
         found = {path for path in found if path in project.files or any(map(path.is_relative_to, folders))}
-        # Only the scenario and its code name files, so another model file's folder is the last resort.
+        # Prefer the folders of the scenario and its code to those of other model files.
         naming = {home, *(file.parent for file in project.files if not kind_of(file))}
         found = found & {(folder / name).resolve() for folder in naming} or found
         if len(found) > 1:
@@ -133,5 +139,5 @@ class FileModel(Atomic, Resolution[Any], hooks="ports"):
 
 
 def file_models(root: Node) -> list[FileModel]:
-    """Those that have been built. An entity's resolutions are built only when they start."""
+    """The file models that have been built. An entity's resolutions are built only when they start."""
     return [node.model for node in root.walk() if isinstance(node.model, FileModel)]

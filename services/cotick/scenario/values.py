@@ -27,6 +27,7 @@ from cotick.scenario.source import Where
 from cotick.values import Variant, value_type
 from cotick.values.arrays import is_numpy
 from cotick.values.codec import registered
+from cotick.values.variant import subclass_named
 from cotick_protocol.time import to_seconds
 
 SECONDS_SUFFIXES: Final = ("_s", "_time", "period", "delay")
@@ -223,7 +224,9 @@ def _mapping(table: Table, options: list[Any], name: str, classes: Classes) -> A
     if is_a(record, Variant) and (kind := table.entries.get("kind")):
         chosen["kind"] = reference = kind.as_text("kind")
         with refusing(kind.where, name):
-            record = record._subclass(reference, lambda wanted: classes.find(wanted, kind.where, (record,)))
+            record = subclass_named(
+                record, reference, lambda wanted: classes.find(wanted, kind.where, (record,))
+            )
     fields = fields_of(record) or {}
     table.check_keys(record.__name__, [*fields, *chosen], noun="field")
     entries = {key: entry for key, entry in table.entries.items() if key in fields}

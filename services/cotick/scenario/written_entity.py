@@ -20,7 +20,7 @@ from typing_extensions import TypedDict  # pydantic takes typing's only from Pyt
 from cotick.errors import suggestion
 from cotick.model.base import Model, ports_of
 from cotick.model.description import describe
-from cotick.model.entity import Entity, Resolution, resolution
+from cotick.model.entity import Entity, Public, Resolution, resolution
 from cotick.model.network import Composite
 from cotick.model.ports import Input, Output
 from cotick.scenario.blueprint import Recipe
@@ -96,7 +96,7 @@ def _declared_public(kind: type) -> type | None:
 
 
 def _port_shapes(part: Part, public: type, classes: Classes) -> list[_PortShape]:
-    """Makes the resolution once, which shows now whatever is wrong with it."""
+    """Builds the resolution once, so that any mistake in it is reported now."""
     where, kind = part.recipe.where, part.recipe.kind
     if issubclass(kind, Entity):
         raise where.error(f"a resolution is an Atomic, a Network or a Coupled; {kind.__name__} is an Entity")
@@ -136,7 +136,7 @@ def _entity_class(
     ports: tuple[_PortShape, ...],
 ) -> type[Model]:
     params = {name: _params_type(kind) for name, kind, _ in parts}
-    # No folder may come into the name, and a model file's module is named for its folder.
+    # The name must not depend on a folder, so leave out the module: its name comes from its folder.
     shape = (
         public.__qualname__,
         [(name, name_of(kind)[1:], owns) for name, kind, owns in parts],
@@ -148,9 +148,8 @@ def _entity_class(
         "__annotations__": {"resolutions": Final[_optional_keys("resolutions", params)]},
         **{name: direction[values](unit=unit) for name, direction, values, unit in ports},  # type: ignore[index]
         **{name: resolution(owns=owns)(_builder(name, kind)) for name, kind, owns in parts},
-        "_prepare": _prepare,
     }
-    return types.new_class("Entity", (Entity[public],), exec_body=lambda body: body.update(namespace))  # type: ignore[valid-type]
+    return types.new_class("Entity", (_WrittenEntity[public],), exec_body=lambda body: body.update(namespace))  # type: ignore[valid-type]
 
 
 def _params_type(kind: type[Model]) -> Any:
@@ -166,8 +165,9 @@ def _builder(name: str, kind: type[Model]) -> Callable[[Any], Model]:
     return lambda entity: kind(**copy.deepcopy(entity.resolutions.get(name, {})))
 
 
-def _prepare(entity: Entity[Any]) -> None:
-    """A wrong override is refused before the run, and not at the switch that first meets it."""
-    Entity._prepare(entity)
-    for name in describe(type(entity)).resolutions:
-        getattr(entity, name)()
+class _WrittenEntity(Entity[Public]):
+    def _prepare(self) -> None:
+        """Builds each resolution once, so that a wrong override fails before the run and not at a switch."""
+        super()._prepare()
+        for name in describe(type(self)).resolutions:
+            getattr(self, name)()

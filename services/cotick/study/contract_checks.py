@@ -1,7 +1,7 @@
-"""Watches the models of a run for what the formalism forbids, and holds them to their invariants.
+"""Checks the models of a run against the rules of the formalism, and against their invariants.
 
-Each method that the kernel calls is intercepted. The first calls of each method of a class
-are all inspected, and later ones ever more sparsely, so a long run costs little more than a short one.
+Each method that the kernel calls is intercepted. The first calls of each method of a class are all inspected.
+Later calls are inspected less and less often, so a long run costs little more than a short one.
 """
 
 import functools
@@ -19,13 +19,14 @@ from cotick.kernel.failure import MODEL_EXCEPTIONS
 from cotick.kernel.node import Node
 from cotick.model.base import Model
 from cotick.model.checks import Difference, spelled
+from cotick.model.description import describe
 from cotick.model.ports import Event
 from cotick.simulation.observers import Observer
 from cotick.simulation.simulation import Simulation
 from cotick.study.findings import Check, Fault, Report, shown
 from cotick_protocol.messages import Message
 
-_ALLOWANCE: Final = 20_000  # values looked at, for one method of one class, before any call is let pass
+_ALLOWANCE: Final = 20_000  # values compared for one method of one class, before calls are skipped
 
 
 @dataclass
@@ -37,7 +38,7 @@ class _Tally:
 
 class ContractChecks(Observer):
     def __init__(self, simulation: Simulation, report: Report) -> None:
-        """The simulation has been built, and has not started."""
+        """The simulation must have been built, and not started."""
         self._report = report
         self._tallies: dict[tuple[type, str], _Tally] = defaultdict(_Tally)
         self._touched: dict[Node, None] = {}
@@ -87,12 +88,12 @@ class ContractChecks(Observer):
         return result
 
     def _snapshot(self, node: Node, model: Model, name: str, pure: bool) -> tuple[dict[str, Any], int]:
-        """Of all that this call must leave alone."""
+        """A snapshot of all that this call must not change, and its size."""
         snapshot = StateSnapshot()
         held = snapshot.of_shared(model)
         if name not in SETTING_UP:
             held |= snapshot.of_fields(model, only_final=not pure) | snapshot.of_other_attributes(model)
-        if pure and node.entity:  # there, a network reaches its members
+        if pure and node.entity:  # inside an entity, a network can change its members
             for part in node.walk():
                 if part is not node:
                     held[part.path.removeprefix(f"{node.path}/")] = snapshot.of_fields(part.model)
@@ -104,14 +105,14 @@ class ContractChecks(Observer):
         if pure:
             self._add("purity", node, model, field, changed[1:], f"{deed}, and must change nothing")
         else:
-            fault = "is Final" if field.partition(".")[0] in model._fields else "is no field"
+            fault = "is Final" if field.partition(".")[0] in describe(type(model)).fields else "is no field"
             self._add("hidden state", node, model, field, changed[1:], f"{deed}, which {fault}")
 
     def on_instant(self) -> None:
         self.check_invariants()
 
     def check_invariants(self) -> None:
-        """Of the models that have changed, and of those that they are parts of."""
+        """Checks the models that have changed, and the models that contain them."""
         due: dict[Node, None] = {}
         for touched in self._touched:
             node: Node | None = touched
@@ -135,7 +136,7 @@ class ContractChecks(Observer):
 
 
 def modes_of(node: Node) -> tuple[str, ...]:
-    """The mode of the entity that it is or is a part of, as a fault names it."""
+    """The mode of the node's entity, in the form that a `Fault` takes."""
     entity = node if isinstance(node, EntityNode) else node.entity
     return (spelled(entity.mode()),) if entity else ()
 

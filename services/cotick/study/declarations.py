@@ -1,4 +1,4 @@
-"""The `stray_limits` that would accept the strays that `verify` has found."""
+"""The `stray_limits` that would accept the errors between modes that `verify` has found."""
 
 import math
 
@@ -6,7 +6,7 @@ from cotick.model.checks import EVERY_FIELD, Path, Tolerance, Tolerances, tolera
 
 
 class NeededLimits:
-    """Of one class, over all its entities and modes."""
+    """The limits that one class needs, over all its entities and modes."""
 
     def __init__(self) -> None:
         self.exceeded: set[str] = set()
@@ -28,7 +28,7 @@ def is_of_the_library(kind: type) -> bool:
 
 
 def own_limits(kind: type, declared: Tolerances) -> Tolerances:
-    """Less those that a class of the user's has merely inherited: the library has not measured that class."""
+    """The limits, except those that a user's class only inherits. The library has not measured that class."""
     source = next(base for base in kind.__mro__ if "stray_limits" in vars(base))
     if is_of_the_library(kind) or not is_of_the_library(source):
         return declared
@@ -44,20 +44,20 @@ def name_for(path: Path, declared: Tolerances) -> str:
 
 
 def rounded_up(share: float) -> float:
-    """To two digits."""
+    """Rounds up to two significant digits."""
     unit = 10.0 ** (math.floor(math.log10(share)) - 1)
     rounded = float(f"{math.floor(share / unit) * unit:.2g}")
     return rounded if rounded >= share else float(f"{rounded + unit:.2g}")
 
 
 def declaration(limits: Tolerances) -> str:
-    """As a line of the entity's class."""
+    """The limits as a line of the entity's class."""
     entries = ", ".join(f'"{name}": {_source(limit)}' for name, limit in limits.items())
     return f"stray_limits = {{{entries}}}"
 
 
 def scenario_entry(model: str, limits: Tolerances) -> str:
-    """As a line of the scenario file, for a class that the user cannot edit."""
+    """The limits as a line of the scenario file, for a class that the user cannot edit."""
     entries = ", ".join(f'"{name}": {_yaml(limit)}' for name, limit in limits.items())
     return f"stray_limits: {{{model}: {{{entries}}}}}"
 

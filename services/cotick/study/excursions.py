@@ -1,4 +1,4 @@
-"""Finds the times at which a public number does something that evenly spaced samples would miss."""
+"""Finds the peaks and NaNs of public numbers that evenly spaced samples would miss."""
 
 import math
 from collections import defaultdict
@@ -10,7 +10,7 @@ from cotick.study.replay_harness import ReplayHarness
 
 
 class Excursions(Observer):
-    """It follows the numbers of the public state, and of records within it, but not those in collections."""
+    """Follows the numbers in the public state and in its nested records, but not those in collections."""
 
     def __init__(self, harness: ReplayHarness) -> None:
         self._harness = harness
@@ -34,7 +34,7 @@ class Excursions(Observer):
             self._sampled[name].append(value)
 
     def times_ns(self, share: float) -> set[int]:
-        """Of each NaN that no sample has, and each extreme that is beyond all samples by over this share."""
+        """The times of NaNs that no sample has, and of extremes more than `share` beyond all samples."""
         times = set()
         for name, values in self._sampled.items():
             if name in self._first_nan and all(value == value for value in values):

@@ -1,4 +1,4 @@
-"""What a file or folder holds, as a short text that changes when it does."""
+"""A fingerprint of a file or folder: a short text that changes when its content does."""
 
 import contextlib
 import hashlib
@@ -13,13 +13,17 @@ from cotick.runs.folder import DEFAULT_PARENT
 MISSING: Final = "missing"
 PRESENCE: Final = " (whether it exists)"
 
-_LARGEST_HASHED_BYTES: Final = 64 * 1024 * 1024  # each run would pay for it again
+_LARGEST_HASHED_BYTES: Final = 64 * 1024 * 1024  # every run would have to hash a larger file again
 _MOST_FILES: Final = 20_000
 _SIGNS_OF_NO_INPUT: Final = ("sweep.json", "record.jsonl", "pyvenv.cfg")
 
 
 def state_of(name: str) -> str:
-    """A name that ends in a separator stands for the names in a folder, and one in PRESENCE for its kind."""
+    """The fingerprint of a file.
+
+    For a name that ends in a separator, it covers the folder's listing. For a name that ends in PRESENCE, it
+    covers only the type of file.
+    """
     try:
         if name.endswith(PRESENCE):
             return stat.filemode(Path(name.removesuffix(PRESENCE)).stat().st_mode)[0]
@@ -27,7 +31,7 @@ def state_of(name: str) -> str:
             return _hash(sorted(entry.name for entry in _inputs_in(name)))
         status = Path(name).stat()
         if not stat.S_ISREG(status.st_mode):
-            return "no regular file"  # to read a pipe would take its data from the model
+            return "no regular file"  # reading a pipe would take its data from the model
         if status.st_size > _LARGEST_HASHED_BYTES:
             return _stamp(status)
         with Path(name).open("rb") as file:
@@ -37,7 +41,7 @@ def state_of(name: str) -> str:
 
 
 def state_of_trees(folders: Iterable[Path]) -> str | None:
-    """By sizes and times. None if there are too many files to tell."""
+    """A fingerprint of all files in the folders, by size and time. None if there are too many files."""
     stamps, waiting, logs = [], sorted(map(str, folders)), set()
     for descriptor in (1, 2):
         with contextlib.suppress(OSError):
@@ -62,7 +66,7 @@ def _inputs_in(folder: str) -> list[os.DirEntry[str]]:
 
 
 def _holds_no_input(folder: os.DirEntry[str]) -> bool:
-    """A sweep must not go out of date by writing its own results."""
+    """Results are skipped, or a sweep would go out of date by writing its own."""
     return folder.name in (".git", "__pycache__", DEFAULT_PARENT.name) or any(
         os.path.lexists(Path(folder, sign)) for sign in _SIGNS_OF_NO_INPUT
     )

@@ -23,7 +23,7 @@ class Fault:
     modes: tuple[str, ...]  # each spelled `coarse+fine`; none for a bare atomic or a network
     field: str
     time: float
-    values: tuple[Any, ...]  # the right one, then the wrong one; none if there is nothing to compare
+    values: tuple[Any, ...]  # the expected value and the actual one; empty if nothing was compared
     reason: str
     traceback: str = ""
 
@@ -42,35 +42,35 @@ def shown(value: Any) -> str:
 
 @dataclass(frozen=True)
 class FieldStray:
-    """How far one field is from the same of another run, as a share of the largest value that it takes."""
+    """One field's error against a reference run, as a fraction of the field's largest value."""
 
     field: str
     mean: float
     most: float
-    time: float  # when it is furthest
-    values: tuple[Any, Any]  # then: the other run's, and this one's
+    time: float  # when the error is largest
+    values: tuple[Any, Any]  # at that time: the reference's value, and this run's
 
 
 @dataclass(frozen=True)
 class Stray:
     mean: float  # over the fields and the samples
     over_time: tuple[float, ...]  # the mean over the fields, at each sample
-    fields: tuple[FieldStray, ...]  # the furthest first
+    fields: tuple[FieldStray, ...]  # the largest error first
 
 
 @dataclass
 class ModeReport:
     mode: str
     processor_s: float
-    public: Stray | None = None  # from the finest mode
+    public: Stray | None = None  # the error against the finest mode
     outputs: Stray | None = None
-    switched: Stray | None = None  # of a run that switches away and back, from one that never does
+    switched: Stray | None = None  # the error that switching away and back causes
 
 
 @dataclass
 class Switches:
     pairs: int = 0  # ordered pairs of modes
-    states: int = 0  # of the real run, on which each pair was tried
+    states: int = 0  # how many states of the real run each pair was tried on
     blank: bool = False  # the public state was never more than zero or empty
     drift: int = 0  # the fewest switches back and forth that any pair was given
 
@@ -96,7 +96,7 @@ class Report:
     entities: list[EntityReport] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # on how it was checked
     left_out: list[str] = field(default_factory=list)  # anything here makes the verdict "incomplete"
-    # By class, the `stray_limits` that would accept the strays among the faults.
+    # By class, the `stray_limits` that would accept the errors that were reported as faults.
     accepting: dict[str, dict[str, Tolerance | float]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -108,7 +108,7 @@ class Report:
         return "failed" if self.faults else "incomplete" if self.left_out else "passed"
 
     def add(self, fault: Fault, about: object = None) -> None:
-        """Of the faults that are about the same thing, such as a class of many instances, the first stays."""
+        """Keeps only the first fault of each check `about` one thing, such as a class with many instances."""
         key = (fault.check, about)
         if key not in self._known:
             self._known.add(key)

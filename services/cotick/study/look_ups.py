@@ -1,30 +1,31 @@
-"""Audit events for `os.stat` and its kin, for which Python raises none. `os.path.exists` is one of them."""
+"""Raises audit events for `os.stat`, `os.lstat` and `os.access`, for which Python raises none.
+
+`os.path.exists` and similar functions call these.
+"""
 
 import contextlib
 import functools
 import os
 import sys
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from types import FrameType
 from typing import Any, Final
 
-from cotick.audit.ambient import is_installed
+from cotick.audit.ambient import OWN_CODE, is_installed
 
 EVENT: Final = "cotick.look_up"  # with the path, and whether only its presence was asked for
 
 _GO_BETWEENS: Final = ("genericpath", "posixpath", "pathlib", "glob")
 _ASK_FOR_CONTENT: Final = ("stat", "lstat", "getsize", "getmtime")
-_OWN_CODE: Final = f"{Path(__file__).parents[1]}{os.sep}"
 
 
 @contextlib.contextmanager
 def look_ups_audited() -> Iterator[None]:
-    """Only those of the modeller's own code, since libraries look for many files that are no input."""
+    """Audits only the modeller's own code, because libraries look for many files that are not input."""
     originals = {name: getattr(os, name) for name in ("stat", "lstat", "access")}
     for name, original in originals.items():
         setattr(os, name, audited := _audited(original))
-        # shutil looks a function up in these before it passes it an option.
+        # shutil checks these sets before it passes an option to a function.
         for abilities in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
             abilities.update([audited] if original in abilities else [])
     try:
@@ -42,7 +43,7 @@ def _audited(original: Callable[..., Any]) -> Callable[..., Any]:
         while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _GO_BETWEENS:
             asked, frame = frame.f_code.co_name, frame.f_back
         file = frame.f_code.co_filename
-        if not (is_installed(file) or file.startswith(_OWN_CODE)):
+        if not (is_installed(file) or file.startswith(OWN_CODE)):
             sys.audit(EVENT, path, asked not in _ASK_FOR_CONTENT)
         return original(path, *arguments, **options)
 

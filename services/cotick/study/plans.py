@@ -1,4 +1,4 @@
-"""What a sweep is asked for, as its flags spell it, and a row of what it gives."""
+"""A sweep's plan, parsed from its flags, and a row of its results."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -37,7 +37,7 @@ class Row(NamedTuple):
 
 
 def seeds_in(text: str) -> list[int]:
-    """`20` is 1 to 20; `5-9,12` is those."""
+    """Parses `--seeds`. `20` means 1 to 20, and `5-9,12` means those seeds."""
     text = text.strip()
     ranges = []
     for part in (f"1-{text}" if text.isdecimal() else text).removesuffix(",").split(","):
@@ -62,7 +62,7 @@ def variations(flags: Iterable[str]) -> dict[str, list[str]]:
 
 
 def _split(text: str) -> Iterator[str]:
-    """At the commas that are outside all brackets and quotes."""
+    """Splits at the commas that are outside all brackets and quotes."""
     depth = start = 0
     for token in _TOKEN.finditer(text):
         depth += (token[0] in "[{") - (token[0] in "]}")

@@ -1,7 +1,7 @@
 """The files that a process reads, as Python's audit hooks report them.
 
-Each file's state is taken just before it is opened. What the process has made itself is no input.
-Native code and other programs open files unseen, so their use is noted instead.
+A file's fingerprint is taken just before it is opened. Files that the process has made itself are not input.
+The hooks do not see what native code and other programs open, so only their use is noted.
 """
 
 import contextlib
@@ -19,6 +19,7 @@ from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any, Final
 
+from cotick.audit.ambient import OWN_CODE
 from cotick.study import look_ups
 from cotick.study.file_states import MISSING, PRESENCE, state_of
 
@@ -29,7 +30,6 @@ _NO_INPUT: Final = (
     *("/proc/", "/sys/", "/dev/null", "/dev/urandom", "/dev/tty"),
     sysconfig.get_path("stdlib") + os.sep,
 )
-_OWN_CODE: Final = f"{Path(__file__).parents[1]}{os.sep}"
 _OPENS_THROUGH_PYTHON: Final = frozenset(
     ("numpy", "pydantic_core", "msgpack", "msgspec", "yaml", *sys.stdlib_module_names)
 )
@@ -58,7 +58,7 @@ class Reads:
     def __init__(self) -> None:
         self.files: dict[str, str] = {}  # the state of each, by its absolute name
         self.has_unseen = False
-        self._named: dict[str, str] = {}  # to native code or a program, as its input or its output
+        self._named: dict[str, str] = {}  # files whose names were passed to native code or a program
         self._states: dict[str, tuple[tuple[int, ...], str]] = {}
         self._made: set[str] = set()
         self._written: set[str] = set()
@@ -80,7 +80,7 @@ class Reads:
             self._note_looked_up(_absolute(arguments[0]), only_presence=arguments[1])
         elif event == "open":
             self._note_opened(_absolute(arguments[0]), arguments[1], arguments[2], caller)
-        elif "importlib" not in caller:  # which lists every folder that a module might be in
+        elif "importlib" not in caller:  # importlib lists every folder that a module might be in
             self._note_read(_absolute(arguments[0] or ".") + os.sep)
 
     def finish(self) -> None:
@@ -97,7 +97,7 @@ class Reads:
             with contextlib.suppress(ValueError):
                 name = source_from_cache(name) if name.endswith(".pyc") else name
             if name.endswith(".py") and _is_installed(name):
-                # The names in this folder have the version of each package.
+                # The listing of site-packages has the version of each package.
                 name = next(folder for folder in _PACKAGES if name.startswith(folder))
                 if name in self.files:
                     return
@@ -110,7 +110,7 @@ class Reads:
             del self.files[name]
 
     def _note_written(self, name: str) -> None:
-        """A model that looks for its own log or output folder before it makes it has no input there."""
+        """A model may check for its own log or output folder before making it. That is not input."""
         self._written.add(name)
         self.files.pop(name + PRESENCE, None)
 
@@ -154,7 +154,7 @@ class Reads:
     def _is_input(self, name: str) -> bool:
         if name in self._made or (name + os.sep).startswith(self._scratch):
             return False
-        if name.startswith(_OWN_CODE) and name.endswith(".py"):
+        if name.startswith(OWN_CODE) and name.endswith(".py"):
             return False
         return not _is_of_the_system(name)
 
@@ -165,7 +165,7 @@ _in_hook: Final = threading.local()
 
 @contextlib.contextmanager
 def watched_reads() -> Iterator[Reads]:
-    """Of every thread. The result is whole once the block has ended."""
+    """Watches every thread. The result is complete when the block has ended."""
     _add_hook()
     _watching.append(reads := Reads())
     try:
@@ -178,7 +178,7 @@ def watched_reads() -> Iterator[Reads]:
 
 @cache
 def _add_hook() -> None:
-    """Once, since a hook cannot be removed."""
+    """Adds the hook only once, because a hook cannot be removed."""
     sys.addaudithook(_on_event)
 
 
@@ -195,7 +195,7 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
 
 def _has_native_code() -> bool:
     for name, module in list(sys.modules.items()):
-        # Not `getattr`, which would wake a module that is loaded lazily.
+        # `getattr` would load a lazy module.
         loader = inspect.getattr_static(module, "__loader__", None)
         is_known = name.partition(".")[0] in _OPENS_THROUGH_PYTHON
         if isinstance(loader, ExtensionFileLoader) and not is_known and not _is_of_the_system(loader.path):
@@ -212,5 +212,5 @@ def _is_of_the_system(name: str) -> bool:
 
 
 def _absolute(name: Any) -> str:
-    """With its `..`, which may follow a link."""
+    """Keeps each `..`, because it may follow a symbolic link."""
     return str(Path(os.fsdecode(name)).absolute())

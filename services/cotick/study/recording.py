@@ -1,4 +1,4 @@
-"""The real run behind a verification: how each entity began, what it was given, and when it switched."""
+"""Records the real run for `verify`: each entity's initial fields, its input, and its switches."""
 
 import math
 import time
@@ -24,7 +24,7 @@ from cotick.values import copied
 from cotick_protocol.frames import Record, Settings
 from cotick_protocol.time import Tag, to_seconds
 
-MOST_INSTANTS: Final = 10_000  # of a run with no end time, which may never come to rest
+MOST_INSTANTS: Final = 10_000  # for a run with no end time, which may never stop by itself
 
 
 class Given(NamedTuple):
@@ -35,7 +35,7 @@ class Given(NamedTuple):
 
 @dataclass
 class Subject:
-    """An entity at any depth, or a bare atomic."""
+    """A model under test: an entity at any depth, or a basic model outside any entity."""
 
     path: str
     kind: type[Model]
@@ -50,7 +50,7 @@ class Recording(Observer):
     kinds = frozenset({"resolution"})
 
     def __init__(self, scenario: Scenario, settings: Settings, report: Report, wanted: list[str]) -> None:
-        """`wanted` has the paths of the subjects, or of networks of them; with none, all are."""
+        """`wanted` has the paths of the subjects, or of networks that contain them. Empty means all."""
         partition, self._script = scenario.build(settings._replace(record=False))
         self.subjects: list[Subject] = []
         self._instants_left = math.inf
@@ -88,7 +88,7 @@ class Recording(Observer):
                 subject.end_ns = simulation.now_ns
 
     def _clock(self) -> float:
-        """It is past every deadline once the instants are used up."""
+        """Returns infinity once the instants are used up, so that the deadline stops the run."""
         return time.process_time() if self._instants_left > 0 else math.inf
 
     def on_instant(self) -> None:
@@ -134,5 +134,5 @@ class Recording(Observer):
 
 
 def _is_from_within(port: object, value: Any, path: str) -> bool:
-    """What it says to itself, it will say again."""
+    """A message that the subject sends to itself is not input: the replay will send it again."""
     return not isinstance(port, str) and f"{value.sender}/".startswith(f"{path}/")

@@ -1,6 +1,6 @@
-"""One subject alone: at its own path, so with its own random streams, and given its recorded input.
+"""Runs one subject alone on its recorded input. It keeps its path, and so its random streams.
 
-Its `select` still runs, but only the harness changes its mode.
+The subject's `select` still runs, but only the harness changes the mode.
 """
 
 import json
@@ -20,8 +20,9 @@ from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
 from cotick.kernel.node import Node
 from cotick.kernel.partition import Partition
 from cotick.kernel.state import Entry, PendingStep
-from cotick.model.base import Model
+from cotick.model.base import Model, fields_of
 from cotick.model.checks import Path, leaves
+from cotick.model.description import describe
 from cotick.model.entity import Entity
 from cotick.model.network import Network
 from cotick.model.ports import NO_INPUTS, Bag, Inputs, led_by
@@ -43,7 +44,7 @@ class Emission(NamedTuple):
 
 
 class _Feed(Entry):
-    """Recorded input. It waits microstep by microstep for the tag that it had."""
+    """Recorded input. It reschedules itself until its original microstep has come."""
 
     def __init__(self, node: Node, tag: Tag, bag: Bag) -> None:
         self.node, self.tag, self.bag = node, tag, bag
@@ -111,7 +112,7 @@ class ReplayHarness:
         return Intercepted(hooks, _with_select_unheeded) if is_subject else hooks
 
     def vary_streams(self, variant: int) -> None:
-        """Before the start: gives its resolutions other random streams than they had."""
+        """Gives the resolutions different random streams. Call it before `start`."""
         self.node.counters.scope = Scope(mark=(variant,))
 
     @property
@@ -137,7 +138,7 @@ class ReplayHarness:
         return simulation.run_to(until_ns, deadline)
 
     def switch(self, mode: tuple[str, ...]) -> None:
-        """At once, between two tags: nothing else can have changed the public state."""
+        """Switches at once, between two tags, so that nothing else can change the public state."""
         node, state = self.node, self.simulation.partition.state
         if isinstance(node, EntityNode) and node.mode() != mode:
             pending = self.simulation.partition.pending
@@ -150,12 +151,12 @@ class ReplayHarness:
                 raise blame(node.path, state.tag, error)  # noqa: B904
 
     def would_obey(self, mode: tuple[str, ...]) -> bool:
-        """Whether its own `select` takes a `Switch` to this mode. Asking may change it."""
+        """Whether the entity's `select` accepts a `Switch` to this mode. The call may change the entity."""
         model = self.node.model
         assert isinstance(model, Entity)
         try:
             wanted = type(model).select(model, led_by("x_res", Switch(mode), NO_INPUTS))
-            return wanted is not None and model._checked_mode(wanted) == mode
+            return wanted is not None and describe(type(model)).checked_mode(wanted) == mode
         except MODEL_EXCEPTIONS:
             return False
 
@@ -164,13 +165,13 @@ class ReplayHarness:
         node = self.node
         try:
             if not isinstance(node, EntityNode):
-                return flatten({name: getattr(node.model, name) for name in node.model._fields})
+                return flatten(fields_of(node.model))
             return {} if (public := node.sample().public) is None else flatten(public)
         except MODEL_EXCEPTIONS as error:
             raise blame(node.path, node.state.tag, error)  # noqa: B904
 
     def reload(self) -> None:
-        """Goes on from a checkpoint, with new models. Raises UnsavableError, having changed nothing."""
+        """Continues from a checkpoint, with new models. If it raises UnsavableError, nothing has changed."""
         old = self.simulation
         snapshot = old.snapshot()
         old.close()
@@ -179,14 +180,14 @@ class ReplayHarness:
         self.node = outside.find(self.simulation.partition.root, self._subject.path)
 
     def finish(self) -> dict[Path, Any]:
-        """Stops it, and gives the fields of all its parts."""
+        """Stops the subject, and returns the fields of all its parts."""
         finals = self.simulation.partition.finish(self.simulation.time_manager.tag)
         own = [final for final in finals if final.rank.startswith(self.node.rank)]
         names = (final.rank[len(self.node.rank) + 1 :].replace("\0", "/").replace("\1", "/") for final in own)
         return leaves({name or "self": json.loads(one.fields) for name, one in zip(names, own, strict=True)})
 
     def emissions(self) -> list[Emission]:
-        """Its events, and its messages to anyone outside it, of whom there is nobody here."""
+        """The subject's events, and its messages to others, which the harness records as undeliverable."""
         inside, emissions = f"{self._subject.path}/", []
         for record in self._emitted.records:
             entry = json.loads(record.line)
@@ -199,6 +200,6 @@ class ReplayHarness:
 
 def _with_select_unheeded(name: str, method: Method) -> Method:
     def unheeded(inputs: Inputs) -> None:
-        method(inputs)  # it may keep note of what it sees
+        method(inputs)  # it may update the entity's fields
 
     return unheeded if name == "select" else method

@@ -1,6 +1,6 @@
-"""Repeats the real run and each mode under another hash seed, which changes the order of a set of strings.
+"""Repeats the real run and each mode with another hash seed, which changes the order of sets of strings.
 
-Python reads its hash seed only as it starts, so this file is also the program of a second process.
+Python reads its hash seed only at start-up, so this module also runs as a second process.
 """
 
 import math

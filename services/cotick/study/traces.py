@@ -1,4 +1,4 @@
-"""What a subject showed over one run, and how far two such runs are apart."""
+"""A subject's states and outputs over one run, and the difference between two such runs."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -44,11 +44,11 @@ class Trace:
     has_drawn: bool = False  # its resolutions have used a random stream
 
     def ending(self) -> "Trace":
-        """With only its last sample, so that one can be kept for every mode of every subject."""
+        """The trace with only its last sample, which is small enough to keep for every mode and subject."""
         return replace(self, times=self.times[-1:], states=self.states[-1:], summaries=[])
 
     def nans(self) -> Iterator[tuple[float, Path]]:
-        """When and where a sample of the state, or any emission, is not a number."""
+        """The time and path of each NaN in the sampled states and the emissions."""
         for time, state, summarised in zip(self.times, self.states, self.summaries, strict=True):
             yield from ((time, path) for path, leaf in (state | summarised).items() if _has_nan(leaf))
         for time, channel, value in self.emissions:
@@ -60,7 +60,7 @@ class Trace:
         return _series(self.summaries)
 
     def outputs(self) -> Series:
-        """For each port and type of message: the last value, and numbers' `total` or others' `count`."""
+        """For each port and message type: the last value, and the `total` of numbers or `count` of others."""
         seen: dict[Path, dict[Path, Any]] = {}
         samples, emissions = [], self.emissions[::-1]
         for time in self.times:
@@ -80,9 +80,9 @@ def _has_nan(leaf: Any) -> bool:
 
 
 def summary(value: Any) -> dict[Path, Any]:
-    """Its leaves; but of records that have names, only how many there are and the means of their numbers.
+    """The value's leaves. A collection of named records is reduced to its count and its means.
 
-    Two sound runs of a road soon disagree on any one car.
+    Two correct runs of a road soon disagree about any single car.
     """
     if is_recorded_array(value):  # an emission, which is read from the record
         measures = {name: value[name] for name in ("min", "max", "mean") if name in value}
@@ -100,7 +100,7 @@ def summary(value: Any) -> dict[Path, Any]:
 
 
 def _array_summary(array: Any) -> dict[Path, Any]:
-    """A large array is followed by its measures, and by the means of equal blocks of its elements."""
+    """A large array is reduced to its minimum, maximum and mean, and the means of equal blocks."""
     if array.size <= LARGEST_RECORDED:
         return leaves(plain(array))
     found = summary(recorded(array))
@@ -111,7 +111,7 @@ def _array_summary(array: Any) -> dict[Path, Any]:
 
 
 def compact_leaves(value: Any) -> dict[Path, Any]:
-    """For a state that is kept at every sample, and only ever compared exactly."""
+    """The leaves, with large arrays as hashes. They are kept for every sample, and compared exactly."""
     return {
         path: _hash_of(leaf) if is_array(leaf) and leaf.size > _LARGEST_KEPT else leaf
         for path, leaf in leaves(value).items()
@@ -132,7 +132,7 @@ def _series(samples: Sequence[dict[Path, Any]]) -> Series:
 
 
 def first_departure(one: Trace, other: Trace) -> tuple[float, Difference] | None:
-    """Where two runs that should be the very same are not."""
+    """The first difference between two runs that should be identical."""
     found = []
     for time, *states in zip(one.times, one.states, other.states, strict=True):
         if difference := first_difference(states[0], states[1], _EXACTLY):
@@ -154,12 +154,12 @@ def first_departure(one: Trace, other: Trace) -> tuple[float, Difference] | None
 class _Gap:
     path: Path
     pairs: list[tuple[Any, Any]]  # (the reference's value, this run's) at each sample
-    scale: float  # the largest size that either has
+    scale: float  # the largest absolute value in either run
     shares: list[float]
 
 
 class Comparison:
-    """Of some series with a reference's."""
+    """Compares a run's series with those of a reference run."""
 
     def __init__(self, reference: Series, own: Series, times: Sequence[float]) -> None:
         self._times = times
@@ -169,7 +169,8 @@ class Comparison:
             for path in {**reference, **own}
         }
         self._largest = {path: max(gap.shares) for path, gap in gaps.items()}
-        # Modes may emit at different rates, and a number may be a level or a flow: the closer reading counts.
+        # Modes may emit at different rates, and a number may be a level or a flow. So compare both the last
+        # value and the total, and keep whichever agrees better.
         for path in [path for path in gaps if (*path, "total") in gaps]:
             del gaps[max(path, (*path, "total"), key=lambda reading: sum(gaps[reading].shares))]
         self._gaps = list(gaps.values())
@@ -194,17 +195,17 @@ class Comparison:
         return FieldStray(".".join(gap.path), fmean(gap.shares), most, self._times[worst], (one, other))
 
     def largest_shares(self) -> dict[Path, float]:
-        """Of every series, with both readings of an output."""
+        """The largest error of every series, including both the last value and the total of an output."""
         return dict(self._largest)
 
     def judged_shares(self) -> Iterator[tuple[Path, float]]:
-        """The largest of each series that is held to a limit."""
+        """The largest error of each series that is checked against a limit."""
         return ((gap.path, max(gap.shares)) for gap in self._gaps)
 
     def breaches(
         self, limits: Tolerances, default: float, chance: Mapping[Path, float]
     ) -> Iterator["Breach"]:
-        """A field that `limits` does not cover may stray by `default`, and twice as far as chance does."""
+        """A field without a limit may differ by `default` plus twice its random variation, `chance`."""
         for gap in self._gaps:
             limit = tolerance_at(gap.path, limits) or Tolerance(default + 2 * chance.get(gap.path, 0.0))
             for time, pair, share in zip(self._times, gap.pairs, gap.shares, strict=True):
@@ -229,5 +230,5 @@ def _gap(path: Path, reference: list[Any], own: list[Any]) -> _Gap:
 
 def _share(one: Any, other: Any, scale: float, path: Path) -> float:
     if Tolerance().allows(one, other) or (path[-1] == "mean" and ABSENT in (one, other)):
-        return 0.0  # the mean of no records is no error: their count shows it
+        return 0.0  # a missing mean is not an error, because the count shows that there are no records
     return abs(one - other) / scale if is_finite_number(one) and is_finite_number(other) else 1.0

@@ -1,6 +1,6 @@
-"""The trials of one subject, each on a harness of its own.
+"""The trials of one subject. Each trial has its own harness.
 
-The amount of work never depends on the clock, except that a deadline ends it and is reported as such.
+The amount of work does not depend on the clock. The one exception is the deadline, which is reported.
 """
 
 import math
@@ -24,6 +24,7 @@ from cotick.model.checks import (
     spelled,
     tolerance_at,
 )
+from cotick.model.description import describe
 from cotick.model.entity import Entity
 from cotick.study.contract_checks import ContractChecks
 from cotick.study.declarations import name_for
@@ -40,12 +41,12 @@ Mode: TypeAlias = tuple[str, ...]  # empty for a bare atomic
 
 SAMPLES: Final = 50
 DRIFT_SWITCHES: Final = 1000
-DEFAULT_STRAY: Final = 0.05  # of a field with no limit, at any sample
-_ROUNDING: Final = 1e-6  # all that switches may change in a run that neither draws nor declares tolerances
-_OTHER_DRAWS: Final = 3  # runs that measure chance
+DEFAULT_STRAY: Final = 0.05  # the error allowed at any sample, in a field with no limit
+_ROUNDING: Final = 1e-6  # what switches may change, in a run without random draws or tolerances
+_OTHER_DRAWS: Final = 3  # extra runs that measure random variation
 _FEWEST_DRIFT_SWITCHES: Final = 20
 _DRIFT_WORK: Final = 10_000  # switches, times the values in the public state, times the pairs of modes
-_MOMENTS: Final = (0.1459, 0.382, 0.618, 0.8541)  # shares of a life that no model's step is likely to divide
+_MOMENTS: Final = (0.1459, 0.382, 0.618, 0.8541)  # fractions of a lifetime, chosen to fall within steps
 _ALL_MODES_UP_TO: Final = 5  # resolutions; six would make 63 modes, and 3,906 pairs
 
 
@@ -66,7 +67,7 @@ class Trials:
         self.endings: dict[Mode, Trace] = {}
         self._limits = {**limits, **subject.fields.get("stray_limits", {})}
         self._end_ns = subject.end_ns
-        self._willing: list[Mode] = []  # the modes that it was in, or takes on command
+        self._willing: list[Mode] = []  # the modes that the entity was in, or accepts on command
         self._excursions_ns: set[int] = set()  # of any mode
         self._lossy: set[frozenset[Mode]] = set()
         kind: type = subject.kind
@@ -89,11 +90,11 @@ class Trials:
                 self._try_switches(list(traces), drift_switches)
 
     def _modes(self) -> list[Mode]:
-        """Each resolution alone, and the concurrent modes that the entity was in, or would let itself be."""
+        """Each resolution alone, and the concurrent modes that the entity was in or would accept."""
         subject = self._subject
         if not issubclass(subject.kind, Entity):
             return [()]
-        names = list(subject.kind._resolutions)
+        names = list(describe(subject.kind).resolutions)
         largest = len(names) if len(names) <= _ALL_MODES_UP_TO else 1
         if largest < len(names):
             self._report.leave_out(
@@ -102,7 +103,7 @@ class Trials:
             )
         modes = [mode for size in range(1, largest + 1) for mode in combinations(names, size)]
         self._willing = [subject.fields["mode"], *(mode for _, mode in subject.switches)]
-        # An entity that cannot start is found out in its first trial.
+        # If the entity cannot start, its first trial reports that.
         with suppress(RunError), ReplayHarness(subject, self._settings, subject.fields["mode"]) as harness:
             if unseen := [mode for mode in modes if mode not in self._willing]:
                 harness.start()
@@ -112,7 +113,7 @@ class Trials:
     # Each level
 
     def _runs_alone(self, mode: Mode, modes: list[Mode]) -> bool:
-        """Checks its contract, and then leaves it for each other mode."""
+        """Runs one mode under the contract checks, and then switches from it to each other mode."""
         with self._faults_noted((mode,)), ReplayHarness(self._subject, self._settings, mode) as harness:
             contract_checks = ContractChecks(harness.simulation, self._report)
             harness.start()
@@ -137,11 +138,11 @@ class Trials:
             raise OutOfTimeError
 
     def _repeatable_trace(self, mode: Mode) -> Trace | None:
-        """A run that is saved and restored on its way must be the same as one that is not."""
+        """Checks that saving and restoring during a run does not change its result."""
         if not (trace := self.trace(mode)):
             return None
         restored = self.trace(mode, self._reload)
-        if restored:  # the same work again, and the lesser time is the less disturbed
+        if restored:  # both runs do the same work, and the shorter time has less noise
             trace.processor_s = min(trace.processor_s, restored.processor_s)
         if restored and (departure := first_departure(trace, restored)):
             again = self.trace(mode)
@@ -206,11 +207,11 @@ class Trials:
 
     def _compare_modes(self, traces: dict[Mode, Trace]) -> None:
         singles: list[Mode] = [mode for mode in traces if len(mode) == 1]
-        # A resolution that the entity reserves, such as one that shows a real device, is no yardstick.
+        # A resolution that the entity refuses on command, such as a device's, cannot be the reference.
         usual = [mode for mode in singles if mode in self._willing]
         finest = (usual if len(usual) > 1 else singles or [*traces])[-1]
         self.result.finest = spelled(finest)
-        # Counting on from where the first run stopped gives each stream of its resolutions another seed.
+        # Measure random variation: run the finest mode again with other random streams.
         if traces[finest].has_drawn and (other := self._with_other_draws(finest, 1)):
             self.result.chance = ModeReport(spelled(finest), other.processor_s)
             _compare(self.result.chance, traces[finest], other)
@@ -233,11 +234,12 @@ class Trials:
     def _hold_to_limits(
         self, check: Check, modes: tuple[Mode, ...], reference: Trace, trace: Trace, default: float
     ) -> None:
-        """The reference is a run in the first of the modes."""
+        """Reports errors beyond the limits. `reference` is a run in the first of `modes`."""
         wording = f"{{}} is {{}} in {spelled(modes[0])}, against {{}} in {spelled(modes[-1])}"
         if check == "private state":
             wording = "{} is {}, but {} in a run that switches away and back"
-        # The names in between are those of records or indices, on which two sound runs may disagree.
+        # Compare only a path's ends. The middle has record names or indices, which may differ between correct
+        # runs.
         shared = {(path[0], path[-1]) for _, path in reference.nans()}
         not_numbers = set()
         for at, path in trace.nans():
@@ -260,7 +262,7 @@ class Trials:
                 fault = self._fault(check, modes, breach.time, breach.difference, wording)
                 self._report.add(fault, about=(self._subject.kind, modes, name))
                 needed.exceeded.add(name)
-        # A limit replaces the allowance for chance, so it must also cover what chance has excused.
+        # A declared limit replaces the allowance for random variation, so it must cover that too.
         for path, share in found.judged_shares():
             needed.cover(name_for(path, self._limits), share)
         if needed.exceeded:
@@ -274,7 +276,7 @@ class Trials:
     # Aggregation and disaggregation
 
     def _try_switches(self, modes: list[Mode], drift_switches: int) -> None:
-        """Follows the real run's modes, and tries every pair at some moments; at the last, many times."""
+        """Follows the real run's modes, and tries every pair at several times. At the end it tests drift."""
         subject, tried = self._subject, self.result.switches
         real = [(at_ns, mode) for at_ns, mode in reversed(subject.switches) if mode in modes]
         pairs = list(permutations(modes, 2))
@@ -296,7 +298,7 @@ class Trials:
             tried.drift = min(counts, default=0)
 
     def _drift(self, harness: ReplayHarness, one: Mode, other: Mode, most: int) -> int:
-        """The first way there and back may round; the rest, together, may do no more than one switch."""
+        """The first round trip may round values. All later ones together must stay within the tolerances."""
         count = 0
         for mode in (one, other, one):
             self._switch(harness, mode)
@@ -312,7 +314,7 @@ class Trials:
         return count
 
     def _switch(self, harness: ReplayHarness, mode: Mode) -> None:
-        """A switch that loses something is made all the same, so the trial can go on."""
+        """A switch that changes the public state is reported, but still made, so that the trial can go on."""
         if time.process_time() >= self._deadline:
             raise OutOfTimeError
         old = harness.node.mode()
@@ -370,6 +372,6 @@ def _timed(trace: Trace) -> Iterator[None]:
 
 
 def _children_s() -> float:
-    """A model may do its work in a program that it starts, and ends in `stop`."""
+    """The processor time of ended child processes. A model may do its work in one, and end it in `stop`."""
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime

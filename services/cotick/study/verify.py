@@ -10,6 +10,7 @@ from typing import Final
 from cotick.errors import InputError, listing, suggestion
 from cotick.model.base import Model
 from cotick.model.checks import EVERY_FIELD, Tolerances
+from cotick.model.description import describe
 from cotick.model.entity import Entity
 from cotick.model.ports import Input
 from cotick.scenario import Scenario
@@ -23,7 +24,7 @@ from cotick_protocol.frames import Settings
 
 log = logging.getLogger(__name__)
 
-_THOROUGHLY: Final = 3  # entities of a class; the drift of the others is tried with fewer switches
+_THOROUGHLY: Final = 3  # entities of each class get the full drift test; the others get fewer switches
 _FEWER_DRIFT_SWITCHES: Final = 20
 
 
@@ -36,7 +37,10 @@ def verify(
     max_stray: float | None = None,
     budget_s: float = math.inf,
 ) -> Report:
-    """`budget_s` limits the processor time of the real run, and again of each class of entity."""
+    """Runs the scenario, and then checks each entity on its own.
+
+    `budget_s` limits the processor time of the real run, and separately that of each class of entity.
+    """
     settings = scenario.settings if seed is None else scenario.settings._replace(seed=seed)
     if until_ns is not None:
         settings = settings._replace(until_ns=until_ns)
@@ -54,7 +58,7 @@ def verify(
         if not any(f"{known}/".startswith(f"{path}/") for known in recording.paths):
             raise InputError(f"the run has no entity {path!r}; {suggestion(path, recording.paths)}")
     if recording.contract_checks.sampled:
-        report.note("Conduct was inspected in the first calls of each method, and then in a sample of them.")
+        report.note("The first calls of each method were inspected, and then a sample of the later ones.")
     by_class = defaultdict(list)
     for subject in recording.subjects:
         by_class[subject.kind].append(subject)
@@ -81,7 +85,7 @@ def verify(
 def _try_class(
     subjects: list[Subject], settings: Settings, report: Report, budget_s: float, limits: Tolerances
 ) -> Endings:
-    """Those that were given the most input come first."""
+    """Tries the subjects of one class, starting with those that got the most input."""
     deadline = time.process_time() + budget_s
     endings: Endings = {}
     is_idle = True  # all of them
@@ -104,10 +108,12 @@ def _try_class(
     if is_idle and (ports := _own_inputs(subjects[0].kind)):
         report.leave_out(
             f"{subjects[0].path} was given nothing on {listing(ports)}, and its public state stayed zero or "
-            "empty, so its modes had nothing to differ in; give it input, or a first state with --set."
+            "empty, so its modes could not be compared; give it input, or a first state with --set."
         )
     return endings
 
 
 def _own_inputs(kind: type[Model]) -> list[str]:
-    return [name for name, port in kind._ports.items() if isinstance(port, Input) and name != "x_res"]
+    return [
+        name for name, port in describe(kind).ports.items() if isinstance(port, Input) and name != "x_res"
+    ]

@@ -1,6 +1,6 @@
-"""Tasks on all cores, each in a process of its own: no run inherits another's globals, or its crash.
+"""Runs tasks on all cores, each in its own process, so that runs share no globals and no crash.
 
-The standard pools will not do: when a worker dies, `ProcessPoolExecutor` fails every task, and
+The standard pools cannot do this. When a worker dies, `ProcessPoolExecutor` fails every task, and
 `multiprocessing.Pool` waits for ever.
 """
 
@@ -27,14 +27,14 @@ def cores() -> int:
 def outcomes(
     work: Callable[[Task], dict[str, Any]], tasks: Iterable[Task], jobs: int
 ) -> Generator[tuple[Task, dict[str, Any]], None, None]:
-    """As they finish. A process that dies gives an `error`. Closing the iterator ends the rest."""
+    """Yields outcomes as the tasks finish. A process that dies gives an `error`. Closing ends the rest."""
     context, waiting = multiprocessing.get_context("fork"), iter(tasks)
     running: dict[Connection, tuple[Task, BaseProcess]] = {}
     try:
         while True:
             for task in islice(waiting, jobs - len(running)):
                 ours, theirs = context.Pipe(duplex=False)
-                # A signal in the midst of a fork would be swallowed, or leave a process that nobody knows of.
+                # A signal during a fork could be lost, or leave a process that is not in `running`.
                 signal.pthread_sigmask(signal.SIG_BLOCK, _ENDINGS)
                 try:
                     (process := context.Process(target=_serve, args=(work, task, theirs))).start()
@@ -69,7 +69,7 @@ def _outcome(pipe: Connection, process: BaseProcess) -> dict[str, Any]:
 
 
 def _serve(work: Callable[[Task], dict[str, Any]], task: Task, pipe: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to act on
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the models are stopped
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:

@@ -1,7 +1,7 @@
-"""What a value is: how it is checked, copied, compared, sent and kept.
+"""How values are checked, copied, compared, sent and saved.
 
-Each class has one codec, which splits its values into parts and joins them again. Everything else
-here walks those parts. So a value is the same whether it was copied, sent or restored.
+Each class has one codec, which splits its values into parts and joins them again. Everything else here walks
+those parts. So a value is the same whether it was copied, sent or restored.
 """
 
 from cotick.values.codec import SCALARS, new_tuple

@@ -27,7 +27,7 @@ from cotick.values.codecs import is_named_tuple
 
 
 def unaliased(annotation: Any) -> Any:
-    """Without qualifiers and aliases at the top. A type variable stands for its bound."""
+    """Strips the outer qualifiers and aliases. A type variable becomes its bound."""
     origin, arguments = get_origin(annotation), get_args(annotation)
     if annotation is None:
         return NoneType
@@ -63,7 +63,7 @@ def is_typed_dict(kind: Any) -> bool:
 
 
 def field_types(annotation: Any) -> dict[str, Any] | None:
-    """Of a dataclass, named tuple, typed dict or pydantic model. A hint that names nothing yet is Any."""
+    """The field types of a dataclass, named tuple, typed dict or pydantic model. Undefined names are Any."""
     kind: Any = get_origin(annotation) or annotation
     if not isinstance(kind, type) or kind in registered:
         return None

@@ -11,12 +11,12 @@ from typing import Any, Final
 
 from cotick.values.codec import SCALARS, Codec, UnkeepableError, always, never
 
-LARGEST_RECORDED: Final = 256  # elements; a larger array stands in the record by its summary
+LARGEST_RECORDED: Final = 256  # elements; a larger array is recorded as a summary
 ARRAY_MEASURES: Final = ("min", "max", "mean", "sum", "size", "shape")
 _LARGEST_COPIED_BYTES: Final = 65536  # a larger array is encoded as a view of its memory
 _BIT_GENERATORS: Final = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
 
-# The classes that a process may be sent before it has imported numpy.
+# A process may receive classes of these modules before it has imported numpy.
 NUMPY_NAMES: Final = frozenset({"numpy", "numpy.random", "numpy.ma", "numpy.rec", "numpy.char"})
 
 
@@ -39,7 +39,7 @@ def is_array(value: Any) -> bool:
 
 
 def is_array_subclass(kind: Any) -> bool:
-    """Such as a matrix, or an array with a unit: its elements and its attributes are all that it has."""
+    """Whether this subclass of ndarray is fully described by its elements and attributes, as a matrix is."""
     is_subclass = is_numpy(kind, "ndarray") and kind is not numpy().ndarray
     return is_subclass and not (hasattr(kind, "mask") or is_numpy(kind, "memmap"))
 
@@ -52,7 +52,7 @@ def is_read_only(value: Any) -> bool:
 
 
 def public_name(kind: type) -> str | None:
-    """Such as `numpy.random:Generator`. numpy moves its classes between private modules."""
+    """A numpy class's public name, such as `numpy.random:Generator`. Its private module may change."""
     module = ".".join(kind.__module__.split(".")[:2])
     if module in NUMPY_NAMES and getattr(import_module(module), kind.__name__, None) is kind:
         return f"{module}:{kind.__name__}"
@@ -107,7 +107,7 @@ def describe(dtype: Any) -> Any:
         if missing and type(*missing) not in SCALARS:
             raise UnkeepableError(type(*missing))
         return "T", dtype.coerce, *missing
-    # `<i8` would not tell a long long from a long, which are two classes.
+    # `<i8` does not distinguish `long long` from `long`, which are different classes.
     return dtype.str[0] + dtype.char if dtype.char in "qQ" else dtype.str
 
 
@@ -149,7 +149,7 @@ def _split(array: Any) -> tuple[Any, list[Any]]:
 def _join(header: Any, items: list[Any]) -> Any:
     description, shape, order, writeable, data = header
     dtype, size = described(description), math.prod(shape)
-    if dtype.hasobject:  # never from bytes, which would be taken for pointers
+    if dtype.hasobject:  # never from bytes, which numpy would use as pointers
         array = numpy().fromiter(items, dtype, len(items)).reshape(shape, order=order).copy(order)
     elif len(data) == size * dtype.itemsize:
         array = numpy().ndarray(shape, dtype, data, order=order).copy(order)
@@ -184,7 +184,7 @@ def _named_dtype(name: Any) -> Any:
 
 
 def statistics(array: Any) -> dict[str, Any]:
-    """The least, the greatest and the mean, for an array of real numbers that has any."""
+    """The minimum, maximum and mean of an array of real numbers. Empty for any other array."""
     if array.dtype.kind not in "biuf" or not array.size:
         return {}
     with numpy().errstate(all="ignore"):
@@ -208,7 +208,7 @@ def array_part(array: Any, name: str) -> Any:
 
 
 def content_hash(array: Any) -> str:
-    """Field by field, since the padding between fields holds anything."""
+    """A structured array is hashed field by field, because its padding bytes are arbitrary."""
     if array.dtype.names is not None:
         return short_hash("".join(content_hash(array[name]) for name in array.dtype.names).encode())
     if array.dtype.char in "gG":
@@ -230,7 +230,7 @@ def is_recorded_array(data: Any) -> bool:
 
 
 def load_array(data: Any, dtype: Any = None) -> Any:
-    """From nested sequences, or from an array's form in the record."""
+    """Makes an array from nested sequences, or from its recorded form."""
     np = numpy()
     if is_recorded_array(data):
         if "values" not in data:
@@ -253,7 +253,7 @@ def load_array(data: Any, dtype: Any = None) -> Any:
 
 
 def cast(array: Any, dtype: Any) -> Any:
-    """To the scalar type of an `NDArray[...]`. Only floating-point numbers may be rounded."""
+    """Casts to the scalar type of an `NDArray[...]`. Only floating-point numbers may be rounded."""
     np = numpy()
     if np.issubdtype(array.dtype, dtype):
         return array

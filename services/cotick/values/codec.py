@@ -1,4 +1,4 @@
-"""What a codec is, and the table that compiles one thing for each class."""
+"""The `Codec` class, and a table that compiles an entry for each class on first use."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -26,12 +26,12 @@ def never(value: Any) -> bool:
 class Codec:
     """Splits the values of one class into a header and parts, and joins those into a new value.
 
-    The header is made of scalars and tuples. The parts are values in their turn.
+    The header is made of scalars and tuples. Each part is itself a value.
     """
 
     split: Callable[[Any], tuple[Any, Sequence[Any]]]
     join: Callable[[Any, list[Any]], Any]
-    is_frozen: Callable[[Any], bool] = never  # if so, it is shared whenever all its parts can be
+    is_frozen: Callable[[Any], bool] = never  # a frozen value is shared if all its parts can be
     load: Callable[[Any], Any] | None = None  # from plain data, for a class that pydantic does not know
 
 

@@ -1,4 +1,4 @@
-"""Finds or compiles the codec of a class. Joining a value runs no constructor or validator of a user's."""
+"""Finds or compiles the codec of a class. Joining a value runs no user's constructor or validator."""
 
 import dataclasses
 from collections import Counter, OrderedDict, defaultdict, deque
@@ -48,10 +48,10 @@ _MUTABLE_BASES: Final[dict[type, Callable[[Any, Any], Any]]] = {
 def register_type(
     kind: type[_Value], to_data: Callable[[_Value], Any], from_data: Callable[[Any], _Value]
 ) -> None:
-    """Lets the instances of a class be sent and saved. Call it beside the class, before a model names it.
+    """Lets cotick send and save the instances of a class. Call it before any model uses the class.
 
-    `to_data` gives any value that cotick can keep already. `from_data` makes an equal instance from
-    that value, and also from what a scenario writes for it.
+    `to_data` turns an instance into a value that cotick already supports. `from_data` makes an equal instance
+    from that value. It also gets the value that a scenario file gives for the class.
     """
     if (
         not isinstance(kind, type)
@@ -77,7 +77,7 @@ def _compile(kind: Any) -> Codec | None:
         return numpy_codec(kind)
     if codec := pandas_codec(kind):
         return codec
-    if kind in SCALARS or hasattr(kind, "__del__"):  # a finaliser is code that decoding would set off
+    if kind in SCALARS or hasattr(kind, "__del__"):  # decoding must not be able to run a finaliser
         return None
     if issubclass(kind, Enum):
         return _enum_codec(kind)
@@ -116,7 +116,7 @@ def _named_tuple(kind: Any, parts: list[Any]) -> Any:
 
 
 def _can_allocate(base: Any, kind: type) -> bool:
-    """Python refuses this for a class with native state of its own, and for an abstract one."""
+    """False for an abstract class, and for a class with native state of its own."""
     try:
         base.__new__(kind, *(1, 1, 1) if issubclass(base, date) else ())
     except TypeError:
@@ -152,7 +152,7 @@ def attributes_of(value: Any) -> dict[str, Any]:
 
 
 def set_attributes(value: Any, attributes: dict[str, Any]) -> None:
-    """Goes past `__setattr__` and properties, so that no code of the class runs."""
+    """Bypasses `__setattr__` and properties, so that no code of the class runs."""
     slots = _slots[type(value)]
     for name, item in attributes.items():
         if name in slots:
@@ -162,13 +162,13 @@ def set_attributes(value: Any, attributes: dict[str, Any]) -> None:
 
 
 def _state_of(value: Any, attributes: dict[str, Any]) -> tuple[tuple[str, ...], list[Any]]:
-    """Cached properties are left behind. Whoever needs one computes it again."""
+    """The names and values of the attributes, without cached properties."""
     names = tuple([name for name in attributes if name not in _caches[type(value)]])
     return names, [attributes[name] for name in names]
 
 
 def with_fields(record: Any, fields: Mapping[str, Any]) -> Any:
-    """Unlike `dataclasses.replace`, it runs no constructor, which might change the values again."""
+    """A copy with other field values. Unlike `dataclasses.replace`, it runs no constructor."""
     merged = object.__new__(kind := type(record))
     kept = {name: value for name, value in attributes_of(record).items() if name not in _caches[kind]}
     set_attributes(merged, kept | dict(fields))
@@ -176,7 +176,7 @@ def with_fields(record: Any, fields: Mapping[str, Any]) -> Any:
 
 
 def _dataclass_codec(kind: Any) -> Codec:
-    """The header is None for an instance that holds just its fields, and else names what it holds."""
+    """The header is None if an instance holds only its fields. Otherwise it lists the attributes."""
     fields = tuple(field.name for field in dataclasses.fields(kind))
     has_slots = bool(_slots[kind]) or not kind.__dictoffset__
     read: Callable[[Any], dict[str, Any]] = attributes_of if has_slots else vars
@@ -207,9 +207,9 @@ def _dataclass_codec(kind: Any) -> Codec:
 
 
 def plain_fields(kind: Any) -> list[str]:
-    """The fields of a frozen record whose instances hold nothing else; of any other class, none.
+    """The fields of a frozen record class whose instances hold nothing else. Empty for any other class.
 
-    Most values are such records, and code that is written out for one is three times as fast as a loop.
+    Most values are such records, and generated code for one is three times as fast as a loop.
     """
     if kind in registered:
         return []
@@ -237,7 +237,7 @@ def compares_by_fields(kind: Any) -> bool:
 
 
 def _is_generated(method: Any) -> bool:
-    """Whether `dataclass` wrote it, and not the class's author."""
+    """Whether `dataclass` generated the method."""
     return getattr(getattr(method, "__code__", None), "co_filename", "") == "<string>"
 
 
@@ -299,7 +299,7 @@ def _as_base(base: Any, value: Any) -> Any:
 
 
 def _arguments(base: Any, value: Any) -> Any:
-    """Those that make an immutable value again, as its built-in type gives them to pickle."""
+    """The constructor's arguments for an immutable value, as its built-in type gives them to pickle."""
     if hasattr(base, "__getnewargs__"):
         return base.__getnewargs__(value)
     return (base.__reduce_ex__(value, 4) if base in (datetime, time) else base.__reduce__(value))[1]

@@ -1,7 +1,7 @@
-"""Compiles an annotation into the function that checks an emitted value and makes it private.
+"""Compiles an annotation into a function that checks an emitted value and copies it.
 
-An instance of the declared class keeps its own class, and only its parts are checked. Anything else
-is converted as outside data would be.
+An instance of the declared class keeps its own class, and only its parts are checked. Any other value is
+converted like outside data.
 """
 
 import dataclasses
@@ -41,7 +41,7 @@ _NUMBERS: Final = frozenset({bool, int, float})
 
 
 def exact_types(annotation: Any) -> frozenset[type]:
-    """The classes whose every instance is taken as it is."""
+    """The classes whose instances need no check or copy."""
     annotation = unaliased(annotation)
     if annotation is Any or annotation is object:
         return SCALARS
@@ -101,7 +101,7 @@ def _converter(annotation: Any) -> Conform:
     validate = _validator(annotation)
 
     def load(value: Any) -> Any:
-        # As it is if possible, so that the instances within it keep their classes.
+        # Try the value itself first, so that the instances within it keep their classes.
         if isinstance(value, dict | tuple | list) or is_array(value):
             with suppress(ModelError):
                 return copied(validate(value))
@@ -115,7 +115,7 @@ def _converter(annotation: Any) -> Conform:
 
 
 def _check_classes_kept(given: Any, loaded: Any) -> None:
-    """Plain data may become a record or a member of an enum. One of those never becomes another."""
+    """Plain data may be converted to a record or an enum member. Those are never converted to each other."""
     if type(given) in SCALARS:
         return
     if type(given) is not type(loaded) and _has_meaning(given) and _has_meaning(loaded):
@@ -178,7 +178,7 @@ def _union(annotation: Any, convert: Conform) -> Conform:
 
     @cache
     def candidates(given: Any) -> list[Conform]:
-        """The options of the value's own class, or else of a base, or else of a like collection."""
+        """The options of the value's own class, or else of a base, or else of a similar collection."""
         tests: list[Callable[[Any], bool]] = [
             lambda kind: kind is given,
             lambda kind: given not in SCALARS and (kind is None or kind in given.__mro__),
@@ -269,7 +269,7 @@ def _typed_dict(annotation: Any, convert: Conform) -> Conform:
 
 
 def _record(annotation: Any, kind: type, convert: Conform) -> Conform:
-    """Its fields are compiled at the first value, since they may name classes that are defined later."""
+    """Compiles the fields on first use, because they may name classes that are defined later."""
     bound = cache(partial(_of_fields, annotation)) if get_args(annotation) else None
 
     def conform(value: Any) -> Any:
@@ -283,7 +283,7 @@ def _record(annotation: Any, kind: type, convert: Conform) -> Conform:
 def _of_fields(annotation: Any) -> Conform:
     kind = get_origin(annotation) or annotation
     hints, codec, is_shared = field_types(annotation), codecs[kind], sharing_test(kind)
-    if not hints or (is_named_tuple(kind) and kind.__dictoffset__):  # that one's parts are not its fields
+    if not hints or (is_named_tuple(kind) and kind.__dictoffset__):  # such a tuple's parts are not its fields
         return copied
     fields = {name: conformer(hint) for name, hint in hints.items()}
 

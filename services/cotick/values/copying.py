@@ -16,12 +16,12 @@ from cotick.values.codec import SCALARS, PerClass, always, registered, too_deep
 from cotick.values.codecs import codecs, compares_by_fields, optional_codecs, plain_fields
 from cotick.values.names import directory
 
-_LONG: Final = 8  # items; a shorter tuple is as quick to look at again as to remember
+_LONG: Final = 8  # checking a shorter tuple again is as fast as caching it
 _REMEMBERED: Final = 16
 
 are_scalars: Final = SCALARS.issuperset
 
-# The long tuples that were last found immutable, by id. Each is held, so that its id stays its own.
+# The long tuples that were recently found immutable, by id. Holding each keeps its id from being reused.
 _long_tuples: dict[int, tuple[float, Any]] = {}
 
 
@@ -56,7 +56,7 @@ _immutable_sizes: Final[PerClass[Callable[[Any], float]]] = PerClass(_sizer)
 
 
 def immutable_size(value: Any) -> float:
-    """About how many items it has; infinity unless it is sure to be immutable throughout."""
+    """The approximate number of items in a deeply immutable value. Infinity for any other value."""
     try:
         return 1 if type(value) in SCALARS else _immutable_sizes[type(value)](value)
     except RecursionError:
@@ -64,7 +64,7 @@ def immutable_size(value: Any) -> float:
 
 
 def copied(value: Any) -> Any:
-    """A value that shares nothing mutable with this one. What is immutable throughout is not copied."""
+    """A copy that shares nothing mutable with the value. Deeply immutable parts are not copied."""
     if type(value) in SCALARS:
         return value
     try:
@@ -125,7 +125,7 @@ _copiers: Final = PerClass(_copier)
 
 
 def weight(value: Any) -> int:
-    """Raises ModelError if a value cannot be kept. Otherwise gives about the number of items looked at."""
+    """The approximate number of items in the value. Raises ModelError if it cannot be saved."""
     try:
         return _weigh_all((value,)) - 1
     except RecursionError:
@@ -147,13 +147,16 @@ def _weigh_all(items: Any) -> int:
 
 
 def _parts(value: Any) -> Sequence[Any]:
-    """An array of numbers has none, and splitting it would copy its bytes."""
+    """The value's parts. An array of numbers has none, and is not split, because that would copy it."""
     codec = codecs[type(value)]
     return () if codec.load is load_array and not value.dtype.hasobject else codec.split(value)[1]
 
 
 def check_newest(value: Any, count: int) -> None:
-    """Raises ModelError if an item at an end of a collection cannot be kept. Further in, it tries fewer."""
+    """Raises ModelError if an item at either end of a collection cannot be saved.
+
+    Nested collections are checked too, with a smaller `count`.
+    """
     for part in _ends[type(value)](value, count):
         if type(part) not in SCALARS and id(part) not in _long_tuples:
             check_newest(part, count // 2 or 1)
@@ -164,7 +167,7 @@ def _ends_of(kind: Any) -> Callable[[Any, int], Iterable[Any]]:
     if len(names := plain_fields(kind)) > 1:
         read = attrgetter(*names)
         return lambda record, _: read(record)
-    if kind not in registered:  # what that holds need not be what it is kept as
+    if kind not in registered:  # a registered class may be saved as something other than its attributes
         if is_dataclass(kind) or issubclass(kind, BaseModel):
             return lambda record, _: split(record)[1]
         if issubclass(kind, dict):
@@ -178,7 +181,7 @@ _ends: Final = PerClass(_ends_of)
 
 
 def class_names(value: Any) -> Any:
-    """Its class's name, then those of its parts. The record's form of a value leaves these out."""
+    """The name of the value's class, and those of its parts. The recorded form leaves these out."""
     if type(value) in SCALARS:
         return type(value).__name__
     return type(value).__qualname__, *map(class_names, _parts(value))

@@ -1,4 +1,4 @@
-"""Values from outside data. pydantic validates it, once it has been taught the types that it lacks."""
+"""Loads values from outside data. pydantic validates it, with added validators for types that it lacks."""
 
 from abc import ABCMeta
 from collections.abc import Callable, Iterator, Mapping
@@ -132,7 +132,7 @@ def _with_fields_loaded(record: Any, data: Any, info: ValidationInfo) -> Any:
 
 @cache
 def _field_adapters(record: Any) -> dict[str, TypeAdapter[Any] | None]:
-    """Each validates a value under its field's name, which is then part of any error's location."""
+    """Each adapter validates a value under its field's name, so that an error's location has the name."""
     return {
         name: adapter_for(GenericAlias(dict, (str, hint))) if _needs_teaching(hint) else None
         for name, hint in (field_types(record) or {}).items()

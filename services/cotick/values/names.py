@@ -1,6 +1,6 @@
-"""Names for classes and constants, which another process resolves among the modules that it has loaded.
+"""Names for classes and constants, which another process looks up in the modules that it has loaded.
 
-A model file's module may have another name there, such as `__main__`. So a name includes the file's.
+A model file's module may have another name there, such as `__main__`. So each name includes the file's name.
 """
 
 import dataclasses
@@ -38,7 +38,7 @@ def _attribute(owner: Any, name: str) -> Any:
 
 
 def _namespace(owner: Any) -> Any:
-    """Reads the dictionary, so that no module's `__getattr__`, and no lazy module, can import anything."""
+    """Reads `__dict__` directly, so that a module's `__getattr__` or a lazy module imports nothing."""
     return object.__getattribute__(owner, "__dict__")
 
 
@@ -57,11 +57,11 @@ def find_class(module_name: str, file_name: str, qualified_name: str) -> Any:
     alike = (module for module in modules if _file_name(module) == file_name)
     found = (reduce(_attribute, qualified_name.split("."), module) for module in alike)
     classes = {kind for kind in found if isinstance(kind, type)}
-    return classes.pop() if len(classes) == 1 else None  # a guess between two would go wrong in silence
+    return classes.pop() if len(classes) == 1 else None  # a guess between two could be silently wrong
 
 
 def _namesakes(file_name: str, qualified_name: str) -> list[type]:
-    """Also finds classes that no module holds, such as those defined in a function."""
+    """All classes with this name and file, including those defined in a function."""
     classes: list[type] = [object]
     seen: set[int] = set()
     for base in classes:
@@ -83,7 +83,7 @@ class _Directory:
     def __init__(self) -> None:
         self.labels: dict[type, str] = {}
         self.classes: dict[str, type] = {}
-        self.constants: dict[int, tuple[Name, Any]] = {}  # the value is held so that its id stays its own
+        self.constants: dict[int, tuple[Name, Any]] = {}  # holding the value keeps its id from being reused
         self._constants_by_name: dict[tuple[str, str], Any] = {}
         self._unlisted: dict[str, type] = {}  # the classes that no module holds
         self._scanned: dict[int, object] = {}

@@ -1,4 +1,4 @@
-"""pandas's Timestamp, Timedelta and NaT. They pass for a datetime or a timedelta, but have nanoseconds."""
+"""Codecs for pandas's Timestamp, Timedelta and NaT. Unlike their base classes, they have nanoseconds."""
 
 import sys
 from datetime import timezone
@@ -21,14 +21,14 @@ def pandas_codec(kind: Any) -> Codec | None:
 
 def _timedelta_codec(kind: Any) -> Codec:
     def load(data: Any) -> Any:
-        """pandas would take a bare number for nanoseconds."""
+        """A bare number is seconds. pandas would read it as nanoseconds."""
         return kind(data, unit="s") if isinstance(data, int | float) else kind(data)
 
     return Codec(lambda span: (None, [span.asm8]), lambda _, parts: kind(*parts), always, load)
 
 
 def _timestamp_codec(kind: Any) -> Codec:
-    """The header names a zone of pytz, from which pandas takes its zones before version 3."""
+    """The header is the name of a pytz zone, if there is one. pandas uses pytz before version 3."""
 
     def split(stamp: Any) -> tuple[str | None, list[Any]]:
         zone = stamp.tzinfo if has_standard_zone(stamp) else timezone(stamp.utcoffset())

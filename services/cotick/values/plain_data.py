@@ -61,7 +61,7 @@ class _Flattener:
         return tuple([item if type(item) in SCALARS else by_class[type(item)](item) for item in value])
 
     def _dataclass(self, kind: Any) -> Callable[[Any], Any]:
-        """A dictionary display is twice as fast as a loop over the fields."""
+        """Generates a dict literal, which is twice as fast as a loop over the fields."""
         entries = ["'kind': value.kind"] if issubclass(kind, VariantBase) else []
         entries += [
             f"{field.name!r}: x if type(x := value.{field.name}) in SCALARS else by_class[type(x)](x)"

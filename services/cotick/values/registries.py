@@ -1,7 +1,7 @@
 """The names by which outside data may choose a class: those of Variants, and of message types.
 
-Two scenarios in one process may use one name for different classes. So a name is looked up in a scope,
-which is the code of one scenario. Invariant: a scope never sees what another scenario's model files declare.
+Two scenarios in one process may use one name for different classes. So a name is looked up in a scope, which
+is the code of one scenario. Invariant: a scope never sees what another scenario's model files declare.
 """
 
 import sys
@@ -16,7 +16,7 @@ _Files: TypeAlias = frozenset[Path] | None
 
 
 class Scope:
-    """The scope of a program that is in no scenario has None for its files, and sees every declaration."""
+    """The files of one scenario. Outside any scenario, `files` is None and every declaration is visible."""
 
     files: _Files = None
 
@@ -33,7 +33,10 @@ class _Declaration(NamedTuple):
 
 
 class Meanings(dict[_Files, Any]):
-    """What one name means to a scope with these files, or None. Each answer is worked out once."""
+    """What one name means in each scope, keyed by the scope's files.
+
+    The value is None where it is unknown.
+    """
 
     def __init__(self, newest_first: Iterable[_Declaration]) -> None:
         self.declarations = tuple(newest_first)
@@ -49,7 +52,7 @@ class Registry:
         self.meanings: dict[str, Meanings] = {}
 
     def declare(self, name: str, value: Any, module: str) -> None:
-        """It replaces what the same file has declared under this name."""
+        """A new declaration replaces the same file's earlier one of this name."""
         origin = getattr(sys.modules.get(module), "__file__", None)
         file = Path(origin).resolve() if origin else None
         new = _Declaration(value, file, not module.startswith(MODEL_PACKAGE_PREFIX))
@@ -70,4 +73,4 @@ content_types: Final = Registry()  # the ValueType of a message's content, by th
 
 
 class VariantBase:
-    """Marks the classes whose plain data names them, for the modules that Variant itself depends on."""
+    """The base of Variant. The modules that Variant imports use it to recognise variants."""

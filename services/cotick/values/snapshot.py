@@ -1,8 +1,8 @@
 """A graph of values as plain data, for a checkpoint.
 
-It uses the same codecs as the bus, and adds what a model needs to go on exactly as it would have:
-which values are one object, which are constants of a module, how arrays share memory, and how sets
-are laid out. A snapshot holds no callable, and names only classes that are loaded already.
+It uses the same codecs as the bus. It also keeps what a model needs to continue exactly: object identity,
+which values are module constants, how arrays share memory, and the layout of sets. A snapshot holds no
+callable, and names only classes that are already loaded.
 """
 
 import dataclasses
@@ -25,7 +25,7 @@ _MAX_DEPTH: Final = 150  # what is saved must also fit in msgpack, and on the st
 
 
 class UnsavableError(Exception):
-    """Something has no snapshot. Whoever holds it comes back by replay."""
+    """A value cannot be saved. The model that holds it recovers by replay."""
 
 
 class _Form(IntEnum):
@@ -34,8 +34,8 @@ class _Form(IntEnum):
     SEEN = 0
     OBJECT = 1
     CONSTANT = 2
-    BUILT_IN = 3  # its class goes by its label
-    OWN = 4  # its class goes by its number
+    BUILT_IN = 3  # its class is stored as a label
+    OWN = 4  # its class is stored as a number
     SET = 5
     VIEW = 6
 
@@ -49,7 +49,7 @@ class Packer:
         self._modules = modules
         self._object_kinds = object_kinds
         self._object_numbers: dict[int, int] = {}
-        self._seen: dict[int, tuple[int, Any]] = {}  # the value is held so that its id stays its own
+        self._seen: dict[int, tuple[int, Any]] = {}  # holding the value keeps its id from being reused
         self._unfinished: set[int] = set()
         directory.refresh()
 
@@ -110,7 +110,7 @@ class Packer:
 
 
 def _is_exact(value: Any) -> bool:
-    """False where a codec keeps what a value is worth, but not all that its future depends on."""
+    """False if the codec keeps the value, but not everything that its later behaviour depends on."""
     if type(value) in registered:
         return True
     if arrays.is_array(value):
@@ -125,7 +125,7 @@ def _is_exact(value: Any) -> bool:
 def _proven_layout(members: Any) -> Layout:
     layout = layout_of(members)
     if layout is None or any(map(_hashes_by_address, members)):
-        raise UnsavableError("it holds a set whose order would be another in a new process")
+        raise UnsavableError("it holds a set whose order would differ in a new process")
     if rebuilt(type(members), [*members], layout) is None:
         raise UnsavableError("it holds a set whose order cannot be restored")
     return layout
@@ -158,7 +158,7 @@ def _view_of(base: Any, place: Sequence[Any]) -> Any:
     description, shape, strides, offset, writeable = place
     dtype = arrays.described(description)
     if dtype.hasobject or base.dtype.hasobject:
-        raise UnsavableError("the checkpoint takes bytes for objects")
+        raise UnsavableError("the checkpoint has a view of an array of objects")
     view = arrays.numpy().ndarray(shape, dtype, base, offset, strides)
     view.flags.writeable = writeable
     return view
@@ -208,7 +208,7 @@ class Unpacker:
 
 
 def _constant(name: Name, saved: Any) -> Any:
-    """A name that is missing here was a variable of the program that started the run."""
+    """Finds a constant by name. A missing name was a variable of the program that started the run."""
     candidates = list(directory.constants_named(*name))
     for candidate in candidates:
         if identical(candidate, saved):

@@ -28,7 +28,7 @@ _CALENDAR: Final = ("year", "month", "day")
 
 
 def in_order(members: Collection[Any]) -> list[Any]:
-    """A set is always filled in this order, so its own order does not depend on how often it was copied."""
+    """Sets are filled in this order, so that a set's order does not depend on how often it was copied."""
     if _ORDERED.issuperset(map(type, members)):
         with suppress(TypeError):
             return sorted(members)
@@ -36,7 +36,7 @@ def in_order(members: Collection[Any]) -> list[Any]:
 
 
 def _spelling(value: Any) -> str:
-    """Its `repr`, without the address that a class of the user's may show there."""
+    """The value's `repr`, without the memory address that a user's class may show there."""
     if codec := registered.get(type(value)):
         return _spelling(codec.split(value)[1])
     if " at 0x" not in (text := repr(value)):
@@ -67,7 +67,7 @@ def _mapping(make: Callable[[dict[Any, Any]], Any]) -> Codec:
 
 
 def _split_defaultdict(value: defaultdict[Any, Any]) -> tuple[Any, list[Any]]:
-    """Any other factory is code. It stays in the header, where it can be copied but not sent."""
+    """A built-in factory is stored by name. Any other stays in the header: it can be copied, but not sent."""
     factory: Any = value.default_factory
     return factory.__name__ if factory in _FACTORIES.values() else factory, _entries(value)
 

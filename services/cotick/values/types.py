@@ -44,14 +44,14 @@ class ValueType:
             self._is_checked = True
 
     def conform(self, value: Any) -> Any:
-        """A model's value as this type, sharing nothing mutable with it. No constructor runs again."""
+        """Converts a model's value to this type, sharing nothing mutable. No constructor runs again."""
         try:
             return self.compiled(value)
         except RecursionError:
             raise too_deep(value) from None
 
     def load(self, data: Any) -> Any:
-        """The value that plain data from outside stands for. Constructors and validators run once."""
+        """Makes a value from outside data. Constructors and validators run once."""
         return data if type(data) in self.scalars else validated(self.adapter, data, self.name)
 
     def feeds(self, target: "ValueType") -> bool:
@@ -70,7 +70,10 @@ def value_type(annotation: Any) -> ValueType:
 
 
 def message_type(name: str) -> Callable[[_Class], _Class]:
-    """Declares a dataclass as the content of every Message of this type."""
+    """Declares a dataclass as the content of every `Message` of this type: `@message_type("order")`.
+
+    `send` then checks the content, and content from outside the run is converted to the dataclass.
+    """
     module = sys._getframe(1).f_globals.get("__name__", "")  # the class may be another module's
 
     def declare(content: _Class) -> _Class:
@@ -82,7 +85,7 @@ def message_type(name: str) -> Callable[[_Class], _Class]:
 
 def message_content(type_name: str, content: Any) -> Any:
     """A private copy of what a model sends, checked if its message type is declared."""
-    # Every message comes this way, so `content_types.find` and `conform` are written out.
+    # This runs for every message, so `content_types.find` and `conform` are inlined.
     meanings = _meanings_of(type_name)
     if meanings is None or not (declared := meanings.get(_scope().files) or content_types.find(type_name)):
         return copied(content)

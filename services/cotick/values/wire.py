@@ -1,4 +1,4 @@
-"""Values as data for msgpack, and back. A decoded value cannot be told from a copied one.
+"""Encodes values as data for msgpack, and decodes them. A decoded value is the same as a copied one.
 
 A scalar is its own encoding. Anything else is a tuple: its class's label, its header, then its parts.
 """

@@ -1,8 +1,8 @@
 """An FMU as a cotick model, alone or as a resolution.
 
-The FMU follows the clock: it takes a step when that step's end has come, so all the input of the
-step's beginning is known, and `output` only reads a field. One that may return early is also run
-ahead, a nanosecond into each step, to learn when that step will end.
+The FMU follows the clock: it takes a step when the end of that step has come. So all input up to the start of
+the step is known, and `output` only reads a field. An FMU that may return early is also run ahead, one
+nanosecond into each step, to find when that step will end.
 """
 
 import contextlib
@@ -20,7 +20,7 @@ from cotick.library.fmi.wiring import Ports, Wiring
 _USUAL_STEP_S: Final = 0.1
 
 
-class _Gait(NamedTuple):
+class _Stepping(NamedTuple):
     """How an FMU is stepped."""
 
     step_s: float
@@ -37,36 +37,38 @@ class _Gait(NamedTuple):
         return self.varies_step and not self.stays_ahead
 
 
-class Fmu(FileModel):
-    """It gives its outputs one microstep after each step. The FMU's time is the simulated time."""
+class Fmu(FileModel, derived="_wiring _stepping"):
+    """A co-simulation FMU, of FMI 2 or 3. It sends its outputs one microstep after each step.
 
-    step_s: Final[float | None] = None  # by default, the FMU's own
+    The FMU's time is the simulated time.
+    """
+
+    step_s: Final[float | None] = None  # the communication step; by default, the FMU's own
     inputs: Final[Ports | None] = None  # by default, all of the FMU's; tunable parameters can be too
     outputs: Final[Ports | None] = None  # by default, all of the FMU's; any variable can be
-    parameters: Final[dict[str, Any]] = {}  # and other start values
-    set_through: Final[dict[str, str | None]] = {}  # what a public field sets, if not its mapped variable
+    parameters: Final[dict[str, Any]] = {}  # start values by variable, for parameters and states
+    set_through: Final[dict[str, str | None]] = {}  # public field -> variable to set, if not the mapped one
     tolerance: Final[float | None] = None  # of its solver; by default, the FMU's own
     use_events: Final[bool] = True  # FMI 3: early return and event mode
-    use_state: Final[bool] = True  # False for an FMU that restores its state less well than it claims
+    use_state: Final[bool] = True  # False if the FMU's saving and restoring of its state is faulty
 
     values: dict[str, Any] = {}  # of the output and mapped variables, at the last step
     given: dict[str, Any] = {}  # the last value that input or the public state has set, by variable
-    waiting: dict[str, Any] = {}  # what came within a step that cannot be cut short
+    waiting: dict[str, Any] = {}  # input that arrived within a step that cannot be shortened
     began_s: float = 0.0
-    steps: int = 0  # whole ones
+    steps: int = 0  # the number of whole steps since `began_s`
     stepped_s: float = 0.0
     due_s: float | None = None  # the end of the present step; None until the FMU has been run ahead
-    is_fresh: bool = False  # the outputs of the last step have yet to leave
-    has_ended: bool = False  # by the FMU's own wish
-
-    _derived = FileModel._derived | {"_wiring", "_gait"}
+    is_fresh: bool = False  # the outputs of the last step have not been sent yet
+    has_ended: bool = False  # the FMU has asked to terminate
 
     def ports(self) -> Mapping[str, Any]:
         self._wire()
         ports: dict[str, Any] = {}
         for port, variable in self._wiring.inputs.items():
             values: Any = variable.annotation
-            # An input keeps its value, so a resolution needs the last one, unless the public state gives it.
+            # An FMU's input holds its value, so a new resolution needs the last one. That takes a Signal,
+            # unless the public state supplies the value.
             if variable in self._wiring.adopted.values():
                 ports[port] = Input[values](unit=variable.unit)
             else:
@@ -92,14 +94,14 @@ class Fmu(FileModel):
             mapping=self.mapping,
             set_through=self.set_through,
         )
-        self._gait = _Gait(
+        self._stepping = _Stepping(
             step_s,
             varies_step=description.varies_step,
             rolls_back=self.use_state and description.rolls_back,
             looks_ahead=self.use_events and description.returns_early,
         )
 
-    # Its life
+    # Starting and stopping
 
     def start(self) -> None:
         if not (self.step_s or self._wiring.description.step_s):
@@ -136,9 +138,9 @@ class Fmu(FileModel):
         """The run's end, or the end of the last step if rounding or running ahead takes the FMU further."""
         if (end_s := self.run_end_s) is None:
             return None
-        step_s = self._gait.step_s
+        step_s = self._stepping.step_s
         point_s = self.began_s + math.ceil((end_s - SAME_TIME_S - self.began_s) / step_s) * step_s
-        is_reached = self._gait.looks_ahead or point_s < end_s + SAME_TIME_S
+        is_reached = self._stepping.looks_ahead or point_s < end_s + SAME_TIME_S
         return max(end_s, point_s) if is_reached else end_s
 
     # Stepping
@@ -152,12 +154,12 @@ class Fmu(FileModel):
             self.is_fresh = False
             self._wait_for_step()
         elif self.due_s is None:
-            with self._instance.trial() if self._gait.rolls_back else contextlib.nullcontext():
+            with self._instance.trial() if self._stepping.rolls_back else contextlib.nullcontext():
                 self._instance.step(self._goal_s())
                 self.due_s = self._instance.time_s
             self.hold(max(self.due_s - self.now, 0.0))
         else:
-            if not self._gait.stays_ahead:
+            if not self._stepping.stays_ahead:
                 self._instance.step(self._goal_s())
                 self._reach(self.due_s)
             self.steps += self._instance.time_s >= self._next_point_s() - SAME_TIME_S
@@ -172,7 +174,7 @@ class Fmu(FileModel):
     def _change(self, values: dict[str, Any]) -> None:
         self.waiting = self.waiting | values
         if self.now != self.stepped_s:
-            if not self._gait.cuts_steps:
+            if not self._stepping.cuts_steps:
                 return
             self._reach(self.now)
             self._read()
@@ -204,7 +206,7 @@ class Fmu(FileModel):
         self.stepped_s = self.now
 
     def _take_waiting(self) -> None:
-        """It comes after `_read`, because FMI allows no reading between a change and the next step."""
+        """Call this after `_read`: FMI allows no reading between a change and the next step."""
         if self.waiting and not self._instance.has_ended:
             self._instance.change(self._wiring.by_variable(self.waiting))
             self.values |= {name: value for name, value in self.waiting.items() if name in self.values}
@@ -214,16 +216,16 @@ class Fmu(FileModel):
         if self.has_ended:
             self.passivate()
         else:
-            self.due_s = None if self._gait.looks_ahead else self._goal_s()
+            self.due_s = None if self._stepping.looks_ahead else self._goal_s()
             self.hold(max((self.due_s or 0.0) - self.now, SAME_TIME_S))
 
     def _next_point_s(self) -> float:
         """Counted from the start, so that rounding does not add up."""
-        return self.began_s + (self.steps + 1) * self._gait.step_s
+        return self.began_s + (self.steps + 1) * self._stepping.step_s
 
     def _goal_s(self) -> float:
         point_s, event_s = self._next_point_s(), self._instance.next_event_s
-        return event_s if self._gait.varies_step and event_s < point_s - SAME_TIME_S else point_s
+        return event_s if self._stepping.varies_step and event_s < point_s - SAME_TIME_S else point_s
 
     # As a resolution
 
@@ -256,7 +258,7 @@ class Fmu(FileModel):
     def _start_anew(self, values: dict[str, Any]) -> None:
         """FMI lets a state be set only before the first step."""
         self.given, self.waiting = self.given | self.waiting | values, {}
-        if not self._gait.varies_step and self.now != self.stepped_s:
+        if not self._stepping.varies_step and self.now != self.stepped_s:
             self.began_s, self.steps = self.now, 0
         self._open(self.now)
         self._read()
@@ -264,7 +266,7 @@ class Fmu(FileModel):
             self._wait_for_step()
 
     def _shared(self) -> dict[str, Any]:
-        """The mapped variables now, if the FMU can take part of a step and come back; else at the last."""
+        """The mapped variables' present values. If the FMU cannot roll back, those of its last step."""
         values = self.values
         if self._wiring.mapped and self.now != self.stepped_s and self._can_try_part_of_a_step():
             with self._instance.trial():
@@ -274,7 +276,7 @@ class Fmu(FileModel):
         return {field: values[variable.name] for field, variable in self._wiring.mapped.items()}
 
     def _can_try_part_of_a_step(self) -> bool:
-        return self._gait.cuts_steps and self._gait.rolls_back and not self.has_ended
+        return self._stepping.cuts_steps and self._stepping.rolls_back and not self.has_ended
 
 
 @cache

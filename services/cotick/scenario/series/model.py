@@ -21,26 +21,27 @@ _DAY_NS: Final = to_nanoseconds(86_400)
 _HOLD_ENDS: Final = "`hold_ends: true` holds the first and the last value, and `repeat_s` repeats the rows"
 
 
-class TimeSeries(FileModel):
-    """It has an output for each column, and reads its file as the run goes."""
+class TimeSeries(FileModel, derived="_table _samples _outputs"):
+    """A model that sends the columns of a CSV file, with one output for each column.
 
-    columns: Final[dict[str, str]] = {}  # the heading for each output; by default, all are named by theirs
-    units: Final[dict[str, str]] = {}  # by output, in place of what the file says
+    It reads the file as the run goes on, so the file may be of any length.
+    """
+
+    columns: Final[dict[str, str]] = {}  # output -> heading; by default, every column under its heading
+    units: Final[dict[str, str]] = {}  # by output; overrides the unit in the file
     types: Final[dict[str, Literal["float", "int", "bool", "str"]]] = {}  # by output
-    interpolation: Final[Literal["hold", "linear"]] = "hold"
+    interpolation: Final[Literal["hold", "linear"]] = "hold"  # between rows; "linear" needs a `period`
     period: Final[float | None] = None  # seconds between samples; by default, it sends at each row
-    repeat_s: Final[float | None] = None
-    hold_ends: Final[bool] = False  # the run may begin before the rows do, and end after them
+    repeat_s: Final[float | None] = None  # the rows repeat with this period
+    hold_ends: Final[bool] = False  # hold the first and last values outside the rows' time span
     origin: Final[str | None] = None  # the date in the file that is time 0; by default, the scenario's start
-    time_column: Final[str | tuple[str, ...]] = ()
+    time_column: Final[str | tuple[str, ...]] = ()  # a heading, or two for date and time; detected if empty
     time_format: Final[str | None] = None  # "unix", or a pattern for strptime
     time_unit: Final[str | None] = None  # of times that are numbers, such as "h" or "15min"
-    date_order: Final[DateOrder | None] = None
-    zone: Final[str | None] = None  # of the dates that have none of their own
-    decimal: Final[Literal[".", ","] | None] = None
+    date_order: Final[DateOrder | None] = None  # of day, month and year, if the file's dates are ambiguous
+    zone: Final[str | None] = None  # the time zone of dates that have none
+    decimal: Final[Literal[".", ","] | None] = None  # the decimal mark; by default, it is detected
     missing: Final[tuple[str, ...]] = ()  # cells that count as empty
-
-    _derived = FileModel._derived | {"_table", "_samples", "_outputs"}
 
     @cached_property
     def _table(self) -> SeriesFile:
@@ -85,7 +86,7 @@ class TimeSeries(FileModel):
     def check_file(self, until_ns: int | None) -> None:
         """Reads the rows that a run will need, and raises InputError for the first that is wrong."""
         rows = self._rows(0, until_ns)
-        # Whatever repeats has been seen after the lap that leads in and one more.
+        # In a repeating series, the lead-in and one more repetition cover every row.
         end_ns = until_ns if not self.repeat_s else 2 * to_nanoseconds(self.repeat_s)
         later = (row for row in rows if end_ns is not None and row.time_ns > end_ns)
         next(islice(later, 1, None), None)
@@ -175,7 +176,10 @@ class TimeSeries(FileModel):
     def _covering(
         self, rows: Iterator[Row], from_ns: int, until_ns: int, calendar: Calendar | None
     ) -> Iterator[Row]:
-        """The last row lasts as long as the longest before it, so 24 hourly rows are a day."""
+        """Checks that the rows cover the run.
+
+        The last row lasts as long as the longest row before it, so 24 hourly rows cover a day.
+        """
         first, *second = islice(rows, 2)
         # Times that are numbers may count from 1.
         grace_ns = second[0].time_ns - first.time_ns if second and not calendar else 0

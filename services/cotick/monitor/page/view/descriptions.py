@@ -1,4 +1,4 @@
-"""What a scenario and its models say of themselves: opening comments and docstrings."""
+"""The descriptions on the page: a scenario's opening comment, and its models' docstrings."""
 
 import inspect
 import platform
@@ -43,9 +43,8 @@ def _opening_comment(path: Path) -> str:
 
 @cache
 def described(kind: type) -> dict[str, Any]:
-    """For the `models` of a `layout` entry. What is empty is left out."""
-    description = describe(kind)
-    names = [*getattr(description, "resolutions", ()), *getattr(description, "networks", ())]
+    """One class's entry in the `models` of a `layout` entry. Empty parts are left out."""
+    names = describe(kind).builders
     found = {
         "doc": _class_doc(kind),
         "resolutions": {name: doc for name in names if (doc := _resolution_doc(kind, name))},

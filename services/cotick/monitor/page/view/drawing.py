@@ -16,6 +16,7 @@ from cotick.kernel.failure import MODEL_EXCEPTIONS
 from cotick.kernel.node import Node
 from cotick.model.base import bind
 from cotick.model.context import Context
+from cotick.model.description import describe
 from cotick.model.proxy import show
 from cotick.runs.view import entry_line
 from cotick.scene import Shape
@@ -49,7 +50,7 @@ class Artist:
         state = from_json(state_line)
 
         def pose(model: Any) -> Any:
-            public = node.model._field_type("public").load(state["public"])
+            public = describe(type(node.model)).field_type("public").load(state["public"])
             show(model, mode=tuple(state["mode"]), public=public)
             return model.scene()
 
