@@ -22,8 +22,9 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-soak: .venv/installed-fuzz .venv/installed-soak
-	$(BIN)/pytest -q -m soak
+# SOAK passes options to pytest, as in SOAK="--share KEY".
+soak: .venv/installed-fuzz .venv/installed-soak $(AEDES)
+	$(BIN)/pytest -q -m soak $(SOAK)
 
 # Nothing else should run meanwhile. It needs Mosquitto on PATH.
 # BENCH picks rows, peers and rounds, as in BENCH="--rounds 1 --without mosaik". It leaves out the scale table.

@@ -1,5 +1,7 @@
 import os
 import signal
+from collections import defaultdict
+from random import Random
 
 import pytest
 from hypothesis import settings
@@ -13,6 +15,23 @@ os.environ["PATH"] += os.pathsep + "/usr/sbin"
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
+
+TESTS_IN_A_SHARE = 3
+
+
+def pytest_addoption(parser):
+    parser.addoption("--share", metavar="KEY", help="run only a few of the tests, which this text chooses")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """A share has one case of each of its tests, so a test with many cases does not crowd out the others."""
+    if key := config.getoption("share"):
+        cases, dice = defaultdict(list), Random(key)
+        for item in items:
+            cases[item.nodeid.partition("[")[0]].append(item)
+        chosen = dice.sample(sorted(cases), min(TESTS_IN_A_SHARE, len(cases)))
+        items[:] = [dice.choice(cases[name]) for name in chosen]
 
 
 @pytest.fixture(scope="session", autouse=True)

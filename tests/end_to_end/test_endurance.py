@@ -18,6 +18,7 @@ from tests.system import require
 pytestmark = pytest.mark.soak
 
 OUTAGE_S = 30
+STEPS = int(os.environ.get("COTICK_SOAK_STEPS", "1000000"))
 
 
 @pytest.fixture
@@ -97,13 +98,13 @@ def resident_mib(pid):
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
-def test_memory_and_journal_are_flat_up_to_a_million_steps(tmp_path):
+def test_memory_and_journal_are_flat_over_many_steps(tmp_path):
     require("mosquitto")
     out, samples = tmp_path / "out", []
     flags = ("--hosts", 2, "--until", 10**7, "--checkpoint-every", "5s", "--out", out)
     with started(tmp_path / "logs", "run", f"{MODELS}/ring.py:Ring", *flags) as run:
         eventually((out / "broker.json").exists)
-        for steps in range(100_000, 1_000_001, 100_000):
+        for steps in range(min(STEPS // 2, 100_000), STEPS + 1, STEPS // 10):
             while ask(out, "status")["time"] < steps:
                 time.sleep(1)
             ask(out, "pause")
