@@ -49,7 +49,9 @@ IMPLIED = {
 }
 # A user subclasses the models of these modules. Any other is complete, so its methods are left out.
 OF_BASE_CLASSES = ("cotick.model.", "cotick.library.continuous", "cotick.library.simulators")
-OF_NO_USE_TO_A_READER = re.compile(r', hooks="[^"]*"| *# (type: ignore|noqa).*|@start_folder_kept.*\n')
+OF_NO_USE_TO_A_READER = re.compile(
+    r', (hooks|derived)="[^"]*"| *# (type: ignore|noqa).*|@start_folder_kept.*\n'
+)
 
 
 def commands(name: str, command: Any) -> Iterator[tuple[str, Any]]:

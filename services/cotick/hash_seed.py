@@ -21,7 +21,7 @@ _HEEDING_THE_SEED: Final = str.maketrans({"E": "", "I": "Ps", "R": ""})
 
 
 def chosen() -> str:
-    """As PYTHONHASHSEED spells it."""
+    """The chosen seed, as a value of PYTHONHASHSEED."""
     seed = os.environ.get(VARIABLE) or _DEFAULT
     if seed == "random" or (re.fullmatch("[0-9]{1,10}", seed) and int(seed) <= _LARGEST):
         return seed
@@ -47,7 +47,7 @@ def adopt_stored(seed: int | None) -> None:
 
 
 def container_environment() -> dict[str, str]:
-    """The command seeds itself in a container, so only a choice needs passing on."""
+    """In a container the command sets the default seed itself, so only another seed is passed on."""
     return {} if chosen() == _DEFAULT else {VARIABLE: chosen()}
 
 
@@ -57,7 +57,7 @@ def adopt() -> None:
     A debugger or profiler would lose its state in a restart, so under one there is only a warning.
     """
     arguments, environment = _seeded_arguments(), _seeded_environment()
-    # Neither changes when it is seeded twice, so there is at most one restart.
+    # Seeding them a second time changes neither, so there is at most one restart.
     if arguments == sys.orig_argv[1:] and environment == dict(os.environ):
         return
     if _is_the_main_program():
@@ -79,7 +79,7 @@ def _seeded_arguments() -> list[str]:
 
 
 def _seeded_environment() -> dict[str, str]:
-    """Where -E is taken away, so are the variables that it hid."""
+    """When -E is removed, the PYTHON variables that it hid are removed too."""
     hidden = ("PYTHON",) if sys.flags.ignore_environment else ()
     kept = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
     return kept | child_environment()

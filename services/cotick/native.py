@@ -1,7 +1,7 @@
-"""For models that call native code, which can end a process without a word.
+"""Support for models that call native code, which can crash a process without any message.
 
-`cotick run` lends each host a folder. A model notes there which call it is in, and keeps its
-temporary files there. When the host has died, the launcher reads the note and deletes the folder.
+`cotick run` gives each host a folder. A model notes there which native call it is in, and keeps its temporary
+files there. If the host dies, the launcher reads the note and deletes the folder.
 """
 
 import faulthandler
@@ -23,14 +23,14 @@ _STDERR: Final = 2
 
 
 def scratch_folder(prefix: str) -> tempfile.TemporaryDirectory[str]:
-    """A temporary folder. That of a host of `cotick run` is deleted even if the host is killed."""
+    """A temporary folder. On a host of `cotick run`, it is deleted even if the host is killed."""
     return tempfile.TemporaryDirectory(prefix=prefix, dir=_lent_folder(), ignore_cleanup_errors=True)
 
 
 def caller(whereabouts: str) -> Callable[..., Any]:
-    """A `call(function, *arguments)` that is named if the process dies within it.
+    """Makes a `call(function, *arguments)`. If the process dies within it, the error has `whereabouts`.
 
-    `whereabouts` goes after "while", as in "plant was in boiler.fmu".
+    `whereabouts` follows the word "while", as in "plant was in boiler.fmu".
     """
     note, text = _note(), whereabouts.encode(errors="replace")[: _NOTE_BYTES - 1] + b"\0"
 
@@ -41,13 +41,13 @@ def caller(whereabouts: str) -> Callable[..., Any]:
         finally:
             note[0] = 0
 
-    # Where nobody reads the note, the fault handler prints the stack, and with it this name.
+    # Without a launcher, the fault handler prints the stack, which then shows this name.
     code = call.__code__.replace(co_name=f"native code, while {whereabouts}")
     return FunctionType(code, globals(), closure=call.__closure__)
 
 
 def last_whereabouts(folder: Path) -> str:
-    """Of the dead process that this folder was lent to; empty if it was in no native call."""
+    """The note of the dead process that had this folder. Empty if it was not in a native call."""
     with suppress(OSError):
         return (folder / _NOTE).read_bytes().partition(b"\0")[0].decode(errors="replace")
     return ""
@@ -63,7 +63,7 @@ def _lent_folder() -> Path | None:
 
 @cache
 def _note() -> mmap.mmap:
-    """Mapped, so that writing it costs no system call."""
+    """The note is memory-mapped, so that writing it needs no system call."""
     if lent := _lent_folder():
         with (lent / _NOTE).open("w+b") as file:
             file.truncate(_NOTE_BYTES)

@@ -12,7 +12,7 @@ _start: Final[ContextVar[Path | None]] = ContextVar("start", default=None)
 
 @contextmanager
 def start_folder_kept() -> Iterator[None]:
-    """Within this, the user's relative paths mean what they do now. Afterwards the process is back here."""
+    """Within this block, the user's relative paths keep their meaning. It restores the working folder."""
     folder = None
     with suppress(FileNotFoundError):  # it has been deleted, and only absolute paths will work
         folder = start_folder()
@@ -30,10 +30,10 @@ def start_folder() -> Path:
 
 
 def anchored(path: Path) -> Path:
-    """A path of the user's, made absolute."""
+    """A path that the user gave, made absolute."""
     return path if path.is_absolute() else start_folder() / path
 
 
 def reachable(path: Path) -> Path:
-    """A path of the user's, as typed if it still leads there."""
+    """A path that the user gave: as typed if the working folder is unchanged, and otherwise absolute."""
     return path if path.absolute() == anchored(path) else anchored(path)

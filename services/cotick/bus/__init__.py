@@ -1,1 +1,1 @@
-"""The only code that touches an MQTT client. Import its modules one by one: a host needs few of them."""
+"""The only code that uses an MQTT client. Import its modules singly, because a host needs few of them."""

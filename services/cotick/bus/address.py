@@ -85,7 +85,7 @@ class Broker:
         return context
 
     def environment(self) -> dict[str, str]:
-        """The variables that hand this broker to a child process, out of sight of process lists.
+        """The environment variables that pass this broker to a child process, unseen by process lists.
 
         Absent settings are empty, so that they mask any that the child would inherit.
         """
@@ -100,14 +100,14 @@ class Broker:
         return {name: str(value or "") for name, value in settings.items()}
 
     def _refuse_passphrase(self) -> NoReturn:
-        # OpenSSL would ask on the terminal, where nobody answers for a service.
+        # OpenSSL would prompt on the terminal, and a service has nobody to answer.
         raise InputError(f"the key in {self.key_file or self.cert_file} is encrypted; give a plain one")
 
 
 def _split(url: str) -> tuple[str, int, bool, str | None]:
     """The host, port, use of TLS and user in a URL."""
     scheme, rest = url.split("://", 1) if "://" in url else ("mqtt", url)
-    # Looked for before parsing: a password holding `/` or `#` would be taken for a port, and echoed.
+    # Check before parsing: a password with `/` or `#` would be parsed as a port, and shown in the error.
     if ":" in rest.rpartition("@")[0]:
         raise InputError(
             "the broker's URL holds a password, which would show in process lists; "
@@ -151,5 +151,5 @@ def is_loopback(host: str) -> bool:
 
 
 def bracketed(host: str) -> str:
-    """As it stands before a port."""
+    """The host as it is written before a port. An IPv6 address gets brackets."""
     return f"[{host}]" if ":" in host else host

@@ -1,10 +1,10 @@
-"""A limit on the rate of what strangers may send."""
+"""A limit on the rate of input from outside."""
 
 from collections.abc import Callable
 
 
 class Allowance:
-    """So much a second, of which one second's worth can be saved up."""
+    """A token bucket that fills at `rate` a second, and holds one second's worth."""
 
     def __init__(self, rate: int, clock: Callable[[], float]) -> None:
         self._rate = rate

@@ -1,10 +1,11 @@
-"""The private broker where there is no Mosquitto.
+"""The private broker, for machines without Mosquitto.
 
-It is a program. Its argument is the descriptor of a listening socket, and its login is in the environment.
+This module runs as a program. Its argument is the descriptor of a listening socket, and the login is in its
+environment.
 
-amqtt spends half a dozen tasks on each packet. So a plain PUBLISH (QoS 0, not retained) from a client that
-has logged in goes straight to its subscribers, as the bytes that came. amqtt handles all other packets.
-Plain packets keep their order, and may overtake others.
+amqtt uses about six tasks for each packet. So a plain PUBLISH (QoS 0, not retained) from a client that has
+logged in is passed straight to its subscribers. amqtt handles all other packets. Plain packets keep their
+order, and may overtake others.
 """
 
 import asyncio
@@ -37,7 +38,7 @@ class OneUser(BaseAuthPlugin):  # type: ignore[misc]
 
 
 class _Writer(StreamWriterAdapter):  # type: ignore[misc]
-    """amqtt's end of a connection, by which the broker finds the rest of it."""
+    """amqtt's writer for a connection, with the transport and the login state added."""
 
     def __init__(self, writer: asyncio.StreamWriter) -> None:
         super().__init__(writer)
@@ -104,7 +105,7 @@ class _Broker(AmqttBroker):  # type: ignore[misc]
 
 
 class _Connection(asyncio.StreamReaderProtocol):
-    """Cuts what a client sends into packets, and gives each to its subscribers or to amqtt."""
+    """Splits a client's bytes into packets, and passes each to its subscribers or to amqtt."""
 
     def __init__(self, broker: _Broker) -> None:
         super().__init__(asyncio.StreamReader(), self._serve)
@@ -129,7 +130,7 @@ class _Connection(asyncio.StreamReaderProtocol):
         try:
             while bounds := _first_packet(self._unread):
                 self._take_packet(*bounds)
-        except ValueError:  # MQTT has a broker hang up on a malformed packet
+        except ValueError:  # MQTT requires a broker to disconnect on a malformed packet
             self._transport_to_client.abort()
 
     def _take_packet(self, body_at: int, end: int) -> None:
@@ -147,9 +148,9 @@ class _Connection(asyncio.StreamReaderProtocol):
 
 
 def _first_packet(data: bytearray) -> tuple[int, int] | None:
-    """Where its body begins and ends, if all of it is there. Its length has seven bits in each byte."""
+    """Where the first packet's body begins and ends, or None if it is incomplete."""
     length = 0
-    for index, byte in enumerate(data[1:5]):
+    for index, byte in enumerate(data[1:5]):  # each byte holds seven bits of the length
         length |= (byte & 0x7F) << 7 * index
         if byte < 0x80:
             body_at = index + 2

@@ -35,10 +35,10 @@ def spawn(
     death_signal: int = signal.SIGKILL,
     **popen_kwargs: Any,
 ) -> subprocess.Popen[Any]:
-    """Start a child, with cotick's hash seed and `env` laid over this process's environment.
+    """Starts a child, with cotick's hash seed and `env` added to this process's environment.
 
-    It has a session of its own, so a terminal's Ctrl-C reaches only the parent, which can then stop
-    things in order. On Linux it is sent `death_signal` when the parent dies, however that happens.
+    The child has its own session, so a terminal's Ctrl-C reaches only the parent, which can then stop its
+    children in order. On Linux the child gets `death_signal` when the parent dies in any way.
     """
     environment = {**os.environ, **hash_seed.child_environment(), **(env or {})}
     if not popen_kwargs.get("cwd"):
@@ -87,20 +87,20 @@ def stop(processes: Iterable[Child], grace_s: float) -> None:
 
 
 def kill_group(leader: int) -> None:
-    """A child's own children, and the child if it is still there."""
+    """Kills a child's process group: the child, if it is still there, and its own children."""
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGKILL)
 
 
 def dying_with_parent(death_signal: int = signal.SIGKILL) -> Callable[[], None] | None:
-    """What the child runs after the fork. Loading is done here: there, a lock could be held."""
+    """What the child runs after the fork. libc is loaded first, because the child could deadlock."""
     if sys.platform != "linux":
         return None
     prctl, parent, kill = ctypes.CDLL(None).prctl, os.getpid(), ctypes.c_ulong(death_signal)
 
     def arrange() -> None:
         prctl(_PR_SET_PDEATHSIG, kill)
-        if os.getppid() != parent:  # it died before the request took hold
+        if os.getppid() != parent:  # the parent died before prctl took effect
             os._exit(1)
 
     return arrange

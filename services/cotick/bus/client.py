@@ -1,4 +1,4 @@
-"""paho's client, less the work for each packet that the link has no use for. paho does all of MQTT."""
+"""paho's client, without the per-packet work that the link does not need. paho still does all of MQTT."""
 
 import io
 from collections.abc import Callable
@@ -26,7 +26,7 @@ class LeanClient(Client):
         super().__init__(
             CallbackAPIVersion.VERSION2, client_id, protocol=MQTTv311, reconnect_on_failure=False
         )
-        self.unread_bytes = 0  # taken from the socket, which will not announce them again
+        self.unread_bytes = 0  # already read from the socket, so polling will not report them
         self._read_ahead = io.BytesIO()
         self._deliver = on_message
         self._no_receipt = _NoReceipt(0)

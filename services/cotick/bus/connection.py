@@ -27,7 +27,7 @@ Packet = tuple[str, bytes]
 
 QUEUE_LIMIT_BYTES = 64 * 2**20
 _PACKET_OVERHEAD_BYTES = 256  # Python's own cost, so that empty packets fill a queue too
-_READ_BATCH = 256  # a flood must not keep the lock, or the event loop, for ever
+_READ_BATCH = 256  # packets; a flood must not hold the lock or the event loop for ever
 _HANDSHAKE_S = 10.0
 
 
@@ -55,7 +55,7 @@ def topic_matches(topic_filter: str, topic: str) -> bool:
 
 @dataclass
 class Counts:
-    """Packets that were set aside."""
+    """Counts of the packets that were not delivered."""
 
     retained: int = 0
     dropped: int = 0
@@ -145,9 +145,10 @@ class MqttConnection:
             return packets, more
 
     def keep_alive(self) -> bool:
-        """Ping when it is time. If nobody is taking packets, read, since the answer may lie behind them.
+        """Pings when it is time. Returns whether there are new packets to `receive`.
 
-        Returns whether that left new packets to `receive`.
+        If nobody has called `receive` lately, it also reads, because the ping's answer may be behind other
+        packets.
         """
         with self._lock:
             before = self._packets_read
@@ -210,7 +211,7 @@ class MqttConnection:
 
 
 class _Handshake:
-    """CONNECT and SUBSCRIBE, telling a broker that refuses from one that is not there yet."""
+    """CONNECT and SUBSCRIBE. It distinguishes a broker that refuses from one that is not up yet."""
 
     def __init__(self, client: LeanClient, broker: Broker) -> None:
         self._client = client
@@ -273,7 +274,7 @@ class _Handshake:
         return answers
 
     def _on_log(self, _client: Client, _userdata: object, level: int, text: str) -> None:
-        if level == MQTT_LOG_ERR:  # paho tells of a socket's error nowhere else
+        if level == MQTT_LOG_ERR:  # paho reports a socket's error only in its log
             self._note(text)
 
     def _on_socket_close(self, _client: Client, _userdata: object, sock: object) -> None:

@@ -1,9 +1,9 @@
-"""Starts `cotick` commands as forks of one process that has imported cotick, and nothing of the user's.
+"""Starts `cotick` commands as forks of one process that has imported cotick, and none of the user's code.
 
-Importing takes most of a host's start, so this way a run pays for it once. multiprocessing's fork server
-does not fit: its children import the caller's main script, and it has the caller's hash seed.
+Imports take most of a host's start-up, and this way a run does them once. multiprocessing's fork server does
+not fit: its children import the caller's main script, and it has the caller's hash seed.
 
-Invariant: a fork that is killed, or whose server or launcher is, leaves none of its own children behind.
+Invariant: if a fork, its server or the launcher is killed, the fork's own children are killed too.
 """
 
 import contextlib
@@ -30,7 +30,7 @@ class Request(NamedTuple):
 
 
 class Fork:
-    """As much of `subprocess.Popen` as it takes to watch and stop a process."""
+    """The part of `subprocess.Popen` that is needed to watch and stop a process."""
 
     def __init__(self, server: "ForkServer", pid: int) -> None:
         self.pid = pid
@@ -62,7 +62,7 @@ class Fork:
 
 
 class ForkServer:
-    """The parent's end. The server tells it (pid, None) of each new fork, and (pid, status) of each end."""
+    """The parent's end. The server sends (pid, None) for each new fork, and (pid, status) when one ends."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
@@ -70,7 +70,7 @@ class ForkServer:
         self._newest: Fork | None = None
 
     def start(self) -> None:
-        """A caller with imports of its own ahead calls this first, so that both go on side by side."""
+        """Call this early, so that the server's imports run in parallel with the caller's."""
         if self._process is None:
             self._connection, theirs = Pipe()
             with theirs:
@@ -99,7 +99,7 @@ class ForkServer:
         return self._newest
 
     def listen(self, timeout_s: float | None) -> bool:
-        """Takes one piece of news, if it comes in time."""
+        """Handles one message from the server. Returns False if none came in time."""
         try:
             if not self._connection.poll(timeout_s):
                 return False
@@ -114,7 +114,7 @@ class ForkServer:
         return True
 
     def close(self) -> None:
-        """Forks that are left end with the server."""
+        """Stops the server, and kills the remaining forks."""
         while self._living:
             pid, fork = self._living.popitem()
             fork.returncode = -signal.SIGKILL
@@ -126,7 +126,7 @@ class ForkServer:
 
 
 def serve(connection: Connection) -> Request:
-    """The server's end. It returns only in a fork, with what that is to run."""
+    """The server's end. It returns only in a fork, with the request that the fork must run."""
     living: set[int] = set()
 
     def report_ends(*_: object) -> None:
@@ -149,7 +149,7 @@ def serve(connection: Connection) -> Request:
     try:
         while True:
             request: Request = connection.recv()
-            signal.pthread_sigmask(signal.SIG_BLOCK, _HANDLED)  # a start is noted and told before its end
+            signal.pthread_sigmask(signal.SIG_BLOCK, _HANDLED)  # report a fork's start before its end
             if not (pid := os.fork()):
                 break
             living.add(pid)

@@ -1,13 +1,14 @@
-"""The lockstep link: a connection to the broker that mends itself, and that a long step cannot silence.
+"""The lockstep link: a connection to the broker that reconnects, and stays alive during a long step.
 
-- The event loop reads, calls `on_packet` and writes, with no hand-over between threads on the way.
-- A keepalive thread does what must go on while a model blocks the loop. It connects, reconnects, pings,
-  publishes heartbeats, and moves bytes in the loop's stead.
-- `on_connect` and `on_packet` run on the loop, in order, under no lock; `on_connect` comes before any
-  packet of its connection. Neither runs after a failure or `close`. `heartbeat` runs on the keepalive thread.
-- While `expects_packet` says so, the link waits for the next packet itself, which costs less than a turn of
-  the loop. It gives the loop its turn after 20 ms at the latest.
-- Delivery is at most once. Whoever needs more numbers its packets and sends them again.
+- The event loop reads, calls `on_packet` and writes, without passing packets between threads.
+- A keepalive thread does what must continue while a model blocks the loop. It connects, reconnects, pings,
+  publishes heartbeats, and reads and writes in place of the loop.
+- `on_connect` and `on_packet` run on the loop, in order, under no lock. `on_connect` comes before any packet
+  of its connection. Neither runs after a failure or `close`.
+- `heartbeat` runs on the keepalive thread.
+- While `expects_packet` returns True, the link waits for the next packet itself, which is cheaper than a turn
+  of the loop. It returns to the loop within 20 ms.
+- Delivery is at most once. A caller that needs more must number its packets and resend them.
 """
 
 import asyncio
@@ -92,7 +93,7 @@ class Link:
 
     @property
     def retained(self) -> int:
-        """How many retained packets were set aside: an old command must never run again."""
+        """How many retained packets were ignored. An old command must never run again."""
         return self._counts.retained
 
     @property
@@ -101,7 +102,7 @@ class Link:
         return self._counts.dropped
 
     async def open(self, patience_s: float | None) -> None:
-        """Connect and subscribe, waiting for a broker that is not up yet. One that refuses fails at once."""
+        """Connects and subscribes. It waits for a broker that is not up yet, but fails at once if refused."""
         self._loop = asyncio.get_running_loop()
         # Models run in the callbacks, and need the settings of `decimal` and numpy that their modules made.
         self._variables = contextvars.copy_context()
@@ -136,9 +137,9 @@ class Link:
                 self._loop.add_writer(connection.watched, self._flush, connection)
 
     async def failure(self) -> NoReturn:
-        """Raise what a callback raised, or the broker's refusal to take the link back.
+        """Waits for a failure, and raises it: a callback's error, or the broker's refusal to reconnect.
 
-        After an error in `on_packet` or `on_connect` the link can still publish a last word.
+        After an error in `on_packet` or `on_connect`, the link can still publish.
         """
         await self._failed.wait()
         assert self._error is not None
@@ -155,7 +156,7 @@ class Link:
             await self._finished.wait()
 
     def _fits(self, topic: str, payload: bytes) -> bool:
-        """The broker would hang up, and the packets behind this one would be lost with it."""
+        """A packet over the broker's limit would end the connection, and lose the packets behind it."""
         if not self.payload_limit_bytes or len(payload) <= self.payload_limit_bytes:
             return True
         self._counts.dropped += 1
@@ -288,5 +289,5 @@ class Link:
         return self._closing.is_set() or self._loop.is_closed()
 
     def _post(self, callback: Callable[..., None], *arguments: object) -> None:
-        with contextlib.suppress(RuntimeError):  # the loop has closed, and nobody is left to tell
+        with contextlib.suppress(RuntimeError):  # the loop has closed
             self._loop.call_soon_threadsafe(callback, *arguments, context=self._variables)

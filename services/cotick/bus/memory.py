@@ -1,7 +1,7 @@
-"""Has glibc's allocator keep the memory that a large frame has used, for the next one.
+"""Makes glibc's allocator keep the memory of a large frame for the next one.
 
-By default it hands large blocks back to the system when they are freed. Each copy of the next frame then
-pays a page fault for every 4 KiB, which takes several times as long as the copy.
+By default glibc returns large blocks to the system when they are freed. Each copy of the next frame then
+causes a page fault for every 4 KiB, which takes several times as long as the copy.
 """
 
 import ctypes
@@ -14,7 +14,7 @@ _M_MMAP_THRESHOLD: Final = -3
 _KEPT_BYTES: Final = 128 * 2**20
 _LARGEST_BLOCK_BYTES: Final = 32 * 2**20  # the most that glibc allows
 
-# The same for a program that is not ours. Other allocators ignore these.
+# The same settings for another program, such as Mosquitto. Other allocators ignore them.
 KEEP_FREED_MEMORY: Final = {
     "MALLOC_TRIM_THRESHOLD_": str(_KEPT_BYTES),
     "MALLOC_MMAP_THRESHOLD_": str(_LARGEST_BLOCK_BYTES),

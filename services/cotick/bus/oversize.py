@@ -1,4 +1,4 @@
-"""Says what has made a frame too large, in the model's terms. It runs only once a frame has been refused."""
+"""Names the port, message or state that made a frame too large. It runs only after a frame is refused."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,7 @@ from cotick.model.topology import Coupling
 from cotick_protocol.codec import UNUSABLE_CONTENT, CodecError, pack_frame, unpack
 from cotick_protocol.frames import Grant, Record, Report
 
-_Item: TypeAlias = tuple[int, str]  # a size in bytes, and what has it
+_Item: TypeAlias = tuple[int, str]  # a size in bytes, and a description of the item
 
 
 def largest_in_report(report: Report) -> str:

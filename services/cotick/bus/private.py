@@ -1,8 +1,8 @@
 """A broker for one run: a child process on loopback that admits one user.
 
-- The password is on no command line, and on disk only as a hash, only until the broker has read it.
-- Nobody learns the address before the port is the broker's: an open port could be somebody else's.
-  Mosquitto says when it listens. amqtt, which is slow to start, inherits a socket that listens already.
+- The password is on no command line. It is on disk only as a hash, and only until the broker has read it.
+- The address is given out only when the broker owns the port, because another program could take it.
+  Mosquitto logs when it listens. amqtt is slow to start, so it inherits a socket that already listens.
 """
 
 import base64
@@ -67,7 +67,7 @@ class PrivateBroker:
     log: IO[bytes]
 
     def await_ready(self) -> None:
-        """Returns at once if it has been ready before."""
+        """Waits until the broker listens. Later calls return at once."""
         deadline = time.monotonic() + _START_PATIENCE_S
         failure = f"cannot start {self.kind} at {self.broker.url}"
         while not self.log.closed:
@@ -137,7 +137,7 @@ def _start(kind: Kind, broker: Broker) -> PrivateBroker:
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise _PortTakenError(kind, broker) from error
-        raise BusError(f"cannot start {kind}: {error}; mend that, or name a running broker") from error
+        raise BusError(f"cannot start {kind}: {error}; fix that, or name a running broker") from error
 
 
 def _start_mosquitto(broker: Broker, log: IO[bytes]) -> PrivateBroker:

@@ -1,7 +1,7 @@
 """One device's gateway as a state machine: frames and orders in, frames and reports out.
 
-Invariants: no frame from a device, however wrong or frequent, gets further than a count. Frames are
-stamped with the run's clock, which is the coordinator's.
+Invariants: a bad frame or a flood from a device is only counted, and never ends the gateway. Frames are
+stamped with the coordinator's clock.
 """
 
 import contextlib
@@ -77,7 +77,10 @@ class Bridge:
         return [*self._dialect.subscriptions(), *([f"{lockstep.topic}/done"] if lockstep else [])]
 
     def utc(self) -> float:
-        """It never falls, so that frames keep their order when the clock is set."""
+        """The coordinator's time of day.
+
+        It never decreases, so frames keep their order if the clock is set.
+        """
         self._stamped_utc = max(self._stamped_utc, self._clock() + self._utc_offset)
         return self._stamped_utc
 
@@ -86,9 +89,9 @@ class Bridge:
         return bool(self._frames) or self._owes_report or self._reached_ns is not None
 
     def report(self, connected: bool | None, obstacle: str) -> DeviceReport:
-        """Hands over what has happened since the last one."""
+        """Reports what has happened since the last report."""
         problem = obstacle
-        if self._causes and not obstacle:  # each has its turn, and then the last one stays
+        if self._causes and not obstacle:  # report each cause once, and then repeat the last
             self._causes_told = min(self._causes_told + 1, len(self._causes))
             problem = self._causes[self._causes_told - 1]
         counts = self._bad, self._dropped
@@ -101,7 +104,7 @@ class Bridge:
     # From the device
 
     def receive(self, frame: Frame, read: Callable[[], list[Any]] | None = None) -> None:
-        """`read` gives its values, if those are not for the dialect to read now."""
+        """If `read` is given, it supplies the frame's values in place of the dialect."""
         lockstep, utc, size = self._device.lockstep, self.utc(), len(frame.payload)
         if size > MAX_FRAME_BYTES:
             self._drop(f"a frame is over the limit of {MAX_FRAME_BYTES} bytes")
@@ -115,7 +118,7 @@ class Bridge:
                 self._take_acknowledgement(frame, lockstep.period_ns)
             else:
                 values = self._read(read or partial(self._dialect.decode, frame, utc))
-            # A bad frame is recorded too, for whoever must find out why.
+            # A bad frame is recorded too, for diagnosis.
             self._frames.append(
                 DeviceFrame(True, utc, frame.topic, frame.payload, values or (), values is None)
             )
@@ -151,7 +154,7 @@ class Bridge:
         self._explain(f"set aside a frame: {cause:.300}")
 
     def _explain(self, cause: str) -> None:
-        """A cause is reported the first time only; and causes that quote a frame can be endless."""
+        """Notes each cause once. The list is bounded, because causes that quote a frame can all differ."""
         cause = cause.encode(errors="replace").decode()
         if len(self._causes) < _EXPLAINED_CAUSES and cause not in self._causes:
             self._causes.append(cause)
@@ -162,7 +165,7 @@ class Bridge:
         if not self._offsets:
             self._stamped_utc = 0.0  # this machine's own time of day may have been ahead
         self._offsets.append(order.utc - self._clock())
-        self._utc_offset = max(self._offsets)  # the reading that was the least time on its way
+        self._utc_offset = max(self._offsets)  # the reading with the shortest transit time
         moment = order.utc - self._utc_offset
         self.run_clock = None if order.time_s is None else RunClock(moment, order.time_s, order.pace)
         self._obeyed_utc = order.utc
@@ -185,10 +188,11 @@ class Bridge:
             self._send(Frame(self._device.lockstep.topic, to_json({"time": to_seconds(self._step_ns)})), ())
 
     def _typed(self, data: Any) -> Any:
-        """Values come as plain data, and a dialect is given the first of its classes that fits."""
+        """Converts plain data to the first of the dialect's classes that it fits."""
         if self._speaks_v2x:
             if isinstance(data, dict) and data.get("kind") == VehicleState.kind:
-                # Most values are these, and most of the time goes to checking fields that say nothing.
+                # Most values are vehicle states. Dropping the fields that have their defaults saves most of
+                # the validation.
                 data = {name: item for name, item in data.items() if item != _USUAL_STATE.get(name, MISSING)}
             return value_type(Broadcast).load(data)
         if not isinstance(data, self._dialect.writes):

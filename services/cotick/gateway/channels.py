@@ -1,4 +1,4 @@
-"""The two ways to a device: its broker, and UDP. Both keep trying for as long as they are open."""
+"""The two channels to a device: its MQTT broker, and UDP. Both retry for as long as they are open."""
 
 import asyncio
 import contextlib

@@ -25,7 +25,7 @@ _STOP_GRACE_S: Final = 1.0
 
 @contextlib.contextmanager
 def emulated(device: Device, dialect: Dialect, air: Path) -> Iterator[Reach]:
-    """The emulator is on the air, and listening, by the time that this yields."""
+    """Starts the emulator. When this yields, the emulator is listening and can transmit."""
     name = device.entries["dialect"].as_text("`dialect`")
     if (source := split_reference(name)[0]).endswith(".py"):
         name = name.replace(source, str(device.classes.path_of(source).absolute()), 1)

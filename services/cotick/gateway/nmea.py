@@ -40,7 +40,7 @@ def _sentence(body: str) -> bytes:
 
 
 class Listeners:
-    """The receivers that have connected. One that does not read misses positions, and holds nothing up."""
+    """The connected receivers. One that does not read loses positions, and never blocks the gateway."""
 
     def __init__(self) -> None:
         self._transports: set[asyncio.Transport] = set()

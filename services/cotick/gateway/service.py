@@ -37,9 +37,9 @@ async def serve(
     watch: Callable[[Sequence["Gateway"]], None] = lambda gateways: None,
     guest: Guest | None = None,
 ) -> Dismissal:
-    """`air` is the folder through which emulated devices hear each other.
+    """Runs a gateway. `air` is the folder through which emulated devices hear each other.
 
-    With `guest`, the devices are not the scenario's own.
+    With `guest`, the devices are not declared in the scenario.
     """
     gateways = []
     with contextlib.ExitStack() as emulations:
@@ -129,7 +129,7 @@ class Gateway:
             ]
             try:
                 ended, _ = await asyncio.wait([self._dismissal, *duties], return_when=asyncio.FIRST_COMPLETED)
-                ended.pop().result()  # a duty ends only by raising
+                ended.pop().result()  # these tasks end only by raising
                 if (dismissal := self._dismissal.result()).status == "refused":
                     raise InputError(f"the coordinator refuses this gateway: {dismissal.reason}")
                 return dismissal
@@ -146,7 +146,7 @@ class Gateway:
 
     def _on_frame(self, frame: Frame, read: Callable[[], list[Any]] | None = None) -> None:
         self._bridge.receive(frame, read)
-        if self._bridge.has_news and not self._report_due:  # frames that came together go on together
+        if self._bridge.has_news and not self._report_due:  # frames that arrive together share a report
             self._report_due = True
             asyncio.get_running_loop().call_soon(self._report)
 

@@ -1,4 +1,4 @@
-"""A gateway's end of the link to the coordinator. Nothing on it is sent twice, or taken twice."""
+"""A gateway's end of the link to the coordinator. No packet is sent twice or accepted twice."""
 
 import contextlib
 from collections.abc import Callable

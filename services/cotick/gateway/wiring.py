@@ -1,4 +1,4 @@
-"""From a device's entry in a scenario to its dialect and its addresses."""
+"""Makes a device's dialect and addresses from its entry in a scenario."""
 
 import os
 from collections.abc import Iterable
@@ -24,7 +24,10 @@ def dialect_of(device: Device) -> Dialect:
 
 
 def reach_of(device: Device, dialect: Dialect, *, with_login: bool = True) -> Reach | None:
-    """None for a device that is emulated, played or vacant. Only its gateway may have its login at hand."""
+    """The device's addresses and login. None if it is emulated, played or vacant.
+
+    Only the device's gateway is sure to have the login.
+    """
     if device.address == EMULATOR or device.plays or device.is_vacant:
         return None
     address = device.entries.get("address") or device.entries["listen"]
@@ -51,11 +54,11 @@ def reach_of(device: Device, dialect: Dialect, *, with_login: bool = True) -> Re
 
 
 def check_devices(devices: Iterable[Device], *, with_logins: bool = True) -> None:
-    """Refuses now what a gateway would refuse later."""
+    """Reports before the run any mistake that would stop a gateway later."""
     for device in devices:
         for key in sorted(device.entries.keys() & {"address", "listen", "plays"} if device.is_vacant else ()):
             raise device.entries[key].where.error(
-                f"{device.name} admits units that bring their own `{key}`; declare this one apart"
+                f"{device.name} admits units that bring their own `{key}`; declare this one separately"
             )
         reach_of(device, dialect := dialect_of(device), with_login=with_logins)
         if device.plays:

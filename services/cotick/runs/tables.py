@@ -102,7 +102,7 @@ class StoredRun:
 
 
 def load(folder: str | os.PathLike[str]) -> StoredRun:
-    """The run in a folder. Raises InputError if there is none."""
+    """Opens a run folder, to read its record as tables. Raises InputError if the folder holds no run."""
     stored = RunFolder.existing(Path(folder))
     check_files(stored)
     return StoredRun(stored)

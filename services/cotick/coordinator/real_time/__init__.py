@@ -1,5 +1,5 @@
-"""Holding simulated time to the wall clock, and to real devices.
+"""Keeps simulated time in step with the wall clock and with real devices.
 
-Nothing here reaches a model except as outside input, which is journalled. So a run with hardware can
-be repeated without it.
+Everything here reaches a model as outside input, which is journalled. So a run with hardware can be replayed
+without it.
 """

@@ -19,11 +19,12 @@ from cotick_protocol.time import to_seconds
 
 log = logging.getLogger(__name__)
 
-GATEWAY_SILENCE_S: Final = 1.0  # four heartbeats; well within a device's silence, to leave time for a restart
+# Four heartbeats; short enough to restart a gateway before its device counts as silent.
+GATEWAY_SILENCE_S: Final = 1.0
 _MAX_HELD: Final = 10_000
 _MAX_COMPLAINTS: Final = 100
 _MAX_SENDERS: Final = 100
-_FAIR_SAMPLE: Final = 100  # of frames, before a device is judged by those that cannot be read
+_FAIR_SAMPLE: Final = 100  # frames that must come before the share of unreadable ones is judged
 _COUNTS: Final = ("frames_in", "frames_out", "bad", "dropped", "other_stations")
 
 
@@ -41,7 +42,7 @@ class Run(Protocol):
 
 
 class _Reading(NamedTuple):
-    """A frame, and what it comes to."""
+    """A frame, and the events that it causes."""
 
     frame: DeviceFrame
     events: list[OutsideInput]
@@ -54,28 +55,28 @@ class DeviceLink:
         self.gateway: str | None = None  # its incarnation
         self.gateway_heard_at = -math.inf
         self.report = DeviceReport(None)
-        self.step_ns: int | None = None  # in lockstep: the next time that the device must be taken to
+        self.step_ns: int | None = None  # in lockstep: the next time that the device must step to
         self.stepping_since: float | None = None
         self.sent_ns = 0  # the time of the last output or step that it was sent
         self._run = run
         self._receipts = receipts
         self._paused = False
         self._heard_at: float | None = None
-        self._early: dict[object, _Reading] | None = {}  # the last word of each voice before time 0
-        self._unwanted = 0  # frames before time 0 that were no input
+        self._early: dict[object, _Reading] | None = {}  # before time 0: the last frame of each `Voice`
+        self._unwanted = 0  # frames before time 0 that gave no input
         self._held: list[_Reading] = []  # in lockstep: until the step is done
         self._counts = dict.fromkeys(_COUNTS, 0)
         self._absences: list[list[float | None]] = []
         self._own_mode = run.mode_of(device.twin.path) if device.twin else ()
         self._complaints: set[str] = set()
         self._read = self._unread = 0  # frames since time 0
-        self._cause = ""  # of the last that was unread
+        self._cause = ""  # why the last unreadable frame could not be read
         self._has_given_input = False
         self._senders: dict[str, None] = {}
         self.bind_to(device.station_id)
 
     def bind_to(self, station_id: int | None) -> None:
-        """Only this station's messages are input; with None, anybody's."""
+        """Accepts only this station's messages as input. With None, it accepts every station's."""
         self._station = None
         if station_id is not None:
             from cotick.coordinator.real_time.own_station import OwnStation  # no other run needs V2X
@@ -115,11 +116,12 @@ class DeviceLink:
         return f"no frame{station} has come from it"
 
     def begin(self, time_ns: int) -> None:
-        """At time 0, or wherever the run is resumed."""
-        if lockstep := self.device.lockstep:  # a rig answers a step that it has made without making it again
+        """Called at time 0, or at the time where the run resumes."""
+        if lockstep := self.device.lockstep:  # a rig acknowledges a repeated step without making it again
             self.step_ns = -(-time_ns // lockstep.period_ns) * lockstep.period_ns
         if (twin := self.device.twin) and self._own_mode != twin.mode == self._run.mode_of(twin.path):
-            self._absences.append([self._run.time(), None])  # the run was cut off while the twin stood in
+            # The run was interrupted while the twin was active.
+            self._absences.append([self._run.time(), None])
         early, self._early, self._heard_at = self._early or {}, None, self._run.clock()
         for reading in early.values():
             self._submit(reading, time_ns)
@@ -153,7 +155,7 @@ class DeviceLink:
             self.finish_step()
 
     def finish_step(self) -> None:
-        """The rig's values go in together, so that how they were spread over packets changes nothing."""
+        """Submits the rig's values together, so that their split into packets cannot affect the result."""
         assert self.device.lockstep and self.step_ns is not None
         for reading in self._held:
             self._submit(reading, self.step_ns)
@@ -178,7 +180,7 @@ class DeviceLink:
             self._unwanted += not events
         elif self.device.lockstep and len(self._held) < _MAX_HELD:
             self._held.append(reading)
-        elif self.device.lockstep or self._paused:  # an instant has room for only so many microsteps
+        elif self.device.lockstep or self._paused:  # a paused instant would run out of microsteps
             self._counts["dropped"] += 1
         else:
             self._submit(reading, None)
@@ -189,7 +191,7 @@ class DeviceLink:
         self._submit(_Reading(frame, []), self.sent_ns if self.device.lockstep else None)
 
     def _submit(self, reading: _Reading, at_ns: int | None) -> None:
-        """With no time, it gets the one that it had on the wire."""
+        """If `at_ns` is None, the frame gets the time that it had on the wire."""
         if not self._run.has_room():
             self._counts["dropped"] += 1
             return
@@ -238,7 +240,10 @@ class DeviceLink:
     # Verdicts
 
     def judge(self, ignored: Mapping[str, str]) -> None:
-        """At the end of the run. `ignored` says why senders were of no use to the models."""
+        """Raises RunError at the end of the run if the device was of no use.
+
+        `ignored` says why the models ignored each sender that they did.
+        """
         device = self.device
         self._judge_readability()
         if device.required and device.plays and not self._has_given_input:
@@ -267,7 +272,7 @@ class DeviceLink:
                 self._run.submit(OutsideEvent(twin.path, None, Switch(self._own_mode)), self.step_ns)
 
     def watch(self, listened_until: float) -> None:
-        """Silence counts only up to the moment before which every packet has been read."""
+        """Checks for silence, up to `listened_until`. Every packet before that moment has been read."""
         if self._read + self._unread >= _FAIR_SAMPLE:
             self._judge_readability()
         device, since, limit_s = self.device, self._heard_at, to_seconds(self.device.silence_ns)
@@ -291,7 +296,7 @@ class DeviceLink:
             self._run.submit(OutsideEvent(device.twin.path, None, Switch(device.twin.mode)), self.step_ns)
 
     def _now(self) -> float:
-        """The simulated time of what happens to the device now, even if no model has stepped for long."""
+        """The present simulated time for this device, even if no model has stepped for a long time."""
         at_ns = self._run.stamp() if self.step_ns is None else self.step_ns
         return max(self._run.time(), to_seconds(at_ns))
 
@@ -310,7 +315,7 @@ class DeviceLink:
 
 
 def _is_sound_broadcast(value: Any) -> bool:
-    """A radio hears many kinds of message that nobody asked for, and that is no fault."""
+    """Whether it is a valid broadcast. A radio hears many kinds that no port takes, which is no fault."""
     try:
         return voice_of(value) is not None and value_type(Variant).load(value) is not None
     except MODEL_EXCEPTIONS:

@@ -1,7 +1,7 @@
-"""Puts the frames of all devices into the run in the order, and at the times, that they had on the wire.
+"""Submits the frames of all devices in the order, and at the times, that they had on the wire.
 
-Invariant: a frame from one device waits while another's gateway may still report one that left before it.
-So an answer is never recorded before its request, whichever gateway reports first.
+Invariant: a frame from one device waits while another device's gateway may still report an earlier one. So an
+answer is never recorded before its request, whichever gateway reports first.
 """
 
 import math
@@ -17,7 +17,7 @@ from cotick.simulation.simulation import Simulation
 from cotick_protocol.devices import DeviceReport
 from cotick_protocol.time import to_seconds
 
-_PATIENCE_S: Final = 0.25  # for the report of an order; one of the two may have been lost
+_PATIENCE_S: Final = 0.25  # how long to wait for an order's report; either may have been lost
 _BURST_S: Final = 0.001  # frames this close, in one direction, share an instant
 _EXACT_WITHIN_NS: Final = 100_000
 
@@ -40,8 +40,9 @@ class FrameOrder:
         self._clock = clock
         self._utc_offset = utc_offset
         self._last_ns = 0
-        self._orders: dict[str, deque[float]] = {}  # by device: when those were given that are not reported
-        self._reported_utc: dict[str, float] = {}  # by device: its last frame
+        # By device: the times of the orders that have no report yet.
+        self._orders: dict[str, deque[float]] = {}
+        self._reported_utc: dict[str, float] = {}  # by device: the time of its last frame
 
     def note_order(self, device: str, utc: float) -> None:
         self._orders.setdefault(device, deque()).append(utc)
@@ -54,7 +55,7 @@ class FrameOrder:
             self._reported_utc[device] = report.frames[-1].utc
 
     def submit_ready(self, paced_clock: PacedClock | None) -> bool:
-        """Whether any were ready."""
+        """Submits the frames that need not wait any longer. Returns whether there were any."""
         bursts = self._release(self._clock() + self._utc_offset)
         for burst in bursts:
             at_ns, wire_ns = burst[0].at_ns, None
@@ -71,7 +72,7 @@ class FrameOrder:
     def _instant_for(
         self, burst: list[WaitingFrame], paced_clock: PacedClock | None
     ) -> tuple[int, int | None]:
-        """The first instant of its own that the run has left for it, and its time on the wire."""
+        """The first free instant at or after the burst's time on the wire, and that time."""
         simulation, first = self._simulation, burst[0]
         if not paced_clock or paced_clock.anchor is None or simulation.pause:
             return 0, None
@@ -84,7 +85,7 @@ class FrameOrder:
         return at_ns, wire_ns
 
     def _release(self, utc: float) -> list[list[WaitingFrame]]:
-        """The frames that nothing can come before any more, in bursts. `utc` is the time now."""
+        """The frames that no earlier frame can still precede, grouped in bursts. `utc` is the time now."""
         complete_until = math.inf
         for device, orders in self._orders.items():
             while orders and utc - orders[0] > _PATIENCE_S:

@@ -1,4 +1,4 @@
-"""The coordinator's end of the link to the gateways. Nothing on it is sent twice, or taken twice."""
+"""The coordinator's end of the link to the gateways. No packet is sent twice or accepted twice."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -28,12 +28,12 @@ class Gateways:
         self._sequence = 0
         self._outbox: list[tuple[str, str, DeviceOrder]] = []
         self._taken: dict[str, int] = {}  # the last sequence number, by gateway
-        self._contenders: dict[str, tuple[str, float]] = {}  # by device: who else wants it, and since when
+        self._contenders: dict[str, tuple[str, float]] = {}  # by device: a second gateway, and since when
         self._assemblers: dict[str, Assembler] = defaultdict(Assembler)
         pacer.send = self._order
 
     def receive(self, device: str, envelope: Envelope) -> bool:
-        """Whether the packet was news."""
+        """Returns whether the packet was new."""
         device_link = self._pacer.device_links.get(device)
         if envelope.kind != Kind.DEVICE_REPORT:
             raise CodecError("this is not a gateway's report")
@@ -54,16 +54,17 @@ class Gateways:
         if (body := self._assemblers[device].add(envelope)) is not None:
             report = decode(DeviceReport, body)
             if not all(0 <= frame.utc < _LAST_UTC for frame in report.frames):
-                raise CodecError("a frame's utc is no time of day")
+                raise CodecError("a frame's utc is out of range")
             self._taken[envelope.sender] = envelope.sequence
-            if envelope.addressee != self._incarnation:  # it has yet to hear of us, and of our clock
+            # The gateway does not have this coordinator's clock yet.
+            if envelope.addressee != self._incarnation:
                 report = report._replace(frames=(), reached_ns=None)
             self._pacer.hear(device_link, envelope.sender, report)
             self.flush()
         return True
 
     def _keep_out(self, device_link: DeviceLink, gateway: str) -> None:
-        """A successor has only to wait. A rival is told, once the incumbent has shown that it is alive."""
+        """A second gateway waits, in case the first has died. It is refused if the first is still heard."""
         name = device_link.device.name
         contender, since = self._contenders.get(name, ("", 0.0))
         if contender != gateway:
@@ -79,7 +80,7 @@ class Gateways:
                 self._send(name, Kind.DISMISSAL, device_link.gateway, 0, pack(dismissal))
 
     def _order(self, device: str, gateway: str, order: DeviceOrder) -> None:
-        """Where there are hosts, their next grants go first: they then work while the gateways do."""
+        """With hosts, orders wait until the next grants have been sent, so that both work in parallel."""
         self._outbox.append((device, gateway, order))
         if not self._pacer.has_hosts:
             self.flush()
@@ -94,6 +95,6 @@ class Gateways:
 
 
 def _guest_in(envelope: Envelope) -> Guest | None:
-    """Only a report in one packet is looked at. A gateway's heartbeats are such."""
+    """Looks only at a report that fits in one packet, as a gateway's heartbeats do."""
     body = Assembler().add(envelope)
     return None if body is None else decode(DeviceReport, body).guest

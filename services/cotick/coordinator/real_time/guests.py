@@ -1,4 +1,4 @@
-"""Units that the scenario has not declared, and that one of its entries admits."""
+"""Guests: units that the scenario does not declare, and that join through an entry with `admits`."""
 
 import logging
 from dataclasses import replace
@@ -21,7 +21,7 @@ class Guests:
         self._entries: dict[str, str] = {}  # the entry that has admitted each
 
     def admit(self, name: str, guest: Guest) -> DeviceLink:
-        """Raises InputError, with the reason, if it may not join."""
+        """Raises InputError, with the reason, if the guest may not join."""
         pacer = self._pacer
         entry, known = pacer.devices.get(guest.entry), pacer.device_links.get(name)
         if fault := name_fault(name):

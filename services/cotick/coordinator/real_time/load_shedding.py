@@ -1,7 +1,7 @@
-"""The `aggregate` policy: gives up detail to keep up with the clock, and takes it back when there is room.
+"""The `aggregate` policy: coarsens entities when the run lags, and restores them when it keeps up again.
 
-One entity is coarsened at a time, and only while lateness is not already falling. An entity may refuse,
-as one around a real device does; it is then passed over for a while.
+It coarsens one entity at a time, and only while lateness is not already falling. An entity may refuse, as one
+with a real device does. The policy then skips it for a while.
 """
 
 import logging
@@ -12,8 +12,8 @@ from cotick.coordinator.real_time.paced_clock import PacedClock
 
 log = logging.getLogger(__name__)
 
-_EFFECT_S: Final = 0.5  # how long a switch is given to show
-_FIRST_CALM_S: Final = 5.0  # doubled by each relapse, so that an entity does not flap for ever
+_EFFECT_S: Final = 0.5  # how long to wait for a switch to take effect
+_FIRST_CALM_S: Final = 5.0  # doubled whenever restoring causes lag again, to limit flapping
 _PASSED_OVER_S: Final = 10.0
 
 Mode = tuple[str, ...]
@@ -21,7 +21,7 @@ Mode = tuple[str, ...]
 
 class _DegradedEntity(NamedTuple):
     entity: str
-    mode: Mode  # that it had
+    mode: Mode  # its mode before
     coarser: Mode
 
 

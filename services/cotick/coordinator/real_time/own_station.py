@@ -1,4 +1,4 @@
-"""Which messages are those of a device's own station, whose id may change at any time for privacy."""
+"""Recognises the messages of a device's own station, whose id may change at any time for privacy."""
 
 import logging
 from typing import Any
@@ -18,7 +18,10 @@ class OwnStation:
         self._tracker = Tracker()
 
     def says(self, value: dict[str, Any], utc: float) -> bool:
-        """`value` has a station id. Other stations are tracked too, so that none is taken for a new id."""
+        """Whether `value`, which has a station id, is from this station.
+
+        Other stations are tracked too, so that none of them is mistaken for a new id of this one.
+        """
         if value.get("kind", VehicleState.kind) in ("VehicleState", "PersonState"):
             self._track(value, utc)
         return bool(value["station_id"] == self.station_id)

@@ -1,7 +1,7 @@
 """Simulated time against a monotonic clock.
 
-Invariant: every due time is worked out from one anchor, never from the step before, so errors do not
-add up. The anchor moves only when the run is paused, slips or changes pace. The time of day is read once.
+Invariant: every due time is computed from one anchor, never from the previous step, so errors do not add up.
+The anchor moves only when the run is paused, slips or changes pace. The time of day is read once.
 """
 
 import logging
@@ -26,7 +26,7 @@ class Pacing:
     pace: float  # simulated seconds to a second
     on_lag: LagPolicy
     max_lag_s: float
-    with_hardware: bool = False  # which does not wait, so the run must not stay behind
+    with_hardware: bool = False  # hardware does not wait, so the run must not stay behind
 
 
 class PacedClock:
@@ -44,8 +44,8 @@ class PacedClock:
         self._slipped_s = 0.0
         self._warned_at = -math.inf
         self._measured_at = 0.0
-        self._measured_s = self._behind_s = 0.0  # of wall time: between all steps, and between overruns
-        self._arrears_s = 0.0  # grows with the latter, and shrinks with the rest
+        self._measured_s = self._behind_s = 0.0  # wall time between all steps, and between overruns
+        self._arrears_s = 0.0  # grows while the run stays behind, and shrinks while it keeps up
 
     def set_going(self, time_ns: int) -> None:
         """Makes this the simulated time that is due now."""
@@ -78,14 +78,16 @@ class PacedClock:
         return self._last_stamp_ns
 
     def time_at(self, moment: float) -> int:
-        """The simulated time that was due at this reading of the clock, which is past."""
+        """The simulated time that was due at a past reading of the clock."""
         assert self.anchor is not None
         return min(self.stamp(), to_nanoseconds((moment - self.anchor) * self.pacing.pace))
 
     def begin_step(self, time_ns: int, known_at: float = -math.inf) -> bool:
-        """Whether this opens a step. Its later microsteps are the step's work, and not its lateness.
+        """Measures lateness if this is a new step, and returns whether it is.
 
-        Input is not late before `known_at`, when it reached the run. That is infinite for mere records.
+        Later microsteps of the same instant count as the step's work, not as lateness. Input is not late
+        before `known_at`, when it reached the run. `known_at` is infinite for an instant that only records
+        frames.
         """
         is_new, self._step_ns = time_ns != self._step_ns, time_ns
         if is_step := is_new and known_at < math.inf:
@@ -115,7 +117,7 @@ class PacedClock:
             log.warning("%s (--on-lag %s)", news, self.pacing.on_lag)
 
     def _count_arrears(self, now: float, stays_behind: bool) -> None:
-        """One stall is not counted, however long: only the time from one overrun to the next."""
+        """Counts only the time between consecutive overruns, so a single stall does not fail the run."""
         span_s, self._measured_at = now - self._measured_at, now
         self._measured_s += span_s
         if stays_behind and self.pacing.with_hardware and self.pacing.on_lag != "slip":
@@ -125,7 +127,7 @@ class PacedClock:
             self._arrears_s = max(0.0, self._arrears_s - span_s)
 
     def judge(self) -> None:
-        """At the end, for a run that was too short to have failed on the way."""
+        """Fails a run that lagged for most of its time, but was too short to fail earlier."""
         if self._behind_s > max(_NOTABLE_S, self._measured_s / 2):
             self._fail_for_lag()
 

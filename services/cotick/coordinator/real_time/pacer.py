@@ -1,8 +1,11 @@
 """Decides when the next move may be made, and passes committed output to the devices' gateways.
 
-Invariants: time 0 waits for the required devices. A device in lockstep is taken to each multiple of its
-period before time passes it. A device is sent only what is committed, and nothing twice: the journal
-notes a tag before anything of it leaves, and a tag that is replayed from the journal is not told again.
+Invariants:
+
+- Time 0 waits for the required devices.
+- A device in lockstep steps to each multiple of its period before simulated time passes that multiple.
+- A device gets only committed output, and gets nothing twice. The journal notes a tag before its output is
+  sent, and the output of a replayed tag is not sent again.
 """
 
 import logging
@@ -127,9 +130,9 @@ class Pacer(Limit, Observer):
         return bool(self.paced_clock and not self.paced_clock.behind)
 
     def hold(self, move: Move | None) -> float | None:
-        """With no move, time goes to the end of the advance."""
+        """If `move` is None, the next time is the end of the advance."""
         next_ns = move.tag[0] if move else self._simulation.time_manager.until_ns
-        # Frames that have left are recorded between instants, and not between a step's microsteps.
+        # Sent frames are recorded between instants, and not between a step's microsteps.
         is_between = not move or next_ns != self._simulation.now_ns
         if self._frames.waiting and is_between and self._frames.submit_ready(self.paced_clock):
             return self.clock()
@@ -142,7 +145,7 @@ class Pacer(Limit, Observer):
                 return now + _POLL_S
             self._begin()
             self._frames.submit_ready(self.paced_clock)
-            return now  # what the devices said while they waited comes first
+            return now  # first run the input that came before time 0
         if bool(pause) != self._paused:
             self._pause_or_go_on(next_ns)
         if simulation.pace != (self.paced_clock.pacing.pace if self.paced_clock else 0):
@@ -150,7 +153,7 @@ class Pacer(Limit, Observer):
         if pause and (next_ns is None or not pause.permits(next_ns, simulation.now_ns)):
             return now + _POLL_S
         steps = [one.step_ns for one in self.device_links.values() if one.step_ns is not None]
-        # A rig's step follows the moves of its instant, and the end time has its step too.
+        # A rig steps after the moves of the same instant, and also at the end time.
         last_ns = math.inf if next_ns is None else next_ns - 1 if moving else next_ns
         step_ns = min((step for step in steps if step <= last_ns), default=None)
         goal_ns = next_ns if step_ns is None else step_ns
@@ -209,7 +212,7 @@ class Pacer(Limit, Observer):
         if self.paced_clock:
             self.paced_clock.set_going(time_ns)
             if self.paced_clock.pacing.on_lag == "aggregate":
-                # The mode of an entity with a twin says whether its device is there.
+                # Leave out entities with a twin: their mode shows whether the device is present.
                 spared = {one.device.twin.path for one in self.device_links.values() if one.device.twin}
                 resolutions = {
                     node.path: node.resolutions() for node in census.entities() if node.path not in spared
@@ -222,7 +225,7 @@ class Pacer(Limit, Observer):
         self._tell_time()
 
     def _tell_time(self) -> None:
-        """A recording follows simulated time, so its gateway must hear at once when that starts or stops."""
+        """Tells the gateways that play recordings, at once, when simulated time starts or stops."""
         for device_link in self.device_links.values():
             if device_link.device.plays:
                 if not self.paced_clock:
@@ -289,7 +292,10 @@ class Pacer(Limit, Observer):
             self._order(device_link, None)
 
     def tick(self) -> None:
-        """Packets are read between ticks. Those since the last may still wait, if a step has taken long."""
+        """Checks for silence up to the previous tick.
+
+        After a long step, later packets may still be unread.
+        """
         listened_until, self._ticked_at = self._ticked_at, self.clock()
         for device_link in self.device_links.values():
             device_link.watch(listened_until)
@@ -323,7 +329,7 @@ class Pacer(Limit, Observer):
             self.send(device_link.device.name, device_link.gateway, order)
 
     def judge(self, final: Iterable[FinalState], *, is_whole: bool) -> None:
-        """Raises RunError if a run that has come to its end says nothing that a lab could trust."""
+        """Raises RunError if a finished run cannot be trusted: a device was of no use, or the run lagged."""
         self._ignored = ignored_senders(final)
         for sender, reason in list(self._ignored.items())[:_LISTED]:
             log.warning("%s", printable(f"{sender} {reason}"[:400]))
@@ -356,7 +362,7 @@ class Pacer(Limit, Observer):
 
 
 def _values_on(events: list[Record], ports: set[tuple[str, str]]) -> tuple[Any, ...]:
-    """A tuple of broadcasts on a port is so many messages."""
+    """The values on these ports. Each item in a tuple of broadcasts counts as one value."""
     values: list[Any] = []
     for event in events:
         port, value = event.detail

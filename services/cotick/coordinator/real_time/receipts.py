@@ -1,6 +1,6 @@
 """Echoes: one device hears what another transmits for a simulated station.
 
-An echo is never input. It is a receipt, which tells how much got through the air, and how fast.
+An echo is never input. It counts as a receipt, which gives the radio link's delivery ratio and latency.
 """
 
 from collections import Counter, deque
@@ -22,7 +22,7 @@ class _Sent(NamedTuple):
 
 
 def voice_of(value: Any) -> Voice | None:
-    """What kind of broadcast it is, and whose; None for any other data."""
+    """The kind of a broadcast, and its station. None for any other data."""
     if isinstance(value, dict) and isinstance(value.get("kind"), str) and "station_id" in value:
         return value["kind"], value["station_id"] if isinstance(value["station_id"], int) else None
     return None
@@ -31,8 +31,8 @@ def voice_of(value: Any) -> Voice | None:
 class Receipts:
     def __init__(self, real_stations: set[int]) -> None:
         self._real_stations = real_stations
-        self._sends: dict[Voice, deque[_Sent]] = {}  # the longest silent first
-        # By kind and intersection: in whose voice it is sent, and to which device.
+        self._sends: dict[Voice, deque[_Sent]] = {}  # the least recently sent first
+        # By kind and intersection: the voice that it is sent with, and the device that sends it.
         self._intersections: dict[tuple[str, int | None], tuple[Voice, str]] = {}
         self._on_air: Counter[str] = Counter()  # by the device that transmitted
         self._latencies: dict[str, Delays] = {}  # by the device that heard
@@ -48,18 +48,21 @@ class Receipts:
                 del self._sends[next(iter(self._sends))]
 
     def note_on_air(self, device: str, values: tuple[Any, ...]) -> None:
-        """Only its gateway knows which values a dialect carries."""
+        """Counts the values that a gateway has sent.
+
+        Only the gateway knows which ones its dialect carries.
+        """
         self._on_air[device] += sum(voice_of(value) is not None for value in values)
 
     def is_echo(self, device: str, value: Any, utc: float) -> bool:
         voice = voice_of(value)
         if voice and voice[1] is None:
-            # A J2735 SPaT or MAP names no station. From the unit that we feed, it is that unit's own.
+            # A J2735 SPaT or MAP names no station. If it comes from the unit that we send to, it is no echo.
             voice, sender = self._intersections.get((voice[0], _intersection_of(value)), (None, device))
             voice = None if sender == device else voice
         if voice is None or voice not in self._sends or voice[1] in self._real_stations:
             return False
-        # The air rounds every number, so an echo is matched by where it is; at a standstill, to the last one.
+        # Encoding rounds every number, so match an echo to the nearest position, and the latest among equals.
         earlier = [sent for sent in self._sends[voice] if device not in sent.heard_by]
         if earlier:
             sent = min(reversed(earlier), key=lambda sent: _apart(sent.value, value))
@@ -68,7 +71,7 @@ class Receipts:
         return True
 
     def figures(self, device: str) -> dict[str, Any]:
-        """What this device heard of all that the others transmitted."""
+        """How much this device heard of all that the other devices transmitted."""
         latencies = self._latencies.get(device, Delays())
         on_air = self._on_air.total() - self._on_air[device]
         return {

@@ -1,6 +1,7 @@
-"""Whether the models have made any use of the stations and the controllers that they heard.
+"""Whether the models have used the stations and the controllers that they heard.
 
-A model says so in a field `heard_senders`: by sender, why it was of no use, or None if it was of use.
+A model reports this in a field `heard_senders`. It maps each sender to the reason why the sender was ignored,
+or to None if it was used.
 """
 
 import json
@@ -13,7 +14,7 @@ _FIELD: Final = "heard_senders"
 
 
 def sender_of(value: Any) -> str | None:
-    """The name by which a model would list whoever this is from: a road user, or a signal controller."""
+    """The sender's name in `heard_senders`, if the value is from a road user or a signal controller."""
     if not isinstance(value, dict):
         return None
     if "intersection_id" in value and "groups" in value:
@@ -25,7 +26,7 @@ def sender_of(value: Any) -> str | None:
 
 
 def ignored_senders(final: Iterable[FinalState]) -> dict[str, str]:
-    """Those that some model has heard and none has used, with a reason."""
+    """The senders that some model has heard and no model has used, each with a reason."""
     reasons: dict[str, str | None] = {}
     for state in final:
         heard = json.loads(state.fields).get(_FIELD) if _FIELD.encode() in state.fields else None

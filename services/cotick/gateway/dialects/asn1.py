@@ -24,14 +24,14 @@ _HOMES: Final = {
 }
 _INTERSECTION_TYPES: Final = ("ITS_IS", "DSRC")
 
-# pycrate's types hold the value that they last saw.
+# pycrate's types store their last value, so only one thread may use them at a time.
 _in_use: Final = Lock()
 
 
 @cache
 def asn1_type(name: str) -> Any:
     package, module = _HOMES.get(name, _INTERSECTION_TYPES)
-    # Or it prints a line on standard output for each extension that it does not know.
+    # Otherwise pycrate prints a line on standard output for each unknown extension.
     import_extra("pycrate_asn1rt.asnobj").ASN1Obj._SILENT = True
     codec = getattr(getattr(import_extra(f"pycrate_asn1dir.{package}"), module), name.replace("-", "_"))
     if name in ("SPAT", "SPATEM"):
@@ -68,12 +68,12 @@ def bit_numbers(type_name: str) -> dict[str, int]:
 
 @cache
 def _code_names(type_name: str) -> tuple[str, ...]:
-    """Of an ENUMERATED type, whose codes count from 0."""
+    """The names of an ENUMERATED type, whose codes count from 0."""
     return tuple(asn1_type(type_name)._cont)
 
 
 def ascii_name(text: str | None) -> str | None:
-    """As a DescriptiveName can hold it."""
+    """The text in ASCII, so that it fits a DescriptiveName."""
     plain = unicodedata.normalize("NFKD", (text or "").replace("ß", "ss")).encode("ascii", "ignore").decode()
     return plain[:63] or None
 
@@ -107,7 +107,7 @@ class Notation:
         return self.enumerated(_code_names(type_name)[code], code)
 
     def read_code(self, type_name: str, item: Any) -> int | None:
-        """None for one that a later edition has added."""
+        """None for a code that a later edition has added."""
         names = _code_names(type_name)
         if isinstance(item, str):
             return names.index(item) if item in names else None

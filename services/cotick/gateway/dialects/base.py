@@ -1,8 +1,8 @@
-"""What every dialect is.
+"""The base class of dialects.
 
-Invariants: a dialect reads no clock, does no I/O and remembers nothing, so a frame or a value and a
-time always give the same result. Whatever the bytes or the value, only FrameError escapes (or the
-InputError of a missing extra): the public methods see to that, and a dialect fills in the hooks.
+Invariants: a dialect reads no clock, does no I/O and keeps no state, so the same input and time always give
+the same result. The public methods raise only FrameError, or the InputError of a missing extra, whatever the
+hooks that a subclass defines may raise.
 """
 
 from abc import ABC, abstractmethod
@@ -16,7 +16,7 @@ from cotick.errors import CotickError, InputError
 
 @dataclass(frozen=True)
 class Frame:
-    """An MQTT message or a datagram. Over UDP, and in a sample, there is no topic to go by."""
+    """An MQTT message or a datagram. A datagram or a saved sample has no topic."""
 
     topic: str | None
     payload: bytes
@@ -28,7 +28,10 @@ class FrameError(CotickError):
 
 @dataclass(frozen=True)
 class Dialect(ABC):
-    """A frozen dataclass whose fields are its options in a scenario. `utc` is always Unix seconds."""
+    """Converts between a device's frames and values. Subclass it as a frozen dataclass.
+
+    The fields are the dialect's options in a scenario. `utc` is always in Unix seconds.
+    """
 
     name: ClassVar[str]
     transports: ClassVar[tuple[Literal["mqtt", "udp"], ...]]
@@ -40,7 +43,7 @@ class Dialect(ABC):
             cls.name = cls.__name__
 
     def subscriptions(self) -> tuple[str, ...]:
-        """The topic filters on which the device speaks."""
+        """The topic filters on which the device publishes."""
         return ()
 
     def device_subscriptions(self) -> tuple[str, ...]:
@@ -48,7 +51,10 @@ class Dialect(ABC):
         return ()
 
     def prepare(self) -> None:  # noqa: B027
-        """Loads now what the first frame would otherwise wait for. A missing extra is an InputError."""
+        """Loads what the dialect needs, so that the first frame is not delayed.
+
+        It raises InputError if an extra is missing.
+        """
 
     @final
     def decode(self, frame: Frame, utc: float) -> list[Any]:
@@ -72,7 +78,7 @@ class Dialect(ABC):
 
     @final
     def device_encode(self, value: Any, utc: float, own: bool = False) -> list[Frame]:
-        """For emulators: what a unit publishes of a value that it heard, or of its own."""
+        """For emulators: the frames in which a unit reports a value that it heard, or its own."""
         with self._failing_to(f"write a {type(value).__name__}"):
             return self.device_write(value, utc, own)
 
@@ -96,7 +102,7 @@ class Dialect(ABC):
             raise
         except KeyError as error:
             raise FrameError(f"{self.name} cannot {action}: {error!s:.80} is missing") from error
-        # Parsers meet foreign bytes with errors of every class, and none of them may end a run.
+        # Parsers raise errors of every class on bad bytes, and none of them may end a run.
         except Exception as error:
             cause = str(error) or type(error).__name__
             raise FrameError(f"{self.name} cannot {action}: {cause:.200}") from error

@@ -1,6 +1,6 @@
-"""UPER by hand: the fields of a part of fixed shape are their bits end to end.
+"""A fast UPER encoder for parts of fixed shape, whose fields are simply packed end to end.
 
-A vehicle's state goes out a thousand times a second, and a general ASN.1 encoder takes too long.
+Vehicle states are sent a thousand times a second, and a general ASN.1 encoder is too slow for that.
 """
 
 from typing import NamedTuple

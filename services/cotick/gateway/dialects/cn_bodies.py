@@ -47,7 +47,7 @@ _STATIONS: Final[dict[str | None, ParticipantType]] = {
 
 
 def identifier(given: Any, name: str) -> int:
-    """Ids may be any text. One that is not a number stands as its CRC-32, the same in every run."""
+    """An id as a number. Other text becomes its CRC-32, which is the same in every run."""
     if not isinstance(given, str):
         return whole(given, name, 2**63 - 1)
     return (
@@ -56,7 +56,7 @@ def identifier(given: Any, name: str) -> int:
 
 
 def read_position(latitude: Any, longitude: Any) -> dict[str, Any]:
-    """Some bodies have degrees, and some steps of 1e-7. Size tells which, except within 11 m of 0 N, 0 E."""
+    """Reads degrees, or steps of 1e-7 degrees. The magnitude shows which, except within 11 m of 0 N, 0 E."""
     if latitude is None or longitude is None:
         return {}
     if max(abs(number(latitude, "latitude")), abs(number(longitude, "longitude"))) >= 1000:
@@ -94,7 +94,7 @@ def write_rsm(value: Participants, utc: float, coded_types: bool) -> Tree:
 
 
 def as_participants(vehicle: VehicleState) -> Participants:
-    """A roadside unit can speak of a vehicle only as something that it has detected."""
+    """A roadside unit can report a vehicle only as a participant that it has detected."""
     vehicle = vehicle.measured_at("centre")
     participant = Participant(
         vehicle.station_id or 0,

@@ -1,4 +1,4 @@
-"""ETSI's messages as trees. Reading takes the names of both releases of ETSI's data dictionary."""
+"""ETSI's messages as trees. The readers accept the field names of both releases of ETSI's data dictionary."""
 
 import re
 from typing import Any, Final, NamedTuple
@@ -56,7 +56,7 @@ class SpecialContainer(NamedTuple):
     """What a CAM must add for a role."""
 
     name: str
-    plain_bits: int  # before its siren, for what we leave out
+    plain_bits: int  # the bits before the siren field, for fields that we leave out
     has_siren: bool = True
 
 
@@ -144,7 +144,7 @@ def write_infrastructure(value: Broadcast, utc: float, notation: Notation) -> Tr
 
 
 def either(tree: Tree, *names: str) -> Any:
-    """A field that has gone by several names, or None."""
+    """The value of a field that has had several names, or None."""
     return next((tree[name] for name in names if name in tree), None)
 
 
@@ -255,7 +255,7 @@ def write_denm(hazard: Hazard, utc: float, notation: Notation) -> Tree:
         "validityDuration": _VALIDITY.write(hazard.valid_s),
         "stationType": STATION_CODES[hazard.station_type],
     }
-    # The end of an event says nothing more about it.
+    # A cancellation carries no details of the event.
     if hazard.ended:
         return {"management": management | {"termination": notation.enumerated("isCancellation", 0)}}
     event_type = {

@@ -98,7 +98,7 @@ def write_vam(person: VehicleState, station_id: int, utc: float) -> bytes:
 
 
 def read_vam(message: bytes) -> PersonState:
-    """Of either edition. Up to protocol version 2, the container of its motion was optional."""
+    """Reads a VAM of either edition. Up to protocol version 2, the motion container was optional."""
     bits = BitReader(message, "VAM")
     header = bits.take_fields(_HEADER)
     bits.take(1)

@@ -91,13 +91,13 @@ def as_packet(message: bytes, value: Broadcast, utc: float) -> bytes:
             speed=units.ETSI_SPEED.write(getattr(value, "speed_mps", None) or 0),
             heading=units.ETSI_HEADING.write(getattr(value, "heading_deg", None) or 0) % 3600,
         )
-    # Receivers drop a repeated number, and a dialect cannot count.
+    # Receivers drop a repeated sequence number. A dialect keeps no counter, so use the time.
     sequence = source.its_time_ms + value.event_id if isinstance(value, Hazard) and has_fix else None
     return wrappers.geonetworking(_MESSAGES[etsi.kind_of(value)].btp_port, message, source, sequence)
 
 
 def find_message(payload: bytes) -> int | None:
-    """Where a whole message starts, after a header that is unknown."""
+    """The offset at which a valid message starts, after an unknown header."""
     for start in range(min(len(payload) - _HEADER_SIZE, _LONGEST_PREFIX)):
         if payload[start : start + 2] in _KINDS:
             with suppress(FrameError):

@@ -76,7 +76,7 @@ def write_signs(value: RoadSigns, utc: float, notation: Notation) -> Tree:
     zones = list(dict.fromkeys(zone for sign in value.signs for zone in (*sign.zones, *sign.detection_zones)))
     if max(len(zones), len(value.signs)) > _MOST_PARTS:
         raise FrameError(f"an IVIM holds at most {_MOST_PARTS} signs and {_MOST_PARTS} zones")
-    # A location must have a part, so with no zone it has one that is its position alone.
+    # A location needs at least one part. Without zones, add a part that has only the position.
     parts = [
         {"zoneId": number, "zone": _write_zone(zone, value, notation)} for number, zone in enumerate(zones, 1)
     ] or [{"zoneId": 1, "zoneExtension": 0}]
@@ -90,7 +90,7 @@ def write_signs(value: RoadSigns, utc: float, notation: Notation) -> Tree:
 
 
 def _read_zones(location: Tree, notation: Notation) -> Iterator[tuple[int, Zone]]:
-    """Of an area, its outline. A zone that is worked out from another is left out."""
+    """Reads the zones. An area becomes its outline, and a zone computed from another is left out."""
     origin = read_position(location["referencePosition"], notation)
     for part in location["parts"]:
         shape, tree = notation.read_choice(part["zone"]) if part.get("zone") else ("", {})
@@ -184,7 +184,7 @@ def _write_sign(sign: Sign, zones: list[Zone], notation: Notation) -> Tree:
     part = {
         "detectionZoneIds": [zones.index(zone) + 1 for zone in sign.detection_zones] or None,
         "relevanceZoneIds": [zones.index(zone) + 1 for zone in sign.zones] or None,
-        "direction": 0,  # that of the zones
+        "direction": 0,  # the same direction as the zones
         "applicableLanes": list(sign.lanes) or None,
         "iviType": _IVI_TYPES.get(sign.category, _TRAFFIC_INFORMATION),
         "roadSignCodes": [{"code": notation.choice("iso14823", code)}],

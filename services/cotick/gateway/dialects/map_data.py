@@ -82,7 +82,7 @@ def write_map(value: IntersectionMap, notation: Notation) -> Tree:
         "long": notation.quantity(LONGITUDE, value.longitude),
         "elevation": None if value.altitude_m is None else SAE_ELEVATION.write(value.altitude_m),
     }
-    # A lane's own width is sent as a difference, so there must be one to differ from.
+    # A lane's width is sent as a difference from the intersection's, so that must be given.
     width_m = value.lane_width_m or next((lane.width_m for lane in value.lanes if lane.width_m), None)
     intersection = {
         "name": ascii_name(value.name),
@@ -96,7 +96,7 @@ def write_map(value: IntersectionMap, notation: Notation) -> Tree:
 
 
 def _plane(latitude: float | None, longitude: float | None) -> RoadFrame | None:
-    """On a road that runs east, along is east and left is north."""
+    """A frame for a road that runs east, so that `along` is east and `left` is north."""
     if latitude is None or longitude is None or not (abs(latitude) <= 90 and abs(longitude) <= 180):
         return None
     return RoadFrame(latitude, longitude, bearing_deg=90)
@@ -188,7 +188,7 @@ def _write_speed_limit(limit_mps: float | None, notation: Notation) -> list[Tree
 
 
 def _read_marks(nodes: list[Tree], width_m: float | None, notation: Notation) -> dict[str, Any]:
-    """What the first node says of its lane. Changes further out are not read."""
+    """The lane's attributes at its first node. Changes further out are not read."""
     marks = (nodes[0].get("attributes") if nodes else None) or {}
     data = dict(map(notation.read_choice, marks.get("data") or ()))
     widening_m = number(marks.get("dWidth", 0), "dWidth") / 100
@@ -213,7 +213,7 @@ def _write_marks(lane: Lane, width_m: float | None, notation: Notation) -> Tree:
 
 
 def _read_nodes(nodes: list[Tree], plane: RoadFrame | None, notation: Notation) -> Nodes:
-    """Each node is a step from the one before, or a place of its own."""
+    """Each node is an offset from the previous one, or an absolute position."""
     east = north = 0.0
     points = []
     for node in nodes:
@@ -233,7 +233,7 @@ def _read_nodes(nodes: list[Tree], plane: RoadFrame | None, notation: Notation) 
 
 
 def _copied(computed: Any, drawn: dict[int, Nodes], notation: Notation) -> Nodes:
-    """A lane that is another one moved sideways. One that is also turned or stretched gets no nodes."""
+    """A computed lane: another lane, shifted sideways. If it is also rotated or scaled, it gets no nodes."""
     if not isinstance(computed, dict) or any(map(computed.get, ("rotateXY", "scaleXaxis", "scaleYaxis"))):
         return ()
     east, north = (
@@ -286,7 +286,7 @@ def _write_connection(connection: Connection, notation: Notation) -> Tree:
 
 
 def _deltas(lane: Lane, plane: RoadFrame | None, notation: Notation) -> Iterator[Any]:
-    """The smallest step that reaches each node; beyond the longest, the node's own position."""
+    """The smallest offset type that reaches each node. If none does, the node's absolute position."""
     last_x = last_y = 0
     for east, north in lane.nodes:
         x, y = round(east * 100), round(north * 100)

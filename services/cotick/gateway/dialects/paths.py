@@ -13,7 +13,7 @@ _LONGEST_INTERVAL: Final = 65_535  # hundredths of a second
 
 
 def offset(from_degrees: float, to_degrees: float) -> int | None:
-    """In tenths of a microdegree, between the two as they are sent. None if that is too far for its field."""
+    """The difference in tenths of a microdegree, after rounding both. None if it does not fit its field."""
     steps = round(to_degrees * 1e7) - round(from_degrees * 1e7)
     return steps if abs(steps) <= DELTA_DEGREES.highest else None
 
@@ -49,7 +49,7 @@ def path_steps(vehicle: VehicleState) -> Iterator[tuple[int, int, int | None]]:
 def read_line(
     latitude: float, longitude: float, deltas: Iterable[Tree], notation: Notation
 ) -> Iterator[tuple[float, float]]:
-    """As far as the first step that is unavailable."""
+    """The points, up to the first step that is unavailable."""
     for delta in deltas:
         north, east = (
             notation.read_quantity(DELTA_DEGREES, delta[name]) for name in ("deltaLatitude", "deltaLongitude")

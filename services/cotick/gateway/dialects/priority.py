@@ -117,7 +117,7 @@ def write_status(value: PriorityStatus, utc: float, notation: Notation) -> Tree:
             "request": whole(value.request_id, "request_id", 255),
             "sequenceNumber": whole(value.sequence, "sequence", 127),
         }
-    count = round(utc * 10) % 128  # it must change with the content, and a dialect remembers nothing
+    count = round(utc * 10) % 128  # it must change with the content, and a dialect keeps no counter
     status = {"sequenceNumber": count, "id": _write_intersection(value), "sigStatus": [present(package)]}
     return {**_write_clock(utc), "sequenceNumber": count, "status": [status]}
 
@@ -151,7 +151,7 @@ def _read_passage(inbound: Any, outbound: Any, notation: Notation) -> Passage:
 
 
 def _write_passage(passage: Passage, notation: Notation) -> tuple[Any, Any]:
-    """The message has room for one way in and one way out, so each is the most exact that is given."""
+    """The message holds one entry and one exit, so use the most specific that is given for each."""
 
     def access_point(**numbers: int | None) -> Any:
         for name, number in present(numbers).items():
@@ -185,14 +185,14 @@ def _write_clock(utc: float) -> Tree:
 def _write_times(value: PriorityRequest | PriorityStatus, utc: float) -> Tree:
     times = {} if value.duration_s is None else {"duration": _DURATION.write(value.duration_s)}
     if value.eta_s is not None:
-        # From the moment as the message gives it, which is cut to whole milliseconds.
+        # Count from the message's own timestamp, which is truncated to milliseconds.
         arrival = utc - utc % 60 + (units.ms_of_minute(utc) + round(value.eta_s * 1000) + 0.5) / 1000
         times |= {"minute": units.minute_of_year(arrival), "second": units.ms_of_minute(arrival)}
     return times
 
 
 def _read_times(package: Tree, message: Tree, utc: float) -> dict[str, Any]:
-    """An arrival is read against the message's own clock, as far as that is given."""
+    """The arrival time is relative to the message's own timestamp, as far as the message has one."""
     minute, ms = _read_moment(package.get("minute"), package.get("second"))
     now_minute, now_ms = _read_moment(message.get("timeStamp"), message.get("second"))
     if now_ms is None:

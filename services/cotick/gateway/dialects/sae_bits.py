@@ -169,7 +169,7 @@ def _read_motion(fields: dict[str, int]) -> dict[str, Any]:
 
 def _motion(state: VehicleState, utc: float) -> dict[str, int]:
     return {
-        "count": round(utc * 10) % 128,  # up by one at the usual ten messages a second, with no state to keep
+        "count": round(utc * 10) % 128,  # rises by one per message at the usual 10 Hz, and needs no state
         "id": units.whole(state.station_id or 0, "station_id", units.MAX_STATION_ID),
         "ms_of_minute": units.ms_of_minute(utc),
         "latitude": units.LATITUDE.write(state.latitude),

@@ -1,4 +1,4 @@
-"""A message that someone saved in a file, and what to show them of it."""
+"""Reads a message that was saved in a file, and describes its values."""
 
 import json
 import re

@@ -1,7 +1,7 @@
 """Signal phase and timing, which a SPATEM and a J2735 SPaT share.
 
-On the wire an end is a mark on the face of the UTC hour. It is read against the message's own clock
-where it has one, so a sender whose clock is wrong still gives the right countdown.
+An end time is sent as a time mark: tenths of a second within the UTC hour. It is read relative to the
+message's own timestamp if there is one, so a sender with a wrong clock still gives the right countdown.
 """
 
 from math import isnan
@@ -74,7 +74,7 @@ def write_identity(value: SignalStates | IntersectionMap) -> Tree:
 
 
 def _second_of_hour(minute: int | None, ms: int | None, utc: float) -> float:
-    """The moment of a message: what it says of it, and the rest from its arrival."""
+    """The time of a message within the hour. Parts that it does not state come from its arrival time."""
     second = None if ms is None or ms > 60_999 else ms / 1000
     if minute is None or minute == _NO_MINUTE:
         return (utc if second is None else utc + (second - utc + 30) % 60 - 30) % _HOUR_S
@@ -121,8 +121,8 @@ def _write_phase(phase: SignalGroup | Phase, utc: float, notation: Notation) -> 
 def _write_mark(end_s: float, utc: float, notation: Notation) -> int:
     if isnan(end_s):
         return notation.unknown_mark
-    # A mark in the hour's last minutes would be taken for one just past.
+    # An end almost an hour ahead would be read as one that has just passed.
     if end_s >= _HOUR_S - _PAST_S - 0.1:
         return notation.over_an_hour_mark
-    # A receiver that keeps to the letter would take a mark in the past for one in the next hour.
+    # A strict receiver would read a mark in the past as one in the next hour.
     return round((utc + max(end_s, 0)) * 10) % _OVER_AN_HOUR

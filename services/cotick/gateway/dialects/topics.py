@@ -1,4 +1,4 @@
-"""Checks on the topics that a scenario gives a dialect, so that a slip stops it before the run."""
+"""Checks the topics that a scenario gives a dialect, so that a mistake is reported before the run."""
 
 
 def check_topic(option: str, template: str, *placeholders: str, wildcards: bool = False) -> None:
@@ -18,5 +18,5 @@ def check_topic(option: str, template: str, *placeholders: str, wildcards: bool 
 
 
 def matching_topic(topic_filter: str) -> str:
-    """A topic that the filter takes in, for an emulator to publish on."""
+    """A topic that matches the filter, for an emulator to publish on."""
     return topic_filter.replace("+", "device").replace("#", "device")

@@ -1,8 +1,11 @@
-"""Quantities, identifiers and times as the V2X standards put them on the wire.
+"""Quantities, identifiers and times as the V2X standards encode them.
 
-Invariants: a code for "unavailable" reads as None, and None or NaN is written as that code. A quantity
-beyond its field is clamped, or sent as the field's own code for that; an identifier is refused.
-Nothing wraps but angles and clocks.
+Invariants:
+
+- The code for "unavailable" is read as None. None and NaN are written as that code.
+- A quantity that exceeds its field is clamped, or sent as the field's code for "out of range".
+- An identifier that exceeds its field is refused.
+- Only angles and clocks wrap.
 """
 
 from dataclasses import dataclass, replace
@@ -52,7 +55,7 @@ class Scale:
         return self.lowest if raw < self.lowest else self.too_large or self.highest
 
 
-# A position clamped would be another place, so one that is off the Earth is sent as unavailable.
+# Clamping would move a position, so an invalid one is sent as unavailable.
 LATITUDE: Final = Scale("latitude", 1e7, -900_000_000, 900_000_000, 900_000_001, "unavailable")
 LONGITUDE: Final = Scale("longitude", 1e7, -1_800_000_000, 1_800_000_000, 1_800_000_001, "unavailable")
 
@@ -84,7 +87,7 @@ def number(value: Any, name: str) -> float:
 
 
 def whole(value: Any, name: str, highest: int) -> int:
-    """An identifier or a code, which has no nearest value to fall back on."""
+    """Checks an identifier or a code. Unlike a quantity, it cannot be clamped."""
     # Some JSON writers put a point in every number.
     integral = value.is_integer() if isinstance(value, float) else isinstance(value, int)
     if isinstance(value, bool) or not integral or not 0 <= value <= highest:

@@ -48,7 +48,7 @@ class _VanetzaNotation(Notation):
         return bool(item.get(name))
 
     def timestamp(self, its_time_ms: int) -> float:
-        # The unit multiplies by 1000 and does not move the epoch.
+        # The unit multiplies this by 1000, and does not convert the epoch.
         return its_time_ms / 1000
 
     def read_timestamp(self, item: Any) -> int:

@@ -94,7 +94,7 @@ def _value(scale: Scale, component: Tree | None) -> float | None:
 
 
 def _read_velocity(item: Any) -> tuple[float | None, float | None]:
-    """Its size, and its angle if it has one."""
+    """The speed, and the direction if there is one."""
     if not item:
         return None, None
     form, velocity = NOTATION.read_choice(item)

@@ -1,6 +1,6 @@
-"""What lies around a message on the air: IEEE 1609.2, GeoNetworking (ETSI EN 302 636-4-1) and BTP.
+"""The layers around a message on the air: IEEE 1609.2, GeoNetworking (ETSI EN 302 636-4-1) and BTP.
 
-A signature is passed over, and never checked.
+Signatures are skipped, and never checked.
 """
 
 import struct
@@ -63,12 +63,12 @@ def secured_content(data: bytes) -> bytes:
 
 
 def is_geonetworking(data: bytes) -> bool:
-    """By its version, the header that follows, and a reserved byte where a bare message has its id."""
+    """Checks the version, the next header, and a reserved byte where a bare message would have its id."""
     return len(data) > _BASIC_SIZE and data[0] in (0x01, 0x02, 0x11, 0x12) and data[1] == 0
 
 
 def unwrapped(data: bytes) -> bytes | None:
-    """The ETSI message within whatever of these layers there are; None in a packet that carries none."""
+    """The ETSI message inside any of these layers. None if the packet carries no message."""
     is_ethernet = data[12:_ETHERNET_SIZE] == GEONETWORKING_ETHERTYPE.to_bytes(2) and data[:6] == b"\xff" * 6
     if is_ethernet:
         data = data[_ETHERNET_SIZE:]
@@ -94,7 +94,9 @@ def _after_common_header(data: bytes) -> bytes | None:
         raise FrameError(f"GeoNetworking of header type {header_type} and next header {transport} has no BTP")
     start = _COMMON_SIZE + _EXTENDED_SIZES[header_type]
     if start + length > len(data):
-        raise FrameError(f"the GeoNetworking packet is cut short: {start + length - len(data)} bytes lack")
+        raise FrameError(
+            f"the GeoNetworking packet is cut short: {start + length - len(data)} bytes are missing"
+        )
     return data[start + BTP_SIZE : start + length]
 
 

@@ -1,4 +1,4 @@
-"""A device's UDP ports. Nothing answers over UDP, so only a refusal proves anything."""
+"""Checks a device's UDP ports. UDP has no acknowledgement, so only a refusal proves anything."""
 
 import errno
 import socket
@@ -24,7 +24,7 @@ def examine_ports(
 
 
 def _knock(at: Endpoint, examination: Examination) -> None:
-    """An empty datagram asks for no transmission, and a closed port refuses it all the same."""
+    """Sends an empty datagram. A unit transmits nothing for it, but a closed port still refuses it."""
     family, address = resolve(*at, socket.SOCK_DGRAM)[0]
     try:
         with socket.socket(family, socket.SOCK_DGRAM) as sock:

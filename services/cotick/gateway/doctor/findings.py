@@ -17,7 +17,7 @@ class Finding(NamedTuple):
 
 
 class Fault(Exception):  # noqa: N818
-    """Ends an examination: the later checks depend on this one."""
+    """A failed check. It ends the examination, because the later checks depend on it."""
 
     def __init__(self, check: Check, text: str) -> None:
         super().__init__(text)

@@ -1,4 +1,4 @@
-"""The way to a device's broker, one layer at a time: name, TCP, TLS, login, subscription."""
+"""Checks the connection to a device's broker, layer by layer: name, TCP, TLS, login, subscription."""
 
 import secrets
 import select
@@ -75,7 +75,7 @@ def _check_tls(broker: Broker, context: ssl.SSLContext, sock: socket.socket) -> 
             "check the CA file, the name that the certificate was made for, and this machine's date",
         ) from None
     except OSError as error:
-        if not _is_alert(error):  # an alert is the login's to explain: under TLS 1.3 it comes only then
+        if not _is_alert(error):  # the login check reports alerts: TLS 1.3 sends them only then
             raise Fault("port", f"port {broker.port} is open, but does not speak TLS; try mqtt://") from None
 
 

@@ -1,4 +1,4 @@
-"""What a device is really sending, and whether a run would understand it. A flood takes bounded memory."""
+"""What a device sends, and whether a run would understand it. Memory stays bounded in a flood."""
 
 import contextlib
 import time
@@ -51,7 +51,7 @@ class Traffic:
 
     @contextlib.contextmanager
     def listening(self) -> Iterator[float]:
-        """Gives the moment at which to stop. Ctrl-C stops it sooner, and what was heard is still judged."""
+        """Yields the time at which to stop listening. After Ctrl-C, what was heard is still judged."""
         began = time.monotonic()
         try:
             yield began + self._for_s
@@ -175,10 +175,10 @@ def _readers_of(frame: Frame) -> list[str]:
 
 @cache
 def _usual_dialects() -> list[Dialect]:
-    """Each with its default options. One that reads any value says least, so it comes last."""
+    """The dialects with their default options. One that reads any value is tried last."""
     dialects = []
     for name in dialect_names():
-        with contextlib.suppress(InputError, TypeError):  # another package's may need options
+        with contextlib.suppress(InputError, TypeError):  # another package's dialect may need options
             dialects.append(find_dialect(name)())
     return sorted(dialects, key=lambda dialect: object in dialect.writes)
 

@@ -1,1 +1,1 @@
-"""A stand-in for a device: a program of its own, which knows the device's protocol and nothing of the run."""
+"""A device emulator: a separate program that knows the device's protocol, and nothing about the run."""

@@ -1,8 +1,8 @@
 """The radio between emulators: a folder in which each has a Unix datagram socket.
 
-- What one transmits, all the others hear, in order; it does not hear itself.
-- The air carries values, not a dialect's bytes, so units of different dialects hear each other.
-- A unit that does not listen holds nobody up: past a backlog, what it would have heard is lost.
+- Each emulator hears what all the others transmit, in order. It does not hear itself.
+- The sockets carry values, not a dialect's bytes, so units of different dialects hear each other.
+- A unit that does not read never blocks the others. Beyond a backlog, its messages are lost.
 """
 
 import asyncio
@@ -25,7 +25,7 @@ _BACKLOG: Final = 2000  # Linux may queue as few as ten datagrams, and a neighbo
 
 @contextlib.contextmanager
 def on_air(folder: Path, on_value: Callable[[Any], None]) -> Iterator[Callable[[Any], None]]:
-    """Gives the function that transmits a value. Values are heard as plain data, on the running loop."""
+    """Yields a function that transmits a value. Received values arrive as plain data, on the running loop."""
     loop, own = asyncio.get_running_loop(), folder / f"{secrets.token_hex(4)}{_SUFFIX}"
     listeners: dict[Path, _Listener] = {}
 
@@ -59,7 +59,7 @@ def on_air(folder: Path, on_value: Callable[[Any], None]) -> Iterator[Callable[[
 
 
 class _Listener:
-    """The way to one other unit."""
+    """The connection to one other unit."""
 
     def __init__(self, path: Path) -> None:
         self._loop = asyncio.get_running_loop()

@@ -1,6 +1,6 @@
-"""What an emulated device says of itself: a scenario's `emulator` key.
+"""The messages that an emulated device sends by itself, from a scenario's `emulator` key.
 
-Invariant: what it says is a function of the script's time alone, so a late tick never shifts a car.
+Invariant: the messages depend only on the script's time, so a late tick never shifts a car.
 """
 
 import math
@@ -45,7 +45,7 @@ def _check(name: str, value: float, least: float, most: float) -> None:
 class SpeedChange:
     at_s: float
     speed_mps: float
-    acceleration_mps2: float = 3.0  # its size, up or down
+    acceleration_mps2: float = 3.0  # its magnitude, for speeding up or slowing down
 
     def __post_init__(self) -> None:
         _check("at_s", self.at_s, 0, 1e9)
@@ -89,7 +89,7 @@ class SignalPlan:
 
 @dataclass(frozen=True)
 class RoadUser:
-    """One that a roadside unit detects. It keeps its speed and heading."""
+    """A road user that a roadside unit detects. It keeps its speed and heading."""
 
     latitude: float
     longitude: float
@@ -116,7 +116,7 @@ class RoadUser:
 @dataclass(frozen=True)
 class Outage:
     at_s: float
-    lasts_s: float | None = None  # for good
+    lasts_s: float | None = None  # None means for ever
 
     def __post_init__(self) -> None:
         _check("at_s", self.at_s, 0, 1e9)
@@ -160,7 +160,7 @@ class Script:
         return any(0 <= time_s - outage.at_s < (outage.lasts_s or math.inf) for outage in self.outages)
 
     def says(self, time_s: float, turn: int) -> list[Any]:
-        """Its own messages. `turn` counts the times that it has spoken since the script started."""
+        """The script's messages at this time. `turn` counts the calls since the script started."""
         said: list[Any] = [self._vehicle(time_s)] if self.role == "obu" else []
         if plan := self.signals:
             said.append(SignalStates(self.station_id, plan.intersection_id, plan.groups_at(time_s)))
@@ -174,7 +174,7 @@ class Script:
         return said
 
     def _vehicle(self, time_s: float) -> VehicleState:
-        """With no position it is a unit that has no fix."""
+        """Without a position, the vehicle is a unit that has no GNSS fix."""
         along_m, speed_mps, acceleration_mps2 = self._motion(time_s)
         latitude = longitude = heading_deg = None
         if self.latitude is not None and self.longitude is not None:
@@ -184,7 +184,7 @@ class Script:
         return VehicleState(self.station_id, latitude, longitude, *motion, *_CAR_SIZE_M, station_type="car")
 
     def _motion(self, time_s: float) -> tuple[float, float, float]:
-        """Distance, speed and acceleration. A change of speed that is unfinished gives way to the next."""
+        """Distance, speed and acceleration. The next change of speed interrupts an unfinished one."""
         begun = [SpeedChange(0, self.speed_mps), *(change for change in self.speeds if change.at_s <= time_s)]
         along_m, speed, acceleration = 0.0, self.speed_mps, 0.0
         for change, end_s in zip(begun, [*(later.at_s for later in begun[1:]), time_s], strict=True):
@@ -200,7 +200,7 @@ class Script:
 
 
 def read_script(table: Table, dialect: Dialect, classes: Classes, **defaults: Any) -> Script:
-    """Refuses a script whose messages the dialect cannot carry. A default of None is no default."""
+    """Reads a script, and refuses one whose messages the dialect cannot carry. None defaults are ignored."""
     implied = (role for key, role in _ROLE_OF_KEY.items() if key in table.entries)
     defaults["role"] = next(implied, defaults.get("role", "obu"))
     entries, keys = dict(table.entries), dict(table.keys)

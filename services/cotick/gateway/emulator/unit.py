@@ -24,7 +24,7 @@ _EXPLAINED_CAUSES: Final = 20
 
 
 class Unit:
-    """A state machine. `report` goes down the cable, and `transmit` on the air."""
+    """A state machine. `report` sends to the gateway, and `transmit` to the other units."""
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class Unit:
             return
         try:
             for value in self._dialect.device_decode(frame, time.time()):
-                if self._script.role != "rig":  # which has no radio
+                if self._script.role != "rig":  # a rig has no radio
                     self._transmit(value)
         except FrameError as error:
             self._explain(str(error))
@@ -72,7 +72,7 @@ class Unit:
             return
         self._start()
         if not self._script.is_out(self._time_s()):
-            with contextlib.suppress(ModelError):  # a radio ignores what is no V2X message
+            with contextlib.suppress(ModelError):  # a radio ignores anything but V2X messages
                 self._tell(value_type(Broadcast).load(data), own=False)
 
     def _start(self) -> None:
@@ -102,7 +102,7 @@ class Unit:
             self._explain(f'{frame.topic} takes {{"time": SECONDS}}')
             return
         self._start()
-        if step_s != self._step_s:  # a repeat is only answered
+        if step_s != self._step_s:  # a repeated step is only acknowledged
             self._step_s = step_s
             self._speak()
         if not self._script.is_out(step_s):
@@ -124,7 +124,7 @@ class Unit:
 async def play(
     script: Script, dialect: Dialect, reach: Reach, air: Path, on_ready: Callable[[], None]
 ) -> NoReturn:
-    """`reach` is as a gateway has it: the unit listens where that sends, and sends where that listens."""
+    """Runs the unit. `reach` is the gateway's: the unit listens on `send_to`, and sends to `listen`."""
     dialect.prepare()
     loop = asyncio.get_running_loop()
     unit = Unit(

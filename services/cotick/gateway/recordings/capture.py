@@ -1,4 +1,4 @@
-"""The frames in a pcap or pcapng file: packets of the air, UDP datagrams, and MQTT messages."""
+"""The frames in a pcap or pcapng file: radio packets, UDP datagrams, and MQTT messages."""
 
 import struct
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ class Captured(NamedTuple):
     utc: float
     frame: Frame
     flow: tuple[Any, ...]  # the same for all frames between two ports, or on one topic
-    air_dialect: Dialect | None  # for a packet of the air, whose protocol says how it is read
+    air_dialect: Dialect | None  # for a radio packet, whose protocol determines the dialect
     is_ours: bool
 
 
@@ -44,7 +44,10 @@ def is_capture(start: bytes) -> bool:
 
 
 def read_capture(stream: IO[bytes], name: str) -> Iterator[Captured]:
-    """Raises InputError where the file is damaged, after the frames before that."""
+    """Yields the frames.
+
+    If the file is damaged, it yields those before the damage, then raises InputError.
+    """
     network = _Network()
     for number, (utc, link_type, data) in enumerate(_packets(stream, name), 1):
         is_ours = link_type == _ETHERNET and data[6:12] == OUR_ADDRESS
@@ -84,7 +87,7 @@ def _packets(stream: IO[bytes], name: str) -> Iterator[tuple[float, int, bytes]]
 
 
 def _without_link_header(link_type: int, data: bytes, name: str) -> tuple[int, bytes]:
-    """The type of what the packet carries, as Ethernet numbers it, and that."""
+    """The EtherType of the packet's payload, and the payload."""
     if link_type in _TYPE_AND_SIZE:
         at, size = _TYPE_AND_SIZE[link_type]
         while (ethertype := int.from_bytes(data[at : at + 2])) in _VLAN_TAGS:
@@ -107,7 +110,7 @@ def _without_link_header(link_type: int, data: bytes, name: str) -> tuple[int, b
 
 
 class _Network:
-    """IP, with what must be remembered from one packet to the next."""
+    """The IP layer, with the fragments and TCP streams that span several packets."""
 
     def __init__(self) -> None:
         self._fragments: dict[tuple[Any, ...], bytes] = {}
@@ -133,7 +136,7 @@ class _Network:
                 yield (frame.topic,), frame
 
     def _with_fragment(self, packet: Any, fragment: bytes) -> bytes | None:
-        """The whole datagram, if this ends it. Fragments are taken to come in order."""
+        """The whole datagram, if this is its last fragment. Fragments are assumed to come in order."""
         key = packet.src, packet.dst, packet.id
         so_far = self._fragments.pop(key, b"")
         if len(so_far) != 8 * packet.offset:

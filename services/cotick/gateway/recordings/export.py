@@ -30,7 +30,7 @@ _LONGEST_SEGMENT_BYTES: Final = 32_000
 
 
 def write_capture(entries: Iterable[dict[str, Any]], out: IO[bytes]) -> int:
-    """Gives the number of frames. `entries` are those of a record."""
+    """Writes the device entries of a record as a capture. Returns the number of frames."""
     writer, wire, count = import_extra("dpkt").pcap.Writer(out, snaplen=2**18), _Wire(), 0
     for entry in entries:
         if entry["kind"] == "device":
@@ -79,7 +79,7 @@ class _Wire:
 
 
 def _in_turn(ours: _End, theirs: _End, is_inbound: bool) -> tuple[_End, _End]:
-    """The sender's, and then the receiver's."""
+    """Orders the two as (sender's, receiver's)."""
     return (theirs, ours) if is_inbound else (ours, theirs)
 
 
@@ -101,7 +101,7 @@ def _on_the_air(entry: dict[str, Any], payload: bytes) -> list[bytes]:
         values = [value_type(Broadcast).load(one) for one in data if isinstance(one, dict) and "kind" in one]
         if not (values and issubclass(type(values[0]), _ETSI.writes)):
             return []
-        if "vanetza/" in (entry["topic"] or ""):  # its JSON is the unit's rendering of that message
+        if "vanetza/" in (entry["topic"] or ""):  # Vanetza's JSON stands for the same message on the air
             return [frame.payload for value in values for frame in _ETSI.encode(value, entry["utc"])]
         if wrappers.is_geonetworking(payload):
             return [payload]

@@ -26,7 +26,7 @@ _DAY_S: Final = 86_400
 
 _DELIMITERS: Final = ",;\t|"
 _TITLE_ROWS: Final = 20  # that may stand above the header
-_COLUMNS: Final = {  # by the letters of a title, in small letters; the first pattern that fits counts
+_COLUMNS: Final = {  # matched against a heading's letters, in lower case; the first match wins
     "time": r"(gps|utc|unix|elapsed)?(time|timestamp|datetime|t|at|seconds|utc)(s|sec|ms|utc|iso)?",
     "latitude": r"(gps)?lat(itude)?(deg|degrees|n)?",
     "longitude": r"(gps)?(lon|long|lng|longitude)(deg|degrees|e)?",
@@ -54,12 +54,12 @@ class Fix(NamedTuple):
 
 
 class Drive:
-    """Its times count from the first fix."""
+    """A recorded drive. Its times count from the first fix."""
 
     def __init__(self, fixes: list[Fix]) -> None:
         self.fixes = [fix._replace(time_s=round(fix.time_s - fixes[0].time_s, 6)) for fix in fixes]
         self.duration_s = self.fixes[-1].time_s
-        # For each leg: the way in which it last clearly moved, or at the start, first will.
+        # For each leg, the direction of the last clear motion. At the start, that of the first.
         courses = [
             _course_deg(*leg) if _speed_mps(*leg) > _CLEAR_MOTION_MPS else None for leg in pairwise(fixes)
         ]
@@ -67,7 +67,7 @@ class Drive:
         self._courses_deg = [course := course if own is None else own for own in courses]
 
     def at(self, time_s: float, station_id: int) -> VehicleState | None:
-        """None where the logger had no fix for long."""
+        """The vehicle's state at this time. None within a long gap between fixes."""
         index = min(bisect_right(self.fixes, time_s, key=attrgetter("time_s")), len(self.fixes) - 1) - 1
         start, end = self.fixes[index : index + 2]
         if end.time_s - start.time_s > _LONGEST_GAP_S and start.time_s < time_s < end.time_s:
@@ -81,7 +81,7 @@ class Drive:
             turn_deg = (end.heading_deg - start.heading_deg + 180) % 360 - 180
             heading_deg = (start.heading_deg + share * turn_deg) % 360
         place = displaced(start.latitude, start.longitude, share * east_m, share * north_m)
-        # The antenna is on the roof.
+        # The position is the centre, because the antenna is on the roof.
         return VehicleState(
             station_id, *place, speed_mps, heading_deg, station_type="car", reference="centre"
         )
@@ -122,7 +122,7 @@ def _course_deg(start: Fix, end: Fix) -> float:
 
 
 def _check_speeds(fixes: list[Fix], where: Where) -> None:
-    """A column called `speed` or `time` may be in any unit, and the positions tell."""
+    """A column called `speed` or `time` may be in any unit, so check it against the positions."""
     ratios = [
         (start.speed_mps + end.speed_mps) / 2 / max(_speed_mps(start, end), 1e-6)
         for start, end in pairwise(fixes)
@@ -193,7 +193,7 @@ def _header(text: str, name: str) -> tuple[str, int, dict[str, tuple[int, str]]]
             if columns.keys() >= {"time", "latitude", "longitude"}:
                 return delimiter, line, columns
     raise Where(name, None).error(
-        "this is no capture and no GPX; as CSV it needs a header with `time`, `latitude` and `longitude`"
+        "this is neither a capture nor GPX; as CSV it needs a header with `time`, `latitude` and `longitude`"
     )
 
 

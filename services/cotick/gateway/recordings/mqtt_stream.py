@@ -26,7 +26,7 @@ class MqttStream:
         self._unread = b""
 
     def add(self, sequence: int, data: bytes) -> Iterator[Frame]:
-        """A repeated segment is passed over. After a lost one, it starts afresh."""
+        """Ignores a repeated segment. After a lost segment, it starts again with an empty buffer."""
         seen = 0 if self._next is None else (self._next - sequence) % 2**32
         if seen > _LONGEST_PACKET_BYTES:
             seen, self._unread = 0, b""
@@ -44,7 +44,7 @@ class MqttStream:
         length = 0
         for place, byte in enumerate(self._unread[1:5]):
             length |= (byte & 0x7F) << 7 * place
-            if length > _LONGEST_PACKET_BYTES or (place == 3 and byte >= 0x80):  # this is no MQTT
+            if length > _LONGEST_PACKET_BYTES or (place == 3 and byte >= 0x80):  # this is not MQTT
                 self._unread = b""
                 return None
             if byte < 0x80:

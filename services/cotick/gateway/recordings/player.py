@@ -20,9 +20,9 @@ from cotick_protocol.time import to_seconds
 
 _RATE_HZ: Final = 10
 _USUAL_STATION_ID: Final = 100
-_TRIES: Final = 20  # frames of a flow that cannot be read, before it is taken for other traffic
+_TRIES: Final = 20  # unreadable frames, after which a flow counts as other traffic
 _POLL_S: Final = 0.02
-_STALE_S: Final = 1.0  # of the recording before a gateway's start, which a predecessor may not have played
+_STALE_S: Final = 1.0  # a new gateway replays this much, which the previous one may have missed
 
 
 class Played(NamedTuple):
@@ -67,7 +67,7 @@ def _driven(drive: Drive, station_id: int, dialect: Dialect, from_s: float) -> I
 
 
 def _captured(file: Path, dialect: Dialect, from_s: float) -> Iterator[Played]:
-    """A message is read as of when it was captured, since a SPaT's times count from then."""
+    """Each message is decoded with its capture time, because a SPaT's times count from that."""
     first_utc = None
     with file.open("rb") as stream:
         for captured in _from_devices(read_capture(stream, str(file)), dialect):
@@ -96,7 +96,7 @@ def _from_devices(frames: Iterator[Captured], dialect: Dialect) -> Iterator[Capt
 
 
 class Player:
-    """A gateway's channel to a recording. What is sent to it goes nowhere."""
+    """A gateway's channel to a recording. Frames that are sent to it are discarded."""
 
     connected = True
 

@@ -1,7 +1,7 @@
 """Road traffic at two resolutions: a signalised crossing, its cars and its roadside.
 
-Start reading at `system.py`, then `vehicles.py` and `roadside.py`; `lab/` adds real devices.
-docs/reference/traffic.md describes the model.
+`VehicleRoad` is the whole system. To read the source, start at `system.py`, then `vehicles.py` and
+`roadside.py`. `lab/` adds real devices.
 """
 
 from cotick.library.traffic.car import Car, Neighbour

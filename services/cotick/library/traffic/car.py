@@ -29,28 +29,33 @@ NOBODY: Final = Neighbour(math.inf, 0.0)
 
 @dataclass(frozen=True, slots=True)
 class Car:
+    """One car's state at `time_s`. It keeps its acceleration until it is steered again."""
+
     name: str
     street: Street = "main"
-    lane: int = 0
-    position_m: float = 0.0  # of the front bumper
+    lane: int = 0  # 0 is the rightmost
+    position_m: float = 0.0  # of the front bumper, from the stop line; negative on the approach
     speed_mps: float = 0.0
     acceleration_mps2: float = 0.0
-    time_s: float = 0.0
+    time_s: float = 0.0  # when it had this position and speed
     desired_speed_mps: float = 13.9
     connected: bool = False  # it has a radio
-    keeps_lane: bool = False
+    keeps_lane: bool = False  # it never changes lanes
     arrived_s: float = 0.0  # when it came to the road's entry
-    risk_s2: float = 0.0  # time-integrated time to collision, so far
-    # A car that meets a hazard warns the others, and is stopping from then on.
-    alarm: Literal["hazard", "stopping", "warned"] | None = None
-    alarm_until_s: float = 0.0
+    risk_s2: float = 0.0  # its time-integrated time to collision (TIT) so far
+    # A car that meets a hazard warns the others once, and is "stopping" from then on.
+    alarm: Literal["hazard", "stopping", "warned"] | None = (
+        None  # "hazard" turns to "stopping" after one step
+    )
+    alarm_until_s: float = 0.0  # when the alarm ends
 
     @property
     def in_emergency(self) -> bool:
+        """Whether it is braking for a hazard."""
         return self.alarm in ("hazard", "stopping")
 
     def at(self, now: float) -> "Car":
-        """The same trajectory, at a later time. A car that brakes to a stop stays there."""
+        """The car at a later time, on the same trajectory. A car that brakes to a stop stays there."""
         if now == self.time_s:
             return self
         duration = now - self.time_s
@@ -61,18 +66,21 @@ class Car:
         return self._moved(self.lane, position, speed, self.acceleration_mps2, now, self.risk_s2)
 
     def steered(self, acceleration_mps2: float, lane: int, ahead: Neighbour, step_s: float) -> "Car":
-        """The next piece of trajectory, within what the brakes can do, and with the risk that it runs."""
+        """The car with a new acceleration and lane. Braking is limited, and the step's risk is added."""
         acceleration = max(acceleration_mps2, -HARDEST_BRAKING_MPS2 if self.speed_mps else 0.0)
         risk = self.risk_s2 + max(0.0, CRITICAL_TIME_TO_COLLISION_S - self.time_to_collision(ahead)) * step_s
         return self._moved(lane, self.position_m, self.speed_mps, acceleration, self.time_s, risk)
 
     def warned(self, now: float) -> "Car":
+        """The car after it has received an emergency warning."""
         return self if self.in_emergency else replace(self, alarm="warned", alarm_until_s=now + WARNED_FOR_S)
 
     def gap_to(self, ahead: "Car") -> float:
+        """Metres from this car's front bumper to the other's rear bumper."""
         return ahead.position_m - LENGTH_M - self.position_m
 
     def time_to_collision(self, ahead: Neighbour) -> float:
+        """Seconds until it would hit the car ahead at the present speeds; infinity if it is not closing."""
         closing = self.speed_mps - ahead.speed_mps
         return max(ahead.gap_m, 0.0) / closing if closing > 0 else math.inf
 

@@ -9,29 +9,33 @@ from cotick.library.traffic.road import OTHER, Lights, Street
 
 @dataclass(frozen=True)
 class Green:
-    """What a signal rule is shown, each second of a green. It returns True to end it, or None."""
+    """The view of a signal rule, each second of a green. The rule returns True to end the green, or None."""
 
-    street: Street
+    street: Street  # the one that has the green
     lasted_s: float
-    detection: Detection
+    detection: Detection  # the detectors' latest counts
 
     @classmethod
     def of(cls, lights: Lights, detections: tuple[Detection, ...], now: float) -> "Green | None":
+        """The view of these lights, or None unless they are green and there is a new detection."""
         is_news = lights.colour == "green" and detections
         return cls(lights.turn, now - lights.since_s, detections[-1]) if is_news else None
 
     @property
     def idle(self) -> bool:
-        """Nobody is using it."""
+        """Whether no car is near or queued on the street that has the green."""
         return not (self.detection.near[self.street] or self.detection.queued[self.street])
 
     @property
     def kept_waiting(self) -> int:
+        """The number of cars near the stop line on the other street."""
         return self.detection.near[OTHER[self.street]]
 
 
 @dataclass(frozen=True)
 class EndAfter(Rule):
+    """A signal rule: end this street's green after `green_s`."""
+
     street: Street
     green_s: float
 
@@ -41,6 +45,8 @@ class EndAfter(Rule):
 
 @dataclass(frozen=True)
 class EndWhenIdle(Rule):
+    """A signal rule: after `least_green_s`, end this street's green if it is idle and other cars wait."""
+
     street: Street
     least_green_s: float
 
@@ -51,33 +57,34 @@ class EndWhenIdle(Rule):
 
 @dataclass(frozen=True)
 class Controller(Variant):
-    """The centre's policy. Subclass this for your own: any `Rule` that reads a `Green` will do."""
+    """The policy of the traffic control centre. Subclass it to use any `Rule` that takes a `Green`."""
 
-    main_green_s: float = 30.0
+    main_green_s: float = 30.0  # the first plan's green time for the main street
     cross_green_s: float = 15.0
 
     def first_rules(self) -> tuple[Rule, ...]:
+        """The signal rules at the start. By default, a fixed plan."""
         return EndAfter("main", self.main_green_s), EndAfter("cross", self.cross_green_s)
 
     def improve(self, rules: tuple[Rule, ...], ended: Green) -> tuple[Rule, ...]:
-        """The rules from now on, given how things stood when the last green ended."""
+        """Returns the rules to use from now on. `ended` is the last view of the green that has just ended."""
         return rules
 
 
 @dataclass(frozen=True)
 class FixedPlan(Controller):
-    """The first rules, for ever."""
+    """A controller that never changes its first rules."""
 
 
 @dataclass(frozen=True)
 class Learning(Controller):
-    """Starts from the fixed plan, and learns from each green that the clock had to end.
+    """A controller that starts from the fixed plan, and learns from each green that reached its time limit.
 
-    If it was idle by then, the street gets a rule that ends an idle green, and a shorter limit.
-    If it cut off more cars than it kept waiting, the street gets a longer limit.
+    If the green was idle by then, the street gets a shorter limit, and a rule that ends an idle green. If
+    more cars were cut off than were waiting on the other street, the street gets a longer limit.
     """
 
-    step_s: float = 4.0
+    step_s: float = 4.0  # by how much a limit changes at a time
     least_green_s: float = 5.0
     most_green_s: float = 60.0
 

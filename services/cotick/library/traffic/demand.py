@@ -1,4 +1,4 @@
-"""Who comes to the road, and when there is room for them on it."""
+"""The cars that arrive, and when there is room for them on the road."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -17,14 +17,17 @@ _GENTLE_BRAKING_MPS2: Final = 0.5  # the most that a car needs because of how it
 
 @dataclass(frozen=True)
 class Arrival:
-    """A car at the road's entry: one drawn at random, booked in the scenario, or come from another road."""
+    """A car at the road's entry.
+
+    It is drawn at random, booked in the scenario, or comes from another road.
+    """
 
     name: str
-    at_s: float
+    at_s: float  # when it arrives
     street: Street = "main"
     lane: int = 0
     pace: float = 1.0  # its desired speed, as a multiple of the limit
-    connected: bool = True
+    connected: bool = True  # it has a radio
     keeps_lane: bool = False
 
     def __post_init__(self) -> None:
@@ -33,11 +36,12 @@ class Arrival:
 
     @classmethod
     def of(cls, car: Car, road: Road) -> "Arrival":
-        """A car that leaves `road`, as the next road will meet it."""
+        """The arrival at the next road of a car that leaves `road`."""
         pace = car.desired_speed_mps / road.speed_limit_mps
         return cls(car.name, car.time_s, car.street, car.lane, pace, car.connected, car.keeps_lane)
 
     def at_entry(self, road: Road) -> Car:
+        """The arriving car, standing at the entry of its street."""
         return Car(
             self.name,
             self.street,
@@ -53,14 +57,14 @@ class Arrival:
 
 @dataclass(frozen=True)
 class Demand:
-    """Poisson arrivals on each street, and the cars that are booked."""
+    """The traffic that arrives: Poisson arrivals on each street, and booked cars."""
 
-    demand_vph: float = 1200.0
-    cross_demand_vph: float = 300.0
-    connected_share: float = 0.7
-    booked: tuple[Arrival, ...] = ()
-    name_prefix: str = "car"
-    cars_at_start: int = 0
+    demand_vph: float = 1200.0  # vehicles an hour on the main street
+    cross_demand_vph: float = 300.0  # vehicles an hour on the cross street
+    connected_share: float = 0.7  # the fraction of cars that have a radio
+    booked: tuple[Arrival, ...] = ()  # cars that arrive at given times
+    name_prefix: str = "car"  # random cars are named car1, car2 and so on
+    cars_at_start: int = 0  # cars that are already on the main street
 
     def __post_init__(self) -> None:
         bounds = {"demand_vph": 1e5, "cross_demand_vph": 1e5, "connected_share": 1, "cars_at_start": 1e5}
@@ -73,7 +77,7 @@ class Demand:
     def draw(
         self, road: Road, start_s: float, end_s: float, names: Iterator[str], random: Random
     ) -> list[Arrival]:
-        """Those that arrive from `start_s` until just before `end_s`."""
+        """The cars that arrive from `start_s` until just before `end_s`."""
         arrivals = [arrival for arrival in self.booked if start_s <= arrival.at_s < end_s]
         rates: dict[Street, float] = {"main": self.demand_vph, "cross": self.cross_demand_vph}
         for street, rate_vph in rates.items():
@@ -87,7 +91,7 @@ class Demand:
     def under_way(
         self, road: Road, driver: Driver, now: float, names: Iterator[str], random: Random
     ) -> Iterator[Car]:
-        """The `cars_at_start`, spread evenly over the main street's approach, and so far unhindered."""
+        """The `cars_at_start`, spread evenly over the main street's approach, with no delay so far."""
         for number in range(self.cars_at_start):
             spacing_m = road.approach_m / self.cars_at_start
             spare_m = spacing_m * road.lanes - LENGTH_M - driver.standstill_gap_m
@@ -101,7 +105,7 @@ class Demand:
 
 
 def admit(waiting: Iterable[Car], cars: list[Car], driver: Driver, now: float) -> tuple[list[Car], list[Car]]:
-    """Those that fit behind the `cars` on the road, and those that still wait, in their order."""
+    """Splits the waiting cars into those that fit behind the `cars` on the road, and those that wait on."""
     last = {(car.street, car.lane): car for car in sorted(cars, key=lambda car: -car.position_m)}
     admitted, held, full = [], [], set()
     for car in waiting:
@@ -116,7 +120,7 @@ def admit(waiting: Iterable[Car], cars: list[Car], driver: Driver, now: float) -
 
 
 def _entering(car: Car, ahead: Car | None, driver: Driver, now: float) -> Car | None:
-    """It has come as far as it could since it arrived, or in the last second, at a speed that it can keep."""
+    """The car as it enters, at a safe speed and after up to a second of driving. None if there is no room."""
     speed, room_m = car.desired_speed_mps, math.inf
     if ahead:
         spare_m = max(0.0, car.gap_to(ahead) - driver.steady_gap_m(speed))

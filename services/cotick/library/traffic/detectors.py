@@ -13,6 +13,8 @@ _CRAWLING_MPS: Final = 3.0
 
 @dataclass(frozen=True)
 class Detection:
+    """The detectors' counts, by street."""
+
     near: dict[Street, int]  # cars about to reach the line, moving or not
     queued: dict[Street, int]  # cars anywhere on the approach that stand or crawl
 

@@ -10,25 +10,32 @@ from cotick.library.traffic.sight import Opening, Sight
 
 
 class View(NamedTuple):
+    """What a driving rule gets: the car, and what its driver sees."""
+
     car: Car
     sight: Sight
 
 
 class Manoeuvre(NamedTuple):
+    """What a driving rule returns: the acceleration and the lane for the next step."""
+
     acceleration_mps2: float
     lane: int
 
 
 @dataclass(frozen=True)
 class Driver(Rule):
-    """To drive in another way, subclass this and override `follow`, `wants`, or the whole rule."""
+    """The usual driving rule: IDM+ for following, and MOBIL for changing lanes.
 
-    gap_s: float = 1.2
+    To drive in another way, subclass it and override `follow`, `wants` or `__call__`.
+    """
+
+    gap_s: float = 1.2  # the desired time headway
     standstill_gap_m: float = 2.0
-    acceleration_mps2: float = 1.5
+    acceleration_mps2: float = 1.5  # the most that it accelerates
     comfortable_braking_mps2: float = 2.0
-    politeness: float = 0.3  # what another's loss weighs against the driver's own gain
-    least_gain_mps2: float = 0.2  # that makes a lane change worth while
+    politeness: float = 0.3  # the weight of another driver's loss, against this driver's gain
+    least_gain_mps2: float = 0.2  # the smallest gain in acceleration that is worth a lane change
 
     def __call__(self, view: View) -> Manoeuvre:
         car, sight = view
@@ -42,6 +49,7 @@ class Driver(Rule):
         return Manoeuvre(acceleration, lane)
 
     def steady_gap_m(self, speed_mps: float) -> float:
+        """The gap that the driver keeps at a constant speed."""
         return self.standstill_gap_m + speed_mps * self.gap_s
 
     def follow(self, speed_mps: float, desired_speed_mps: float, ahead: Neighbour) -> float:

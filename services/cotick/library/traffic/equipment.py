@@ -12,7 +12,7 @@ LASTS_S: Final = {"green": math.inf, "amber": 3.0, "red": 2.0}
 
 
 class Signals(Atomic):
-    """They end a green when told to, and time the amber and the all-round red themselves."""
+    """The traffic lights. They end a green on command, and time the amber and the all-red themselves."""
 
     end_green = Input[bool]()
     shown = Output[Lights]()
@@ -35,7 +35,7 @@ class Signals(Atomic):
 
 
 class RoadsideUnit(Agent):
-    """It reads the detectors and the signals, and reports to the centre while there is a green."""
+    """Reads the detectors and the signals, and reports to the centre during a green."""
 
     detected = Input[Detection]()
     shown = Input[Lights]()
@@ -56,7 +56,7 @@ class RoadsideUnit(Agent):
 
 
 class Centre(Agent):
-    """It ends a green when one of its rules says so, and learns from how that green had gone."""
+    """The control centre. It ends a green when one of its rules says so, and then improves the rules."""
 
     report = Input[Green]()
     end_green = Output[bool]()

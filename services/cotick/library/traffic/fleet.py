@@ -1,4 +1,4 @@
-"""What the vehicles' two resolutions share: the road, the radio, and the sight of each other's cars."""
+"""What the two resolutions of the vehicles share: the road, the radio, and a view of all cars."""
 
 from collections.abc import Iterable
 
@@ -28,7 +28,7 @@ class Fleet(Network, Resolution[Traffic]):
         return self.traffic
 
     def own_cars(self) -> dict[str, Car]:
-        """Alone it has them all. Together, `c` has the connected cars and `v` the others."""
+        """A lone resolution steers all cars. If both are active, `c` steers the connected ones."""
         connected = self.traffic.connected if self.owns("connected") else ()
         unconnected = self.traffic.unconnected if self.owns("unconnected") else ()
         return {car.name: car for car in connected + unconnected}
@@ -37,7 +37,7 @@ class Fleet(Network, Resolution[Traffic]):
         return Surroundings(self.road, self.traffic.lights, self.traffic.cars + self.traffic.real, self.now)
 
     def carry(self, message: Message) -> Iterable[Message]:
-        """A message to the cars behind becomes one copy for each, and each copy takes the channel."""
+        """Copies a message to `cars-behind` for each car in range, and passes each through the channel."""
         if last_name(message.receiver) != BEHIND:
             yield message
             return

@@ -1,4 +1,4 @@
-"""The platoon logic: which cars have a cooperative link, and how a platoon follows, turns out and splits."""
+"""Platoons: which cars have a cooperative link, and how a platoon follows, changes lane and splits."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -11,13 +11,13 @@ from cotick.library.traffic.sight import Sight
 
 @dataclass(frozen=True)
 class Platooning(Variant):
-    """A platoon's head is driven by the road's driver. Subclass this to change how the rest behave."""
+    """How platoons form and drive. The road's `Driver` drives each head, and this class the followers."""
 
-    gap_s: float = 1.2
+    gap_s: float = 1.2  # the time headway within a platoon
     standstill_gap_m: float = 2.0
-    link_range_m: float = 40.0
-    link_speed_difference_mps: float = 3.0
-    most_cars: int = 6
+    link_range_m: float = 40.0  # the largest gap over which two cars link
+    link_speed_difference_mps: float = 3.0  # the largest difference in speed at which they link
+    most_cars: int = 6  # in one platoon
 
     def linked(self, ahead: Car, car: Car) -> bool:
         """Whether a car has a cooperative link with the one just ahead of it."""
@@ -41,16 +41,16 @@ class Platooning(Variant):
             yield platoon
 
     def follow(self, car: Car, ahead: Car, step_s: float) -> float:
-        """The following model: the acceleration that makes the gap right by the end of the step.
+        """The following model: the acceleration that gives the desired gap at the end of the step.
 
-        The link tells the car what the one ahead is about to do, which a driver cannot know.
+        Through the link, the car knows the next acceleration of the car ahead.
         """
         gap_if_coasting = car.gap_to(ahead.at(car.time_s + step_s)) - car.speed_mps * step_s
         surplus = gap_if_coasting - self.standstill_gap_m - car.speed_mps * self.gap_s
         return surplus / (step_s * (self.gap_s + step_s / 2))
 
     def may_change_lane(self, platoon: Sequence[Car], sight: Sight) -> bool:
-        """The lane-changing model: all change together, into an opening that holds them all."""
+        """The lane-changing model: a platoon changes as a whole, into an opening that is long enough."""
         return sight.opening is not None and not any(car.keeps_lane for car in platoon)
 
     def split(self, platoon: list[Car], stop_line_m: Callable[[Car], float]) -> list[list[Car]]:

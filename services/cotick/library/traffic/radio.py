@@ -1,4 +1,4 @@
-"""Car-to-car messages: the emergency warning, who is meant by it, and the channel that carries it."""
+"""Car-to-car messages: the emergency warning, its receivers, and the channel that carries it."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -15,10 +15,10 @@ BEHIND: Final = "cars-behind"  # an address that stands for a stretch of road
 
 @dataclass(frozen=True)
 class Channel(Variant):
-    """A fixed latency and independent losses. Subclass this and override `carry` for another."""
+    """A radio channel with a fixed latency and independent losses. Override `carry` for another model."""
 
     latency_s: float = 0.0
-    loss: float = 0.0
+    loss: float = 0.0  # the probability that a message is lost
 
     def carry(self, message: Message, distance_m: float, random: Random) -> Iterable[Message]:
         """Yields the message as it will arrive, or nothing if it is lost."""
@@ -28,9 +28,11 @@ class Channel(Variant):
 
 @dataclass(frozen=True)
 class Radio:
-    warning_transit_s: float = 0.1
+    """How a car's emergency warning reaches the cars behind it."""
+
+    warning_transit_s: float = 0.1  # the warning's transit time, before the channel's latency
     warning_range_m: float = 100.0
-    warning_id: int | None = None  # by default the sender's next number
+    warning_id: int | None = None  # the warning's message id; by default, the sender's next number
     channel: Channel = field(default_factory=Channel)
 
     def __post_init__(self) -> None:
@@ -38,6 +40,7 @@ class Radio:
             raise ModelError(f"warning_transit_s must be zero or more, not {self.warning_transit_s}")
 
     def warning_from(self, sender: Atomic | Network) -> Message:
+        """Makes an emergency warning from this car to the cars behind it."""
         return sender.send(BEHIND, CAR_TO_CAR, EMERGENCY_BRAKE, self.warning_transit_s, id=self.warning_id)
 
     def audience(self, sender: Car, cars: Iterable[Car]) -> Iterator[tuple[Car, float]]:

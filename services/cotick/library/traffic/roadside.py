@@ -1,4 +1,4 @@
-"""The roadside: one entity, `whole` while the vehicles are platoons, and in `parts` while any are not."""
+"""The roadside entity. Its mode is `whole` while all vehicles are in mode `c`, and `parts` otherwise."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -13,15 +13,15 @@ from cotick.library.traffic.road import Lights
 
 @dataclass(frozen=True)
 class Junction:
-    """The centre's rules are public, so that what it has learned outlives it."""
+    """The roadside's public state. It has the centre's rules, so that a switch keeps what was learned."""
 
     lights: Lights = field(default_factory=Lights)
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[Rule, ...] = ()  # the signal rules
     feedback: Green | None = None  # the last green to end, if the centre has yet to learn from it
 
 
 class Whole(Signals, Resolution[Junction]):
-    """Signals that follow the centre's last rules by themselves. They learn nothing."""
+    """Signals that follow the centre's last rules by themselves, without learning."""
 
     detected = Input[Detection]()
 
@@ -68,29 +68,35 @@ class Parts(Network, Resolution[Junction]):
 
 
 class Roadside(Entity[Junction]):
-    detected = Input[Detection]()
-    shown = Output[Lights]()
+    """The roadside of the crossing: the signals, a roadside unit and a control centre."""
+
+    detected = Input[Detection]()  # the detectors' counts
+    shown = Output[Lights]()  # each new state of the signals
 
     controller: Final[Controller] = Learning()
-    in_detail: tuple[str, ...] = ()  # the vehicles, of this road or another, that now have single cars
+    in_detail: tuple[str, ...] = ()  # the paths of the vehicle entities that now have single cars
 
     def start(self) -> None:
+        """Takes the controller's first rules, unless the public state has rules already."""
         self.public = replace(self.public, rules=self.public.rules or self.controller.first_rules())
 
     @resolution
     def whole(self) -> Whole:
+        """Signals that follow the centre's last rules by themselves, without learning."""
         return Whole()
 
     @resolution
     def parts(self) -> Parts:
+        """A roadside unit, a control centre that learns, and the signals."""
         return Parts(controller=self.controller)
 
     def select(self, inputs: Inputs) -> Iterable[str] | None:
+        """The roadside runs in parts while any vehicles are single cars, and otherwise as a whole."""
         answer = self.answer(inputs)
         return super().select(inputs) or answer
 
     def answer(self, inputs: Inputs) -> tuple[str, ...] | None:
-        """Disaggregates on a notice of single cars, and aggregates when the last of them are gone."""
+        """The mode that the vehicles' notices call for, or None if there is no such notice."""
         wanted = None
         for notice in inputs[self.x_res]:
             if isinstance(notice, Switched) and {"c", "v"}.issuperset(notice.new):

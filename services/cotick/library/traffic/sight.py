@@ -22,8 +22,10 @@ class Opening(NamedTuple):
 
 
 class Sight(NamedTuple):
+    """What a driver sees: the car ahead, a stop line to stop at, and a gap in the next lane."""
+
     ahead: Neighbour = NOBODY
-    stop_line_m: float = math.inf  # how far off it is, if the car must stop there
+    stop_line_m: float = math.inf  # the distance to it, or infinity if the car need not stop
     opening: Opening | None = None  # only when the car may change lanes
 
 
@@ -41,7 +43,7 @@ class Surroundings:
         self.sideways = 0 if now % 1 else -1 if now % 2 else 1
 
     def sight(self, head: Car, ahead: Car | None, tail: Car | None = None) -> Sight:
-        """From a car, or from the head of a platoon that ends with `tail`."""
+        """The sight from a car, or from the head of a platoon that ends with `tail`."""
         opening = self._opening(head, tail or head) if self.sideways else None
         return Sight(seen_ahead(head, ahead), self.stop_line_m(head), opening)
 

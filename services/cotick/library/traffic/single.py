@@ -59,7 +59,7 @@ class SingleVehicles(Fleet):
         for lane in around.lanes.values():
             for ahead, car in pairwise([None, *lane]):
                 if car and (agent := self.members.get(car.name)):
-                    agent.car = car  # already brought up to now, which spares the agent doing so
+                    agent.car = car  # already advanced to now, so the agent need not do it
                     yield agent.sees(around.sight(car, ahead))
 
     def _match_agents_to_cars(self) -> None:

@@ -29,7 +29,7 @@ class Crossing(Network):
         self.started_s = self.now
 
     def measure(self) -> dict[str, float]:
-        """Since the start. Delay counts the cars that are still under way, so starving a street shows."""
+        """Measures since the start. Delay includes unfinished trips, so that a starved street shows."""
         vehicles: Vehicles = self.members["vehicles"]
         traffic, finished = vehicles.public, vehicles.public.finished
         waiting = (replace(car, time_s=self.now) for car in traffic.waiting)
@@ -44,8 +44,13 @@ class Crossing(Network):
 
 
 class VehicleRoad(Coupled):
-    arriving = Input[Arrival]()
-    leaving = Output[Arrival]()
+    """A signalised crossing with its traffic: the entities `vehicles` and `roadside`.
+
+    The fields are passed on to `Road`, `Demand` and `Radio`, which describe them.
+    """
+
+    arriving = Input[Arrival]()  # cars from another road
+    leaving = Output[Arrival]()  # cars at the end of the main street
 
     lanes: int = Road.lanes
     approach_m: float = Road.approach_m
@@ -55,25 +60,26 @@ class VehicleRoad(Coupled):
     cross_demand_vph: float = Demand.cross_demand_vph
     connected_share: float = Demand.connected_share
     booked: tuple[Arrival, ...] = ()
-    name_prefix: str = Demand.name_prefix  # roads that hand cars on to each other each need their own
+    name_prefix: str = Demand.name_prefix  # roads that pass cars to each other need different prefixes
     cars_at_start: int = 0
 
-    incident: Incident | None = None
+    incident: Incident | None = None  # a car that will brake for a hazard
     warning_transit_s: float = Radio.warning_transit_s
     warning_range_m: float = Radio.warning_range_m
     warning_id: int | None = None
 
     driver: Driver = Driver()
     platooning: Platooning = Platooning()
-    controller: Controller = Learning()
-    channel: Channel = Channel()
-    mode_rule: ModeRule = ModeRule()
+    controller: Controller = Learning()  # the policy for the signals
+    channel: Channel = Channel()  # the car-to-car radio channel
+    mode_rule: ModeRule = ModeRule()  # chooses the vehicles' mode, unless `fixed_mode` is set
     fixed_mode: Literal["c", "v", "c+v"] | None = None  # keeps the vehicles in one mode
 
     site: Site | None = None  # puts the crossing on the Earth, and gives both entities ports for devices
 
     @network
     def crossing(self) -> Crossing:
+        """The vehicles and the roadside, connected by the detectors and the signals."""
         crossing = Crossing()
         vehicles = crossing.add("vehicles", self._vehicles())
         roadside = crossing.add("roadside", self._roadside(vehicles))

@@ -1,7 +1,7 @@
 """The vehicles: one entity, whose cars move as platoons (`c`), one by one (`v`), or both ways at once.
 
-The resolutions only steer. Arrivals, departures, the incident and the detectors are the entity's own
-work, once a second, so every mode meets the same demand and is measured in the same way.
+The resolutions only steer. The entity handles arrivals, departures, the incident and the detectors, once a
+second. So every mode gets the same demand, and is measured in the same way.
 """
 
 from collections.abc import Iterable, Iterator
@@ -31,14 +31,16 @@ _SURVEY_PERIOD_S: Final = 1.0
 class Incident:
     """A car meets a hazard, brakes as hard as it can, and drives on `lasts_s` later."""
 
-    car: str
+    car: str  # its name
     at_s: float  # or at the first whole second after this at which the car is on the road
     lasts_s: float = 6.0
 
 
 class Vehicles(Entity[Traffic], Drawable):
+    """All cars on the two streets. They move as platoons (`c`), one by one (`v`), or both ways at once."""
+
     lights = Input[Lights]()
-    arriving = Input[Arrival]()
+    arriving = Input[Arrival]()  # cars from another road
     leaving = Output[Arrival]()  # at the end of the main street
     detected = Output[Detection]()
 
@@ -47,17 +49,18 @@ class Vehicles(Entity[Traffic], Drawable):
     driver: Final[Driver] = Driver()
     platooning: Final[Platooning] = Platooning()
     radio: Final[Radio] = Radio()
-    incident: Incident | None = None  # until it has happened
-    mode_rule: ModeRule | None = ModeRule()  # until a `Switch` takes the choice away from it
+    incident: Incident | None = None  # it becomes None when it has happened
+    mode_rule: ModeRule | None = ModeRule()  # it becomes None after a `Switch` from outside
 
     period: float = _SURVEY_PERIOD_S
-    surveyed_s: float = 0.0
-    switched_s: float = 0.0
-    last_number: int = 0
+    surveyed_s: float = 0.0  # when arrivals and departures were last handled
+    switched_s: float = 0.0  # when the mode last changed
+    last_number: int = 0  # in the name of the last random car
 
     listens = False
 
     def start(self) -> None:
+        """Puts the demand's `cars_at_start` on the road."""
         self.surveyed_s = self.switched_s = self.now
         under_way = self.demand.under_way(self.road, self.driver, self.now, self._names(), self.random)
         self.public = self.public.with_cars([*self.public.cars, *under_way])
@@ -73,6 +76,7 @@ class Vehicles(Entity[Traffic], Drawable):
         return SingleVehicles(road=self.road, driver=self.driver, radio=self.radio)
 
     def select(self, inputs: Inputs) -> Iterable[str] | None:
+        """The mode follows the share of cars that have a cooperative link, until a `Switch` overrides it."""
         if commanded := super().select(inputs):
             if not any(isinstance(notice, Switch) and notice.is_held for notice in inputs[self.x_res]):
                 self.mode_rule = None
@@ -85,20 +89,22 @@ class Vehicles(Entity[Traffic], Drawable):
         return wanted
 
     def perceive(self, inputs: Inputs) -> None:
+        """Takes in the signals, cars from other roads, and warnings to cars in platoons."""
         for lights in inputs[self.lights]:
             self.public = replace(self.public, lights=lights)
         for arrival in inputs[self.arriving]:
             self._queue([replace(arrival, at_s=self.now)])
-        # A car in a platoon has no agent to heed a warning, so the entity does it in the car's stead.
+        # A car in a platoon has no agent, so the entity marks it as warned.
         if warned := {last_name(message.receiver) for message in inputs.messages if is_warning(message)}:
             cars = [car.warned(self.now) if car.name in warned else car for car in self.public.cars]
             self.public = self.public.with_cars(cars)
 
     def choose(self, view: None) -> bool | None:
-        """Input wakes the entity too, but it surveys the road only once a second."""
+        """True once a second, when the road is due to be surveyed. Input also starts a cycle."""
         return round(self.now - self.surveyed_s, 9) >= _SURVEY_PERIOD_S or None
 
     def act(self, action: bool, view: None) -> Outputs:
+        """Surveys the road: cars leave and enter, the incident happens, and the detectors report."""
         cars = [self._with_alarm(car.at(self.now)) for car in self.public.cars]
         left = [car for car in cars if car.position_m >= self.road.exit_m]
         self._queue(self.demand.draw(self.road, self.surveyed_s, self.now, self._names(), self.random))
@@ -119,9 +125,11 @@ class Vehicles(Entity[Traffic], Drawable):
                 yield self.leaving(Arrival.of(car, self.road))
 
     def scenery(self) -> Iterable[Shape]:
+        """The streets and the signals."""
         return scenery_of(self.road)
 
     def scene(self) -> Iterable[Shape]:
+        """The cars, their platoons and the signals' colours."""
         return scene_of(self.public, self.mode, self.road, self.platooning, self.now)
 
     def _queue(self, arrivals: list[Arrival]) -> None:

@@ -1,4 +1,4 @@
-"""What vehicles and roadside units tell each other, and how a model on any road takes part in that."""
+"""V2X messages as values, and the parts with which a model sends, hears and tracks them."""
 
 from cotick.library.v2x.awareness import Sender
 from cotick.library.v2x.broadcasts import (

@@ -1,8 +1,8 @@
 """The values that stand for V2X messages, whichever standard carried them.
 
-Invariants: quantities are in SI units and degrees (WGS 84; headings clockwise from north). What a
-sender marks unavailable is None, never a number. No value holds a clock time: times count from the
-moment of the message, so a value means the same in a replay.
+Quantities are in SI units and degrees. Positions are in WGS 84, and headings are clockwise from north. What a
+sender marks as unavailable is None. Times count from the moment of the message, so a value means the same in
+a replay.
 """
 
 from dataclasses import dataclass, replace
@@ -80,46 +80,44 @@ LaneUser = Literal["car", "bus", "taxi", "pedestrian", "cyclist", "tram"]
 
 @dataclass(frozen=True)
 class Broadcast(Variant):
-    """Any V2X message. A port of this type carries all of them."""
+    """The base of all V2X messages. A port of this type carries any of them."""
 
-    station_id: int | None
-    """Who speaks. None where the message does not say, as in a J2735 SPaT."""
+    station_id: int | None  # the sender; None if the message does not say, as in a J2735 SPaT
 
 
 @dataclass(frozen=True)
 class PathPoint:
-    """Where a road user was, `age_s` before its message."""
+    """An earlier position of a road user."""
 
     latitude: float
     longitude: float
-    age_s: float | None = None
+    age_s: float | None = None  # how long before the message the road user was there
 
 
 @dataclass(frozen=True)
 class VehicleState(Broadcast, kind="VehicleState"):
-    """A CAM or a BSM."""
+    """A vehicle's position and motion: an ETSI CAM, or an SAE or Chinese BSM."""
 
     latitude: float | None = None
     longitude: float | None = None
     speed_mps: float | None = None
     heading_deg: float | None = None
-    acceleration_mps2: float | None = None
+    acceleration_mps2: float | None = None  # along its heading
     length_m: float | None = None
     width_m: float | None = None
     altitude_m: float | None = None
-    station_type: StationType | None = None
-    yaw_rate_dps: float | None = None
-    """Degrees a second, positive to the left."""
-    reference: Literal["front", "centre"] = "front"
-    """What the position is of: the middle of the front edge (CAM), or of the vehicle (BSM)."""
-    role: Role | None = None
-    lights: tuple[Light, ...] | None = None
-    """Those that are on. None if the message does not say, as most CAMs do not."""
-    path: tuple[PathPoint, ...] = ()
-    """The path history, newest first."""
+    station_type: StationType | None = None  # the kind of vehicle
+    yaw_rate_dps: float | None = None  # degrees a second, positive to the left
+    reference: Literal["front", "centre"] = "front"  # the position is of the front (CAM) or centre (BSM)
+    role: Role | None = None  # its special purpose, such as "emergency"
+    lights: tuple[Light, ...] | None = None  # those that are on; None if not stated, as in most CAMs
+    path: tuple[PathPoint, ...] = ()  # the path history, newest first
 
     def measured_at(self, reference: Literal["front", "centre"]) -> Self:
-        """The same vehicle, positioned by that point. Unchanged without position, heading or length."""
+        """The same vehicle, with the position of its front or of its centre.
+
+        It is unchanged if the position, the heading or the length is missing.
+        """
         if reference == self.reference or self.latitude is None or self.longitude is None:
             return self
         if self.heading_deg is None or self.length_m is None:
@@ -131,13 +129,16 @@ class VehicleState(Broadcast, kind="VehicleState"):
 
 @dataclass(frozen=True)
 class PersonState(VehicleState, kind="PersonState"):
-    """A VAM or a PSM: someone on foot or on two wheels. Whatever takes a `VehicleState` takes this too."""
+    """A pedestrian's or rider's position and motion: an ETSI VAM or an SAE PSM.
+
+    It is a `VehicleState`, so it fits the same ports.
+    """
 
     reference: Literal["front", "centre"] = "centre"
 
 
 class Cause(IntEnum):
-    """The commoner cause codes of a DENM. `Hazard.cause` may be any other too."""
+    """The common cause codes of a DENM. `Hazard.cause` may also be any other number."""
 
     TRAFFIC_CONDITION = 1
     ACCIDENT = 2
@@ -162,118 +163,121 @@ EMERGENCY_BRAKE: Final = 1
 
 @dataclass(frozen=True)
 class Hazard(Broadcast, kind="Hazard"):
-    """A DENM, or one event of an RSI."""
+    """A warning of an event on the road: an ETSI DENM, or one event of a Chinese RSI."""
 
     latitude: float | None = None
     longitude: float | None = None
-    cause: int | None = None
-    sub_cause: int = 0
-    event_id: int = 0
-    """With `origin_id`, names the event through its updates and its end."""
-    origin_id: int | None = None
-    """The station that detected it. None is sent as `station_id`."""
-    valid_s: float | None = None
-    """How long it holds, from its detection."""
-    ended: bool = False
+    cause: int | None = None  # a DENM cause code; see `Cause`
+    sub_cause: int = 0  # refines the cause; 0 means unavailable
+    event_id: int = 0  # with `origin_id`, identifies the event through its updates and its end
+    origin_id: int | None = None  # the station that detected it; None is sent as `station_id`
+    valid_s: float | None = None  # how long it holds, counted from its detection
+    ended: bool = False  # True in the message that cancels the event
     speed_mps: float | None = None
     heading_deg: float | None = None
     altitude_m: float | None = None
-    station_type: StationType | None = None
-    event_type: int | None = None
-    """An RSI's own code, which is not a DENM's."""
+    station_type: StationType | None = None  # the kind of station that detected it
+    event_type: int | None = None  # an RSI's own event code, which differs from a DENM's
 
 
 @dataclass(frozen=True)
 class Phase:
-    """A state that a signal group will show, and when that will end, in seconds from now."""
+    """A later state of a signal group. Its end times are in seconds from now."""
 
     state: SignalState | None
-    min_end_s: float | None = None
+    min_end_s: float | None = None  # the earliest that it can end
     likely_end_s: float | None = None
-    max_end_s: float | None = None
+    max_end_s: float | None = None  # the latest that it can end
 
 
 @dataclass(frozen=True)
 class SignalGroup:
-    """What a signal group shows, and when that ends, in seconds from now. A time passed is negative."""
+    """The state of a group of signals that always show the same colour.
 
-    group_id: int
+    Its end times are in seconds from now. A time that has passed is negative.
+    """
+
+    group_id: int  # as in `Connection.signal_group`
     state: SignalState | None
-    min_end_s: float | None = None
+    min_end_s: float | None = None  # the earliest that this state can end
     likely_end_s: float | None = None
-    max_end_s: float | None = None
-    upcoming: tuple[Phase, ...] = ()
+    max_end_s: float | None = None  # the latest that this state can end
+    upcoming: tuple[Phase, ...] = ()  # the states that follow, in order
 
     @property
     def green(self) -> bool:
+        """Whether traffic may go, on a protected or a permissive green."""
         return self.state in ("green", "permissive_green")
 
 
 @dataclass(frozen=True)
 class SignalStates(Broadcast, kind="SignalStates"):
-    """One intersection of a SPATEM or a SPaT."""
+    """The signal phases and timing of one intersection: from an ETSI SPATEM or a SPaT."""
 
     intersection_id: int
     groups: tuple[SignalGroup, ...]
-    region: int | None = None
-    revision: int = 0
+    region: int | None = None  # the road operator, within which `intersection_id` is unique
+    revision: int = 0  # a counter that the sender raises when the content changes
 
     def group(self, group_id: int) -> SignalGroup | None:
+        """The signal group with this id, or None."""
         return next((group for group in self.groups if group.group_id == group_id), None)
 
 
 @dataclass(frozen=True)
 class Connection:
-    to_lane: int
-    signal_group: int | None = None
-    manoeuvres: tuple[Manoeuvre, ...] = ()
-    connection_id: int | None = None
+    """A way from a lane through the intersection to another lane."""
+
+    to_lane: int  # the `lane_id` that it leads to
+    signal_group: int | None = None  # the `group_id` of the signals that control it
+    manoeuvres: tuple[Manoeuvre, ...] = ()  # those that are allowed on it
+    connection_id: int | None = None  # for a priority request to refer to
 
 
 @dataclass(frozen=True)
 class Lane:
+    """One lane of an intersection's map.
+
+    `nodes` is its centre line, from the intersection outwards.
+    """
+
     lane_id: int
-    nodes: tuple[tuple[float, float], ...]
-    """The centre line, from the intersection outwards: metres east and north of the reference point."""
-    ingress: bool = False
-    egress: bool = False
+    nodes: tuple[tuple[float, float], ...]  # metres east and north of the map's reference point
+    ingress: bool = False  # traffic enters the intersection on it
+    egress: bool = False  # traffic leaves the intersection on it
     connections: tuple[Connection, ...] = ()
     use: LaneUse = "vehicle"
-    manoeuvres: tuple[Manoeuvre, ...] = ()
-    ingress_approach: int | None = None
-    """The arm of the intersection, from 1 to 15, by which it leads in."""
-    egress_approach: int | None = None
-    stop_line: bool = False
-    """Whether its first node is marked as a stop line."""
-    speed_limit_mps: float | None = None
-    """None where the intersection's holds."""
-    width_m: float | None = None
-    """None where the intersection's `lane_width_m` holds."""
-    shared_with: tuple[LaneUser, ...] = ()
+    manoeuvres: tuple[Manoeuvre, ...] = ()  # those that are allowed from it
+    ingress_approach: int | None = None  # the arm of the intersection by which it enters, from 1 to 15
+    egress_approach: int | None = None  # the arm by which it leaves
+    stop_line: bool = False  # its first node is marked as a stop line
+    speed_limit_mps: float | None = None  # None if the intersection's limit applies
+    width_m: float | None = None  # None if the intersection's `lane_width_m` applies
+    shared_with: tuple[LaneUser, ...] = ()  # the kinds of road user that share it
     name: str | None = None
 
 
 @dataclass(frozen=True)
 class IntersectionMap(Broadcast, kind="IntersectionMap"):
-    """One intersection of a MAPEM or a MAP. The position is its reference point."""
+    """The lanes of one intersection: from an ETSI MAPEM or a MAP. The position is its reference point."""
 
     intersection_id: int
     latitude: float | None
     longitude: float | None
     lanes: tuple[Lane, ...]
-    lane_width_m: float | None = None
+    lane_width_m: float | None = None  # for lanes without a width of their own
     altitude_m: float | None = None
-    region: int | None = None
-    revision: int = 0
+    region: int | None = None  # the road operator, within which `intersection_id` is unique
+    revision: int = 0  # a counter that the sender raises when the map changes
     speed_limit_mps: float | None = None
     name: str | None = None
 
 
 @dataclass(frozen=True)
 class Participant:
-    """A road user that a station has detected. The position is of its middle."""
+    """A road user that a station has detected. The position is that of its centre."""
 
-    participant_id: int
+    participant_id: int  # the number that the detecting station has given it
     latitude: float | None = None
     longitude: float | None = None
     speed_mps: float | None = None
@@ -286,7 +290,10 @@ class Participant:
 
 @dataclass(frozen=True)
 class Participants(Broadcast, kind="Participants"):
-    """An RSM or a CPM. The position is that of the station that has detected them."""
+    """The road users that a station has detected: an ETSI CPM or a Chinese RSM.
+
+    The position is that of the station.
+    """
 
     participants: tuple[Participant, ...]
     latitude: float | None = None

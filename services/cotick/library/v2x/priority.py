@@ -18,40 +18,43 @@ PriorityAnswer = Literal[
 
 @dataclass(frozen=True)
 class Passage:
-    """A way through an intersection, by the ids of its map. One of the first three must be given."""
+    """A way through an intersection, by the ids in its map.
 
-    lane: int | None = None
-    approach: int | None = None
+    Give one of `lane`, `approach` and `connection_id`.
+    """
+
+    lane: int | None = None  # the lane on which the vehicle enters
+    approach: int | None = None  # the arm by which it enters
     connection_id: int | None = None
-    to_lane: int | None = None
-    to_approach: int | None = None
+    to_lane: int | None = None  # the lane on which it leaves
+    to_approach: int | None = None  # the arm by which it leaves
 
 
 @dataclass(frozen=True)
 class PriorityRequest(Broadcast, kind="PriorityRequest"):
-    """One request of an SREM or an SRM. The station, the position and the role are the vehicle's."""
+    """A vehicle's request for a green: one request of an ETSI SREM or an SAE SRM.
+
+    The station id, the position and the role are the vehicle's.
+    """
 
     intersection_id: int
     passage: Passage
-    request_id: int = 0
+    request_id: int = 0  # chosen by the vehicle, and the same in updates and the cancellation
     action: Literal["request", "update", "cancel"] = "request"
-    eta_s: float | None = None
-    """Seconds from now until it reaches the stop line."""
-    duration_s: float | None = None
+    eta_s: float | None = None  # seconds from now until the vehicle reaches the stop line
+    duration_s: float | None = None  # how much later than `eta_s` it may arrive
     role: Role | None = None
     latitude: float | None = None
     longitude: float | None = None
     speed_mps: float | None = None
     heading_deg: float | None = None
-    route: str | None = None
-    ahead_of_schedule_s: float | None = None
-    """Negative if it is late."""
-    sequence: int = 0
-    """From 0 to 127. It should change whenever the request does."""
-    region: int | None = None
+    route: str | None = None  # the name of its route, such as a bus line
+    ahead_of_schedule_s: float | None = None  # negative if it is late
+    sequence: int = 0  # from 0 to 127; change it whenever the request changes
+    region: int | None = None  # the road operator, within which `intersection_id` is unique
 
     def answered(self, station_id: int | None, answer: PriorityAnswer) -> "PriorityStatus":
-        """What the controller with that station id says to this request."""
+        """Makes the answer to this request, from the controller with that station id."""
         return PriorityStatus(
             station_id,
             self.intersection_id,
@@ -68,14 +71,14 @@ class PriorityRequest(Broadcast, kind="PriorityRequest"):
 
 @dataclass(frozen=True)
 class PriorityStatus(Broadcast, kind="PriorityStatus"):
-    """One answer of an SSEM or an SSM. `request_id` and `sequence` are those of the request."""
+    """A controller's answer to a request: one entry of an ETSI SSEM or an SAE SSM."""
 
     intersection_id: int
     passage: Passage
     answer: PriorityAnswer | None
-    requester_id: int | None = None
-    request_id: int = 0
+    requester_id: int | None = None  # the vehicle's station id
+    request_id: int = 0  # that of the request
     eta_s: float | None = None
     duration_s: float | None = None
-    sequence: int = 0
+    sequence: int = 0  # that of the request
     region: int | None = None

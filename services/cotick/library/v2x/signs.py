@@ -12,30 +12,26 @@ Zone: TypeAlias = tuple[tuple[float, float], ...]
 
 @dataclass(frozen=True)
 class Sign:
+    """One road sign, and where it applies."""
+
     category: SignCategory | None = None
-    code: int | None = None
-    """Its pictogram in ISO 14823, such as the regulatory 557, a speed limit. None in another catalogue."""
+    code: int | None = None  # its pictogram in ISO 14823, such as regulatory 557 for a speed limit; else None
     speed_limit_mps: float | None = None
     text: str | None = None
-    zones: tuple[Zone, ...] = ()
-    """Where it holds."""
-    detection_zones: tuple[Zone, ...] = ()
-    """Where a vehicle that approaches should show it."""
-    lanes: tuple[int, ...] = ()
-    """ETSI's lane positions; none for every lane."""
+    zones: tuple[Zone, ...] = ()  # where it applies
+    detection_zones: tuple[Zone, ...] = ()  # where an approaching vehicle should show it
+    lanes: tuple[int, ...] = ()  # ETSI's lane positions; empty means every lane
 
 
 @dataclass(frozen=True)
 class RoadSigns(Broadcast, kind="RoadSigns"):
-    """An IVIM. The position is the one from which its zones are measured."""
+    """Road signs for display in a vehicle: an ETSI IVIM. Its zones are measured from its position."""
 
     latitude: float | None = None
     longitude: float | None = None
     signs: tuple[Sign, ...] = ()
-    message_id: int = 1
-    """With the provider and its country, names the message through its updates and its end."""
-    provider_id: int = 0
-    country_code: int = 0
-    """The ten bits of ISO 14816."""
-    valid_s: float | None = None
-    ended: bool = False
+    message_id: int = 1  # with the provider and country, identifies it through its updates and its end
+    provider_id: int = 0  # the organisation that provides the signs
+    country_code: int = 0  # the provider's country, as the ten bits of ISO 14816
+    valid_s: float | None = None  # seconds from now until the signs expire
+    ended: bool = False  # True in the message that cancels the signs

@@ -1,4 +1,4 @@
-"""The two streets on the ground: from a place in a lane to the Earth and back, and the map of it all.
+"""The streets' geometry: conversion between lane positions and WGS 84, and the intersection's map.
 
 The cross street comes from the main street's right. Each stop line is set back from the other street.
 """
@@ -46,13 +46,17 @@ class Layout:
         return self.frame.to_earth(*self.point_of(car), 0.0 if car.street == "main" else 90.0)
 
     def place(self, pose: RoadPose, margin_m: float, before: Car | None) -> Place | None:
-        """None if it is off the road. Where the streets overlap its heading decides, or else its past."""
+        """The lane of a pose, or None if it is off the road.
+
+        Where the streets overlap, the heading decides. Without a heading, the car stays on its previous
+        street.
+        """
         places = [place for street in STREETS if (place := self._place_on(street, pose, margin_m, before))]
         past = before.street if before else "main"
         return max(places, key=lambda place: (abs(place.alignment), place.street == past), default=None)
 
     def distance_m(self, pose: RoadPose) -> float:
-        """From the nearest edge of the road."""
+        """The distance from the nearest edge of the road."""
         distances = []
         for street in STREETS:
             (position_m, left_m, _), half_m = self._on(street, pose), self.site.lane_width_m / 2

@@ -1,4 +1,4 @@
-"""Between the lights and a SPaT: what the simulated signals announce, and what real ones show."""
+"""Converts the simulated lights to a SPaT, and a real controller's SPaT to lights."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -33,13 +33,13 @@ class Window(NamedTuple):
 
 
 def announced(lights: Lights, plans: Sequence[Sequence[Rule]], site: Site, now: float) -> SignalStates:
-    """The ends hold whichever of the `plans`, each a rule base, the signals go on to follow."""
+    """The SPaT of these lights. Its end times are valid for each of the rule bases in `plans`."""
     groups = timed_groups((site.main_group, site.cross_group), _stages(lights, plans, site, now))
     return SignalStates(site.unit_station_id, site.intersection_id, groups)
 
 
 def _stages(lights: Lights, plans: Sequence[Sequence[Rule]], site: Site, now: float) -> Iterator[Stage]:
-    """As far as the next green of the street that has the longest to wait."""
+    """The coming stages, up to the next green of the street that has the longest wait."""
     last = lights.turn if lights.colour == "red" else OTHER[lights.turn]
     began, counted = Window(lights.since_s, lights.since_s), Window(now, now)
     while True:
@@ -55,7 +55,7 @@ def _stages(lights: Lights, plans: Sequence[Sequence[Rule]], site: Site, now: fl
 
 
 def _end_of_green(street: Street, began: Window, plans: Sequence[Sequence[Rule]], now: float) -> Window:
-    """The rules are asked when the detectors are read, which is on whole seconds."""
+    """The rules run when the detectors are read, which is on whole seconds."""
     lengths = [_length_of_green(street, rules) for rules in plans]
     earliest_s = began.earliest_s + min(length.earliest_s for length in lengths)
     latest_s = began.latest_s + max(length.latest_s for length in lengths)

@@ -1,4 +1,4 @@
-"""The roadside, which a real unit broadcasts, or which a real unit's signals replace.
+"""The roadside with a real unit, which either broadcasts the simulated signals or replaces them.
 
 Invariant: the mode is `real` exactly while a real unit's SPaT is fresh, whatever a `Switch` asks.
 """
@@ -20,7 +20,7 @@ _REAL: Final = ("real",)
 
 
 class RealSignals(Atomic, Resolution[Junction]):
-    """They show what they hear, and time nothing."""
+    """Signals that show the state in a real controller's SPaT."""
 
     heard = Input[SignalStates]()
     shown = Output[Lights]()
@@ -69,7 +69,8 @@ class LabRoadside(Roadside):
         return RealSignals(site=self.site, unit=self.site.real_controller())
 
     def select(self, inputs: Inputs) -> Iterable[str] | None:
-        """Silence is noticed at the next input, and the detectors give one each second."""
+        """The mode is `real` while a real unit's SPaT is fresh. Otherwise it follows the vehicles' mode."""
+        # Silence is noticed at the next input, and the detectors send one each second.
         for states in inputs[self.heard]:
             self.unit = self.unit or self.site.real_controller()
             self.unit.hear(states, self.now)

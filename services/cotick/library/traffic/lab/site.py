@@ -1,4 +1,4 @@
-"""Where on Earth the crossing is, what it is called on the air, and how often it speaks."""
+"""The crossing's position on Earth, its V2X ids, and its broadcast rates."""
 
 import math
 from dataclasses import dataclass
@@ -30,30 +30,33 @@ _BOUNDS: Final = {
 
 @dataclass(frozen=True)
 class Site:
-    """The origin is on the main street's stop line, in the middle of lane 0, which is the rightmost."""
+    """Places the crossing on Earth, so that real devices can take part.
+
+    The position is on the main street's stop line, in the middle of lane 0, which is the rightmost.
+    """
 
     latitude: float
     longitude: float
-    bearing_deg: float = 0.0  # in which the main street is driven, clockwise from north
+    bearing_deg: float = 0.0  # the main street's driving direction, clockwise from north
     lane_width_m: float = 3.5
 
     intersection_id: int = 1
     main_group: int = 1  # the signal groups of the two streets
     cross_group: int = 2
-    unit_station_id: int = 1
-    first_station_id: int = 1_000_000
+    unit_station_id: int = 1  # the roadside unit's
+    first_station_id: int = 1_000_000  # the simulated cars count up from this
 
-    cam_hz: float | None = 10.0  # None: by ETSI's generation rules
+    cam_hz: float | None = 10.0  # None means ETSI's generation rules
     spat_hz: float = 10.0
     map_hz: float = 1.0
-    neighbour_range_m: float | None = 150.0  # None: every connected car sends CAMs, heard or not
-    silence_s: float = 1.5  # for which a report holds; a standing car sends only one CAM a second
+    neighbour_range_m: float | None = 150.0  # cars this near to a real radio send CAMs; None means all
+    silence_s: float = 1.5  # how long a report stays valid; a standing car sends only one CAM a second
 
-    bench_car: str | None = None  # the simulated car that a unit on the bench is told that it is in
-    bench_station_id: int | None = None  # that unit's
+    bench_car: str | None = None  # the simulated car whose position is fed to a unit on the bench
+    bench_station_id: int | None = None  # the station id of that unit
 
-    on_conflict: Literal["fail", "red"] = "fail"  # if a real controller lets both streets go
-    bsm: bool = False  # whether each message has the car's role, lights and path
+    on_conflict: Literal["fail", "red"] = "fail"  # what to do if a real controller lets both streets go
+    bsm: bool = False  # each message has the car's role, lights and path, as a BSM does
 
     def __post_init__(self) -> None:
         for name, (least, most) in _BOUNDS.items():
@@ -65,6 +68,7 @@ class Site:
             raise ModelError("bench_station_id needs bench_car, the name of the car that the unit is in")
 
     def real_controller(self) -> RealController:
+        """A receiver for the SPaTs of a real controller at this intersection."""
         groups = self.main_group, self.cross_group
         return RealController(
             self.intersection_id, groups, (groups,), on_conflict=self.on_conflict, silence_s=self.silence_s

@@ -10,7 +10,7 @@ from cotick.library.traffic.car import LENGTH_M, Car
 from cotick.library.traffic.lab.layout import Layout, Place
 from cotick.library.v2x import RoadPose, Track
 
-_VERGE_M: Final = 1.5  # a vehicle reported this far beside the road is on it; someone on foot is not
+_VERGE_M: Final = 1.5  # a vehicle this far beside the road counts as on it; a pedestrian does not
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class RealCar:
     car: Car
     heard_s: float
     has_radio: bool
-    has_twin: bool  # a simulated driver can take it on from here
+    has_twin: bool  # a simulated driver can take over if it falls silent
 
 
 def pose_of(track: Track, layout: Layout) -> RoadPose:
@@ -37,7 +37,7 @@ def placed(track: Track, layout: Layout, before: RealCar | None) -> RealCar | No
 
 
 def _car(track: Track, place: Place, layout: Layout) -> Car:
-    """One that goes the wrong way, or across, stands in the lane wherever it was last seen."""
+    """A road user that goes the wrong way, or across the lane, stands where it was last seen."""
     state = track.state
     length_m = state.length_m or LENGTH_M
     to_front_m = 0.0 if state.reference == "front" else length_m / 2
@@ -46,7 +46,7 @@ def _car(track: Track, place: Place, layout: Layout) -> Car:
         track.name,
         place.street,
         place.lane,
-        # Every car of the model has one length. A longer one is placed by its tail, which is followed.
+        # All simulated cars have one length. Place a longer one by its rear, which others follow.
         place.position_m + to_front_m - max(0.0, length_m - LENGTH_M),
         speed_mps=forwards * (state.speed_mps or 0.0),
         acceleration_mps2=forwards * (state.acceleration_mps2 or 0.0),

@@ -1,7 +1,7 @@
 """The vehicles, with real ones among them.
 
-Invariants: while anyone real is on the road the mode is `v`. The resolutions see the real cars but
-never steer them, and only the simulated cars are broadcast.
+Invariants: while a real road user is on the road, the mode is `v`. The resolutions see the real cars but
+never steer them. Only the simulated cars are broadcast.
 """
 
 import math
@@ -47,7 +47,7 @@ class LabVehicles(Vehicles):
     real_cars: dict[str, RealCar] = {}  # the tracks that are on the road
     heard_senders: dict[str, str | None] = {}
     own_mode: tuple[str, ...] = ()  # to go back to, while real cars hold it in `v`
-    station_ids: dict[str, int] = {}  # of the simulated cars on the road that have spoken
+    station_ids: dict[str, int] = {}  # of the simulated cars on the road that have sent a message
     stations_named: int = 0
     senders: dict[str, Sender] = {}  # of the simulated cars that a real one can hear
 
@@ -61,7 +61,7 @@ class LabVehicles(Vehicles):
         self.layout.frame.to_earth(0.0)  # loads the projection now, and not while the clock runs
 
     def select(self, inputs: Inputs) -> Iterable[str] | None:
-        """A `Switch` that would aggregate a real car away is refused, and forgotten."""
+        """While a real car is on the road, the mode is `v`, and a `Switch` to another mode is refused."""
         if self.real_cars or self._bench_car():
             if Switch(_SINGLE) in inputs[self.x_res]:
                 self.own_mode, self.mode_rule = _SINGLE, None
@@ -107,7 +107,7 @@ class LabVehicles(Vehicles):
 
     def _place(self, track: Track) -> None:
         if track.name == f"station:{self.site.bench_station_id}":
-            self.tracker.note_on_road(track)  # it says what we told it, and its car is on the road already
+            self.tracker.note_on_road(track)  # the bench unit reports a car that is already simulated
         elif real := placed(track, self.layout, self.real_cars.pop(track.name, None)):
             self.real_cars[track.name] = real
             self.tracker.note_on_road(track)
@@ -118,7 +118,7 @@ class LabVehicles(Vehicles):
         return round(self.now - real.heard_s, 9) > self.site.silence_s
 
     def _driven_on(self, real: RealCar) -> RealCar | None:
-        """None once it has left the road, or has fallen silent and has no twin."""
+        """The car one step later. None if it has left the road, or is silent and has no twin."""
         car = real.car.at(self.now)
         if not self._is_silent(real):
             return real
@@ -153,7 +153,7 @@ class LabVehicles(Vehicles):
         return [message for message in said if message]
 
     def _neighbours(self) -> Iterator[Car]:
-        """The connected cars in range of a real radio. The unit on the bench speaks for its own car."""
+        """The connected cars in range of a real radio, except the one that the bench unit sends for."""
         radios = [one.car for one in self.real_cars.values() if one.has_radio]
         radios += filter(None, [self._bench_car()])
         point_of, range_m = self.layout.point_of, self.site.neighbour_range_m
