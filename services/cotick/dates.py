@@ -38,14 +38,14 @@ _OFFSET_AND_NAME: Final = re.compile(r"(?P<offset>Z|[-+][\d:]+)?\s*\[?(?P<name>[
 
 
 class Timestamp(NamedTuple):
-    """What a clock on the wall shows, and whatever was written after it."""
+    """A local date and time, and the zone text that followed it."""
 
     wall: datetime
     zone: str
 
 
 def is_timestamp(text: str) -> bool:
-    """By its form alone."""
+    """Whether the text has the form of a date. The date may not exist."""
     return bool(_matched(text))
 
 
@@ -118,9 +118,9 @@ def _meanings(day: str) -> str:
 
 
 def order_shown_by(texts: Iterable[str]) -> DateOrder | None:
-    """The one order in which all these dates exist. It reads no further than it must.
+    """The only order of day, month and year in which all these dates exist.
 
-    None if the order does not matter.
+    It stops reading as soon as it knows. None if the order does not matter.
     """
     orders: set[DateOrder] = {"dmy", "mdy", "ymd"}
     doubtful: dict[str, None] = {}
@@ -129,7 +129,8 @@ def order_shown_by(texts: Iterable[str]) -> DateOrder | None:
             return None
         readings = _readings(day)
         if not _has_one_order(day):
-            orders = orders.intersection(readings) or orders  # a date that fits none is refused in its turn
+            # A date that fits no order is refused when it is read.
+            orders = orders.intersection(readings) or orders
         if len(orders) == 1:
             return orders.pop()
         doubtful[day] = None
@@ -166,7 +167,7 @@ def zone_named(name: str) -> tzinfo:
 
 
 def moments_of(wall: datetime, zone: tzinfo) -> list[datetime]:
-    """When clocks there show this: never as they go forward, and twice as they go back."""
+    """The moments with this local time: none in a skipped hour, and two in a repeated hour."""
     first, second = wall.replace(tzinfo=zone), wall.replace(tzinfo=zone, fold=1)
     before, after = first.utcoffset() or timedelta(), second.utcoffset() or timedelta()
     return [first] if before == after else [first, second] if before > after else []
@@ -193,7 +194,7 @@ def meanings_of(stamp: Timestamp, zone: tzinfo | None) -> list[datetime]:
 
 
 def parse_moment(text: str, zone: tzinfo | None = None) -> datetime:
-    """A date that stands alone, with no neighbours to tell which pass of a repeated hour it is in."""
+    """Parses a single date. One in a repeated hour is refused, because no neighbour shows which is meant."""
     first, *others = meanings_of(parse_timestamp(text), zone)
     if others:
         raise InputError(
@@ -232,7 +233,7 @@ class Calendar:
         return (self.start.astimezone(UTC) + timedelta(seconds=time_s)).astimezone(self.zone)
 
     def nanoseconds_at(self, moment: datetime) -> int:
-        # Two dates of one zone would be subtracted as clocks on the wall.
+        # Convert to UTC: Python subtracts two dates of one zone as local times.
         return (moment.astimezone(UTC) - self.start) // _MICROSECOND * 1000
 
     def time_of(self, text: str) -> int:

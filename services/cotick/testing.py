@@ -131,7 +131,7 @@ class Bench(Generic[M]):
     def public(self) -> Any:
         """An entity's public state, as of now."""
         if not isinstance(self.model, Entity):
-            raise ModelError(f"a {type(self.model).__name__} is no entity, so it has no public state")
+            raise ModelError(f"a {type(self.model).__name__} is not an entity, so it has no public state")
         with self._project.entered():
             return copied(self._node.sample().public)
 

@@ -298,7 +298,7 @@ def test_a_resolution_may_ignore_an_input_and_an_entity_may_read_it():
 
 
 def test_only_an_input_can_be_ignored():
-    with pytest.raises(ModelError, match="ignores 'rian', which is no input; did you mean 'rain'"):
+    with pytest.raises(ModelError, match="ignores 'rian', which is not an input; did you mean 'rain'"):
         type("Odd", (Tank,), {"lumped": resolution(ignores="rian")(lambda self: None)})
 
 

@@ -148,7 +148,7 @@ def test_an_override_off_the_bus_loads_no_code(bench, host, tmp_path, monkeypatc
     file.write_text(f"open({str(witness)!r}, 'w').close()\n")
     monkeypatch.syspath_prepend(tmp_path)
     failure = report_on(bench, host, start("mill.shift=" + reference.format(file=file))).failure
-    assert "is no part of the scenario" in failure.error
+    assert "is not part of the scenario" in failure.error
     assert not witness.exists()
     assert "night_shift" not in sys.modules
 

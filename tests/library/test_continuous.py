@@ -154,7 +154,7 @@ def test_a_stiff_system_of_arrays():
     [
         (
             {"derivative": lambda self: {"hight": 1}},
-            "names 'hight', which is no field; did you mean 'height'",
+            "names 'hight', which is not a field; did you mean 'height'",
         ),
         ({"derivative": lambda self: [1]}, "returns rates by field"),
         ({"derivative": lambda self: {"speed": math.nan}}, "`derivative` is {'speed': nan} at 0 s"),

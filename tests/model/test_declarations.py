@@ -167,7 +167,7 @@ def declare_public(public):
         (lambda: declare_public(dict), "must be a frozen dataclass"),
         (lambda: Tank(mode="rows"), "did you mean 'row'?"),
         (lambda: Tank(public=5), "5 is not a valid Water"),
-        (lambda: declare(Tank, row=claiming("liters")), "no public field or port; did you mean 'litres'?"),
+        (lambda: declare(Tank, row=claiming("liters")), "not a public field or port; did you mean 'litres'?"),
         (
             lambda: declare(Tank, row=claiming("litres"), lumped=claiming("litres"))(mode=["row", "lumped"]),
             "lumped and row cannot be active together: both own 'litres'",

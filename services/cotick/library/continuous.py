@@ -217,7 +217,7 @@ class _State:
             if name not in vars(model):
                 fields = [field for field in vars(model) if field[0] != "_"]
                 raise ModelError(
-                    f"`derivative` names {name!r}, which is no field; {suggestion(name, fields)}"
+                    f"`derivative` names {name!r}, which is not a field; {suggestion(name, fields)}"
                 )
         self.shapes = {name: np.shape(getattr(model, name)) for name in rates}
         self.initial = self._joined({name: getattr(model, name) for name in rates})

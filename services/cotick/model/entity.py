@@ -108,13 +108,14 @@ class Entity(Deliberating, Generic[Public], hooks="select connect_resolutions"):
         for name, ignored in cls._ignored.items():
             for port in ignored.difference(inputs):
                 raise ModelError(
-                    f"{cls.__name__}.{name} ignores {port!r}, which is no input; {suggestion(port, inputs)}"
+                    f"{cls.__name__}.{name} ignores {port!r}, which is not an input; "
+                    + suggestion(port, inputs)
                 )
         claimable = [*cls._public_fields(), *cls._ports, "messages"]
         for name, claims in cls._resolutions.items():
             for claim in claims.difference(claimable):
                 raise ModelError(
-                    f"{cls.__name__}.{name} owns {claim!r}, which is no public field or port; "
+                    f"{cls.__name__}.{name} owns {claim!r}, which is not a public field or port; "
                     + suggestion(claim, claimable)
                 )
 

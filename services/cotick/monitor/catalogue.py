@@ -11,9 +11,9 @@ MODEL_PREFIX: Final = "model_"
 class Family(NamedTuple):
     kind: Literal["counter", "gauge"]
     help: str
-    # Joins two values with the same labels, and those past the limit of series. None leaves them out.
+    # Combines two values with the same labels, and those past the limit of series. None drops them.
     fold: Callable[[float, float], float] | None = None
-    may_reset: bool = False  # a counter that truly starts afresh, which Prometheus knows by its fall
+    may_reset: bool = False  # the counter may really restart from zero
 
 
 def counter(help: str) -> Family:

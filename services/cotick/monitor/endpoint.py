@@ -1,7 +1,7 @@
-"""/metrics, /healthz and /readyz, served by threads of their own so that a long step cannot silence them.
+"""/metrics, /healthz and /readyz, served by their own threads so that they answer during a long step.
 
-prometheus-client's own server will not do: it answers every path with 200, waits for ever on a silent client,
-and prints a traceback into the log when a client resets its connection.
+prometheus-client's server is not used. It answers every path with 200, waits for ever on a silent client, and
+logs a traceback when a client resets its connection.
 """
 
 import contextlib
@@ -75,4 +75,4 @@ class _Request(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def log_message(self, format: str, *arguments: Any) -> None:
-        """A probe every few seconds is no news."""
+        """Requests are not logged, because probes come every few seconds."""

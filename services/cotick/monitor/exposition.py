@@ -20,7 +20,7 @@ from cotick.version import __version__
 
 
 class Exposition:
-    """A collector that reads the counts which the state machines keep anyway, when it is asked."""
+    """A collector that reads the state machines' existing counts at each scrape."""
 
     def __init__(self, role: str, name: str) -> None:
         self.source: Source | None = None  # until the service has loaded its scenario

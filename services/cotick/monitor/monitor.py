@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 class Monitor:
     def __init__(self, role: str, name: str, host: str, port: int | None) -> None:
-        """It serves at once, since loading a scenario may take longer than a probe waits."""
+        """Serves at once, because loading a scenario may take longer than a probe waits."""
         self._exposition: Exposition | None = None
         if port is not None:
             from cotick.monitor import endpoint, exposition  # no other process needs prometheus-client

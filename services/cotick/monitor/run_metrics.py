@@ -1,8 +1,7 @@
-"""The whole run, as its coordinator knows it. So one address is enough, in every placement.
+"""The metrics of the whole run, from its coordinator. So one address is enough, in every placement.
 
-Invariant: the run's thread observes, and publishes one immutable reading. A scrape never walks the
-tree. Besides the reading it takes only the present tag and a copy of the models' own metrics, so that a
-step which does not end shows where it is.
+Invariant: the run's thread observes, and publishes one immutable reading. A scrape never walks the tree. It
+also reads the present tag and a copy of the models' own metrics, so that a stuck step shows where it is.
 """
 
 import math
@@ -105,14 +104,14 @@ class RunSource(Observer):
         if status.until_ns is not None:
             scrape.add("end_time_seconds", to_seconds(status.until_ns))
         for party, reason, since in status.obstacles_at(now, _LONG_STEP_S):
-            # A device's own words could be anything.
+            # A device's reason may be any text, so it cannot be a label.
             label = reason if reason in _HOST_STATES or reason == "in lockstep" else "not ready"
             scrape.add("waiting_seconds", now - since, party=party, reason=label)
         if status.bus:
             _read_bus(scrape, status.bus)
         scrape.processes += reading.children
         _read_real_time(scrape, status.real_time)
-        # A coordinator that goes through its journal has less than its predecessor exported.
+        # While a coordinator replays its journal, its counts are below those already exported.
         if state not in ("joining", "recovering"):
             scrape.steps = reading.steps
             self._read_progress(scrape, status, now)
@@ -165,7 +164,7 @@ def _modes(simulation: Simulation) -> Iterator[_Series]:
 
 
 def _numbers(value: Any, name: str = "") -> Iterator[tuple[str, float]]:
-    """Those within a map are named by their path: `queue.north`."""
+    """The numbers in a value. Those in a mapping are named by their path: `queue.north`."""
     if isinstance(value, Mapping):
         for key, item in value.items():
             yield from _numbers(item, f"{name}.{key}" if name else str(key))

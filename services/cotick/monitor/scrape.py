@@ -1,8 +1,8 @@
-"""One reading of a service's metrics, kept within bounds.
+"""One reading of a service's metrics, with a bounded number of series.
 
-Invariants: over the life of a process a metric has at most MAX_SERIES series, the first that it is
-given, and one for all the others. A counter of the run never falls: when recovery takes a host through its
-past again, Prometheus would take the fall for a reset, and count everything twice.
+Invariants: in the life of a process, a metric has its first MAX_SERIES series, and one more for all the
+others. A counter of the run never falls. Otherwise, when a host replays its past, Prometheus would see a
+reset and count everything twice.
 """
 
 import math
@@ -34,7 +34,10 @@ class Histogram(NamedTuple):
 
 
 class Durations:
-    """For one writer, with no lock. Sorting a batch costs a step a fraction of finding its own bucket."""
+    """A histogram for one writer, without a lock.
+
+    Durations are sorted in batches, which is cheaper per step.
+    """
 
     def __init__(self) -> None:
         self._state: tuple[Histogram, list[float]] = Histogram(), []

@@ -1,4 +1,4 @@
-"""What a host or a gateway says of itself. What it does for the run is among the coordinator's metrics."""
+"""The metrics of a host or a gateway process. Its work for the run is in the coordinator's metrics."""
 
 import time
 from collections.abc import Sequence
@@ -43,7 +43,7 @@ class HostSource:
         return self._link.connected
 
     def read(self, scrape: Scrape) -> None:
-        # In a long step it does not listen, so the silence says nothing.
+        # A host does not read packets during a long step, so that time is not silence.
         if self._host.busy or self._host.heard != self._heard:
             self._heard, self._heard_at = self._host.heard, time.monotonic()
         scrape.add("broker_connected", self.ready)

@@ -26,7 +26,7 @@ T = TypeVar("T")
 RUNNABLE: Final = (Atomic, Entity, Network, Coupled)
 
 _NO_NEW_CODE: Final = (
-    "{} is no part of the scenario; name it in the scenario file, or in this process's --set"
+    "{} is not part of the scenario; name it in the scenario file, or in this process's --set"
 )
 
 
@@ -35,7 +35,7 @@ class Classes:
 
     def __init__(self, folder: Path, *, travels: bool = True, project: Project | None = None) -> None:
         self.folder = folder
-        self.travels = travels  # whether another process that loads the scenario has the same folder
+        self.travels = travels  # whether other processes that load the scenario have the same folder
         self.files: dict[Path, None] = {}
         self.data_files: dict[Path, None] = {}
         self.project = project or Project(folder)
@@ -47,14 +47,14 @@ class Classes:
         return with_imports(self.files)
 
     def without_new_code(self) -> "Classes":
-        """For names that come from data: these can reach only the files that the scenario has already."""
+        """A view for names that come from data. It can reach only files that the scenario already has."""
         limited = copy.copy(self)
         limited.files, limited._found = dict.fromkeys(self.all_files()), dict(self._found)
         limited._may_import = False
         return limited
 
     def note_file(self, text: str) -> bool:
-        """Counts a file as the scenario's, if the text has the form `file.py:Class` and the file exists."""
+        """Adds a file to the scenario, if the text has the form `file.py:Class` and the file exists."""
         source, name = split_reference(text)
         if not (self._may_import and name and source.endswith(".py")):
             return False
@@ -63,7 +63,7 @@ class Classes:
         return exists
 
     def note_described_model(self, text: str, where: Where) -> None:
-        """Counts a file as the scenario's, if the text is the name of one that a `FileModel` can run."""
+        """Adds a file to the scenario, if the text names one that a `FileModel` can run."""
         if kind_of(text) and not is_series(text) and is_file(self.path_of(text)):
             self.project.include([self._own(text, where)])
 
@@ -85,7 +85,7 @@ class Classes:
         return found
 
     def find(self, reference: str, where: Where, bases: tuple[type, ...] = (object,)) -> type:
-        """`bases` only chooses the names to suggest."""
+        """Finds the class. `bases` only filters the names that an error suggests."""
         if reference not in self._found:
             self._found[reference] = self._look_up(reference, where, bases)
             self.project.include(self.all_files())
@@ -138,7 +138,7 @@ class Classes:
 
 
 def split_reference(reference: str) -> tuple[str, str]:
-    """(file or module, class). A colon in a folder's name, or after a drive's letter, separates nothing."""
+    """Returns (file or module, class). A colon in a folder's name or after a drive letter is not split at."""
     source, colon, name = reference.rpartition(":")
     if not colon or "/" in name or "\\" in name:
         return reference.strip(), ""

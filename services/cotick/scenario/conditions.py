@@ -1,8 +1,8 @@
-"""A small language of conditions on a run. It borrows Python's syntax, and runs none of it.
+"""A small language of conditions on a run. It uses Python's syntax, but never runs the text as Python.
 
-The text is parsed into a tree, and each kind of node that is allowed becomes a closure of ours. A value
-that does not exist yet is UNKNOWN, and so is whatever depends on it. A NaN compares as false with
-everything, so a condition notes that it has met one.
+The text is parsed into a tree, and each allowed kind of node is compiled to a closure. A value that does not
+exist yet is UNKNOWN, and so is whatever depends on it. Every comparison with a NaN is false, so a condition
+notes when it has met one.
 """
 
 import ast
@@ -35,7 +35,7 @@ OCCURRENCES: Final = {
     "structure": ("change", "member", "model", "forward_to", "network", "from", "to"),
     "device": ("direction", "utc", "topic", "bytes", "value", "receipt", "wire_time"),
 }
-# With the most values that each takes. A second one is a condition, and only the time when it holds counts.
+# The most arguments of each measure. A second argument is a condition: only the time when it holds counts.
 OVER_TIME: Final = {"peak": 2, "least": 2, "mean": 2, "integral": 2, "time_in": 1}
 _NUMERAL: Final = re.compile(r"-?(0|[1-9]\d{0,99})(/[1-9]\d{0,99}|(\.\d+)?(E[-+]\d+)?)", re.ASCII)
 _WORDS: Final = {"true": True, "false": False, "null": None}
@@ -49,7 +49,7 @@ class Scene(Protocol):
 
 
 class Mode(tuple[str, ...]):
-    """It equals "coarse+fine", and has "fine" in it."""
+    """A mode in a condition. `mode == "coarse+fine"` and `"fine" in mode` both work."""
 
     __slots__ = ()
     __hash__ = tuple.__hash__
@@ -84,7 +84,7 @@ def _restored(value: Any) -> Any:
 
 
 def as_number(value: Any) -> Any:
-    """The record keeps a Decimal, a Fraction, an infinity or a NaN as text. Other values are unchanged."""
+    """Restores a Decimal, Fraction, infinity or NaN that the record holds as text. Others are unchanged."""
     if type(value) is list:
         return [*map(as_number, value)]
     if type(value) is not str or not _NUMERAL.fullmatch(value):
@@ -93,7 +93,7 @@ def as_number(value: Any) -> Any:
 
 
 def _has_nan(value: Any) -> bool:
-    """Also within a list or an array, since `max([1, nan])` is 1."""
+    """Also looks inside lists and arrays, because `max([1, nan])` is 1."""
     if isinstance(value, RecordedArray):
         return _has_nan(value.known_numbers())
     if type(value) is list:
@@ -130,9 +130,9 @@ class Condition:
         self.modes: list[tuple[Names, str]] = []  # each `mode` that it compares with a text, and that text
         self.queries: list[Query] = []  # one for each call such as `event(...)`
         self.measures: list[Measure] = []
-        self.branches: list[Any] = []  # which way each comparison and the like went when it was last asked
-        self.met_nan = False  # when it was last asked
-        self.witnesses: dict[str, Any] = {}  # what it read when it was last asked
+        self.branches: list[Any] = []  # the branch that each comparison took in the last evaluation
+        self.met_nan = False  # in the last evaluation
+        self.witnesses: dict[str, Any] = {}  # the values that the last evaluation read
         if len(self.text) > MAX_CHARACTERS:
             raise where.error(f"a condition has at most {MAX_CHARACTERS} characters")
         try:
@@ -149,7 +149,7 @@ class Condition:
         return self._term(scene, {})
 
     def _compile(self, node: ast.expr, kind: str) -> _Term:
-        """`kind` is that of the record that is being asked about, if any."""
+        """`kind` is the kind of record within a call such as `event(...)`, if there is one."""
         match node:
             case ast.Constant(value=bool() | int() | float() | str() | None as constant):
                 return lambda scene, record: constant
@@ -283,7 +283,7 @@ class Condition:
 
         def apply(scene: Scene, record: Mapping[str, Any]) -> Any:
             values = [term(scene, record) for term in terms]
-            # Beside a text or the keys of a mapping, a numeral is a name.
+            # Compared with a text or a mapping's keys, a numeral stays text.
             if takes_numbers and not any(isinstance(v, str | dict) for v in as_number(values)):
                 values = as_number(values)
             if takes_numbers and any(map(_has_nan, values)):
@@ -295,14 +295,14 @@ class Condition:
                     return UNKNOWN
                 self.branches.append(branch_taken(function, values, result := function(*values)))
                 return self._checked(result, kind)
-            except (ValueError, ZeroDivisionError):  # the largest of none, or a share of nothing
+            except (ValueError, ZeroDivisionError):  # the maximum of an empty list, or a division by zero
                 return UNKNOWN
 
         return apply
 
 
 def _joined(terms: list[_Term], decisive: bool) -> _Term:
-    """`or` if one True is decisive, `and` if one False is."""
+    """Compiles `or` if `decisive` is True, and `and` if it is False."""
 
     def join(scene: Scene, record: Mapping[str, Any]) -> Any:
         outcome: Any = not decisive

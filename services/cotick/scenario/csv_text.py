@@ -49,7 +49,7 @@ def depends_on_the_mark(cell: str, *, may_group_by_points: bool) -> bool:
 
 
 def with_point(cell: str, mark: str | None) -> str:
-    """A number with that decimal mark, as a program would write it; anything else as it is."""
+    """Converts a number with this decimal mark to one with a point. Any other text is unchanged."""
     cell = _TYPESET_MINUS.sub("-", cell)
     if mark == "." and _GROUPED["."].fullmatch(cell):
         return cell.replace(",", "")

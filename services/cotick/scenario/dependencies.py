@@ -1,7 +1,7 @@
-"""The files that a model file imports from its own folder, and the listings and such that it names.
+"""The files that a model file imports from its own folder, and the model files that it names.
 
-They are read off the source, not watched as they run, so every process finds the same ones,
-including those imported inside a function.
+They are found by reading the source, not by running it. So every process finds the same files, including
+those imported inside a function.
 """
 
 import ast
@@ -47,11 +47,11 @@ def _candidates(file: Path, home: Path) -> Iterator[Path]:
 
 @cache
 def _mentions(file: Path) -> list[ast.AST]:
-    """Its imports, and the texts that may be the name of a file for a `FileModel`."""
+    """The file's imports, and the strings that may name a file for a `FileModel`."""
     try:
         tree = ast.parse(file.read_bytes() if file.suffix == ".py" else "")
     except (OSError, SyntaxError, ValueError):
-        return []  # it has not been imported yet, and will say what is wrong with it when it is
+        return []  # the error is reported when the file is imported
     mentions: list[ast.AST] = []
     for node in ast.walk(tree):
         match node:
@@ -90,6 +90,6 @@ def _along(folder: Path, names: list[str]) -> Iterator[Path]:
 
 @cache
 def _module_in(folder: Path, name: str) -> tuple[Path | None, Path]:
-    """Its file, and the folder that its own modules would be in."""
+    """The module's file, and the folder for its submodules."""
     files = (folder / name / "__init__.py", folder / f"{name}.py")
     return next((file.resolve() for file in files if file.is_file()), None), folder / name

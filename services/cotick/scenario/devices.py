@@ -1,4 +1,4 @@
-"""The `devices` section: what is attached, where it is, and which ports it speaks to and for."""
+"""The `devices` section: which devices are attached, their addresses, and their ports."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -73,7 +73,7 @@ class Recording(NamedTuple):
 @dataclass(frozen=True)
 class Device:
     name: str
-    # As written: the dialect, its options and the emulator are the gateway's to read.
+    # As written. The gateway reads the dialect, its options and the emulator's script from here.
     entries: dict[str, Item]
     address: str | None  # mqtt://, mqtts://, udp://, or EMULATOR
     listen: Endpoint | None
@@ -90,12 +90,12 @@ class Device:
     max_rate: int  # frames a second from the device
     max_unreadable: float  # the share of its frames
     plays: Recording | None  # in place of the address
-    admits: int  # undeclared units, at one time
+    admits: int  # how many undeclared units may join at one time
     classes: Classes
 
     @property
     def is_vacant(self) -> bool:
-        """It admits others, and is no device itself."""
+        """Whether this entry only admits guests, and is not a device itself."""
         return self.admits > 0
 
     @property
@@ -114,7 +114,7 @@ class Device:
         return f"{SHARED_PASSWORD}_{own.upper()}"
 
     def as_guest(self, name: str) -> "Device":
-        """A unit that this entry admits. Its coming and going is no fault."""
+        """The device for a unit that this entry admits. It may join and leave without failing the run."""
         return replace(self, name=name, required=False, twin=None, on_silence="fail", plays=None, admits=0)
 
     @property
@@ -170,7 +170,7 @@ def _device(name: str, table: Table, classes: Classes) -> Device:
     usual_silence_ns = 0 if "plays" in entries else 3 * SECOND  # a recording has gaps, and an end
     on_silence = _choice(entries, "on_silence", ("twin", "fail") if "twin" in entries else ("fail", "twin"))
     if "twin" in entries and on_silence == "fail":
-        _twin(entries.pop("twin"))  # still checked, though `--set` has put it out of use
+        _twin(entries.pop("twin"))  # still checked, although `--set` has disabled it
     login: dict[str, str] = {
         key: str(classes.path_of(entries[key].as_text(key))) for key in LOGIN_FILES if key in entries
     }

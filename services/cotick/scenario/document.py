@@ -1,8 +1,8 @@
-"""YAML text to items.
+"""Parses YAML text into items.
 
-The tree is put together from the parser's events, without recursion, and measured as it grows. So
-a document that is too deep, or whose aliases stand for too much, is refused before it is expanded.
-ruamel's own nodes take longer and twice the memory, and cannot name the line where a document gets too deep.
+The tree is built from the parser's events, without recursion, and measured as it grows. So a document that is
+too deep, or whose aliases expand too much, is refused early. ruamel's own nodes are slower, need twice the
+memory, and cannot name the line where a document gets too deep.
 """
 
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ class _Measured(NamedTuple):
 
 @dataclass
 class _Open:
-    """A list or a mapping whose end has not come."""
+    """A list or a mapping that is still being parsed."""
 
     where: Where
     anchor: str | None
@@ -44,7 +44,7 @@ class _Open:
 
 
 def parse_yaml(text: str, origin: Where) -> Item:
-    """The one document in a text. Its items have lines of their own if the text is a whole file."""
+    """Parses one YAML document. If the text is a whole file, each item gets its line number."""
     return _Composer(text, origin, whole_file=False).compose()
 
 

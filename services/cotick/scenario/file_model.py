@@ -113,7 +113,7 @@ class FileModel(Atomic, Resolution[Any], hooks="ports", derived="_ports _callers
         """The file's path: beside the Python file that made this model, or else in the scenario's folders."""
         if not kind_of(self.file):
             raise ModelError(
-                f"the name of a model file ends in {' or '.join(KINDS)}, unlike {self.file!r:.80}"
+                f"the name of a model file ends in {' or '.join(KINDS)}; {self.file!r:.80} does not"
             )
         name = self.file.replace("\\", "/")
         if self._callers_folder and is_file(self._callers_folder / name):

@@ -14,7 +14,7 @@ _BLOCK_BYTES: Final = 2**18
 
 
 def fingerprint(scenario: Scenario) -> dict[str, str]:
-    """A hash of each file, by a name that does not depend on where the project lies."""
+    """A hash of each file, under a name that does not depend on where the project is stored."""
     hashes = dict(RELEASE)
     for file in scenario.files:
         name = file.name if file.name not in hashes else f"{file.parent.name}/{file.name}"
@@ -23,7 +23,7 @@ def fingerprint(scenario: Scenario) -> dict[str, str]:
 
 
 def _hash_of(path: Path) -> str:
-    """In blocks, since a time series may be larger than memory. A checkout on Windows is the same code."""
+    """Reads in blocks, since a time series may be huge. Windows line endings give the same hash."""
     whole = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(_BLOCK_BYTES):
@@ -34,7 +34,7 @@ def _hash_of(path: Path) -> str:
 
 
 def differences(known: Mapping[str, str], found: Mapping[str, str], *, partial: bool = False) -> str:
-    """What is not as it was, in words; empty if nothing. A `partial` finding may lack files."""
+    """The differences in words, or empty. With `partial`, missing files are not a difference."""
     faults = []
     for name in {**known, **found}:
         if name not in known:

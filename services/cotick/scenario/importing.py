@@ -1,12 +1,12 @@
 """Runs model files as modules.
 
-Invariants: a file is executed once in a process, however it is reached. `sys.path` is never changed
-and no module gets a file's bare name, so a model called `queue.py` hides nothing, and the
-`helper.py` of one folder is never taken for that of another.
+Invariants: a file is executed once in a process, however it is reached. `sys.path` is never changed, and no
+module gets a file's bare name. So a model called `queue.py` hides nothing, and two folders can each have a
+`helper.py`.
 
-Each folder is a package with a made-up name. A model file has its own `__import__`, which sends
-`import helper` into that package when the file is there. A finder of importlib's cannot do that: it is not
-told who imports, and is not asked at all once `sys.modules` has some `helper`.
+Each folder is a package with a generated name. A model file has its own `__import__`, which resolves `import
+helper` in that package if the file is there. An importlib finder cannot do that: it is not told who imports,
+and it is skipped once `sys.modules` has any `helper`.
 """
 
 import builtins
@@ -31,9 +31,9 @@ NEVER_BESIDE: Final = sys.stdlib_module_names | {"cotick", "cotick_protocol", "_
 # Like `sys.modules`, these belong to the process. Their keys are paths, so scenarios cannot collide in them.
 _folders: Final[dict[str, Path]] = {}  # by the name of the package
 _modules: Final[dict[Path, ModuleType]] = {}
-_run_with: Final[dict[Path, list[Path]]] = {}  # the files that ran for the first time while each one did
-_moves_to: Final[dict[Path, Path]] = {}  # of the files that change the working folder as they run
-_lock: Final = threading.RLock()  # so that no thread is given a module that another is still running
+_run_with: Final[dict[Path, list[Path]]] = {}  # by file: the files that it imported for the first time
+_moves_to: Final[dict[Path, Path]] = {}  # by file: the working folder that it changes to, if any
+_lock: Final = threading.RLock()  # so that no thread gets a module that is still being executed
 
 
 def import_file(file: Path) -> ModuleType:
@@ -43,7 +43,7 @@ def import_file(file: Path) -> ModuleType:
         module = _executed(file) or _execute(file)
         if (after := _working_folder()) != before:
             _moves_to[file] = after
-        elif file in _moves_to:  # it is not run again, but its models count on being there
+        elif file in _moves_to:  # the file does not run again, but its models expect that folder
             os.chdir(_moves_to[file])
     _add_to_project(_run_with.get(file, []))
     return module
@@ -56,7 +56,7 @@ def _working_folder() -> Path:
 
 
 def _add_to_project(files: list[Path]) -> None:
-    """The source does not show what a file imports by a computed name, but its declarations count too."""
+    """Adds files that were imported by a computed name, so that their declarations are visible too."""
     if project := current_project():
         project.include(files)
 
@@ -75,7 +75,7 @@ def _execute(file: Path) -> ModuleType:
 
 
 def _executed(file: Path) -> ModuleType | None:
-    """The file's module, also if the user's own program has imported it, or is it."""
+    """The file's module. It may be one that the user's program has imported, or `__main__`."""
     if file not in _modules:
         for name, module in list(sys.modules.items()):
             origin = vars(module).get("__file__") if type(module) is ModuleType else None
@@ -124,7 +124,7 @@ class _Loader(SourceFileLoader):
         _modules[file] = module
         _add_to_project([file])
         try:
-            # Not through the bytecode cache, which misses an edit that keeps the size within a second.
+            # Bypass the bytecode cache, which misses an edit of the same size within one second.
             exec(self.source_to_code(self.get_data(self.path), self.path), vars(module))
         except BaseException:
             del _modules[file]

@@ -1,7 +1,7 @@
-"""What the user wrote, in YAML, a CSV cell or a `--set`, with the place where it stands.
+"""What the user wrote in YAML, a CSV cell or a `--set`, with its file and line.
 
-A scalar keeps its text beside its value, because only its reader knows whether `007` is a name or
-a number. ruamel's nodes cannot stand for these items: they hold nothing but YAML, and no way to refuse it.
+A scalar keeps both its text and its value, because only its reader knows whether `007` is a name or a number.
+ruamel's nodes are not used, because they hold only YAML and cannot raise our errors.
 """
 
 import re
@@ -17,7 +17,7 @@ from cotick.scenario.source import Where
 
 @dataclass(slots=True)
 class Item:
-    """Each method reads it as one thing, or refuses. `what` is its name in that refusal."""
+    """Each `as_` method reads the item as one type, or raises InputError. `what` names it in the error."""
 
     where: Where
 
@@ -47,7 +47,7 @@ class Item:
         return [self]
 
     def scalars(self) -> "Iterator[Scalar]":
-        """All that it holds, at any depth, but keys."""
+        """All the scalars in it, at any depth, except keys."""
         raise NotImplementedError
 
 
@@ -73,7 +73,7 @@ class Scalar(Item):
         return Table(self.where, {}, {}) if self.value is None else Item.as_table(self, what)
 
     def as_duration(self, what: str) -> int:
-        # The text is exact where the float is not; but only the value is right for 1_000, or a decimal comma.
+        # Prefer the text, which is exact. But `1_000` and a decimal comma are only correct as values.
         respelled = type(self.value) in (int, float) and not (
             _DECIMAL.fullmatch(self.text) and float(self.text) == self.value
         )
@@ -97,7 +97,7 @@ class Verbatim(Scalar):
 
     @property
     def needs_parsing(self) -> bool:
-        """Anything else is one scalar, even with a `:` or a `#` in it."""
+        """Whether it is a YAML collection or quoted. Any other text is one scalar, even with `:` or `#`."""
         return self.text.lstrip().startswith(("{", "[", '"', "'"))
 
 
@@ -145,7 +145,7 @@ class Table(Item):
 
     @classmethod
     def of(cls, where: Where, entries: dict[str, Item]) -> "Table":
-        """One that is put together from items that were written elsewhere."""
+        """Builds a table from items that were written elsewhere."""
         return cls(where, entries, {key: Scalar(item.where, key, key) for key, item in entries.items()})
 
     def describe(self) -> str:
@@ -160,7 +160,7 @@ class Table(Item):
     def check_keys(
         self, what: str, known: Collection[str], required: Collection[str] = (), noun: str = "key"
     ) -> dict[str, Item]:
-        """The entries, if none is unknown and none missing."""
+        """Returns the entries. Raises InputError if a key is unknown or missing."""
         for name, key in self.keys.items():
             if name not in known:
                 raise key.where.error(f"{what} has no {noun} {name!r:.80}; {suggestion(name, known)}")

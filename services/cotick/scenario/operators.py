@@ -28,7 +28,7 @@ OF_ANY_VALUE: Final = (len, operator.not_, listed)
 
 
 def branch_taken(function: Callable[..., Any], values: list[Any], result: Any) -> Any:
-    """While this stays the same, the result follows the values smoothly."""
+    """The branch that an operation took. While it stays the same, the result is smooth in the values."""
     if function is abs:
         return values[0] < 0
     if function in (FUNCTIONS["max"], FUNCTIONS["min"]):

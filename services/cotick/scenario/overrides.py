@@ -1,4 +1,4 @@
-"""`--set PATH=VALUE`: a path of members, then a field, then perhaps a way into its value."""
+"""`--set PATH=VALUE`. The path has members, then a field, and then perhaps a part of the field's value."""
 
 import dataclasses
 import json
@@ -28,7 +28,7 @@ class Override(NamedTuple):
     classes: Classes  # that the value may name
 
     def within(self, model: tuple[str, ...]) -> tuple[str, ...]:
-        """The rest of the path, if it can begin at a field of the model that has these names."""
+        """The rest of the path below this model, or None if the override cannot be for its fields."""
         depth = len(model)
         return self.names[depth:] if self.names[:depth] == model and self.members <= depth else ()
 
@@ -77,7 +77,7 @@ def _absolute(reference: str, classes: Classes) -> str | None:
 
 
 def has_part(value: Any, annotation: Any, name: str) -> bool:
-    """Whether a path can go on into a field's value by this name."""
+    """Whether the field's value has a part of this name."""
     if isinstance(value, Mapping):
         return True
     if (fields := fields_of(type(value))) is not None:
@@ -88,7 +88,10 @@ def has_part(value: Any, annotation: Any, name: str) -> bool:
 
 
 def changed(value: Any, annotation: Any, names: Sequence[str], item: Item, classes: Classes) -> Any:
-    """A copy of the value of `names[0]`, with the item at the end of the other names. None is no value."""
+    """A copy of the value of `names[0]`, with the item put at the path that the other names give.
+
+    A value of None means that the field has no value yet.
+    """
     name, *inner = names
     if not inner and isinstance(item, Encoded):
         return item.decoded(annotation, name, classes)

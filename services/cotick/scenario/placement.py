@@ -18,7 +18,7 @@ def plan_placement(
     *,
     one_machine: bool = True,
 ) -> dict[str, str]:
-    """The host of each entity, in the entities' order. A choice of `hosts` sets the groups aside."""
+    """The host of each entity, in the entities' order. If `hosts` is given, the groups are ignored."""
     if hosts == "each":
         return _one_each(entities)
     if hosts is not None:
@@ -50,7 +50,7 @@ def _group_of(path: str, by_path: Mapping[str, str]) -> str | None:
 
 
 def _apart_from(groups: Iterable[str], hosts: Iterable[str]) -> dict[str, str]:
-    """A name for each host that no group has, so that no entity joins a group by accident."""
+    """Host names that no group uses, so that no entity joins a group by accident."""
     renamed = {host: host for host in hosts}
     taken = {*groups, *renamed}
     for host in groups:

@@ -1,7 +1,7 @@
-"""The names that a condition relies on. With a misspelt one, `never` would hold whatever the run did.
+"""The names that a condition relies on. With a misspelt name, `never` would hold whatever the run did.
 
-Invariant: each source, port, key and message type is declared by a model, or is refused before the run,
-or becomes a premise. An expectation is missed unless the run bears out all its premises.
+Invariant: each source, port, key and message type is either declared by a model, refused before the run, or
+made a premise. An expectation is missed unless all its premises occur in the run.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -44,7 +44,7 @@ class _TextOccurs(Premise):
         super().__init__(query, known)
         self._text = text
         self._is_path = text.field in _PATHS and query.kind != "device"
-        if self._is_path:  # a model that shows itself in any way could have been the source
+        if self._is_path:  # any record of the model proves that it exists
             self.kinds = (*self.kinds, "state", "structure")
 
     def is_met_by(self, record: Mapping[str, Any]) -> bool:
@@ -85,7 +85,7 @@ class _KeyOccurs(Premise):
 
 
 def refuse_impossible(condition: Condition, declared: Declared) -> None:
-    """Messages and frames may come from outside with any names, so only the run can tell of those."""
+    """Refuses names that cannot occur. Messages and frames from outside may have any name, so they pass."""
     for query in condition.queries:
         is_closed = declared.is_fixed and query.kind in ("event", "resolution", "structure")
         for text in query.texts:
@@ -109,7 +109,7 @@ def premises_of(condition: Condition, declared: Declared, devices: Sequence[str]
 def _undeclared(
     query: Query, text: Text, declared: Declared, devices: Sequence[str]
 ) -> Iterator[tuple[Text, Sequence[str]]]:
-    """Each name in the text that nothing declares, with those that are declared."""
+    """Each name in the text that nothing declares, paired with the declared names."""
     known: Sequence[str]
     texts = [text]
     match text.field:

@@ -1,4 +1,4 @@
-"""What a condition such as `message(type == "warning")` takes for granted about the records of a run."""
+"""What a condition such as `message(type == "warning")` assumes about the records of a run."""
 
 import ast
 from collections.abc import Iterator, Mapping
@@ -54,7 +54,7 @@ def _conjuncts(nodes: list[ast.expr]) -> Iterator[ast.expr]:
 
 
 def _comparisons(node: ast.AST) -> Iterator[tuple[str, ast.cmpop, list[str], bool]]:
-    """Each bare name that is compared, the sign, the texts, and whether they are looked for within it."""
+    """For each comparison: the name, the operator, the texts, and whether it is a substring test."""
     if not isinstance(node, ast.Compare):
         return
     for left, sign, right in zip([node.left, *node.comparators], node.ops, node.comparators, strict=False):

@@ -1,4 +1,4 @@
-"""The entries of `switches` and `inputs`, as outside input that the kernel is sure to take."""
+"""The entries of `switches` and `inputs`, as outside input that has been checked."""
 
 from typing import Any, Final
 
@@ -108,7 +108,7 @@ def _message(entry: Table, root: Node, classes: Classes) -> tuple[OutsideInput, 
 
 
 def _value(item: Item, annotation: Any, name: str, classes: Classes) -> Any:
-    """With no declared type it is plain data, as input from the bus is."""
+    """If no type is declared, the value is plain data, like input from the bus."""
     value = value_of(item, annotation, name, classes)
     return plain(value) if annotation is Any else value
 

@@ -1,4 +1,4 @@
-"""Places in the user's files, so that every refusal can begin `FILE:LINE:`."""
+"""Places in the user's files, so that every error can begin with `FILE:LINE:`."""
 
 import codecs
 import os
@@ -34,7 +34,7 @@ class Where(NamedTuple):
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
-        """A rule of the formalism that is broken within is this line's fault."""
+        """Turns a ModelError within the block into an InputError at this line."""
         try:
             yield
         except ModelError as error:
@@ -42,7 +42,7 @@ class Where(NamedTuple):
 
 
 def modellers_line(error: BaseException) -> Where | None:
-    """The innermost line of a traceback that the modeller wrote, or else that an installed model has."""
+    """The innermost line of a traceback in the modeller's code, or else in an installed model's."""
     frames = traceback.extract_tb(error.__traceback__)
     lines = [Where(frame.filename, frame.lineno) for frame in reversed(frames)]
     lines = [line for line in lines if not line.file.startswith(_NOT_A_MODEL)]
@@ -51,7 +51,7 @@ def modellers_line(error: BaseException) -> Where | None:
 
 
 def is_file(path: Path) -> bool:
-    """Unlike the method, it does not raise for a text that is too long to be a name."""
+    """Unlike `Path.is_file`, this does not raise for a text that is too long to be a name."""
     return os.path.isfile(path)  # noqa: PTH113
 
 
@@ -71,7 +71,7 @@ def existing_file(path: Path, where: Where) -> Path:
 
 
 def files_like(path: Path) -> list[str]:
-    """The names that a mistyped one may have meant: those in its folder with its suffix or its stem."""
+    """Suggestions for a mistyped name: the files in its folder with the same suffix or stem."""
     with suppress(OSError, ValueError):
         others = sorted(other for other in path.parent.iterdir() if other.suffix)
         return [other.name for other in others if other.suffix == path.suffix or other.stem == path.stem]

@@ -29,7 +29,7 @@ _QUANTITIES: Final = ("at", "value", "content", "transit_time", "valid_time", "i
 _IF_A_SERIES: Final = " (a time series, with a column for each signal, is an entity: `model: FILE.csv`)"
 _PAYLOADS: Final = {"value": "to", "content": "type"}  # each with the key that decides its type
 
-# No spreadsheet writes a number so, and reading it as one would lose its spelling.
+# Codes such as `007` or `1_2` stay text: no spreadsheet writes a number that way.
 _CODE: Final = re.compile(r"[-+]?0[0-9xo]|.*_")
 # How spreadsheets show negative numbers, thousands and errors. Among numbers, these are mistakes.
 _FORMATTED: Final = re.compile(
@@ -38,7 +38,7 @@ _FORMATTED: Final = re.compile(
 
 
 class Spreadsheet:
-    """Rows are parsed whenever they are iterated: the text is far smaller than its entries."""
+    """Rows are parsed on each iteration, because the text is far smaller than the parsed entries."""
 
     def __init__(self, path: Path, entry: Table, characters_before: int = 0) -> None:
         entries = dict(entry.check_keys("an input", ("csv", "decimal", "date_order", *INPUT_KEYS)))
@@ -71,7 +71,7 @@ class Spreadsheet:
 
     @cached_property
     def _text_columns(self) -> set[tuple[str, str]]:
-        """Those that are neither all numbers nor all truth values."""
+        """The columns that are neither all numbers nor all truth values."""
         kinds = defaultdict(set)
         for entry in self._entries():
             for column, cell in _payloads(entry):
@@ -89,7 +89,7 @@ class Spreadsheet:
             yield Where(self.file, line), cells
 
     def _find_header(self) -> tuple[str, int, list[str]]:
-        """The first of the rows that name the most columns, and the delimiter with which it does."""
+        """The first row that names the most known columns, and the delimiter that splits it so."""
         rows = [
             (sum(_column_name(cell) in INPUT_KEYS for cell in cells), delimiter, where.line or 1, cells)
             for delimiter in reversed(DELIMITERS)
@@ -139,7 +139,7 @@ class Spreadsheet:
         except InputError as error:
             if name not in _PAYLOADS:
                 raise where.error(str(error)) from None
-            return Cell(where, text, text, fault=str(error))  # it may yet be wanted as text
+            return Cell(where, text, text, fault=str(error))  # the cell is still valid as text
 
     def _with_point(self, cell: str) -> str:
         """A number in YAML's spelling; anything else as it is."""

@@ -1,7 +1,7 @@
-"""Items to the values of fields, ports and messages.
+"""Converts items to the values of fields, ports and messages.
 
-Pydantic validates. Before it does, the item is walked beside its type, for what pydantic cannot
-know or would let pass: the text of a number, a duration, an unknown key, `true` for a quantity.
+pydantic does the validation. Before that, the item is walked together with its type, to handle what pydantic
+cannot know or would accept: the text of a number, a duration, an unknown key, or `true` for a quantity.
 """
 
 import dataclasses
@@ -36,7 +36,7 @@ LARGEST_INTEGER: Final = 2**63 - 1  # that a frame can carry
 
 def value_of(item: Item, annotation: Any, name: str, classes: Classes) -> Any:
     """A new value of the annotated type. `name` is that of its field or port."""
-    if isinstance(item, Verbatim):  # now, so that a refusal can point into it
+    if isinstance(item, Verbatim):  # parse it first, so that an error can point into it
         item = _interpreted(item, options_of(annotation))
     with refusing(item.where, name):
         data = _data(item, annotation, name, classes)
@@ -57,7 +57,7 @@ def integer_of(item: Item, name: str, classes: Classes, least: int = -LARGEST_IN
 
 @contextmanager
 def refusing(where: Where, name: str) -> Iterator[None]:
-    """Types run the user's code (a `__post_init__`, an annotation in quotes), which may raise anything."""
+    """Turns any error into an InputError. A type may run the user's code, such as a `__post_init__`."""
     try:
         yield
     except InputError:
@@ -191,7 +191,7 @@ def _choices(options: list[Any]) -> dict[str, Any]:
 
 
 def _seconds(item: Scalar, name: str) -> float | str:
-    """A float written as text: a duration where the name says seconds, or else pydantic's to judge."""
+    """Reads text as a duration if the name implies seconds. Other text is left to pydantic."""
     if not item.value.strip()[-1:].isalpha() or item.value.lower().lstrip("+-") in ("inf", "infinity", "nan"):
         return str(item.value)
     if name.endswith(SECONDS_SUFFIXES):
@@ -240,7 +240,7 @@ def _likeness(table: Table, record: Any) -> int:
 
 
 def _refusal(item: Item, name: str, error: ValidationError) -> InputError:
-    # Of a union's complaints, the one that got furthest in is about the alternative that was meant.
+    # Of a union's errors, the deepest is about the alternative that the user meant.
     fault = max(error.errors(), key=lambda fault: len(fault["loc"]))
     for step in fault["loc"]:
         if isinstance(item, Table) and str(step) in item.entries:

@@ -108,7 +108,7 @@ def _port_shapes(part: Part, public: type, classes: Classes) -> list[_PortShape]
     for name in model.mapping if isinstance(model, FileModel) else ():
         if name not in fields:
             raise where.error(
-                f"`mapping` names {name!r}, which is no public field; {suggestion(name, fields)}"
+                f"`mapping` names {name!r}, which is not a public field; {suggestion(name, fields)}"
             )
     return [
         (name, Input if isinstance(port, Input) else Output, port.value_type.annotation, port.unit)

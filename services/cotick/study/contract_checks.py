@@ -105,7 +105,9 @@ class ContractChecks(Observer):
         if pure:
             self._add("purity", node, model, field, changed[1:], f"{deed}, and must change nothing")
         else:
-            fault = "is Final" if field.partition(".")[0] in describe(type(model)).fields else "is no field"
+            fault = (
+                "is Final" if field.partition(".")[0] in describe(type(model)).fields else "is not a field"
+            )
             self._add("hidden state", node, model, field, changed[1:], f"{deed}, which {fault}")
 
     def on_instant(self) -> None:

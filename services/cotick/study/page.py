@@ -126,7 +126,7 @@ def _plot(title: str, lines: list[_Line], *, is_over_time: bool) -> str:
 
 
 def _axis_end(most: float) -> float:
-    """The least that makes the ticks round numbers."""
+    """The smallest end of the axis that gives round ticks."""
     decade = 10.0 ** math.floor(math.log10(most / _TICKS)) if most > 0 else 1.0
     return next(end for step in (1, 2, 3, 5, 6, 10, 20) if (end := _TICKS * step * decade) >= most)
 

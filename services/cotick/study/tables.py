@@ -94,7 +94,7 @@ def remedies(report: Report) -> list[str]:
         for model, limits in report.accepting.items()
     ]
     if any(fault.check == "private state" for fault in report.faults):
-        lines.append("To mend lost private state instead, publish and adopt it, or keep it on the entity.")
+        lines.append("To fix lost private state instead, publish and adopt it, or keep it on the entity.")
     return lines
 
 
@@ -111,7 +111,7 @@ def of_sweep(table: list[Row]) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
 
 
 def _within(estimate: Estimate | None, sign: str = "") -> str:
-    """To two digits of the margin."""
+    """Rounds to two significant digits of the margin."""
     if estimate is None:
         return ""
     mean, margin = estimate

@@ -154,7 +154,7 @@ def _join(header: Any, items: list[Any]) -> Any:
     elif len(data) == size * dtype.itemsize:
         array = numpy().ndarray(shape, dtype, data, order=order).copy(order)
     else:
-        raise ValueError(f"{len(data)} bytes are no array of {dtype} with the shape {shape}")
+        raise ValueError(f"{len(data)} bytes are not an array of {dtype} with the shape {shape}")
     array.flags.writeable = writeable
     return array
 

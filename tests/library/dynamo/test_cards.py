@@ -119,7 +119,7 @@ def test_a_file_however_it_is_saved(tmp_path, encoding, named, ending):
     [
         ("gbk", "utf-8", "m.dyn:6:6: this is not utf-8 text; name its encoding"),
         ("utf-16-le", "utf-8", "this is not utf-8 text"),
-        ("utf-8", "rot13", "'rot13' is no encoding"),
+        ("utf-8", "rot13", "'rot13' is not a text encoding"),
     ],
 )
 def test_another_encoding_must_be_named(tmp_path, encoding, named, message):

@@ -54,7 +54,7 @@ from tests.library.dynamo.listings import GROWTH, fault, listing, simulated
         ("L POP . K=POP . J + DT (PR . JK PR .JK)", "1:33: an operator is missing"),
         ("C C1=2", "5:3: C1 is defined twice; see also line 1"),
         ("Y.K=1", "1:1: an equation begins with its type"),
-        ("PRNT P", "1:1: 'PRNT' is no type of card; did you mean 'PRINT'?"),
+        ("PRNT P", "1:1: 'PRNT' is not a type of card; did you mean 'PRINT'?"),
         ("PRINT P,Q", "1:9: Q is not defined"),
         ("PLOT P=P(1)", "1:6: a scale is two different numbers"),
         ("A TIME.K=1", "1:3: TIME takes one value"),
@@ -102,7 +102,7 @@ def test_a_subscript_that_can_mean_only_one_thing_is_a_warning():
 
 def test_a_misspelt_system_variable_is_a_warning():
     assert listing(f"{GROWTH}/PRTPR=2/USED=1|A Y.K=USED").program().warnings == [
-        "m.dyn:5:20: PRTPR is no system variable, and nothing uses it; did you mean 'PRTPER'?"
+        "m.dyn:5:20: PRTPR is not a system variable, and nothing uses it; did you mean 'PRTPER'?"
     ]
 
 

@@ -164,7 +164,7 @@ def test_the_listing_is_found_from_any_folder_and_counts_in_the_fingerprint(tank
 def test_a_file_named_off_the_bus_is_not_read(tanks, tmp_path):
     write(tmp_path, "other.dyn", TANKS)
     scenario = load_scenario(str(write(tmp_path, "s.yaml", "entities: {dam: lib/tanks.dyn}")))
-    with pytest.raises(InputError, match=r"other\.dyn is no part of the scenario"):
+    with pytest.raises(InputError, match=r"other\.dyn is not part of the scenario"):
         scenario.with_overrides_off_the_bus(["dam.file=other.dyn"])
 
 
@@ -189,7 +189,7 @@ def test_a_network_adds_listings_while_it_runs(tanks, tmp_path):
         ("{tap: TAP}", "{tap: TAB}", "s.yaml:6: inputs: TAB is not defined; did you mean 'TAP'?"),
         ("{tap: TAP}", "[UPPER]", "s.yaml:6: inputs: UPPER is a level; only a constant can be an input"),
         ("{tap: TAP}", "{run: TAP}", "s.yaml:6: lib/tanks.dyn cannot have a port called 'run'"),
-        ("{upper: UPPER", "{uper: UPPER", "which is no public field; did you mean 'upper'?"),
+        ("{upper: UPPER", "{uper: UPPER", "which is not a public field; did you mean 'upper'?"),
         ("lower: LOWER", "lower: UPPER", "two public fields cannot both set one variable"),
         (
             "TAP: 10",

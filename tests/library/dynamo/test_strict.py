@@ -59,7 +59,7 @@ def test_what_is_right(cards):
         ("C DT=1|C LENGTH=1", "1:3: DT is a system variable"),
         ("A PRTPER.K=1", "1:3: PRTPER is a system variable"),
         ("C STEP=1", "1:3: STEP is a function"),
-        ("A Y.K=2**2", "1:8: ** is no operator"),
+        ("A Y.K=2**2", "1:8: ** is not an operator"),
     ],
 )
 def test_what_is_wrong_and_is_accepted_by_default(cards, message):

@@ -24,7 +24,7 @@ FMI1 = """<fmiModelDescription fmiVersion="1.0" numberOfContinuousStates="0">
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({"readme.txt": ""}, "is no FMU: it has no modelDescription.xml"),
+        ({"readme.txt": ""}, "is not an FMU: it has no modelDescription.xml"),
         ({f"plant/{XML}": TANK}, "zip the folder's contents, not the folder"),
         ({XML: TANK[:200]}, "has a modelDescription.xml that cannot be read: .*line 3"),
         ({XML: TANK.replace('"2.0"', '"4.0"')}, "Unsupported FMI version: 4.0"),

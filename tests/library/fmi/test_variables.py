@@ -50,7 +50,7 @@ def test_an_array_has_the_shape_of_its_structural_parameter(build, write):
     """
     result = cotick.run(write(text.replace("VALUE", "[[5, 6], [7, 8]]")), until=2)
     assert [value for _, value in series(result, "y")][1:] == [[[1, 2], [3, 4]], [[5, 6], [7, 8]]]
-    with pytest.raises(RunError, match=r"plant failed at 1 s: u is an array of 2 by 2, unlike \(7.0,\)"):
+    with pytest.raises(RunError, match=r"plant failed at 1 s: u is an array of 2 by 2, not \(7.0,\)"):
         cotick.run(write(text.replace("VALUE", "[[5, 6], [7]]")), until=2)
 
 
@@ -94,7 +94,7 @@ def test_clocks_are_left_out_and_refused_by_name(build):
         ("tank", "outputs: [tank.levle]", "outputs: tank.fmu has no variable 'tank.levle'; .* 'tank.level'"),
         ("tank", "parameters: {Leak: 1}", "parameters: tank.fmu has no variable 'Leak'; did you mean 'leak'"),
         ("tank", "parameters: {doubled: 1}", "doubled cannot be set: it is a variable that the FMU works"),
-        ("tank", "parameters: {leak: 2}", "leak is from 0 to 1, unlike 2"),
+        ("tank", "parameters: {leak: 2}", "leak must be from 0 to 1, not 2"),
         ("tank", "parameters: {leak: high}", "leak takes a number, not 'high'"),
         ("tank", "parameters: {leak: true}", "leak takes a number, not True"),
         ("tank", "parameters: {mishap: crush}", "mishap has no item 'crush'; did you mean 'crash'"),
@@ -103,10 +103,10 @@ def test_clocks_are_left_out_and_refused_by_name(build):
         ("tank", "outputs: [inflow]", "'inflow' cannot be both an input and an output"),
         ("tank", "step_s: 0", "step_s must be a nanosecond or more"),
         ("tank", "tolerance: -1", "tolerance must be above 0"),
-        ("echo", "parameters: {columns: -1}", "columns is from 0 to 18446744073709551615, unlike -1"),
+        ("echo", "parameters: {columns: -1}", "columns must be from 0 to 18446744073709551615, not -1"),
         ("echo", "parameters: {columns: 1.5}", "columns takes a whole number, not 1.5"),
         ("echo", "parameters: {columns: 1e9}", "u has the shape .* the limit is 1,000,000 values"),
-        ("echo", "parameters: {u: 1}", "u is an array of 2 by 3, unlike 1"),
+        ("echo", "parameters: {u: 1}", "u is an array of 2 by 3, not 1"),
     ],
 )
 def test_a_mistake_is_refused_with_its_line(system, params, message, build, write):

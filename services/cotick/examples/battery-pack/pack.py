@@ -49,8 +49,8 @@ class Groups(Continuous, Resolution[PackState]):
     count: Final[int]
     charge: float = 0.0
     degrees: Floats = np.zeros(0)  # of each group
-    spread: Floats = np.zeros(0)  # how far each cell was from its group's temperature, when it adopted
-    spread_left: float = 1.0  # the share of that which has not evened out
+    spread: Floats = np.zeros(0)  # each cell's offset from its group's temperature, at `adopt`
+    spread_left: float = 1.0  # the fraction of that offset which has not yet decayed
 
     def means(self, of_cells: Floats) -> Floats:
         return np.asarray(of_cells.reshape(self.count, -1).mean(axis=1))
@@ -66,7 +66,7 @@ class Groups(Continuous, Resolution[PackState]):
         return self.degrees.repeat(CELLS // self.count) + self.spread * self.spread_left
 
     def amperes(self) -> float:
-        """What gives the power at the terminals, after the drop within the cells."""
+        """The current that gives the demanded power at the terminals, after the cells' voltage drop."""
         watts, volts, ohms = (
             min(self.demand.value, self.limit.value),
             CELLS * (3.3 + 0.9 * self.charge),
@@ -92,7 +92,7 @@ class Groups(Continuous, Resolution[PackState]):
 
 @dataclass(frozen=True, kw_only=True)
 class FollowHeat(Switching):
-    """Within a degree below each level it asks for nothing, so that the mode does not flutter."""
+    """Chooses the mode by the hottest cell, with one degree of hysteresis below each level."""
 
     warm: float = 30.0
     hot: float = 35.0
@@ -137,7 +137,7 @@ class Pack(Entity[PackState]):
 
 @dataclass(frozen=True)
 class Allow(Rule):
-    """So much power while the hottest cell is within a range."""
+    """Allows this much power while the hottest cell is within a range."""
 
     kilowatts: float
     above: float = -math.inf

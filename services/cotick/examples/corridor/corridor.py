@@ -8,7 +8,7 @@ from cotick.library.traffic import VehicleRoad
 
 class Roads(Network):
     def measure(self) -> dict[str, float]:
-        """The public state of a coupled model that stands as an entity is its properties."""
+        """Each road is a coupled model used as an entity, so its public state is its `properties`."""
         roads = {name: road.properties for name, road in self.members.items()}
         return {
             **{f"{name}_throughput_vph": road["throughput_vph"] for name, road in roads.items()},

@@ -1,8 +1,10 @@
-"""Small squadrons fly to the tower in formation, and merge when they meet. A large one scatters to
-search, splits once it has spread out, and its halves fly back. All the while each drone calls a buddy.
+"""Small squadrons fly to the tower in formation, and merge when they meet.
 
-Whatever must not be lost is in `Craft`, and so in the public state: a switch keeps it, and the sky
-makes new squadrons of it.
+A large squadron scatters to search. When it has spread out it splits, and its halves fly back. Each drone
+calls a buddy by radio once a second.
+
+All lasting state is in `Craft`, and so in the public state. A switch keeps it, and `Sky` builds new squadrons
+from it.
 """
 
 from collections.abc import Iterable, Iterator
@@ -27,7 +29,7 @@ class Craft:
     heard: int = 0
 
     def flown(self, heading: float) -> "Craft":
-        """One second and one call later."""
+        """The drone after one more second, in which it has made one call."""
         at = (self.at[0] + SPEED * cos(heading), self.at[1] + SPEED * sin(heading))
         return replace(self, at=at, calls_left=max(0, self.calls_left - 1))
 

@@ -93,7 +93,7 @@ class People(Network, Resolution[Census]):
     disease: Final[Disease] = Disease()
 
     def adopt(self, public: Census) -> None:
-        """Rounds the running total, so that the whole people add up to the town."""
+        """Rounds the running total, so that the rounded groups add up to the town's population."""
         counted = 0.0
         for health in HEALTHS:
             counted += getattr(public, health)
@@ -113,16 +113,16 @@ class People(Network, Resolution[Census]):
 
 class Town(Entity[Census]):
     contacts = Input[float]()
-    ill = Output[float]()  # only the equations report it: a few cases are no concern of the council's
+    ill = Output[float]()  # reported only by the equations; the council ignores a few cases
 
-    # People come whole, so a switch may move less than one from a group to the next.
+    # People are whole numbers, so a switch may round each group by less than one.
     tolerances = dict.fromkeys(HEALTHS, Tolerance(absolute=1))
     # Only the equations report the ill, and only they heed the council's `contacts`.
     stray_limits = {"contacts": 0.5, "ill": 1.0}
 
     disease: Final[Disease] = Disease()
     many: Final[float] = 40.0  # from this many ill, chance averages out
-    few: Final[float] = 15.0  # and below this many it decides again
+    few: Final[float] = 15.0  # below this many, chance matters again
     townspeople: float = 0.0
 
     def start(self) -> None:

@@ -15,7 +15,7 @@ SPAN_OHMS: Final = 0.022 + 0.015j  # 50 m of overhead line, from one house to th
 
 
 class Answering(Atomic):
-    """Gives its output at once, whenever input has come."""
+    """A model that sends its output at once whenever it gets input."""
 
     def external(self, elapsed: float, inputs: Inputs) -> None:
         self.hold(0)
@@ -25,7 +25,7 @@ class Household(Answering):
     profile = Signal[float](0.0, unit="W")
     power = Output[float](unit="W")
 
-    size: Final[float] = 1.0  # against the household of the profile
+    size: Final[float] = 1.0  # relative to the household in the profile
 
     def output(self) -> Outputs:
         yield self.power(self.size * self.profile.value)
@@ -42,7 +42,7 @@ class Panels(Answering):
 
 
 class Line(Answering):
-    """The power flow along a line that does not branch, by sweeps backward and forward."""
+    """The power flow of a radial line, by the backward/forward sweep method."""
 
     drawn = Input[float](unit="W")
     absorbed = Signal[Floats](np.zeros(1), unit="var")  # at each house
@@ -84,7 +84,7 @@ class VoltVar(Answering):
 
 
 class Meter(Atomic):
-    """It is outside the loop, so it gets one reading a step."""
+    """The meter is outside the loop, so it gets only the converged reading of each step."""
 
     volts = Input[Floats](unit="V")
     fed = Signal[float](0.0, unit="kW")

@@ -51,7 +51,7 @@ class Borders:
 
 
 class Counts(Borders, Stepped, Resolution[Census]):
-    """Takes everyone to be anywhere with equal chance."""
+    """Only the numbers of well, ill and immune people, who are assumed to be evenly mixed."""
 
     period = HOUR_S
     world: Final[World]
@@ -132,8 +132,8 @@ class People(Borders, Stepped, Resolution[Census]):
 
 class Region(Borders, Entity[Census]):
     listens = False
-    # Counts do not know where the ill are, which is why they serve only where nobody is. Who crosses a border
-    # is chance. So the modes must agree on the number of people alone.
+    # `counts` does not know where the ill are, so it is used only while nobody is ill. Border crossings are
+    # random. So the modes need agree only on the number of people.
     stray_limits = dict.fromkeys(("ill", "immune", "to_west", "to_east"), 1.0)
 
     world: Final[World] = World()
@@ -180,7 +180,7 @@ class Country(Network):
             self.connect(east.to_west, west.from_east, travel_s)
 
     def measure(self) -> dict[str, int]:
-        """Those who are on the road are in no region's census."""
+        """Travellers between two regions are not counted."""
         regions = self.members_of(Region)
         return {
             "ill": sum(region.public.ill for region in regions),

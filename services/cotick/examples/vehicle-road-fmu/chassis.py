@@ -1,4 +1,4 @@
-"""The source of an FMU: how a car answers its driver. It knows nothing of cotick."""
+"""The source of an FMU: how a car responds to its driver. It does not use cotick."""
 
 import math
 from typing import Any

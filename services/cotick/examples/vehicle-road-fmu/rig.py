@@ -1,4 +1,4 @@
-"""The vehicle-road system, with one car that does what a chassis makes of its driver's wishes."""
+"""The vehicle-road system, in which an FMU of a chassis moves one of the cars."""
 
 import atexit
 import subprocess
@@ -16,7 +16,7 @@ from cotick.native import scratch_folder
 
 
 class VehiclesOnRig(Vehicles):
-    """At each step of the chassis, the car moves as that says, and its speed and wish go back."""
+    """At each step of the chassis, the car takes its acceleration, and sends back its speed and demand."""
 
     achieved = Input[float]()
     wanted = Output[float]()
@@ -35,7 +35,7 @@ class VehiclesOnRig(Vehicles):
                 self.public = self.public.with_cars([*(cars | {self.rigged: self.last}).values()])
 
     def moved(self, car: Car, acceleration_mps2: float) -> Car:
-        """The car's own `acceleration_mps2` stays its driver's wish."""
+        """The car's own `acceleration_mps2` remains what its driver demands."""
         there = (replace(self.last, acceleration_mps2=acceleration_mps2) if self.last else car).at(self.now)
         return replace(car, position_m=there.position_m, speed_mps=there.speed_mps, time_s=self.now)
 
@@ -58,7 +58,7 @@ class RoadWithRig(VehicleRoad):
 
 
 class FmuFromSource(Fmu):
-    """Builds its FMU first, since no one binary runs everywhere. A ready-made FMU needs no class."""
+    """Builds its FMU first, since no binary runs on every platform. A ready-made FMU needs no class."""
 
     file: Final[str] = "chassis.fmu"  # type: ignore[misc]
     source: Final[DataFile]

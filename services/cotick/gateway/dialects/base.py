@@ -83,15 +83,19 @@ class Dialect(ABC):
             return self.device_write(value, utc, own)
 
     @abstractmethod
-    def read(self, frame: Frame, utc: float) -> list[Any]: ...
+    def read(self, frame: Frame, utc: float) -> list[Any]:
+        """Define this: the values in a frame from the device. It may raise any error."""
 
     @abstractmethod
-    def write(self, value: Any, utc: float) -> list[Frame]: ...
+    def write(self, value: Any, utc: float) -> list[Frame]:
+        """Define this: the frames that make the device transmit a value of a class in `writes`."""
 
     def device_read(self, frame: Frame, utc: float) -> list[Any]:
+        """For emulators, the reverse of `write`."""
         return self.read(frame, utc)
 
     def device_write(self, value: Any, utc: float, own: bool) -> list[Frame]:
+        """For emulators, the reverse of `read`. `own` is True for the unit's own message."""
         return self.encode(value, utc)
 
     @contextmanager

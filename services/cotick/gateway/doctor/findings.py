@@ -42,7 +42,7 @@ def resolve(host: str, port: int, kind: socket.SocketKind) -> list[tuple[socket.
     try:
         return [(family, address) for family, *_, address in socket.getaddrinfo(host, port, type=kind)]
     except (OSError, UnicodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is no valid name"
+        cause = error.strerror if isinstance(error, OSError) else "it is not a valid name"
         raise Fault(
             "address", f"the name {host} is not known ({cause}); check its spelling, or give the IP address"
         ) from None

@@ -1,7 +1,7 @@
-"""Where a statement ends and its comment begins.
+"""Finds where a statement ends and its comment begins.
 
-On punched cards the first blank ended it: `C DEL=3 (WKS)`. People now type `P.J + DT (BR.JK - DR.JK)`.
-So a blank ends a statement unless the statement cannot end there, or plainly goes on.
+On punched cards the first blank ended it: `C DEL=3 (WKS)`. People now type `P.J + DT (BR.JK - DR.JK)`. So a
+blank ends a statement unless the statement is incomplete there, or clearly continues.
 """
 
 import re
@@ -51,7 +51,7 @@ class Statement:
         return self._has_body and self._open <= 0 and (ends_in_symbol or not _WANTS_MORE.search(self._tail))
 
     def take(self, line: str, *, is_continued: bool) -> bool:
-        """Adds a card's share of the statement. Returns whether a comment follows it."""
+        """Adds a card's part of the statement. Returns whether a comment follows it."""
         for chunk in _CHUNK.finditer(line):
             self._add(chunk[1])
             if gap := chunk[2]:
@@ -94,7 +94,7 @@ class Statement:
         return is_near and self._type in _FORMULAS and (self._is_spaced or not _PROSE.match(rest))
 
     def _takes_bracket(self, rest: str, is_near: bool) -> bool:
-        """A function's arguments, a factor or a scale; or else a unit, as in `(WKS)`."""
+        """Whether a bracket holds arguments, a factor or a scale, and not a unit such as `(WKS)`."""
         inside = _BRACKET.match(rest)[0]  # type: ignore[index]
         if self._type in _LISTS:
             return self._type == "MACRO" or (is_near and not re.search("[A-DF-Z]", inside))

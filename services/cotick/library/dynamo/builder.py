@@ -35,7 +35,7 @@ _SET_ONCE: Final = ("TIME", "DT", "METHOD", "DTMAX", "DTMIN", "EMAX", "EMIN")
 
 
 class NoStepError(ListingError):
-    """A run lacks DT. In the style of 1963, the first may only hold the model for the others."""
+    """A run has no DT. In the style of 1963, the first run may only define the model for the others."""
 
 
 class Builder:
@@ -115,8 +115,8 @@ def _why_no_card(card: Card) -> str:
     if "=" in card.type + card.text:
         return "an equation begins with its type (L, R, A, S, N, C, T or SPEC) and a blank"
     if card.type.isascii() and card.type.isalpha():
-        return f"{card.type!r:.40} is no type of card; {suggestion(card.type, _CARD_TYPES)}"
-    return f"{card.type!r:.40} is no type of card; a comment begins with NOTE"
+        return f"{card.type!r:.40} is not a type of card; {suggestion(card.type, _CARD_TYPES)}"
+    return f"{card.type!r:.40} is not a type of card; a comment begins with NOTE"
 
 
 def _seed(run: Run) -> int:
@@ -174,7 +174,7 @@ def _check_setting(setting: Equation, declared: Declarations) -> None:
 
 
 def _check_changes(layers: list[list[Equation]], system: System) -> None:
-    """A misspelt constant would leave a rerun the same as the first run, and nobody the wiser."""
+    """Refuses a change to an unused constant. If misspelt, it would silently leave the rerun unchanged."""
     known = {equation.target.name for layer in layers[:-1] for equation in layer} | set(SYSTEM_VARIABLES)
     known |= {use.key.name for use, _, _ in system.mentions}
     known |= {equation.target.name for equation in layers[-1] if equation.kind != "C"}
@@ -197,7 +197,7 @@ def _add_system_variables(system: System, place: Place) -> None:
             raise variable.place.error(f"{name} takes one value, from a SPEC, C or N card")
     defaults: dict[Key, Term] = {
         TIME: 0.0,
-        DT: 1.0,  # so that all else is checked before it is missed
+        DT: 1.0,  # a placeholder, so that other faults are reported before a missing DT
         LATE: 0.0,
         NOW: apply("+", place, use("TIME"), apply("*", place, use("DT"), 0.5 + 1e-9)),
         Key("LENGTH"): functions.NEVER,

@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 from cotick.library.dynamo.blanks import NAME, Statement
 from cotick.library.dynamo.faults import Place
 
-# One character for one, so that columns stay those of the file.
+# Each character maps to one character, so that columns match the file.
 _AS_PUNCHED: Final[dict[int, str]] = {
     **{ord(letter): letter.upper() for letter in string.ascii_lowercase},
     **{code + 0xFEE0: chr(code).upper() for code in range(0x21, 0x7F)},  # full-width forms
@@ -24,7 +24,8 @@ _CONTINUATION: Final = re.compile(r"X[0-9]*")
 _DEFINED: Final = re.compile(rf"\b({NAME})(?:[ *]*|\([^()=]{{0,80}}\)| ?\. ?[JKL]+ ?)=")
 _WORDS: Final = re.compile(NAME)
 
-_COMMENTS: Final = frozenset({"NOTE", "D", "OPT", "SAVE", "QUIT"})  # the rest tune what we have no use for
+# All but NOTE are options that cotick ignores.
+_COMMENTS: Final = frozenset({"NOTE", "D", "OPT", "SAVE", "QUIT"})
 _TEXTS: Final = frozenset({"*", "RUN", "EDIT", "MEND"})
 
 
@@ -61,7 +62,7 @@ def as_punched(text: str) -> str:
 
 
 def lone_card(type: str, text: str, origin: str) -> Card:
-    """One that stands in no file."""
+    """A card that is not from a file."""
     return Card(type, as_punched(text), Place(origin), ((0, Place(origin)),))
 
 
@@ -85,7 +86,7 @@ def _lines(text: str, file: str) -> Iterator[_Line]:
 
 
 def _names_in(lines: list[_Line]) -> set[str]:
-    """Roughly, all that the listing defines. It only helps to tell an equation from its comment."""
+    """An approximate list of the names that the listing defines, to tell an equation from its comment."""
     names = {"DT", "TIME"}
     for line in lines:
         if line.type not in _COMMENTS | _TEXTS:

@@ -8,7 +8,7 @@ from cotick.library.dynamo.faults import Place
 from cotick.library.dynamo.syntax import Equation
 from cotick.library.dynamo.terms import NOUNS, SYSTEM_VARIABLES, System, Use
 
-Lapse = Callable[[Place, str], None]  # takes a breach of the rules whose meaning is plain all the same
+Lapse = Callable[[Place, str], None]  # reports a breach of the rules whose meaning is still clear
 
 _DEFINED_AS: Final = {"L": "K", "A": "K", "S": "K", "R": "KL"}
 
@@ -58,7 +58,7 @@ def check_mentions(system: System, lapse: Lapse, *, strict: bool) -> None:
         )
         if written and written not in (_SUBSCRIPTS if is_argument else tolerated):
             raise use.place.error(cause)
-        if strict or (kind, written) != ("R", "KL"):  # later dialects read the coming interval's rate so
+        if strict or (kind, written) != ("R", "KL"):  # later dialects allow a rate's KL subscript here
             lapse(use.place, cause)
 
 
@@ -67,7 +67,9 @@ def check_specs(equations: Iterable[Equation], system: System, lapse: Lapse) -> 
     known = {*SYSTEM_VARIABLES, *(use.key.name for use, _, _ in system.mentions)}
     for equation in equations:
         if equation.card.type == "SPEC" and (name := equation.target.name) not in known:
-            cause = f"{name} is no system variable, and nothing uses it; {suggestion(name, SYSTEM_VARIABLES)}"
+            cause = (
+                f"{name} is not a system variable, and nothing uses it; {suggestion(name, SYSTEM_VARIABLES)}"
+            )
             lapse(equation.card.place(equation.target.at), cause)
 
 

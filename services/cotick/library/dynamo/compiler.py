@@ -53,7 +53,7 @@ class Code:
     level_slots: list[int]
     smooth_levels: int  # this many come first: they are integrals, which a method may take in smaller steps
     remembered: list[tuple[int, int]]  # the slots of a rate for KL and for JK
-    order: list[Key]  # in which values come about
+    order: list[Key]  # the order in which values are computed
 
 
 def compile_system(system: System) -> Code:
@@ -199,12 +199,12 @@ class _Compiler:
 
 
 def _ranges(arguments: tuple[Any, ...]) -> list[Any]:
-    """Of a table function's arguments after the table: the low, high and step of each axis."""
+    """The low, high and step of each axis, from a table function's arguments after the table."""
     return [argument for at, argument in enumerate(arguments) if at % 4]
 
 
 def _is_checked(lookup: Apply) -> bool:
-    """Checks a table's length now, if its range is written in numbers."""
+    """Checks a table's length now if its range is constant, and returns whether it did."""
     table, ranges = lookup.arguments[0], _ranges(lookup.arguments[1:])
     assert isinstance(table, Apply)
     if not all(isinstance(end, float) for end in ranges):

@@ -143,7 +143,7 @@ class Declarations:
                 del self.constants[key], self.arrays[name][key.indices]
 
     def _filled_dimension(self, pattern: list[Node], place: Place) -> int:
-        """The one that a table's values run along. A plain table gets its only one here."""
+        """The dimension that a table's values run along. A plain table has only one."""
         if not pattern:
             pattern.append(Star(0))
         stars = [at for at, node in enumerate(pattern) if isinstance(node, Star)]
@@ -185,7 +185,7 @@ class Declarations:
                 constant = self.constants.get(Key(name))
                 if constant and isinstance(constant.value, Number):
                     return self.index(constant.value, constant.equation.card, {})
-                cause = f"{name} is no index; {suggestion(name, [*self.ranges, *self.numbers])}"
+                cause = f"{name} is not an index; {suggestion(name, [*self.ranges, *self.numbers])}"
             case Operation(_, "()", (inside,)):
                 return self.index(inside, card, indices)
             case Operation(_, "+" | "-" as operator, (left, right)):
@@ -198,7 +198,7 @@ class Declarations:
     def elements(
         self, name: str, pattern: tuple[Node, ...] | None, card: Card, indices: Mapping[str, int]
     ) -> list[Key]:
-        """Those that `X`, `X(*)` or `X(*,2)` stands for, with the first index running fastest."""
+        """The elements that `X`, `X(*)` or `X(*,2)` stands for, with the first index running fastest."""
         known = self.arrays[name]
         if pattern is not None and len(pattern) != len(next(iter(known))):
             at = pattern[0].at if pattern else 0

@@ -197,7 +197,7 @@ class _Formula:
         raise self.place(node).error("* stands for all indices only where a table or an array is wanted")
 
     def is_function(self, node: Name) -> bool:
-        if self.scope.call:  # in our own macros, no name of the listing's hides a function
+        if self.scope.call:  # in built-in macros, the listing's names do not hide functions
             return node.arguments is not None
         if node.subscript or node.name in self.scope.arguments or node.name in self.declared.arrays:
             return False
@@ -206,7 +206,7 @@ class _Formula:
         return node.name in functions.NAMES or node.name in self.expansion.macros
 
     def is_factor(self, node: Name) -> bool:
-        """As DT is in `DT(IN.JK-OUT.JK)`."""
+        """Whether the name multiplies its bracket, as DT does in `DT(IN.JK-OUT.JK)`."""
         key = Key(self.scope.own.get(node.name, node.name))
         is_scalar = key in self.declared or key in (TIME, DT) or node.name in self.scope.arguments
         return is_scalar and len(node.arguments or ()) == 1 and not self.is_function(node)

@@ -19,7 +19,7 @@ class ListingError(InputError):
 
 
 class _RequestError(ListingError, ModelError):
-    """What is asked of a listing is wrong. In a scenario, that is the fault of the line that asks."""
+    """A request to a listing is wrong. In a scenario, the error names the line of the request."""
 
 
 class SimulationError(RunError):

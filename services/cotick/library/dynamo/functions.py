@@ -66,7 +66,7 @@ def points(low: float, high: float, step: float) -> int:
     """How many values an axis has."""
     if not (step > 0 and high > low and (high - low) / step < 1e9):
         raise ArgumentError(
-            f"a table's range must rise in positive steps, unlike {low:g} to {high:g} by {step:g}"
+            f"a table's range must rise in positive steps; this one is {low:g} to {high:g} by {step:g}"
         )
     steps = (high - low) / step
     if abs(steps - round(steps)) > 0.01 or round(steps) < 1:  # a step such as .333 is meant to fit

@@ -108,7 +108,7 @@ class _Tree(Transformer[Token, Any]):
         return Shown(variable, scale)
 
     def printed(self, *parts: Any) -> list[Shown]:
-        """Columns, scale factors and gaps were for a line printer."""
+        """Ignores columns, scale factors and gaps, which were for a line printer."""
         return [part for part in parts if isinstance(part, Shown)]
 
     def _listed(self, *parts: Any) -> list[Any]:
@@ -148,7 +148,7 @@ def equations_of(card: Card, trains: Collection[str]) -> Iterator[Equation]:
 
 
 def _is_table(text: str) -> bool:
-    """`C Y*=0/1`, `C Y(I)=0/1` and `C Y=0/1/4` are; `C Y=1/4` is a quarter."""
+    """`C Y*=0/1`, `C Y(I)=0/1` and `C Y=0/1/4` are tables. `C Y=1/4` is a quarter."""
     target, _, value = text.partition("=")
     if target.rstrip().endswith("*") or "(*" in target or "*)" in target:
         return True
@@ -223,7 +223,7 @@ def _shifted(tree: Any, by: int) -> Any:
 
 
 def _check_form(card: Card, text: str, start: int, is_list: bool) -> None:
-    """What is past the limits is refused here, before anything recurses over it."""
+    """Refuses a statement that is over the limits, before anything recurses over it."""
     if gap := _MISSING_OPERATOR.search(text):
         raise card.place(start + gap.start(1)).error("an operator is missing before this name")
     depth = operators = 0

@@ -36,7 +36,7 @@ def read_text(path: Path, encoding: str) -> str:
     except UnicodeDecodeError as error:
         raise _not_text(path, data[: error.start].decode(encoding, "replace"), encoding) from None
     except (LookupError, ValueError):
-        raise InputError(f"{encoding!r:.80} is no encoding of text; try gbk, utf-16 or cp1252") from None
+        raise InputError(f"{encoding!r:.80} is not a text encoding; try gbk, utf-16 or cp1252") from None
     if "\0" in text:  # UTF-16 without a byte-order mark decodes, but to nonsense
         raise _not_text(path, text.partition("\0")[0], encoding)
     return text.removeprefix("\ufeff")
@@ -48,7 +48,11 @@ def _not_text(path: Path, before: str, encoding: str) -> ListingError:
 
 
 class Listing:
-    """Raises ListingError for what is wrong with all runs; each run's own faults show when it is built."""
+    """A DYNAMO listing and its runs, for use without a cotick run.
+
+    The constructor raises `ListingError` for a fault that affects all runs. A fault in one run is reported
+    when that run is built. With `strict`, the textbook's rules are enforced.
+    """
 
     def __init__(self, text: str, file: str = "listing", *, strict: bool = False) -> None:
         if len(text) > MAX_BYTES:
@@ -61,10 +65,11 @@ class Listing:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str], encoding: str = "utf-8", *, strict: bool = False) -> Self:
+        """Reads a listing from a file."""
         return cls(read_text(Path(path), encoding), os.fspath(path), strict=strict)
 
     def runs_called(self, name: str | None) -> list[Run]:
-        """Without a name, all."""
+        """The runs with this name, or all runs if it is None."""
         runs = [run for run in self.runs if name is None or run.is_called(name)]
         if not runs:
             hint = suggestion(name or "", [run.name for run in self.runs])
@@ -74,7 +79,10 @@ class Listing:
     def programs(
         self, name: str | None = None, constants: Constants | None = None, origin: str = "constants:"
     ) -> Iterable[tuple[Run, Program | ListingError]]:
-        """Each run that is asked for, built or refused. A constant is set in those runs that have it."""
+        """Each chosen run, with its compiled program or its error.
+
+        A constant is set in the runs that have it.
+        """
         runs = self.runs_called(name)
         settings = [_setting(constant, value, origin) for constant, value in (constants or {}).items()]
         elsewhere = {setting: [run for run in runs if _has(run, setting)] for setting in settings}
@@ -87,14 +95,14 @@ class Listing:
                     yield run, error
 
     def program(self, name: str | None = None, constants: Constants | None = None) -> Program:
-        """Of the run with this name, or else of the first."""
+        """The compiled program of the run with this name, or of the first run."""
         _, program = next(iter(self.programs(name, constants)))
         if isinstance(program, ListingError):
             raise program
         return program
 
     def simulate(self, run: str | None = None, constants: Constants | None = None) -> dict[str, list[float]]:
-        """TIME and every variable, at each DT."""
+        """Runs the listing. Returns the values of TIME and of every variable at each DT, by name."""
         return every_step(self.program(run, constants))
 
 

@@ -16,25 +16,26 @@ Ports = tuple[str, ...] | dict[str, str]  # variables, or else the variable for 
 
 
 class Dynamo(FileModel):
-    """It steps every DT until LENGTH, and gives its outputs one microstep after each step.
+    """A DYNAMO listing as a model. It steps every DT until LENGTH.
 
-    TIME is the listing's first TIME plus the simulated time, also for one that starts late.
+    It sends its outputs one microstep after each step. TIME is the listing's first TIME plus the simulated
+    time, even if the model starts late.
     """
 
-    time_unit_s: Final[float] = 1.0  # one unit of TIME
-    inputs: Final[Ports] = ()  # constants
+    time_unit_s: Final[float] = 1.0  # seconds in one unit of TIME
+    inputs: Final[Ports] = ()  # the constants that become input ports
     outputs: Final[Ports | None] = None  # by default, the variables of the PRINT cards
-    constants: Final[dict[str, float | tuple[float, ...]]] = {}
-    run: Final[str | None] = None  # by default, the first
-    encoding: Final[str] = "utf-8"
-    strict: Final[bool] = False
+    constants: Final[dict[str, float | tuple[float, ...]]] = {}  # new values for constants and tables
+    run: Final[str | None] = None  # the name of a RUN card; by default, the first
+    encoding: Final[str] = "utf-8"  # of the file
+    strict: Final[bool] = False  # refuse what the textbook's rules forbid
 
     time: float = 0.0  # TIME at the last step
     levels: dict[str, float] = {}  # at the last step
     waiting: dict[str, float] = {}  # inputs that came within the present DT, by variable
     began_s: float = 0.0
     stepped_s: float = 0.0
-    is_fresh: bool = False  # the outputs of the last step have yet to leave
+    is_fresh: bool = False  # the outputs of the last step have not been sent yet
 
     def ports(self) -> Mapping[str, Any]:
         if not 0 < self.time_unit_s < math.inf:

@@ -13,7 +13,7 @@ def first_value(variable: Variable) -> Term:
 
 
 def is_previous(use: Use, system: System) -> bool:
-    """Whether, outside an L equation, it reads a rate of the interval just past."""
+    """Whether this use, outside an L equation, reads a rate of the previous interval."""
     return system.variables[use.key].kind == "R" and use.subscript != "KL"
 
 

@@ -57,7 +57,7 @@ class Panel:
 
 
 def check_possible(path: Path, panels: int) -> None:
-    """Before anything has run."""
+    """Checks the plot's options before anything runs."""
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"--plot cannot write {path.name!r:.80}; {suggestion(path.suffix, _FORMATS)}")
     if not 0 < panels <= MAX_PANELS:

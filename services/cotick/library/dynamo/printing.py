@@ -51,5 +51,5 @@ def _exact(value: float) -> str:
 
 
 def _visible(text: str) -> str:
-    """A listing's title must not steer a terminal."""
+    """Replaces control characters, so that a listing's title cannot control a terminal."""
     return "".join(character if character.isprintable() else " " for character in text)

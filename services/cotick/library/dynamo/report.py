@@ -1,4 +1,4 @@
-"""Runs a listing's runs, and prints and plots them. A fault in one leaves the others."""
+"""Runs a listing's runs, and prints and plots them. A fault in one run does not stop the others."""
 
 import re
 from collections.abc import Callable, Mapping

@@ -20,7 +20,7 @@ LENGTH: Final = Key("LENGTH")
 
 class Simulation:
     def __init__(self, program: Program, random: Callable[[], Random], warn: Callable[[str], None]) -> None:
-        """Then `start` or `restore` it."""
+        """Call `start` or `restore` next."""
         self.program, self.slots = program, program.code.slots
         self.values = list(program.code.numbers)
         self.steps = 0
@@ -86,7 +86,7 @@ class Simulation:
                     raise variable.place.failure(f"{variable.label} has grown past all numbers", self.time)
 
     def advance(self) -> None:
-        """One DT on."""
+        """Advances by one DT."""
         values, code, dt = self.values, self.program.code, self[DT]
         if fault := self._instability():
             raise fault[0].failure(fault[1], self.time)
@@ -99,7 +99,7 @@ class Simulation:
         self._remember_rates()
         self.steps += 1
         self.effort += 1
-        # Rounded, so that three steps of .1 reach .3, for a CLIP as for a reader.
+        # Round, so that three steps of .1 give exactly .3, in a CLIP and in the output.
         time = values[self._time] = float(f"{self._first_time + self.steps * dt:.15g}")
         values[self._now] = time + dt * (0.5 + 1e-9)
         self._draw()
@@ -150,7 +150,7 @@ class Simulation:
     def _check_step_control(self) -> None:
         dt, fault = self[DT], None
         if not (0 < dt < math.inf and self.time + dt / 1000 > self.time):
-            fault = "DT", f"DT must be above 0, and large enough to move TIME on, unlike {dt:g}"
+            fault = "DT", f"DT must be above 0, and large enough to move TIME on; it is {dt:g}"
         elif self[Key("METHOD")] not in (EULER, RUNGE_KUTTA, VARIABLE):
             fault = "METHOD", "METHOD is 1 or EULER, 2 or RK4, or 3 or VARIABLE"
         if fault := fault or self._control().fault(dt):
@@ -163,7 +163,7 @@ class Simulation:
         return stability.instability(delays, self[DT], self[Key("METHOD")])
 
     def _integrated(self, method: float) -> list[float]:
-        """All that is timed, drawn or remembered stays through the DT as it is now."""
+        """Timed, random and remembered values keep their present values throughout the DT."""
         code, dt, time, real = self.program.code, self[DT], self.time, self.values
         slots = code.level_slots[: code.smooth_levels]
 

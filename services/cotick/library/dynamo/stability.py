@@ -13,13 +13,13 @@ from cotick.library.dynamo.faults import Place
 from cotick.library.dynamo.integration import RUNGE_KUTTA, VARIABLE
 from cotick.library.dynamo.terms import Delay
 
-# Runge-Kutta keeps one stage from overshooting until it diverges, at 2.785. A chain gains no such room.
+# With Runge-Kutta, a single stage does not overshoot until it diverges, at 2.785. A chain of stages does.
 _RUNGE_KUTTA_REACH: Final = 2.78
 _ROUNDING: Final = 1 + 1e-9  # so that DT=.1 suits a DELAY3 of .3
 
 
 def instability(delays: Iterable[tuple[Delay, float]], dt: float, method: float) -> tuple[Place, str] | None:
-    """Of delays with their present delay times: the one that is furthest from bearing DT, and the cause."""
+    """Finds the delay that needs the smallest DT at its present delay time, and describes the fault."""
     worst, limit = None, dt / _ROUNDING
     for delay, time in delays:
         # A delay time of 0 is reported as the division by zero that it causes.

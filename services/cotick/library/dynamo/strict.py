@@ -37,13 +37,13 @@ def _of_the_name(equation: Equation) -> Breaches:
     elif name in functions.NAMES:
         yield at, f"{name} is a function, and cannot be a variable"
     elif not re.fullmatch("[A-Z][A-Z0-9]{0,5}", name):
-        yield at, f"a name is a letter and up to five letters or digits, unlike {name}"
+        yield at, f"a name is a letter and up to five letters or digits; {name} is not"
 
 
 def _of_the_form(equation: Equation, kinds: dict[str, str]) -> Breaches:
     card, kind, name, value = equation.card, equation.kind, equation.target.name, equation.value
     if other := re.search(r"\*\*|\^|<>|[≤≥≠]", card.text):
-        yield other.start(), f"{other[0]} is no operator; there are + - * / == != < <= > >="
+        yield other.start(), f"{other[0]} is not an operator; there are + - * / == != < <= > >="
     if card.type == "SPEC" and (other := re.search(r",|(?<=[0-9.])[ \t]+[A-Z]", card.text)):
         yield other.start(), "the items of a SPEC card are separated by / or ;"
     if kind == "C" and kinds.get(name) == "L" and not isinstance(value, list):

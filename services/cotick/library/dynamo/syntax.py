@@ -27,7 +27,7 @@ class Operation(NamedTuple):
 
 
 class Star(NamedTuple):
-    """In place of an index, all of them; in place of a scale's end, whatever fits."""
+    """A `*`. As an index it means all indices. As the end of a scale it means an automatic end."""
 
     at: int
 
@@ -69,7 +69,7 @@ class Macro(NamedTuple):
     name: str
     parameters: tuple[str, ...]
     equations: list[Equation]
-    is_ours: bool  # then its faults are shown at the call
+    is_ours: bool  # built in, so its faults are reported at the call
 
 
 def names_in(node: Node | list[float]) -> list[Name]:

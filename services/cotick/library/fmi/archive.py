@@ -1,4 +1,4 @@
-"""An FMU's zip file: what is refused unread, and the folder that it is unpacked to."""
+"""An FMU's zip file: the checks before it is unpacked, and the folder that it is unpacked to."""
 
 import sys
 import zipfile
@@ -18,8 +18,8 @@ _MIB: Final = 2**20
 _MOST_FILES: Final = 100_000
 _MOST_BYTES: Final = 4096 * _MIB
 _MOST_DESCRIPTION_BYTES: Final = 128 * _MIB
-_MOST_GROWTH: Final = 200  # unpacked over packed; a bomb reaches 1,000
-_HARMLESS_BYTES: Final = 16 * _MIB  # however well they pack
+_MOST_GROWTH: Final = 200  # the ratio of unpacked to packed size; a zip bomb reaches 1,000
+_HARMLESS_BYTES: Final = 16 * _MIB  # up to this size, any ratio is allowed
 
 
 class Archive:
@@ -34,14 +34,14 @@ class Archive:
             if DESCRIPTION not in members:
                 nested = next((name for name in members if name.endswith(f"/{DESCRIPTION}")), None)
                 hint = f", only {nested!r:.80}; zip the folder's contents, not the folder" if nested else ""
-                raise self.refusal(f"is no FMU: it has no {DESCRIPTION}{hint}")
+                raise self.refusal(f"is not an FMU: it has no {DESCRIPTION}{hint}")
             if members[DESCRIPTION].file_size > _MOST_DESCRIPTION_BYTES:
                 raise self.refusal(f"has a {DESCRIPTION} of over {_MOST_DESCRIPTION_BYTES // _MIB} MiB")
             with archive.open(members[DESCRIPTION]) as description:
                 return list(members), description.read(members[DESCRIPTION].file_size)
 
     def unpack(self, *, private: bool) -> "Unpacked":
-        """Instances share one folder. In a private one the library is another, with its own globals."""
+        """Instances share one folder. A private folder gives a separate library, with its own globals."""
         if not private and self._shared and self._shared.users:
             self._shared.users += 1
             return self._shared
@@ -76,7 +76,7 @@ class Archive:
             raise self.refusal(f"cannot be unpacked: {error.strerror}") from None
 
     def _check(self, members: list[zipfile.ZipInfo]) -> None:
-        """No more is ever unpacked than a member says that it has, so its word can be taken."""
+        """The declared sizes can be trusted, because zipfile never unpacks more than a member declares."""
         if len(members) > _MOST_FILES:
             raise self.refusal(f"has over {_MOST_FILES:,} files")
         size, packed = sum(member.file_size for member in members), self.path.stat().st_size
@@ -104,7 +104,7 @@ class Unpacked:
         self.users = 1
 
     def forget_others_modules(self) -> None:
-        """An FMU that is made of Python imports it here, where two files called model.py would be one."""
+        """Removes other FMUs' Python modules, so that two files called model.py do not collide."""
         for name, module in sys.modules.copy().items():
             file = str(getattr(module, "__dict__", {}).get("__file__"))
             if _PREFIX in file and self.path.name not in file:

@@ -1,4 +1,4 @@
-"""What an FMU says of itself. Reading it runs none of the FMU's code."""
+"""An FMU's model description. Reading it runs none of the FMU's code."""
 
 import io
 import math
@@ -36,7 +36,7 @@ class Description:
         files, xml = archive.contents()
         fmpy = import_extra("fmpy")
         try:
-            # Many FMUs that run well break the schema somewhere, so it is not held against them.
+            # Many working FMUs break the schema somewhere, so do not validate.
             model = fmpy.read_model_description(_zipped(xml), validate=False)
             self.is_fmi3: bool = model.fmiVersion.startswith("3")
             units = _units(model, xml)
@@ -58,7 +58,7 @@ class Description:
         self.token: str = model.guid or ""
         self.identifier: str = interface.modelIdentifier
         self.log_categories: list[str] = [category.name for category in model.logCategories]
-        # Its log has only what its author wrote, and an exception, which belongs to no category.
+        # A PythonFMU logs only its author's messages and exceptions, which have no category.
         self.is_from_pythonfmu: bool = (model.generationTool or "").startswith("PythonFMU")
         self.is_once_per_process: bool = interface.canBeInstantiatedOnlyOncePerProcess
         self.varies_step: bool = interface.canHandleVariableCommunicationStepSize
@@ -84,7 +84,7 @@ class Description:
 
 
 def _zipped(xml: bytes) -> io.BytesIO:
-    """FMPy gets the description alone, so that it reads nothing whose size has not been checked."""
+    """A zip file with only the description, so that FMPy reads nothing whose size is unchecked."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.writestr(DESCRIPTION, xml)

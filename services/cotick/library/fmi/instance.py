@@ -1,7 +1,7 @@
-"""One instance of an FMU, with FMI 2 and FMI 3 made alike.
+"""One instance of an FMU, with one interface for FMI 2 and FMI 3.
 
-Invariants: every native call goes through `_call`, which names a crash. Between methods the FMU is
-ready for a step at `time_s`, unless it has ended or failed.
+Invariants: every native call goes through `_call`, so that a crash can be reported by name. Between methods
+the FMU is ready for a step at `time_s`, unless it has ended or failed.
 """
 
 import contextlib
@@ -42,7 +42,7 @@ class Instance:
     def __init__(self, description: Description, owner: str, *, with_events: bool) -> None:
         self.time_s = 0.0
         self.next_event_s = math.inf
-        self.has_ended = False  # by its own wish
+        self.has_ended = False  # the FMU has asked to terminate
         self._description = description
         self._with_events = with_events
         self._uses_event_mode = with_events and description.has_event_mode
@@ -55,7 +55,7 @@ class Instance:
         self._files = description.archive.unpack(private=description.is_once_per_process)
 
     def start(self, experiment: Experiment, values: Mapping[Variable, Any]) -> None:
-        """It raises if the FMU does not keep a start value."""
+        """Initialises the FMU. Raises if the FMU does not keep a start value."""
         self.time_s = experiment.start_s
         self._initialise(experiment, values, [each for each in values if each.causality == "input"])
         if self._lost(values):
@@ -89,7 +89,7 @@ class Instance:
         self._is_running = True
 
     def _lost(self, values: Mapping[Variable, Any]) -> dict[Variable, Any]:
-        """What the FMU has in place of each start value that it has not kept."""
+        """The start values that the FMU has not kept, each with the value that it has instead."""
         found = self.read(each for each in values if each.takes_start_value)
         return {
             each: found[each.name]
@@ -139,7 +139,7 @@ class Instance:
             self._finish_event()
 
     def step(self, goal_s: float) -> None:
-        """One communication step. It may fall short, at an event or because the FMU ends."""
+        """One communication step. It may end early, at an event or because the FMU terminates."""
         began_s = self.time_s
         try:
             (self._step_fmi3 if self._description.is_fmi3 else self._step_fmi2)(goal_s)
@@ -153,7 +153,7 @@ class Instance:
 
     @contextlib.contextmanager
     def trial(self) -> Iterator[None]:
-        """Whatever the FMU does within is undone, and left out of the log."""
+        """Rolls the FMU back when the block ends, and logs nothing within it."""
         before = self.time_s, self.next_event_s, self.has_ended, self._stalls
         state = self._call(self._fmu.getFMUState)
         self._is_trial = True
@@ -203,7 +203,7 @@ class Instance:
             self._call(getattr(self._fmu, f"set{kind}"), [variable.reference for variable in group], flat)
 
     def _do_step(self, goal_s: float) -> Any:
-        # FMPy would promise that no earlier state is ever set again, which a trial of several steps does.
+        # FMPy would promise never to restore an earlier state, but a trial of several steps does so.
         may_forget = not self._is_trial
         return self._call(self._fmu.doStep, self.time_s, goal_s - self.time_s, may_forget)
 
@@ -213,7 +213,7 @@ class Instance:
             self.time_s = goal_s
         except _DiscardedError:
             fmi2 = import_extra("fmpy").fmi2
-            with contextlib.suppress(_DiscardedError):  # which is how it says that it has no such status
+            with contextlib.suppress(_DiscardedError):  # an FMU discards the call if it has no such status
                 self.has_ended = self._call(self._fmu.getBooleanStatus, fmi2.fmi2Terminated)
                 self.time_s = self._call(self._fmu.getRealStatus, fmi2.fmi2LastSuccessfulTime)
             if not self.has_ended:
@@ -259,7 +259,7 @@ class Instance:
 
 
 class _DiscardedError(ModelError):
-    """The FMU has turned a call down, and is still usable."""
+    """The FMU has discarded a call, and is still usable."""
 
 
 def _by_type(variables: Iterable[Variable]) -> dict[str, list[Variable]]:
@@ -275,7 +275,7 @@ def _hear_fmi3(environment: Any, status: int, category: bytes | None, message: b
 
 @cache
 def _fmi2_logger() -> Any:
-    """One for all instances, because FMPy's proxy, which fills in `%s` and the like, knows only one."""
+    """One logger for all instances, because FMPy's proxy, which formats the messages, supports only one."""
     return import_extra("fmpy").fmi2.fmi2CallbackLoggerTYPE(
         lambda environment, name, *said: _hear_fmi3(environment, *said)
     )

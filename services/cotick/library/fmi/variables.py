@@ -71,7 +71,7 @@ class Variable:
 
     @property
     def is_changeable(self) -> bool:
-        """Between two steps."""
+        """Whether it can be set between two steps."""
         return self.causality == "input" or (self.causality, self.variability) == ("parameter", "tunable")
 
     @property
@@ -94,10 +94,10 @@ class Variable:
     def check_bounds(self, value: Any) -> None:
         for number in self.flat(value) if _TYPES[self.type] in (int, float) else ():
             if not self.least <= number <= self.most:
-                raise ModelError(f"{self.name} is from {self.least:g} to {self.most:g}, unlike {number}")
+                raise ModelError(f"{self.name} must be from {self.least:g} to {self.most:g}, not {number}")
 
     def has_lost(self, given: Any, found: Any) -> bool:
-        """Whether initialisation has dropped a start value. It may move a state, but not to its default."""
+        """Whether initialisation has dropped a start value. It may change a state, but not reset it."""
         if all(map(_is_same, self.flat(given), self.flat(found))):
             return False
         return self.causality in ("parameter", "structuralParameter", "input") or _is_same(self.start, found)
@@ -122,7 +122,7 @@ class Variable:
             return self._scalar(value)
         if isinstance(value, str | bytes) or not isinstance(value, Sequence) or len(value) != shape[0]:
             raise ModelError(
-                f"{self.name} is an array of {' by '.join(map(str, self.shape))}, unlike {value!r:.80}"
+                f"{self.name} is an array of {' by '.join(map(str, self.shape))}, not {value!r:.80}"
             )
         return tuple(self._fitted(item, shape[1:]) for item in value)
 
@@ -140,7 +140,7 @@ class Variable:
             raise ModelError(f"{self.name} is one of {known:.200}, not {value}")
         span = _INTEGERS.get(self.type)
         if span is not None and value not in span:
-            raise ModelError(f"{self.name} is from {span[0]} to {span[-1]}, unlike {value}")
+            raise ModelError(f"{self.name} must be from {span[0]} to {span[-1]}, not {value}")
         return value
 
 
@@ -153,7 +153,7 @@ def _is_same(one: Any, other: Any) -> bool:
 
 
 def _converted(value: Any, kind: type) -> Any:
-    """None if something would be lost."""
+    """The value in this type, or None if the conversion would lose information."""
     try:
         if kind in (int, float) and isinstance(value, int | float) and not isinstance(value, bool):
             return kind(value) if kind is float or value == int(value) else None

@@ -16,7 +16,7 @@ _MOST_ELEMENTS: Final = 1_000_000
 
 
 class Wiring:
-    """Variables have here the shapes that the structural parameters give them."""
+    """The variables behind a model's ports and mapping, shaped by the structural parameters."""
 
     def __init__(
         self,

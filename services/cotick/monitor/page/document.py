@@ -35,13 +35,13 @@ def security_policy(*, live: bool) -> str:
 
 
 def document(title: str, stored: bytes | None = None) -> bytes:
-    """The report of the `stored` JSON, or else the live page."""
+    """The report of the `stored` JSON, or the live page if there is none."""
     page = Template(asset("page.html")).substitute(
         title=html.escape(title),
         policy=security_policy(live=stored is None),
         style=stylesheet(),
         script=_script(),
-        # In JSON this character occurs only in text, where it could end the element or begin a comment.
+        # In JSON, `<` occurs only in strings, where it could end the script element or begin a comment.
         stored=(stored or b"null").decode().replace("<", "\\u003c"),
     )
     return page.encode()

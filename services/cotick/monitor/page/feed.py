@@ -70,7 +70,7 @@ class Feed:
         }
 
     def news(self, since: str) -> bytes:
-        """For a browser, whose last answer had this cursor."""
+        """What is new for a browser since the answer that had this cursor."""
         outcome = self.outcome()
         edition, _, number = since.partition("-")
         known = edition == self._edition and number.isdecimal() and len(number) < 20
@@ -83,7 +83,10 @@ class Feed:
         )
 
     def _read_folder(self, folder: RunFolder) -> None:
-        """The folder may be resumed, replaced or deleted meanwhile. What has been read then stays."""
+        """The folder may be resumed, replaced or deleted at any time.
+
+        The feed then keeps what it has read.
+        """
         try:
             is_over, settings = not folder.is_in_use() or folder.summary_file.exists(), settings_of(folder)
             is_resumed = self._summary and not is_over

@@ -1,9 +1,8 @@
 """What the page shows of a run, in a bounded number of bytes.
 
-Invariant: each kind of entry has a shelf of its own size. A full shelf is thinned evenly in simulated
-time: it keeps the last entry of each series in each interval, and the interval doubles. So the latest
-is always there, and a rare type of message outlives a frequent one. The numbers in the entries are kept
-apart from them, with every peak.
+Invariant: each kind of entry has its own bounded store, a shelf. A full shelf is thinned evenly in simulated
+time: it keeps the last entry of each series in each interval, and the interval doubles. So the latest entry
+is always kept, and so is a rare type of message. The entries' numbers are stored separately, with every peak.
 """
 
 from collections import deque
@@ -21,7 +20,7 @@ class _Room(NamedTuple):
     size: int
     series: tuple[str, ...] = ("source",)  # the fields that tell one series from another
     longest: int = 16 * _KIB  # a longer entry is abridged
-    tail: int = 0  # so many of the latest are kept besides, unthinned
+    tail: int = 0  # this many of the latest entries are also kept, unthinned
 
 
 _ROOMS: Final = {
@@ -49,7 +48,7 @@ _VALUES: Final = {
     "event": ("value", "port"),
     "array": ("measures", "name"),
 }
-# A resumed run goes over some of its time again, and a watcher is sent a frame before it is stored.
+# These may come twice: a resumed run repeats some time, and a watcher gets a frame before it is stored.
 _REPEATED: Final = frozenset({"layout", "scenery", "scene", "built", "fields", "array", "cause"})
 _MOST_REMEMBERED: Final = 100_000
 

@@ -19,7 +19,7 @@ _SHORTEST_TOKEN: Final = 16
 
 
 class HttpListener(NamedTuple):
-    """It is opened before a run starts, so that a port that is taken is bad input and not a failure."""
+    """It is opened before the run starts, so that a port in use is an input error and not a failed run."""
 
     socket: socket.socket
     token: str  # needed on loopback too, which every user of the machine can reach
@@ -40,11 +40,11 @@ class HttpListener(NamedTuple):
         return cls(listener, token or secrets.token_urlsafe())
 
     def announce(self) -> None:
-        log.warning("The live page is at %s", self.url)  # whoever asked for it needs this at any log level
+        log.warning("The live page is at %s", self.url)  # the user needs this at any log level
 
     @property
     def url(self) -> str:
-        """With the token, unless that is the user's own, who may not want it in a log."""
+        """The address, with the token unless the user chose it, since the URL is logged."""
         host, port, *_ = self.socket.getsockname()
         if ipaddress.ip_address(host).is_unspecified:
             host = socket.gethostname()

@@ -17,7 +17,7 @@ _AIM_S: Final = 120.0
 
 
 def pace_for_watching(until_s: float | None, state_period_s: float) -> float:
-    """Real time, if the run then takes from ten seconds to four minutes. With no end, a state each second."""
+    """Real time, if the run then takes from 10 s to 4 min. With no end time, one state record a second."""
     if until_s is None:
         return max(1.0, min(state_period_s, _ROUND_PACES[-1]))
     if _SHORTEST_S <= until_s <= _LONGEST_S or not until_s:

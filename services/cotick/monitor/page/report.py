@@ -47,7 +47,7 @@ def settings_of(folder: RunFolder) -> dict[str, Any]:
 
 
 def write_report(folder: RunFolder, out: Path) -> None:
-    if out.suffix.lower() not in (".html", ".htm"):  # nor can it then replace a file of the run
+    if out.suffix.lower() not in (".html", ".htm"):  # this also protects the run's own files
         raise InputError(f"a report is a file whose name ends in .html; not {out}")
     report = report_of(folder)
     try:

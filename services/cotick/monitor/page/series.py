@@ -19,14 +19,14 @@ MOST_POINTS: Final = 300_000
 _MOST_SERIES: Final = 20_000
 _MOST_SERIES_OF_ITEMS: Final = 5_000  # named items come and go, and must not crowd out the rest
 _MOST_PARTS: Final = 1000  # of one value, outermost first
-_MOST_ELEMENTS: Final = 8  # a longer array is followed by its least, mean and greatest
+_MOST_ELEMENTS: Final = 8  # a longer array is shown by its minimum, mean and maximum
 _KEPT_OF_AN_INTERVAL: Final = 4
 
 _Point: TypeAlias = tuple[int, float, float | None]  # its entry's number, its time, and None for a gap
 
 
 class Contents(NamedTuple):
-    """Of a value, by names such as `heat.edge[1]` and `cars[car30].speed`."""
+    """The numbers and arrays in a value, by names such as `heat.edge[1]` and `cars[car30].speed`."""
 
     numbers: dict[str, float]
     arrays: dict[str, list[Any]]  # of one dimension or two
@@ -112,7 +112,7 @@ class Numbers:
     def add(self, number: int, time: float, origin: tuple[str, str, str], values: dict[str, float]) -> None:
         """`origin` is the kind, the source and the name of a whole value, and `values` are its numbers."""
         kind, source, _ = origin
-        are_levels = kind != "event"  # a level lasts, so only its changes are kept
+        are_levels = kind != "event"  # a level holds its value, so only changes are kept
         points: dict[str, float | None] = dict.fromkeys(self._present.get(origin, ())) | values
         present = []
         for name, value in points.items():

@@ -1,7 +1,7 @@
-"""The live page's web server. It keeps nothing for a browser, which asks for what is new when it is ready.
+"""The live page's web server. It keeps no state for a browser, which polls for what is new.
 
-Another site is kept out three ways. Every request needs the token, which also defeats
-DNS rebinding. A request from another origin is refused. And a command is JSON, which a form cannot send.
+Three checks keep other sites out. Every request needs the token, which also defeats DNS rebinding. A request
+from another origin is refused. A command must be JSON, which a form cannot send.
 """
 
 import asyncio

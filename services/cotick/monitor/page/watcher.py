@@ -1,7 +1,7 @@
-"""The page's client of the bus: it looks at a run for a feed, and passes commands on to it.
+"""The page's client on the bus. It polls a run for a feed, and passes commands to the run.
 
-Invariant: if the run's folder is at hand, it looks only while a browser is reading. Otherwise it keeps
-looking, since what it has not fetched by the end of the run is out of its reach.
+Invariant: if the run's folder is available, it polls only while a browser is reading. Otherwise it always
+polls, because it cannot fetch anything after the run has ended.
 """
 
 import asyncio
@@ -109,7 +109,7 @@ class Watcher:
             self._feed.take_status(json.loads(payload))
 
     def _take_part(self, part: int, parts: int, payload: bytes) -> None:
-        """After a lost part the rest is set aside, and the next look asks for the same again."""
+        """After a lost part, the rest is discarded, and the next look asks for the same data again."""
         if part != len(self._parts) or parts > _MAX_PARTS:
             self._parts = []
         if part == len(self._parts):

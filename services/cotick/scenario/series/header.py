@@ -59,7 +59,7 @@ def words_of(heading: str) -> list[str]:
 
 
 def find_header(file: TextFile, time_headings: Sequence[str]) -> Header:
-    """The header is just above the first row that has a time, or above the units that are."""
+    """The header is the row above the first row with a time, or above a row of units that precedes that."""
     found = [
         header
         for comments in (False, True)  # numpy and gnuplot write the header as a comment
@@ -81,7 +81,7 @@ def find_header(file: TextFile, time_headings: Sequence[str]) -> Header:
 def _candidates(
     file: TextFile, delimiter: str, time_headings: Sequence[str], *, comments: bool
 ) -> Iterator[tuple[tuple[bool, bool], Header]]:
-    """Each with its merits: whether the time's heading says so, and whether the next row has a time too."""
+    """The possible headers, each with a score: whether its heading names a time, and the next row has one."""
     read = rows_of(file.lines(), str(file.path), delimiter, strict=False, comments=comments)
     rows = [(line, [cells[0].lstrip("# "), *cells[1:]]) for line, cells in islice(read, MOST_ROWS_ABOVE + 2)]
     for index in range(1, len(rows)):
@@ -107,7 +107,7 @@ def _candidates(
 def _headings_among(
     rows: list[tuple[int, list[str]]], wanted: Sequence[str]
 ) -> tuple[tuple[int, list[str]], list[str]]:
-    """Of the rows just above the data: the header, and its units. Loggers write one more row below those."""
+    """Finds the header and its units in the rows above the data. Some loggers add a row below them."""
     for at, (_, headings) in enumerate(rows[:-1]):
         if all(_are_units(cells, headings, wanted) for _, cells in rows[at + 1 :]):
             return rows[at], rows[at + 1][1]
@@ -132,7 +132,7 @@ def _has_numbers(cells: list[str]) -> bool:
 
 
 def _is_header(cells: list[str], column: int, named: int | None) -> bool:
-    """Headings may be numbers, such as those of houses, but then the time's own must tell."""
+    """Headings may be numbers, such as house numbers, but then the time column's must name a time."""
     others = [cell for at, cell in enumerate(cells) if cell and at != column]
     is_plain = named is not None or any(not _NUMERAL.match(cell) for cell in others)
     return bool(others) and is_plain and not _has_time(cells, column)
@@ -160,7 +160,7 @@ def _is_plainly_time(name: str) -> bool:
 
 
 def _are_units(cells: list[str], headings: list[str], wanted: Sequence[str]) -> bool:
-    """Or else `cells` are the headings, and `headings` a title."""
+    """Whether `cells` are units. If not, `cells` are the headings, and `headings` is a title."""
     named = _time_column(headings, wanted)
     own = _cell(cells, named or 0).strip("([])")
     if len(headings) < 2 or sum(map(bool, cells)) > sum(map(bool, headings)) + (not headings[0]):

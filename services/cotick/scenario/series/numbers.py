@@ -17,12 +17,12 @@ _WHOLE_IN_GROUPS: Final = re.compile(r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}(?:[.,]\d{
 
 class Numbers:
     def __init__(self, mark: str | None, delimiter: str, cells: Callable[[], Iterable[str]]) -> None:
-        """`cells` gives all the file's numbers. They are looked through only if the mark comes to matter."""
+        """`cells` yields all the file's numbers. It is read only if the decimal mark is needed."""
         self._given_mark, self._delimiter, self._cells = mark, delimiter, cells
 
     @cached_property
     def _decimal_mark(self) -> str | None:
-        """That of the first number which can be read in only one way."""
+        """The given mark, or else that of the first unambiguous number."""
         return self._given_mark or next(filter(None, map(_mark_shown_by, self._cells())), None)
 
     @cached_property
@@ -31,7 +31,7 @@ class Numbers:
         return self._decimal_mark == "." or (not self._decimal_mark and self._delimiter != ";")
 
     def plain(self, cells: tuple[str, ...]) -> list[float] | None:
-        """The quick way, which serves for nearly every row."""
+        """The fast path, which works for nearly every row."""
         text = "\n".join(cells)
         if "," in text and "." not in text and self._decimal_mark == ",":
             cells = tuple(cell.replace(",", ".") for cell in cells)

@@ -135,7 +135,7 @@ class SeriesFile:
         return Counter(heading.name for heading in self.header.headings)
 
     def _is_namesake(self, heading: Heading) -> bool:
-        """As in `load (north)` and `load (south)`."""
+        """Whether another column has the same name, as with `load (north)` and `load (south)`."""
         return self._names[heading.name] > 1
 
     def _unit(self, heading: Heading) -> str | None:
@@ -191,7 +191,7 @@ class SeriesFile:
         return not (self.has_dates or CLOCK.fullmatch(self._first_time))
 
     def has_times_of_day(self, calendar: Calendar | None) -> bool:
-        """Then the times of the rows count from midnight, as a clock on the wall does."""
+        """Whether the rows' times are local times of day, counted from midnight."""
         is_clock = not self.has_dates and CLOCK.fullmatch(self._first_time)
         return bool(calendar and is_clock and not self._counts_minutes)
 
@@ -276,7 +276,7 @@ class SeriesFile:
 
 @lru_cache(maxsize=128)
 def series_file(file: TextFile, options: Options) -> SeriesFile:
-    """Many models may read one file, and need its first rows studied only once."""
+    """Cached, so that the first rows are analysed once however many models read the file."""
     return SeriesFile(file, options)
 
 

@@ -1,7 +1,7 @@
-"""From the rows of a file to what a time series sends, and when.
+"""Turns the rows of a file into the samples that a time series sends.
 
-Invariant: what is sent at a time does not depend on the time from which the series was asked for, except that
-the first sample has every column's latest value. So a checkpoint needs no place in the file.
+Invariant: the sample at a time does not depend on where reading began, except that the first sample has every
+column's latest value. So a checkpoint need not store a position in the file.
 """
 
 from collections import deque
@@ -22,7 +22,7 @@ class Sample(NamedTuple):
 
 
 def repeated(rows: Callable[[], Iterator[Row]], period_ns: int, from_ns: int) -> Iterator[Row]:
-    """The rows of the first period, for ever. It begins a lap early, for the values that are held over."""
+    """Repeats the rows of the first period for ever. It starts one period early, to get the held values."""
     first_ns = next(rows()).time_ns
     for lap in count((from_ns - first_ns) // period_ns - 1):
         for time_ns, values, line in rows():
@@ -32,7 +32,7 @@ def repeated(rows: Callable[[], Iterator[Row]], period_ns: int, from_ns: int) ->
 
 
 def on_the_local_clock(rows: Iterable[Row], calendar: Calendar) -> Iterator[Row]:
-    """Times of day. A row that the clocks skip is left out, and one that they repeat counts once."""
+    """Converts times of day. A row in a skipped hour is left out, and one in a repeated hour counts once."""
     midnight = datetime.combine(calendar.start.date(), time())
     for row in rows:
         for moment in moments_of(midnight + timedelta(microseconds=row.time_ns // 1000), calendar.zone)[:1]:
@@ -94,7 +94,7 @@ def at_each_row(rows: Iterable[Row], from_ns: int) -> Iterator[Sample]:
 def at_each_period(
     rows: Iterable[Row], from_ns: int, period_ns: int, linear: Sequence[int], until_ns: int | None
 ) -> Iterator[Sample]:
-    """At `from_ns` and at the multiples after it. With no end, until it has sent the last row's values."""
+    """Samples at `from_ns` and at each later multiple. Without an end, it stops after the last row."""
     time_ns, held = from_ns, Row(from_ns, [], 0)
     for row in rows:
         if not held.values and row.time_ns > time_ns:

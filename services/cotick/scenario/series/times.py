@@ -20,7 +20,7 @@ from cotick.scenario.durations import parse_duration, unit_named
 from cotick.scenario.series.header import CLOCK, Heading, names_time, words_of
 from cotick_protocol.time import SECOND
 
-TimeReader: TypeAlias = Callable[[str], int]  # for one pass over a file, since it may recall the last row
+TimeReader: TypeAlias = Callable[[str], int]  # valid for one pass over a file: it may remember the last row
 
 UNIX: Final = "unix"
 
@@ -31,12 +31,12 @@ _NO_UNIT_OF_TIME: Final = re.compile(r"date|datum|week|month|year|step|index", r
 
 def _unit_in(heading: Heading) -> str | None:
     words = words_of(heading.unit or heading.name)
-    is_time = names_time(heading.name)  # or else `m` is metres
+    is_time = names_time(heading.name)  # in any other heading, `m` means metres
     return next(filter(None, (unit_named(word) for word in words if word != "m" or is_time)), None)
 
 
 def unit_of_numbers(heading: Heading, first: str) -> str:
-    """What the heading says, or seconds if it says only that these are times."""
+    """The time unit in the heading. Seconds if the heading names a time but no unit."""
     if unit := _unit_in(heading):
         return unit
     # Spreadsheets count days from 1900, and programs seconds from 1970. Either has five digits or more.
@@ -74,7 +74,7 @@ def _scaled(number: float, unit_ns: int) -> int:
 
 
 def clock_times(*, counts_minutes: bool) -> TimeReader:
-    """`counts_minutes`: 01:30 is a minute and a half."""
+    """A reader for times such as 14:30. With `counts_minutes`, 01:30 is a minute and a half."""
 
     def read(text: str) -> int:
         if not CLOCK.fullmatch(text):
@@ -91,7 +91,7 @@ def clock_times(*, counts_minutes: bool) -> TimeReader:
 
 
 def zone_in(headings: list[Heading]) -> tzinfo | None:
-    """That which a heading such as `time (UTC)` names."""
+    """The time zone that a heading such as `time (UTC)` names."""
     text = " ".join(f"{heading.name} {heading.unit or ''}" for heading in headings)
     if found := _UNIVERSAL.search(text):
         return zone_named(found[0].upper())

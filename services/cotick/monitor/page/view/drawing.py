@@ -1,7 +1,7 @@
-"""Has a model draw itself.
+"""Calls a model's drawing methods.
 
-Invariant: the model that draws is a copy of a proxy, filled from a record. So a drawing cannot change
-the run, and is the same wherever the entity runs.
+Invariant: the model that draws is a copy of a proxy, filled from a record. So a drawing cannot change the
+run, and is the same wherever the entity runs.
 """
 
 import copy

@@ -20,7 +20,7 @@ _MAX_DEPTH: Final = 12
 
 
 def outer_nodes(root: Node) -> Iterator[Node]:
-    """Those that are no part of an entity, level by level."""
+    """The nodes that are not inside an entity, breadth first."""
     levels: deque[Iterator[Node]] = deque([iter([root])])
     while levels:
         for node in levels.popleft():

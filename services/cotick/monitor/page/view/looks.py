@@ -1,4 +1,4 @@
-"""Answers the watchers from the run's files. They ask for what is new, so nothing is kept for them."""
+"""Answers the watchers' polls, called looks, from the run's files. Nothing is queued for a watcher."""
 
 import re
 from collections.abc import Callable
@@ -32,7 +32,7 @@ class Watched(Protocol):
 class Cursor(NamedTuple):
     """What a watcher has been sent."""
 
-    coordinator: str = ""  # another one may have cut the record back to a checkpoint
+    coordinator: str = ""  # a new coordinator may have cut the record back to a checkpoint
     position: Position = Position()
     frame: int = 0
 
@@ -73,12 +73,12 @@ class Looks:
 
     @property
     def watchers(self) -> list[str]:
-        """Those that have looked lately."""
+        """The watchers that have looked recently."""
         now = self._clock()
         return [name for name, one in self._watchers.items() if now - one.looked_at < _FORGET_AFTER_S]
 
     def answer(self, look: Look) -> None:
-        """Over its share of the time it says nothing, and the watcher asks again."""
+        """If the time budget is used up, it does not answer, and the watcher asks again."""
         now = self._clock()
         if self._paid_until > now + _BURST_S:
             return
@@ -89,7 +89,7 @@ class Looks:
         self._paid_until = max(self._paid_until, now) + (self._clock() - now) / _SHARE
 
     def say_last(self) -> None:
-        """The run is over, and will not be there for the next look."""
+        """Sends each watcher the rest unasked, because the run will be gone before the next look."""
         for watcher in self.watchers:
             self._send(watcher, self._watchers[watcher].cursor, _LAST_ANSWER_BYTES)
 
