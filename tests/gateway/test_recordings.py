@@ -272,6 +272,7 @@ def test_a_stop_keeps_the_heading_and_a_long_gap_is_silent(tmp_path):
         ("time,lat,lon\n0,5000.12,8\n", "drive:2: .* decimal degrees"),
         ("time,lat,lon\nnoon,50,8\n", "drive:2: the time is 'noon'"),
         ("time,lat,lon\n0,50 N,8\n", "drive:2: the latitude is '50 N'"),
+        ('t,lat,lon,note\n0,50,8\n1,50,8,"left\n2,50,8\n', "drive:3: .* quotation mark left open"),
         ("time,lat,lon,speed\n0,50,8,36\n2,50.00018,8,36\n", "3.6 times .* speed_kmh"),
         (GPX.replace("<time>2026-03-01T23:59:59Z</time>", ""), "point 1: it has no time"),
         (GPX[:-20], "not valid GPX"),

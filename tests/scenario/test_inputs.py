@@ -173,7 +173,7 @@ def test_a_sheet_that_cannot_be_read_says_why(sheet, text, expected):
 
 def test_a_sheet_cannot_bring_code(folder, sheet, inputs):
     write(folder, "mine.py", "from zoo import Driver")
-    assert "no part of the scenario" in refusal(sheet("at,value\n1,mine.py:Driver", "to: yard.box.steer"))
+    assert "not part of the scenario" in refusal(sheet("at,value\n1,mine.py:Driver", "to: yard.box.steer"))
     name = inputs("{at: 1, to: yard.box.steer, value: mine.py:Driver}")
     assert folder / "mine.py" in load_scenario(name).files
     assert build(name).script[0][1].value.kind == "zoo.Driver"

@@ -174,7 +174,7 @@ def test_a_class_in_the_working_folder_is_found_from_any_other(folder, monkeypat
 def test_overrides_off_the_bus_load_no_code(folder, reference):
     write(folder, "mine.py", "open('ran', 'w').close()")
     untrusted = load_scenario("zoo.py:Box").with_overrides_off_the_bus([f"driver={reference}"])
-    with pytest.raises(InputError, match="no part of the scenario"):
+    with pytest.raises(InputError, match="not part of the scenario"):
         untrusted.build(Settings())
     assert not (folder / "ran").exists()
     known = load_scenario("zoo.py:Box").with_overrides_off_the_bus(["driver={kind: zoo.py:Driver, gap_s: 3}"])

@@ -46,13 +46,8 @@ class Port(Generic[T]):
         if model is None:
             return self
         bound = object.__new__(self.__class__)
-        bound.name, bound.model, bound.value_type, bound.compiled_route = (
-            self.name,
-            model,
-            self.value_type,
-            None,
-        )
-        bound.scalars, bound.unit = self.scalars, self.unit
+        bound.name, bound.model, bound.compiled_route = self.name, model, None
+        bound.value_type, bound.scalars, bound.unit = self.value_type, self.scalars, self.unit
         object.__setattr__(model, self.name, bound)
         return bound
 

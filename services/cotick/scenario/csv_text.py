@@ -1,4 +1,4 @@
-"""The rows and numbers of a CSV file as spreadsheets save it, for tables of inputs and for time series."""
+"""The rows and numbers of a CSV file as spreadsheets save it: inputs, time series and GPS logs."""
 
 import csv
 import re

@@ -2,23 +2,20 @@
 
 import codecs
 import os
-import sysconfig
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Final, NamedTuple
 
+from cotick.audit.ambient import OWN_CODE, is_installed
 from cotick.errors import InputError, ModelError, suggestion
 
 MEBIBYTE: Final = 2**20
 
 _NOT_A_MODEL: Final = (
     "<",
-    *(
-        f"{Path(__file__).parent.with_name(name)}{os.sep}"
-        for name in ("kernel", "model", "scenario", "library", "values")
-    ),
+    *(f"{OWN_CODE}{name}{os.sep}" for name in ("kernel", "model", "scenario", "library", "values")),
 )
 
 
@@ -46,8 +43,7 @@ def modellers_line(error: BaseException) -> Where | None:
     frames = traceback.extract_tb(error.__traceback__)
     lines = [Where(frame.filename, frame.lineno) for frame in reversed(frames)]
     lines = [line for line in lines if not line.file.startswith(_NOT_A_MODEL)]
-    installed = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
-    return min(lines, key=lambda line: line.file.startswith(installed), default=None)
+    return min(lines, key=lambda line: is_installed(line.file), default=None)
 
 
 def is_file(path: Path) -> bool:

@@ -75,7 +75,7 @@ def _section(entity: EntityReport) -> str:
             plots.append(_plot(f"Error of the {name} against cost", costs, is_over_time=False))
             plots.append(_plot(f"Error of the {name} over time", courses, is_over_time=True))
     fields = [cells for row in entity.modes for cells in _field_rows(row, entity.finest)]
-    headings = ("mode", "of the", "field", "mean stray", "most", "at", "values then")
+    headings = ("mode", "of the", "field", "mean error", "largest", "at", "values then")
     return f"<h2>{escape(entity.path)}</h2>{''.join(plots)}{_table(headings, fields) if fields else ''}"
 
 

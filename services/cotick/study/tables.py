@@ -11,13 +11,22 @@ from cotick.study.estimates import Estimate
 from cotick.study.findings import EntityReport, ModeReport, Report, Stray
 from cotick.study.plans import Row
 
-HEADINGS: Final = ("entity", "mode", "processor", "speed-up", "public", "outputs", "switching", "strays most")
+HEADINGS: Final = (
+    "entity",
+    "mode",
+    "processor",
+    "speed-up",
+    "public",
+    "outputs",
+    "switching",
+    "largest error",
+)
 LEGEND: Final = (
-    "public, outputs: mean stray from the finest mode on the same input, as a share of each field's size.",
-    "switching: the same, of a run that switches away and back, from one that never does.",
+    "public, outputs: mean error against the finest mode on the same input, relative to each field's size.",
+    "switching: mean error of a run that switches away and back, against one that never switches.",
 )
 _SHOWN_OF_A_CLASS: Final = 3
-REMEDIES: Final = "To accept these strays, declare"
+REMEDIES: Final = "To accept these errors, declare"
 
 
 def by_class(report: Report) -> Iterator[tuple[list[EntityReport], int]]:

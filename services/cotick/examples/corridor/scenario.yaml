@@ -11,7 +11,7 @@ switches:
   - {at: 70s, entity: /, mode: [round_town]}  # on the corridor's own x_nres: another network
   - {at: 100s, entity: east, mode: [vehicles.v]}  # a road's resolutions are its members'
 
-# For `cotick verify`: how far the modes stray with this seed. Any other field is held to 5% beyond chance.
+# For `cotick verify`: the errors between modes with this seed. Other fields may differ by 5% beyond chance.
 stray_limits:
   Vehicles:  # the modes agree on totals, but not on which car is where at one moment, nor on the risk
     connected.acceleration_mps2: 0.4

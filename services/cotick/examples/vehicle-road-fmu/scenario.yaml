@@ -24,7 +24,7 @@ connections:
   - {from: vehicles.speed, to: chassis.speed_mps}
   - {from: chassis.acceleration_mps2, to: vehicles.achieved}
 
-# For `cotick verify`: how far the modes stray with this seed. Any other field is held to 5% beyond chance.
+# For `cotick verify`: the errors between modes with this seed. Other fields may differ by 5% beyond chance.
 stray_limits:
   VehiclesOnRig:  # the modes agree on totals, but not on which car is where at one moment, nor on the risk
     connected.acceleration_mps2: 0.3

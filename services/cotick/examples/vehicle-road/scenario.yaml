@@ -24,7 +24,7 @@ params:  # change one for a single run with, for example, --set warning_transit_
   controller: Learning  # or FixedPlan
   channel: {latency_s: 0, loss: 0}
 
-# For `cotick verify`: how far the modes stray with this seed. Any other field is held to 5% beyond chance.
+# For `cotick verify`: the errors between modes with this seed. Other fields may differ by 5% beyond chance.
 stray_limits:
   Vehicles:  # the modes agree on totals, but not on which car is where at one moment, nor on the risk
     connected.acceleration_mps2: 0.45

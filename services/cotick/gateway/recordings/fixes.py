@@ -1,6 +1,5 @@
 """A drive as a GPS logger has recorded it, in GPX or CSV."""
 
-import csv
 import io
 import math
 import re
@@ -17,6 +16,7 @@ from typing import Final, NamedTuple
 from cotick.extras import import_extra
 from cotick.library.v2x import VehicleState
 from cotick.library.v2x.geography import displaced, offset_m
+from cotick.scenario.csv_text import rows_of
 from cotick.scenario.source import MEBIBYTE, Where, read_text
 
 _MAX_BYTES: Final = 32 * MEBIBYTE
@@ -157,7 +157,7 @@ def _csv_fixes(text: str, name: str) -> Iterator[tuple[Where, Fix]]:
     unit = re.fullmatch(_COLUMNS["speed"], columns["speed"][1]) if "speed" in columns else None
     mps_per_unit, in_ms = _MPS_PER_UNIT.get(unit[3], 1.0) if unit else 1.0, columns["time"][1].endswith("ms")
     last_s = 0.0
-    for line, row in _rows(text, delimiter, name):
+    for line, row in rows_of(io.StringIO(text, newline=""), name, delimiter):
         cells = {key: row[index] if index < len(row) else "" for key, (index, _) in columns.items()}
         if line <= header_line or _letters(cells["latitude"]) == columns["latitude"][1]:
             continue
@@ -172,20 +172,11 @@ def _csv_fixes(text: str, name: str) -> Iterator[tuple[Where, Fix]]:
             yield where, Fix(last_s, latitude, longitude, speed_mps, None if heading == -1 else heading)
 
 
-def _rows(text: str, delimiter: str, name: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for row in reader:
-            if any(cells := [cell.strip() for cell in row]) and not cells[0].startswith("# "):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise Where(name, reader.line_num).error(f"this is not valid CSV: {error}") from None
-
-
 def _header(text: str, name: str) -> tuple[str, int, dict[str, tuple[int, str]]]:
     """The delimiter, the header's line, and for each known column its place and the letters of its title."""
     for delimiter in _DELIMITERS:
-        for line, row in islice(_rows(text, delimiter, name), _TITLE_ROWS + 1):
+        rows = rows_of(io.StringIO(text, newline=""), name, delimiter, strict=False)
+        for line, row in islice(rows, _TITLE_ROWS + 1):
             columns: dict[str, tuple[int, str]] = {}
             for index, title in enumerate(map(_letters, row)):
                 for key in (key for key, pattern in _COLUMNS.items() if re.fullmatch(pattern, title)):

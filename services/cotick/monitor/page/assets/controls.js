@@ -106,7 +106,7 @@ function drawTitle() {
   document.title = store.isOver ? `${stateOf()[0]} · ${TITLE}` : TITLE;
 }
 
-/** Those that would get through the run in a second to ten hours. */
+/** The paces that would get through the run in a second to ten hours. */
 function drawPaces() {
   const pace = store.status?.pace ?? 0,
     fits = (one) => one === 1 || (store.until ? one <= store.until && one >= store.until / 36000 : one >= 0.1);

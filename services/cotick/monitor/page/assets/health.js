@@ -2,7 +2,7 @@
 
 const HOST_TONES = { "catching up": "warn", unreachable: "bad", "not joined": "" };
 
-/** A function from a host's name to how it is. */
+/** A function from a host's name to its health. */
 function healthByHost() {
   const hosts = new Map(store.hosts.map((host) => [host.name, host]));
   const waits = new Map((store.status?.waiting_for ?? []).map((wait) => [wait.host, wait.for_s]));

@@ -16,7 +16,7 @@ function fields(value, origin, name = "") {
   return make("dl.fields", rows, items.length > MOST_FIELDS && make("dt", `and ${items.length - MOST_FIELDS} more`));
 }
 
-/** What is nested is built only when it is opened. What has a series is a button that charts it. */
+/** A nested value is built only when it is opened. A value with a series is a button that charts it. */
 function nested(value, [kind, source], name) {
   const key = keyOf(kind, source, name),
     series = store.plottable.get(key) ?? store.plottable.get(keyOf("array", source, name));

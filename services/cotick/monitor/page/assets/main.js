@@ -30,7 +30,7 @@ function drawFrame(now) {
     try {
       draw();
     } catch (error) {
-      reportError(error); // a model's odd value must not take the other panels with it
+      reportError(error); // a model's odd value must not break the other panels
     }
   }
   if (frame.panelsAreStale) redrawScene();

@@ -14,7 +14,7 @@ const MOST_STEMS = 80;
 const lineColour = (index) => LINE_COLOURS[index % LINE_COLOURS.length];
 const valueAt = ({ times, values }, time) => values[countUpTo(times, time) - 1];
 
-/** A port's own, or else the one that a name ends in. */
+/** A series' unit: its port's, or else the one that its name ends in. */
 function unitOf({ kind, source, name }) {
   const member = kind === "event" && store.layoutAt(reader.time).members.find(({ path }) => path === source);
   const units = member?.units ?? {};
@@ -144,7 +144,7 @@ const isTable = ({ entries }) => Array.isArray(entries[0].values?.[0]);
 const cellsOf = (entry) => [entry.values].flat(2);
 const rangeOfEntry = remembered((entry) => rangeOf([cellsOf(entry)]));
 
-/** Over the whole run, so that one colour or height means one value. */
+/** The range over the whole run, so that one colour or height means one value. */
 const rangeOfArray = ({ entries }) => rangeOf(entries.map(rangeOfEntry));
 
 function heatColour(share) {
@@ -174,7 +174,7 @@ function drawColourBar(pen, [least, most], right, bottom) {
   return width;
 }
 
-/** Each of these returns what to say of a point of the canvas. */
+/** Each of these returns a function that gives the tooltip for a point of the canvas. */
 const ARRAY_PLOTS = {
   profile(pen, width, bottom, array, entry) {
     const axis = valueAxis(pen, rangeOfArray(array), 4, bottom),

@@ -11,7 +11,7 @@ const camera = { network: null, zoom: 1, centre: null, followed: "", mustZoom: f
 const shown = { scale: 1, centre: [0, 0], places: new Map(), movers: new Map(), outlines: [] }; // as last drawn
 const glide = { from: 0, to: 0, beganAt: 0, lastsMs: 1 };
 
-/** A live frame comes whole, so the picture follows it over the time that the last one took to come. */
+/** Animates towards a live frame, over the time between the last two frames. */
 function sceneTime(paths) {
   if (!isLive || reader.chosenTime !== null || matchMedia("(prefers-reduced-motion)").matches)
     return reader.time;
@@ -195,7 +195,7 @@ function follow(name) {
   redrawScene(Object.assign(camera, { followed: name, mustZoom: true }));
 }
 
-/** Of pairs of a name and a point on the canvas, the name that is under the pointer. */
+/** The name that is under the pointer, from pairs of a name and a point on the canvas. */
 function nameNear(named, x, y) {
   const distances = [...named].map(([name, point]) => [Math.hypot(point[0] - x, point[1] - y), name]);
   return distances.reduce((nearest, one) => (one[0] <= nearest[0] ? one : nearest), [POINTER_REACH, ""])[1];

@@ -95,7 +95,7 @@ function isInside([x, y], corners) {
   return corners.filter((corner, index) => crosses(corner, corners.at(index - 1))).length % 2 === 1;
 }
 
-/** Returns whether there were any. */
+/** Paints the messages, and returns whether there were any. */
 function drawMessages(pen, places, time) {
   const messages = store.logs.get("message"),
     first = countUpTo(messages, time - MESSAGE_LINGERS_S);

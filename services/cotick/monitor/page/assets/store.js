@@ -21,7 +21,7 @@ const keyOf = (kind, source, name) => JSON.stringify([kind, source, name]);
 class Store {
   logs = new Map(["message", "undeliverable", "event", "steering"].map((kind) => [kind, []]));
   plottable = new Map(); // by key: a number with its `times` and `values`, or an array with its `entries`
-  revision = 0; // of which of those there are, and which of them vary
+  revision = 0; // rises when the plottable series change, or one begins to vary
   facts = {};
   behind = null;
   #entries = [];
@@ -43,7 +43,7 @@ class Store {
     }
   }
 
-  /** As `take` takes it. */
+  /** The store's content, in the form that `take` accepts. */
   toJSON() {
     const series = [...this.plottable.values()].filter(({ times }) => times);
     return { ...this.facts, series, entries: this.#entries };
@@ -91,13 +91,13 @@ class Store {
     return lastAt(layouts, time) ?? layouts[0] ?? NO_LAYOUT;
   }
 
-  /** What a member's class says of itself. */
+  /** The descriptions of a member's class. */
   describe(member) {
     const models = this.layoutAt(reader.time).models ?? {};
     return member && Object.hasOwn(models, member.model) ? models[member.model] : {};
   }
 
-  /** Switches are exact but may have been thinned, so a later state has the last word. */
+  /** Switches are exact but may have been thinned, so a later state record overrides them. */
   modeAt(member, time) {
     const switches = this.list("resolution", member.path);
     const switched = lastAt(switches, time),

@@ -6,7 +6,7 @@ const ROWS_HEIGHT = 92,
   MOST_ROWS = 2000;
 const timeline = { rows: [], marks: [], top: 0, rowHeight: 1, left: 0, timeAt: () => 0 };
 
-/** The entities with resolutions that there have been, and from when to when. */
+/** Every entity with resolutions that the run has had, with its lifetime. */
 function lifetimes() {
   const layouts = store.list("layout");
   const known = (store.lifetimes ??= { read: 0, rows: new Map() });

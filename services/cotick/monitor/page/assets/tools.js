@@ -66,7 +66,7 @@ function lookUp(map, key, fresh) {
   return map.get(key);
 }
 
-/** A function of one object, which is worked out once for each. */
+/** Memoises a function of one object. */
 function remembered(work) {
   const results = new WeakMap();
   return (object) => lookUp(results, object, () => work(object));
