@@ -10,9 +10,11 @@ from urllib.parse import urlsplit
 from cotick.errors import suggestion
 from cotick.kernel.node import Node
 from cotick.kernel.outside import find
+from cotick.kernel.structure import ParentNode
 from cotick.model.base import ports_of
-from cotick.model.network import Composite
+from cotick.model.network import Composite, Network
 from cotick.model.ports import Input, Output
+from cotick.model.topology import BOUNDARY
 from cotick.scenario.blueprint import member_path, split_port
 from cotick.scenario.classes import Classes
 from cotick.scenario.items import Item, Scalar, Table
@@ -273,6 +275,21 @@ def _nmea(item: Item, classes: Classes) -> Nmea:
     return Nmea(endpoint(entries["listen"], "tcp"), source, _number(entries, "station_id", classes, least=0))
 
 
+def emitters(ports: Iterable[PortName], root: Node) -> set[tuple[str, str]]:
+    """The entities' outputs that these ports stand for. A network's stands for those that lead to it."""
+    found = set()
+    for path, port, where in ports:
+        node = find(root, path)
+        if not isinstance(node.model, Composite):
+            found |= set() if port == "y_res" else {(path, port)}
+        elif isinstance(node, ParentNode) and node.places_members and isinstance(node.model, Network):
+            joined = [one for one in node.topology.couplings() if one.target == (BOUNDARY, port)]
+            if not any(one.delay_ns or one.translate for one in joined):
+                inner = (PortName(node.children[one.source[0]].path, one.source[1], where) for one in joined)
+                found |= emitters(inner, root)
+    return found
+
+
 def check_ports(device: Device, root: Node) -> None:
     for names, direction in ((device.targets, Input), (device.watched_ports, Output)):
         for path, port, where in names:
@@ -283,8 +300,11 @@ def check_ports(device: Device, root: Node) -> None:
                 raise where.error(
                     f"{path} has no {direction.__name__.lower()} {port!r}; {suggestion(port, known)}"
                 )
-            if direction is Output and (isinstance(model, Composite) or port == "y_res"):
-                raise where.error(f"a device is sent an entity's own output, which {path}.{port} is not")
+            if direction is Output and not emitters([PortName(path, port, where)], root):
+                raise where.error(
+                    f"a device is sent an entity's own output, and {path}.{port} is none, nor joined to one "
+                    "without a delay or a translation"
+                )
     if twin := device.twin:
         with twin.where.blamed():
             node = find(root, twin.path)

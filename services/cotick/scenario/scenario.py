@@ -11,7 +11,7 @@ from cotick.kernel.partition import Partition
 from cotick.kernel.tracing import Tracer
 from cotick.scenario.assembly import Assembly
 from cotick.scenario.blueprint import Blueprint
-from cotick.scenario.devices import Twin, check_ports, read_devices
+from cotick.scenario.devices import Twin, check_ports, emitters, read_devices
 from cotick.scenario.expectations import check_names, followed_fields, traced_fields
 from cotick.scenario.file_model import file_models, is_series
 from cotick.scenario.overrides import parse_override
@@ -111,7 +111,7 @@ class Scenario:
         check_groups(blueprint.placed, partition.root)
         for device in self.devices.values():
             check_ports(device, partition.root)
-            partition.state.watched |= {(path, port) for path, port, _ in device.watched_ports}
+            partition.state.watched |= emitters(device.watched_ports, partition.root)
         for expectation in self.expectations:
             for condition in expectation.conditions:
                 check_names(condition, partition.root, at_end=expectation.form == "at_end")

@@ -24,7 +24,7 @@ from cotick.errors import RunError, printable
 from cotick.kernel.outside import OutsideEvent, OutsideInput, find
 from cotick.kernel.time_manager import Move
 from cotick.runs.folder import Manifest
-from cotick.scenario.devices import Device
+from cotick.scenario.devices import Device, emitters
 from cotick.simulation.commands import Input
 from cotick.simulation.limits import Limit
 from cotick.simulation.observers import Observer
@@ -76,6 +76,8 @@ class Pacer(Limit, Observer):
             {device.station_id for device in devices.values() if device.station_id is not None}
         )
         self.devices = devices
+        # By device, the outputs whose values it is sent, and those that give its position.
+        self._ports_sent: dict[str, list[set[tuple[str, str]]]] = {}
         self.device_links: dict[str, DeviceLink] = {}
         for device in devices.values():
             if not device.is_vacant:
@@ -278,6 +280,8 @@ class Pacer(Limit, Observer):
 
     def attach(self, device: Device) -> DeviceLink:
         self.device_links[device.name] = device_link = DeviceLink(device, self, self._receipts)
+        sent = device.sources, [device.nmea.source] if device.nmea else []
+        self._ports_sent[device.name] = [emitters(ports, self._simulation.partition.root) for ports in sent]
         if self.began_at is not None:
             device_link.begin(self._simulation.now_ns)
             device_link.pause(self._paused)
@@ -306,9 +310,7 @@ class Pacer(Limit, Observer):
             return
         time_ns = self._simulation.now_ns
         for name, device_link in self.device_links.items():
-            device = device_link.device
-            values = _values_on(events, {port[:2] for port in device.sources})
-            positions = _values_on(events, {device.nmea.source[:2]}) if device.nmea else ()
+            values, positions = (_values_on(events, ports) for ports in self._ports_sent[name])
             if values or positions:
                 self._note_told()
                 self._told_at = self.clock()

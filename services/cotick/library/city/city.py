@@ -1,22 +1,34 @@
 """A city: its districts, the borders between them, and its totals."""
 
+from functools import partial
 from typing import Any, Final, Literal
 
-from cotick import Input, ModelError, Network, Switching, Threshold
+from cotick import Input, Inputs, ModelError, Network, Output, Outputs, Switched, Switching, Threshold
 from cotick.errors import suggestion
 from cotick.library.city.district import District
+from cotick.library.city.lab.coverage import districts_of
+from cotick.library.city.lab.district import LabDistrict
+from cotick.library.city.lab.entity import V2x
+from cotick.library.city.lab.exchange import Detection
+from cotick.library.city.lab.settings import Lab
 from cotick.library.city.plan import Plan, Share, SumoConfiguration, plan_of
 from cotick.library.city.teaching.keeping import course_of
-from cotick.library.v2x import VehicleState
+from cotick.library.v2x import Broadcast, VehicleState
 
 _STEPS_S: Final = (5, 2, 1)  # each divides the period of the reports for routing
 _WHILE_FOLLOWED: Final = Threshold(field="followed", above=0.5, high="sumo", low="queues")
 
 
 class City(Network):
-    """Time 0 is the configuration's begin time. The run ends when the last vehicle has arrived."""
+    """Time 0 is the configuration's begin time. The run ends when the last vehicle has arrived.
+
+    A lab's signals speak for ever, so a run with a lab goes on until its end time.
+    """
 
     tracked = Input[VehicleState]()
+    heard = Input[Broadcast]()  # by the lab, from real stations
+    broadcast = Output[tuple[Broadcast, ...]]()  # for them
+    detected = Output[Detection]()  # for a real controller
 
     configuration: Final[SumoConfiguration]
     districts: Final[int] = 4
@@ -27,6 +39,7 @@ class City(Network):
     follow_tracked: Final[bool] = False  # the real vehicles whose states come in on `tracked`
     radius_m: Final[float] = 50.0  # a real vehicle is in each district that has a street this near
     switching: Final[Switching | None] = None  # for every district
+    lab: Final[Lab | None] = None
     period: float | None = 10.0
 
     left_out: int = 0
@@ -42,18 +55,21 @@ class City(Network):
         resolution, follows = self._first_resolution(plan), bool(followed or self.follow_tracked)
         switching = self.switching or (_WHILE_FOLLOWED if follows else None)
         # Steps end on the samples. Detail that follows a vehicle must not come late.
-        step_s = 1 if follows else next(span_s for span_s in _STEPS_S if self.period % span_s == 0)
+        step_s = 1 if follows or self.lab else next(one_s for one_s in _STEPS_S if self.period % one_s == 0)
+        in_sumo = {part.number for part in plan.parts if part.stays_in_sumo}
+        in_sumo |= districts_of(self.lab, plan) if self.lab else set()
+        new_district = partial(LabDistrict, lab=self.lab) if self.lab else District
         districts = [
-            District(
+            new_district(
                 share=Share(self.configuration, self.districts, seed, part.number),
-                mode=("sumo" if part.stays_in_sumo else resolution,),
-                switching=None if part.stays_in_sumo else switching,
+                mode=("sumo" if part.number in in_sumo else resolution,),
+                switching=None if part.number in in_sumo else switching,
                 followed=followed,
                 radius_m=self.radius_m,
                 sample_period_s=int(self.period),
                 longest_step_s=step_s,
                 self_taught=self.self_taught,
-                stays_in_sumo=part.stays_in_sumo,
+                stays_in_sumo=part.number in in_sumo,
             )
             for part in plan.parts
         ]
@@ -64,6 +80,19 @@ class City(Network):
             self.connect(district.measured, district.taught)
             for listener in part.listeners:
                 self.connect(district.border_out, districts[listener].border_in)
+        if self.lab:
+            self._add_lab(V2x(share=districts[0].share, lab=self.lab))
+
+    def on_switch(self, notice: Switched) -> Outputs:
+        if self.lab:
+            yield self.send(f"/{self.path.strip('/')}", "switched", notice)
+
+    def operate(self, inputs: Inputs) -> Outputs | None:
+        """Only the districts in SUMO take the lab's orders, so that its steps do not wake the others."""
+        for notice in (one.content for one in inputs.messages if one.type == "switched" and self.lab):
+            rewire = self.connect if "sumo" in notice.new else self.disconnect
+            rewire(self.members["v2x"].orders, self.members[notice.entity.rpartition("/")[2]].orders)
+        return super().operate(inputs)
 
     def measure(self) -> dict[str, Any]:
         states = [district.public for district in self.members_of(District)]
@@ -78,6 +107,19 @@ class City(Network):
             },
             "left_out": self.left_out,
         }
+
+    def _add_lab(self, v2x: V2x) -> None:
+        self.add("v2x", v2x)
+        self.connect(self.heard, v2x.heard)
+        self.connect(v2x.broadcast, self.broadcast)
+        self.connect(v2x.detected, self.detected)
+        for district in self.members_of(LabDistrict):
+            self.connect(district.sighted, v2x.sighted)
+            self.connect(v2x.wanted, district.wanted)
+            if "sumo" in district.mode:
+                self.connect(v2x.orders, district.orders)
+            if v2x.lab.applications:
+                self.connect(district.trips, v2x.trips)
 
     def _first_resolution(self, plan: Plan) -> str:
         if self.resolution == "sumo" or not self.self_taught:

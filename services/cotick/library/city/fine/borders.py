@@ -62,6 +62,8 @@ class Entries:
         """What is left when the moving vehicles have closed up to the last that stands."""
         moving_m = 0.0
         for name in libsumo.lane.getLastStepVehicleIDs(lane.id):  # the hindmost comes first
+            if name not in self._fleet.driving:  # a real road user, whom the neighbour sees for itself
+                continue
             kind = self._fleet.driving[name].vehicle.type
             if sumo.getSpeed(name) < STANDING_MPS:
                 return float(sumo.getLanePosition(name)) - kind.length_m - moving_m
@@ -71,7 +73,11 @@ class Entries:
     def _hindmost(self, lane: Lane) -> Place | None:
         for name in libsumo.lane.getLastStepVehicleIDs(lane.id):
             motion = sumo.getLanePosition(name), sumo.getSpeed(name)
-            return Place(self._fleet.driving[name].vehicle.number, 0, 0, lane.number, *motion)
+            if track := self._fleet.driving.get(name):
+                return Place(track.vehicle.number, 0, 0, lane.number, *motion)
+            # A real road user is given as the first vehicle, with its back where its own is.
+            longer_m = self._part.plan.vehicles[0].type.length_m - sumo.getLength(name)
+            return Place(0, 0, 0, lane.number, motion[0] + longer_m, motion[1])
         return None
 
 

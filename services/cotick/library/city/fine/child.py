@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO
 
 import libsumo
 
@@ -18,8 +19,17 @@ from cotick.library.city.plan import Part, plan_of
 
 
 class Server:
-    def __init__(self, part: Part) -> None:
-        self._part = part
+    def __init__(self, part: Part, replies: BinaryIO) -> None:
+        self._part, self._replies = part, replies
+
+    def receive(self) -> tuple[str, tuple[Any, ...]]:
+        """A method's name, and its arguments."""
+        request: tuple[str, tuple[Any, ...]] = pickle.load(sys.stdin.buffer)
+        return request
+
+    def reply(self, answer: object) -> None:
+        self._replies.write(pickle.dumps(answer))
+        self._replies.flush()
 
     def take_over(self, time_s: int, handover: Handover, seed: int) -> None:
         is_whole = self._part.plan.files.is_whole_sumo
@@ -33,28 +43,33 @@ class Server:
         return self._engine.hand_over(time_s)
 
 
-def serve(pipe: str, file: str, fingerprint: str, districts: str, seed: str, district: str) -> None:
+def serve(
+    kind: type[Server], pipe: str, file: str, fingerprint: str, districts: str, seed: str, district: str
+) -> None:
     """A method that gives None has no reply. A text in reply is a failure, and the last."""
     replies = os.fdopen(int(pipe), "wb")
     try:
         plan = plan_of(Path(file), int(districts), int(seed))
         if plan.files.fingerprint != fingerprint:
             raise RunError(f"the files of {file} have changed during the run")
-        server = Server(plan.parts[int(district)])
+        server = kind(plan.parts[int(district)], replies)
         gc.freeze()
         while True:
-            method, arguments = pickle.load(sys.stdin.buffer)
+            method, arguments = server.receive()
             if (answer := getattr(server, method)(*arguments)) is not None:
-                replies.write(pickle.dumps(answer))
-                replies.flush()
+                server.reply(answer)
     except (CotickError, libsumo.TraCIException, libsumo.FatalTraCIError) as error:
         replies.write(pickle.dumps(str(error)))
         replies.flush()
 
 
-if __name__ == "__main__":
+def main(kind: type[Server]) -> None:
     # Whatever SUMO writes unasked goes there, and not among the user's files.
     with TemporaryDirectory(prefix="cotick-sumo-") as folder, suppress(EOFError, BrokenPipeError):
         os.chdir(folder)
-        serve(*sys.argv[1:])
+        serve(kind, *sys.argv[1:])
     os._exit(0)  # nothing is left to save, and SUMO takes its time to clear up
+
+
+if __name__ == "__main__":
+    main(Server)

@@ -1,7 +1,7 @@
 """One district in SUMO, which has that part of the network and nobody else on it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Final
 
 import libsumo
@@ -31,6 +31,7 @@ _PARKING_S: Final = 3  # for each vehicle that parks on one lane
 class SumoDistrict:
     def __init__(self, part: Part, seed: int) -> None:
         self._part, self._seed = part, seed
+        self.steps_until: Callable[[int], Iterator[float]] = steps_until  # a lab acts between them
 
     def take_over(self, time_s: int, handover: Handover) -> None:
         part, extent = self._part, Extent(self._part)
@@ -86,7 +87,7 @@ class SumoDistrict:
         self._trips: list[Trip] = []
         waiting, driving, self._roll = self._census.with_also(request.entering)
         teleports = collisions = departed = 0
-        for time_s in steps_until(end_s):
+        for time_s in self.steps_until(end_s):
             departed += self._note_departures(time_s)
             self._note_arrivals(time_s, end_s)
             teleports += simulation.getStartingTeleportNumber()

@@ -10,7 +10,7 @@ import pickle
 import subprocess
 import sys
 from contextlib import suppress
-from typing import Any, Final
+from typing import Any, ClassVar, Final
 
 from cotick import RunError
 from cotick.extras import require_extra
@@ -22,6 +22,8 @@ _PARTING_S: Final = 2.0  # for the child to delete its folder
 
 class SumoProcess:
     """The child starts when it is first needed."""
+
+    CHILD: ClassVar[str] = f"{__package__}.child"
 
     def __init__(self, part: Part) -> None:
         self.has_open_step = False
@@ -35,10 +37,13 @@ class SumoProcess:
     def is_running(self) -> bool:
         return self._child is not None
 
-    def take_over(self, time_s: int, handover: Handover, seed: int = 0) -> None:
-        """`seed` is that of SUMO's own draws."""
+    def prepare(self) -> None:
         if not self._child:
             self._start()
+
+    def take_over(self, time_s: int, handover: Handover, seed: int = 0) -> None:
+        """`seed` is that of SUMO's own draws."""
+        self.prepare()
         self._send("take_over", time_s, handover, seed)
 
     def begin(self, request: Request) -> None:
@@ -82,7 +87,7 @@ class SumoProcess:
         require_extra("libsumo")
         reading, writing = os.pipe()
         self._replies = os.fdopen(reading, "rb")
-        command = sys.executable, "-P", "-m", f"{__package__}.child", str(writing), *self._arguments
+        command = sys.executable, "-P", "-m", self.CHILD, str(writing), *self._arguments
         try:
             # A session of its own, so that Ctrl-C reaches only the run, which then stops in order.
             self._child = subprocess.Popen(

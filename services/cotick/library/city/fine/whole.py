@@ -1,5 +1,6 @@
 """A whole city in one SUMO, which reads the demand itself. It never switches, and has no borders."""
 
+from collections.abc import Callable, Iterator
 from itertools import count, pairwise
 from pathlib import Path
 
@@ -19,6 +20,7 @@ class WholeCity:
         load_whole_city(part.plan.files, seed, Path.cwd())
         self._roads, self._numbers = part.plan.roads, count()
         self._driving: dict[str, tuple[int, Departure]] = {}
+        self.steps_until: Callable[[int], Iterator[float]] = steps_until  # a lab acts between them
 
     def take_over(self, time_s: int, handover: Handover) -> None:
         for name in sumo.getIDList():  # those of a saved state
@@ -29,7 +31,7 @@ class WholeCity:
 
     def step(self, request: Request) -> Step:
         trips, teleports, collisions = [], 0, 0
-        for time_s in steps_until(request.end_s):
+        for time_s in self.steps_until(request.end_s):
             for name in simulation.getDepartedIDList():
                 self._note_departure(name)
             trips += [

@@ -103,11 +103,19 @@ class Roads:
     def __reduce__(self) -> tuple[Any, ...]:
         return Roads, (self.edges, self.movements, self.places, self._location)
 
-    def point_of(self, latitude: float, longitude: float) -> Point:
-        if (projection := self._location.get("projParameter", "!")) in ("!", "-", "."):
-            raise ModelError("the network has no projection, so it cannot place a latitude and longitude")
-        x, y = _projection(projection)(longitude, latitude)
+    @property
+    def projection(self) -> tuple[str, Point] | None:
+        """PROJ's definition, and what is added to its result."""
+        if (definition := self._location.get("projParameter", "!")) in ("!", "-", "."):
+            return None
         east_m, north_m, *_ = map(float, self._location["netOffset"].split(","))
+        return definition, (east_m, north_m)
+
+    def point_of(self, latitude: float, longitude: float) -> Point:
+        if not self.projection:
+            raise ModelError("the network has no projection, so it cannot place a latitude and longitude")
+        definition, (east_m, north_m) = self.projection
+        x, y = _projection(definition)(longitude, latitude)
         return x + east_m, y + north_m
 
 

@@ -1,0 +1,169 @@
+"""A district of a city that has a lab. In SUMO it divides each of its steps into the lab's.
+
+Invariant: `output` never waits for SUMO, since a partition asks for it as soon as the step before is over.
+The result is fetched when it is due, and leaves a microstep later.
+"""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Final
+
+from cotick import Input, Inputs, Output, Outputs, resolution
+from cotick.library.city.district import District
+from cotick.library.city.engine import Handover, Request, Step
+from cotick.library.city.fine.process import SumoProcess
+from cotick.library.city.lab.exchange import Head, Orders, Setup, Sighting, Wanted
+from cotick.library.city.lab.settings import Lab
+from cotick.library.city.lab.site import site_of
+from cotick.library.city.plan import Part
+from cotick.library.city.resolutions import Queues, Sumo
+
+
+class LabProcess(SumoProcess):
+    CHILD = f"{__package__}.in_sumo.child"
+
+    def __init__(self, part: Part, setup: Setup) -> None:
+        super().__init__(part)
+        self._setup = setup
+        self.steps_left = 0  # of the lab's in the open step, with the one that is under way
+        self._is_stepping = False
+
+    def take_over(self, time_s: int, handover: Handover, seed: int = 0) -> None:
+        self.prepare()
+        self._send("equip", self._setup)
+        super().take_over(time_s, handover, seed)
+
+    def wait_until_loaded(self) -> None:
+        self._send("is_loaded")
+        self._receive()
+
+    def begin(self, request: Request) -> None:
+        super().begin(request)
+        self.steps_left = round((request.end_s - request.begin_s) / self._setup.step_s)
+
+    def give(self, orders: Orders) -> None:
+        self._send("orders", orders)
+        self._is_stepping = True
+
+    def sighting(self) -> Sighting | None:
+        """It waits for the lab's step that is under way, if one is."""
+        if not self._is_stepping:
+            return None
+        self._is_stepping, self.steps_left = False, self.steps_left - 1
+        sighting: Sighting = self._receive()
+        return sighting
+
+    def open_step(self) -> Step | None:
+        """A switch may come within a second, whose rest then passes without the lab."""
+        self.sighting()
+        while self.steps_left:
+            self.give(Orders())
+            self.sighting()
+        return super().open_step()
+
+    def close_step(self) -> None:
+        super().close_step()
+        self.steps_left, self._is_stepping = 0, False
+
+
+class LabSumo(Sumo):
+    orders = Input[Orders]()
+    sighted = Output[Sighting]()
+
+    step_s: Final[float]
+
+    if TYPE_CHECKING:  # an annotation would make it a field
+        _process: LabProcess
+
+    def start(self) -> None:
+        self._orders, self._has_fetched = Orders(), False
+        self._sighting: Sighting | None = None
+        super().start()
+        if not self.now:  # before the clock runs
+            self._process.wait_until_loaded()
+
+    def output(self) -> Outputs:
+        if self._has_fetched:
+            if self._sighting:
+                yield self.sighted(self._sighting)
+            if not self._process.steps_left:
+                yield from super().output()
+
+    def internal(self) -> None:
+        process = self._process
+        if not self._has_fetched:
+            self._sighting, self._has_fetched = process.sighting(), True
+            self.hold(0)
+            return
+        if not process.steps_left:
+            super().internal()
+        process.give(self._orders)
+        self._orders, self._has_fetched = Orders(), False
+        self.hold(self.step_s)
+
+    def _open_step(self) -> Step | None:
+        """Its signals speak while it is empty too, so it never rests."""
+        step = super()._open_step()
+        return step and step._replace(expects_more=True)
+
+    def _hear(self, inputs: Inputs) -> None:
+        super()._hear(inputs)
+        for orders in inputs[self.orders] if self._has_fetched else ():
+            self._orders = orders
+
+
+class LabDistrict(District):
+    """It is in SUMO while the lab wants it, whatever a `Switch` asks."""
+
+    replay_only = True  # the lab's own districts are, and a checkpoint of the others would hold the clock
+
+    orders = Input[Orders]()
+    wanted = Input[Wanted]()
+    sighted = Output[Sighting]()
+
+    lab: Final[Lab]
+    is_wanted: bool = False  # for a real road user
+    own_mode: tuple[str, ...] = ()  # to go back to after that
+
+    @resolution(owns="driving", ignores="orders")
+    def queues(self) -> Queues | Sumo:
+        return self.sumo() if self.stays_in_sumo else super().queues()
+
+    @resolution(owns="driving")
+    def sumo(self) -> Sumo:
+        return LabSumo(**self._common(), step_s=self.lab.step_s).using(self._process)
+
+    def start(self) -> None:
+        part = self.share.part()
+        self._process = LabProcess(part, _setup(part, self.lab))
+
+    def select(self, inputs: Inputs) -> str | Iterable[str] | None:
+        asked: Any = super().select(inputs)
+        for wanted in inputs[self.wanted]:
+            if self.share.district in wanted.soon:
+                self._process.prepare()
+            elif "sumo" not in self.mode:
+                self._process.close()
+            self.is_wanted = self.share.district in wanted.now
+        if self.stays_in_sumo:
+            return "sumo"
+        if self.is_wanted:
+            self.own_mode = ((asked,) if isinstance(asked, str) else asked) or self.own_mode or self.mode
+            return "sumo"
+        own_mode, self.own_mode = self.own_mode, ()
+        return asked or own_mode or None
+
+
+def _setup(part: Part, lab: Lab) -> Setup:
+    intersections, lanes = site_of(part.plan.files, lab).intersections, part.plan.roads.lane_by_id
+    return Setup(
+        lab.step_s,
+        tuple(one.centre for one in intersections.values()),
+        float("inf") if lab.applications else lab.radius_m,
+        tuple(Head(one.signal, number, one.groups, one.passages) for number, one in intersections.items()),
+        tuple(
+            detector
+            for one in intersections.values()
+            for detector in one.detectors
+            if part.owns[lanes[detector.lane].edge.number]
+        ),
+    )

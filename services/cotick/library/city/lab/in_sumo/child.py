@@ -1,0 +1,70 @@
+"""The process that holds a lab district's SUMO. Within a step it takes orders, and answers with sightings."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from libsumo import simulation
+
+from cotick.library.city.engine import Handover, Request, Step
+from cotick.library.city.fine.child import Server, main
+from cotick.library.city.lab.exchange import Orders, Setup, Sighting
+from cotick.library.city.lab.in_sumo.detectors import Detectors
+from cotick.library.city.lab.in_sumo.engines import LabDistrictEngine, LabWholeCity
+from cotick.library.city.lab.in_sumo.real_users import RealUsers
+from cotick.library.city.lab.in_sumo.signals import Signals
+from cotick.library.city.lab.in_sumo.vehicles import Vehicles
+
+
+class LabServer(Server):
+    def equip(self, setup: Setup) -> None:
+        """SUMO keeps a step length of its own that divides the lab's."""
+        self._setup, plan = setup, self._part.plan
+        if round(setup.step_s * 1000) % round(plan.configuration.step_s * 1000):
+            options = plan.configuration.driving_options | {"step-length": str(setup.step_s)}
+            plan.configuration = replace(plan.configuration, step_s=setup.step_s, driving_options=options)
+            plan.files.configuration = plan.configuration
+
+    def take_over(self, time_s: int, handover: Handover, seed: int) -> None:
+        part, setup = self._part, self._setup
+        engine = (LabWholeCity if part.plan.files.is_whole_sumo else LabDistrictEngine)(part, seed)
+        engine.steps_until = self._steps_until
+        engine.take_over(time_s, handover)
+        self._engine, self._vehicles = engine, Vehicles(engine, setup)
+        self._real_users, self._detectors = RealUsers(), Detectors(setup.detectors)
+        self._signals = [Signals(head) for head in setup.heads if head.signal in part.signals]
+
+    def is_loaded(self) -> bool:
+        return True
+
+    def step(self, request: Request) -> Step:
+        """Traffic that real cars and applications disturb teaches the queues nothing."""
+        return super().step(request)._replace(lessons=())
+
+    def hand_over(self, time_s: int) -> Handover:
+        return super().hand_over(time_s)._replace(lessons=())
+
+    def _steps_until(self, end_s: int) -> Iterator[float]:
+        is_first = True
+        while (begin_s := simulation.getTime()) < end_s:
+            _, (orders,) = self.receive()
+            self._vehicles.steer(orders, may_reroute=is_first)
+            for signals in self._signals:
+                signals.obey(orders)
+            while (time_s := simulation.getTime()) < begin_s + self._setup.step_s - 1e-4:
+                self._real_users.place(orders.real_users)
+                simulation.step()
+                yield time_s
+            self.reply(self._sighting(orders))
+            is_first = False
+
+    def _sighting(self, orders: Orders) -> Sighting:
+        return Sighting(
+            *self._vehicles.sight(orders),
+            tuple((one.intersection_id, one.groups()) for one in self._signals if not one.is_controlled),
+            self._detectors.changes(),
+            self._real_users.on_road,
+        )
+
+
+if __name__ == "__main__":
+    main(LabServer)
