@@ -54,6 +54,12 @@ def _generated(grid: Grid) -> TemporaryDirectory[str]:
     # Its opening comment has the time of day, and every process must have the same files.
     network.write_text(network.read_text().partition("-->")[2])
     demand = [f'<route id="{name}" edges="{edges}"/>' for name, edges in ROUTES.items()]
+    demand += [  # these are on their way at time 0
+        f'<flow id="{name}_early" route="{name}" end="1" number="{round(grid.cars_per_hour / 100)}"'
+        ' departLane="free" departPos="random_free"/>'
+        for name in ROUTES
+        if name != "east"
+    ]
     demand += [
         f'<flow id="{name}" route="{name}" end="{grid.demand_s}" period="exp({grid.cars_per_hour / 3600})"'
         ' departLane="free" departSpeed="max"/>'

@@ -112,7 +112,7 @@ class LabSumo(Sumo):
 
 
 class LabDistrict(District):
-    """It is in SUMO while the lab wants it, whatever a `Switch` asks."""
+    """A district. It stays in SUMO while it is near one of the lab's junctions or a real road user."""
 
     replay_only = True  # the lab's own districts are, and a checkpoint of the others would hold the clock
 

@@ -19,7 +19,7 @@ _COLOURS: Final = {
 }
 _ARROW_M: Final = 5.0
 _MOST_RAYS: Final = 12  # from the nearest vehicles to a real one
-_MOST_FOCUS_M: Final = 150.0
+_MOST_FOCUS_M: Final = 65.0
 
 
 def unit_name(signal: str) -> str:
@@ -70,7 +70,7 @@ def moving(site: Site, state: LabState, radius_m: float) -> Iterator[Shape]:
             centre = x - math.sin(angle) * user.length_m / 2, y - math.cos(angle) * user.length_m / 2
             size_m = user.length_m, user.width_m + 0.6
             yield Box(centre, *size_m, 90 - (user.bearing_deg or 0.0), _REAL, address_of(user.name))
-        yield Label((x, y + 9), user.name, _REAL, f"label of {user.name}")
+        yield Label((x - 6, y - 9), user.name, _REAL, f"label of {user.name}")
 
 
 def _head(intersection_id: int, group_id: int) -> str:
