@@ -4,6 +4,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import cotick
@@ -14,6 +15,7 @@ from cotick.library.dynamo import Dynamo, Listing
 from cotick.model.files import Project
 from cotick.scenario import load_scenario
 from cotick.scenario.fingerprint import differences, fingerprint
+from cotick.testing import Bench
 from tests.kernel.harness import everywhere, net, switch
 from tests.scenario.helpers import build, model_at, refusal, run, write
 
@@ -214,3 +216,13 @@ def test_a_division_by_zero_fails_the_run_with_its_place(tmp_path):
     file = write(tmp_path, "m.dyn", "A Y.K=1/(2-TIME.K)\nC DT=1")
     with pytest.raises(RunError, match=r"m\.dyn:1:8: division by zero in Y at TIME=2"):
         cotick.run(str(file))
+
+
+def test_a_table_may_be_a_numpy_array(tmp_path):
+    file = tmp_path / "table.dyn"
+    file.write_text("A Y.K=TABLE(TY,TIME.K,0,2,1)\nT TY=0/0/0\nPRINT Y\nSPEC DT=1/LENGTH=2\n")
+    constants = {"TY": np.array([1.0, 4.0, 9.0])}
+    assert Listing.read(file).simulate(constants=constants)["Y"] == [1, 4, 9]
+    with Bench(Dynamo(file, constants=constants)) as bench:
+        bench.advance(2)
+        assert bench.outputs("Y") == [1, 4, 9]

@@ -1,8 +1,10 @@
+import numpy as np
 import pytest
 
 import cotick
 from cotick import InputError, ModelError, RunError
 from cotick.library.fmi import Fmu
+from cotick.testing import Bench
 from tests.library.fmi.fmus import STATE, USUAL, Variable, echo_of, series
 
 BOTH = {"Float64": 0.1, "Int32": -(2**31), "Boolean": True, "String": "größe", "Enumeration": 2}
@@ -52,6 +54,13 @@ def test_an_array_has_the_shape_of_its_structural_parameter(build, write):
     assert [value for _, value in series(result, "y")][1:] == [[[1, 2], [3, 4]], [[5, 6], [7, 8]]]
     with pytest.raises(RunError, match=r"plant failed at 1 s: u is an array of 2 by 2, not \(7.0,\)"):
         cotick.run(write(text.replace("VALUE", "[[5, 6], [7]]")), until=2)
+
+
+@pytest.mark.parametrize("given", [np.array([[1.0, 2], [3, 4]]), [np.float32([1, 2]), np.int64([3, 4])]])
+def test_numpy_values_are_taken_as_parameters(given, build):
+    with Bench(Fmu(build("echo"), parameters={"u": given, "columns": np.int64(2)})) as bench:
+        bench.advance(1)
+        assert bench.outputs("y")[-1] == ((1, 2), (3, 4))
 
 
 def test_aliases_reach_any_variable_and_a_tunable_parameter(version, build, write):

@@ -121,7 +121,7 @@ def every_step(program: Program) -> dict[str, list[float]]:
 
 def _setting(name: str, value: float | Sequence[float] | str, origin: str) -> Card:
     if not isinstance(value, str):
-        value = "/".join(map(repr, map(float, value))) if isinstance(value, Sequence) else repr(float(value))
+        value = "/".join(map(repr, map(float, value))) if isinstance(value, Iterable) else repr(float(value))
     origin = f"{origin} {name}={value}"[:120]
     card = lone_card("T" if "/" in value else "C", f"{name.strip()}={value}", origin)
     number = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:E[-+]?[0-9]+)?"

@@ -118,6 +118,8 @@ class Variable:
         return kind() if value is None else kind(value)
 
     def _fitted(self, value: Any, shape: tuple[int, ...]) -> Any:
+        if hasattr(value, "tolist"):  # a numpy array or number
+            value = value.tolist()
         if not shape:
             return self._scalar(value)
         if isinstance(value, str | bytes) or not isinstance(value, Sequence) or len(value) != shape[0]:
