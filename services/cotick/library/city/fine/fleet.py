@@ -148,9 +148,8 @@ class Fleet:
         legs = track.vehicle.itinerary.legs
         for stop in track.vehicle.itinerary.stops[track.stops_end :]:
             before = [leg.edge for leg in legs[track.leg : stop.leg]]
-            if stop.lane.edge in before or not all(
-                self._extent.has[edge.number] for edge in (*before, stop.lane.edge)
-            ):
+            is_past_its_route = any(edge.end not in self._extent.junctions for edge in before)
+            if is_past_its_route or stop.lane.edge in before:
                 return
             self._tell_stop(
                 track, stop, track.entered.dwelt_s if track.stops_end == track.entered.stop else 0.0
