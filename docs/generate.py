@@ -25,6 +25,7 @@ PUBLIC: dict[str, dict[str, str | None]] = {
     "python.md": {
         "cotick": None,
         "cotick.testing": "Bench Timed",
+        "cotick.gym": None,
         "cotick.scene": "Drawable Shape Line Area Outline Box Circle Label Tint Legend Focus",
         "cotick.native": "caller scratch_folder",
         "cotick.gateway.dialects": "Dialect Frame FrameError",
@@ -44,7 +45,8 @@ PUBLIC: dict[str, dict[str, str | None]] = {
 IMPLIED = {
     "cotick.Agent": "cotick.model.agent:Deliberating",
     "cotick.Message": "cotick.model.base:Model",
-    "cotick.run": "cotick.launch.api:Result",
+    "cotick.run": "cotick.launch.result:Result",
+    "cotick.Simulation": "cotick.drive.driver:Driver",
     "cotick.load": "cotick.runs.tables:StoredRun",
 }
 # A user subclasses the models of these modules. Any other is complete, so its methods are left out.

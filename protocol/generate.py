@@ -21,6 +21,7 @@ FORMS = (
     outside.Command,
     outside.Look,
     outside.Reply,
+    outside.Progress,
     outside.Notice,
 )
 

@@ -63,13 +63,34 @@ class MessageForm(_Form):
 class Command(_Form):
     """On `control`. With an `id`, it is answered on `reply/<id>`."""
 
-    command: Literal["status", "pause", "continue", "stop", "switch", "hold", "release", "step", "pace"]
+    command: Literal[
+        "status",
+        "pause",
+        "continue",
+        "stop",
+        "switch",
+        "hold",
+        "release",
+        "step",
+        "pace",
+        "advance",
+        "feed",
+        "send",
+        "read",
+        "outputs",
+    ]
     id: _Id | None = None
     entity: _Text | None = None
     mode: Annotated[tuple[_Text, ...], Field(max_length=1000)] = ()
     seconds: _Seconds = 0.0
     pace: Annotated[float, Field(ge=0, le=1e9)] | None = None
     by: Annotated[_Text, Field(max_length=64, description="Who gives it, for the timeline.")] = "a client"
+    until_ns: Annotated[int, Field(ge=0, description="For `advance`, in place of `seconds`.")] | None = None
+    values: dict[_Text, Any] = Field({}, max_length=1000, description="For `feed`: by `member.port`.")
+    message: MessageForm | None = Field(None, description="For `send`.")
+    names: tuple[_Text, ...] = Field((), max_length=1000, description="For `read`: members, or `/` for all.")
+    port: _Text | None = Field(None, description="For `outputs`: `member.port`.")
+    cursor: int = Field(0, ge=0, lt=2**63, description="For `outputs`: that of the last answer.")
 
 
 class Look(_Form):
@@ -82,6 +103,20 @@ class Look(_Form):
 class Reply(_Form):
     time: float
     error: str | None = None
+
+
+class Progress(Reply):
+    """The answer to a driver's command, once all that the command causes at once has happened."""
+
+    time_ns: int
+    next_ns: int | None = Field(None, description="When something is next due.")
+    until_ns: int | None = None
+    paused: bool = False
+    state: dict[str, dict[str, Any]] = Field({}, description="For `read`: entities' fields, by path.")
+    properties: dict[str, dict[str, Any]] = Field({}, description="For `read`: by the network's path.")
+    events: list[tuple[float, Any]] = Field([], description="For `outputs`: each one's time and value.")
+    cursor: int = 0
+    is_all: bool = Field(True, description="For `outputs`: false if the cursor has more after it.")
 
 
 class Notice(_Form):

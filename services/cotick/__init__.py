@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from cotick.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from cotick.drive.attached import attach
+    from cotick.drive.simulation import Simulation
     from cotick.errors import CotickError, InputError, ModelError, RunError
     from cotick.launch.api import run
     from cotick.model.agent import Agent, Rule
@@ -48,6 +50,7 @@ __all__ = [
     "Rule",
     "RunError",
     "Signal",
+    "Simulation",
     "Stepped",
     "Switch",
     "Switched",
@@ -56,6 +59,7 @@ __all__ = [
     "TimeSeries",
     "Tolerance",
     "Variant",
+    "attach",
     "date_at",
     "invariant",
     "load",
@@ -68,6 +72,8 @@ __all__ = [
 
 # Names load on first use: `cotick --help` needs none of them, and a host never needs `run`.
 _HOMES = {
+    "cotick.drive.attached": "attach",
+    "cotick.drive.simulation": "Simulation",
     "cotick.errors": "CotickError InputError ModelError RunError",
     "cotick.launch.api": "run",
     "cotick.model.agent": "Agent Rule",
@@ -95,6 +101,8 @@ if not TYPE_CHECKING:
         for home, names in _HOMES.items():
             if name in names.split():
                 return getattr(import_module(home), name)
+        if name == "gym":
+            return import_module("cotick.gym")
         raise AttributeError(f"module 'cotick' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -16,16 +16,24 @@ _next_collection_s = math.inf  # on the monotonic clock; there is nothing to fre
 
 
 @contextlib.contextmanager
-def seldom_collecting() -> Iterator[None]:
+def young_objects_spared() -> Iterator[None]:
     thresholds = gc.get_threshold()
     gc.set_threshold(thresholds[0] and max(thresholds[0], _YOUNG_OBJECTS), *thresholds[1:])
-    had_frozen = gc.get_freeze_count()
     try:
         yield
     finally:
+        gc.set_threshold(*thresholds)
+
+
+@contextlib.contextmanager
+def seldom_collecting() -> Iterator[None]:
+    had_frozen = gc.get_freeze_count()
+    try:
+        with young_objects_spared():
+            yield
+    finally:
         if not had_frozen:
             gc.unfreeze()
-        gc.set_threshold(*thresholds)
 
 
 def spare_what_is_built() -> None:

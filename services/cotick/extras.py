@@ -10,6 +10,8 @@ from typing import Any, Final
 from cotick.errors import InputError
 
 _EXTRA_WITH: Final = {
+    "distributed": "dask",
+    "gymnasium": "gym",
     "matplotlib": "plot",
     "pyarrow": "parquet",
     "simpy": "simpy",

@@ -1,13 +1,17 @@
 """A test bench for one model: feed it input, advance time, and read its output."""
 
 import types
-from collections.abc import Iterable
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Any, Generic, Self, TypeVar
 
 from cotick.audit.auditor import audited
+from cotick.drive.driver import Driver
+from cotick.drive.runs import BareRun
+from cotick.drive.simulation import Timed
 from cotick.errors import ModelError, suggestion
 from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage, find
 from cotick.kernel.partition import Partition
+from cotick.launch.runners import InlineRunner
 from cotick.model.atomic import Atomic
 from cotick.model.base import Model, ports_of
 from cotick.model.entity import Entity
@@ -15,25 +19,17 @@ from cotick.model.files import current_project
 from cotick.model.network import Network
 from cotick.model.ports import Input, Inputs, Output, Port
 from cotick.model.switching import resolutions_in
-from cotick.scenario import parse_duration, project_of
-from cotick.simulation.simulation import Simulation, run_alone
+from cotick.scenario import project_of
+from cotick.simulation.simulation import Simulation, Wait, run_alone
 from cotick.values import copied
 from cotick_protocol.frames import Settings
 from cotick_protocol.messages import Message, Switch
-from cotick_protocol.time import to_seconds
 
 __all__ = ["Bench", "Timed"]
 
 M = TypeVar("M", bound=Model)
 
 _LISTENER = "bench"
-
-
-class Timed(NamedTuple):
-    """A value that left on an output, and the simulated time in seconds at which it did."""
-
-    time: float
-    value: Any
 
 
 class _Listener(Atomic):
@@ -57,8 +53,8 @@ class _Surroundings(Network):
         return [message]
 
 
-class Bench(Generic[M]):
-    """Runs one model in a test. A new bench has started the model, and the time is 0.
+class Bench(Driver, Generic[M]):
+    """Runs one model in a test, as a `Simulation` with no run folder. A new bench is at time 0.
 
     Each call returns when all its immediate effects have happened. An exception in the model raises
     `RunError`. Use the bench in a `with` block if the model's `stop` must run.
@@ -81,6 +77,7 @@ class Bench(Generic[M]):
         self._node, self._listener = find(partition.root, name), find(partition.root, _LISTENER).model
         self._simulation = Simulation(partition, project=self._project)
         run_alone(self._simulation.start())
+        self._run = BareRun(InlineRunner(self._simulation, _waits(self._simulation), self._project))
         self.advance(0)
 
     def __enter__(self) -> Self:
@@ -91,9 +88,10 @@ class Bench(Generic[M]):
 
     # Acting
 
-    def advance(self, duration: float | str) -> None:
-        """Advances the time by seconds, or by a text such as "500ms". What is due at the end happens too."""
-        self._simulation.run_to(self._simulation.now_ns + parse_duration(duration))
+    def _advance_to(self, time_ns: int) -> None:
+        """The model is at hand, so its own clock must show the time too."""
+        super()._advance_to(time_ns)
+        self._simulation.time_manager.pass_time((time_ns, 0))
 
     def feed(self, port: str | Port[Any] | None = None, value: Any = None, /, **values: Any) -> None:
         """Gives input now: `feed("inflow", 2.0)`, or to several ports at one tag, `feed(a=1, b=2)`."""
@@ -118,9 +116,9 @@ class Bench(Generic[M]):
     # Looking
 
     @property
-    def now(self) -> float:
-        """The simulated time in seconds."""
-        return to_seconds(self._simulation.now_ns)
+    def state(self) -> dict[str, dict[str, Any]]:
+        """The model's fields now, by its name, as a run's summary would have them."""
+        return self._run.look([(self._node.name,)])[0]
 
     @property
     def model(self) -> M:
@@ -151,6 +149,12 @@ class Bench(Generic[M]):
     def outputs(self, port: str | Port[Any]) -> list[Any]:
         """The values that have left on an output, without their times."""
         return [timed.value for timed in self.timeline(port)]
+
+
+def _waits(simulation: Simulation) -> Iterator[Wait]:
+    for wait in simulation.advance(None):
+        assert isinstance(wait, Wait), "a bench has no hosts"
+        yield wait
 
 
 def _name_of(port: str | Port[Any]) -> str:

@@ -18,7 +18,7 @@ from cotick.monitor.catalogue import CATALOGUE
 # The classes that a program meets without naming them.
 UNNAMED = {
     "any model": "cotick.model.base.Model",
-    "run()": "cotick.launch.api.Result",
+    "run()": "cotick.launch.result.Result",
     "load()": "cotick.runs.tables.StoredRun",
 }
 

@@ -14,6 +14,7 @@ from cotick.version import __version__
 
 _COMMANDS: Final[tuple[Callable[..., None], ...]] = (
     *(running.run, running.coordinator, running.entity, devices.gateway, running.resume, running.replay),
+    running.fork,
     *(control.status, control.switch, control.release, control.pause, control.continue_, control.stop),
     *(control.step, control.pace),
     *(page.ui, page.report, stored.trace, stored.diff, city.trips),

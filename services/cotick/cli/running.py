@@ -230,6 +230,51 @@ def replay(
     watcher.watch(replayer, lambda: replayer.run(destination.out, overwrite=destination.force))
 
 
+def fork(
+    folder: o.Folder,
+    *,
+    at: Annotated[str, typer.Option("--at", metavar="TIME", help="When the branch leaves its parent.")],
+    overrides: Annotated[
+        list[str] | None, o.flag("--set", "Set a field from then on, such as tap.litres=0.", "PATH=VALUE")
+    ] = None,
+    seed: Annotated[
+        int | None, o.flag("--seed", "Give every random stream other draws from then on.", "N")
+    ] = None,
+    until: o.Until = None,
+    scenario: Elsewhere = None,
+    destination: Destination,
+    display: Display,
+    in_process: o.InProcess = False,
+    hosts: o.Hosts = None,
+    private_broker: o.PrivateBroker = o.BrokerKind.AUTO,
+    recovery: Recovery,
+) -> None:
+    """Go on from any time of a stored run, as a new run. By default it has hosts if its parent had."""
+    _adopt_hash_seed(folder)
+    watcher = _watcher(display)
+    from cotick.launch.branch import Brancher, Fork
+    from cotick.launch.launcher import Hosting, unchanged_scenario
+    from cotick.runs.folder import RunFolder
+
+    if in_process and hosts:
+        raise InputError("--in-process and --hosts contradict each other; give one")
+    parent = RunFolder(folder)
+    stored = parent.read_manifest()
+    loaded = unchanged_scenario(stored, scenario)
+    until_ns = None if until is None else o.nanoseconds("--until", until, stored.calendar)
+    where = Hosting(
+        in_process=in_process or not (hosts or stored.placement),
+        hosts=o.host_count(hosts)
+        or len({*(stored.placement or {}).values()} - loaded.commands.keys())
+        or None,
+        private_broker=private_broker.value,
+        policy=recovery.policy(),
+    )
+    leaving = Fork(parent, o.nanoseconds("--at", at, stored.calendar), overrides or (), seed, until_ns)
+    brancher = Brancher(loaded, leaving, where, watcher.began_at)
+    watcher.watch(brancher, lambda: brancher.run(destination.out, overwrite=destination.force))
+
+
 def _adopt_hash_seed(folder: Path) -> None:
     from cotick.runs.folder import RunFolder
 

@@ -11,22 +11,17 @@ from types import FrameType
 from typing import Any, Final
 
 import typer
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from cotick.cli.report import print_report
-from cotick.coordinator.run_controller import RunController
 from cotick.launch.launcher import Launcher
+from cotick.launch.progress import terminal_bar
 from cotick.monitor import logs
 from cotick.monitor.monitor import Monitor
-from cotick.monitor.page.times import readable
 from cotick.runs.folder import summary_text
 from cotick.simulation.commands import Stop
 from cotick.simulation.status import State
-from cotick_protocol.time import to_seconds
 
 _STOP_GRACE_S: Final = 3.5
-_REDRAW_S: Final = 0.1
 
 
 class Watcher:
@@ -49,7 +44,13 @@ class Watcher:
         self._monitor.watch_run(
             controller.manifest.name, launcher.simulation, controller.status, launcher.children
         )
-        with _stopping_on_signals(launcher), _progress_bar(controller):
+        is_quiet = logs.situation.format == "json" or not logging.getLogger("cotick").isEnabledFor(
+            logging.INFO
+        )
+        with (
+            _stopping_on_signals(launcher),
+            contextlib.nullcontext() if is_quiet else terminal_bar(controller),
+        ):
             summary = go()
         with (
             contextlib.suppress(BrokenPipeError),
@@ -98,69 +99,3 @@ def _stopping_on_signals(launcher: Launcher) -> Iterator[None]:
         impatience.cancel()
         for number, handler in earlier.items():
             signal.signal(number, handler)
-
-
-@contextlib.contextmanager
-def _progress_bar(controller: RunController) -> Iterator[None]:
-    """Drawn by a thread that only reads the time, so that a step pays nothing for it."""
-    if logs.situation.format == "json" or not logging.getLogger("cotick").isEnabledFor(logging.INFO):
-        yield
-        return
-    until_ns = controller.manifest.until_ns
-    end = "" if until_ns is None else f" of {readable(to_seconds(until_ns))}"
-    progress = Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TextColumn("{task.fields[time]}" + end),
-        TimeElapsedColumn(),
-        console=Console(file=sys.stderr),
-        auto_refresh=False,
-        redirect_stdout=False,
-    )
-    task = progress.add_task(controller.manifest.name, total=until_ns and to_seconds(until_ns), time="")
-    done = threading.Event()
-
-    def update(*, refresh: bool) -> None:
-        time_s = controller.simulation.time
-        shown = readable(round(time_s, 1 if time_s < 600 else 0))
-        progress.update(task, completed=time_s, time=shown, refresh=refresh)
-
-    def draw() -> None:
-        while not done.wait(_REDRAW_S):
-            update(refresh=True)
-
-    def make_way() -> None:
-        done.set()
-        drawer.join()
-        progress.stop()
-
-    drawer = threading.Thread(target=draw, name="cotick-progress", daemon=True)
-    with progress, _before_a_breakpoint(make_way):
-        drawer.start()
-        try:
-            yield
-        finally:
-            done.set()
-            drawer.join()
-            update(refresh=False)
-            if controller.first_tag_at is None:
-                progress.remove_task(task)
-
-
-@contextlib.contextmanager
-def _before_a_breakpoint(make_way: Callable[[], None]) -> Iterator[None]:
-    """Or the progress bar would be drawn over the debugger's prompt."""
-    earlier = sys.breakpointhook
-
-    def hook() -> None:
-        import pdb
-
-        make_way()
-        pdb.Pdb(nosigint=True).set_trace(sys._getframe(1))
-
-    if earlier is sys.__breakpointhook__ and not os.environ.get("PYTHONBREAKPOINT"):
-        sys.breakpointhook = hook
-    try:
-        yield
-    finally:
-        sys.breakpointhook = earlier

@@ -18,6 +18,17 @@ def changes_file(folder: RunFolder) -> Path:
     return folder.recovery / "changes.jsonl"
 
 
+def kept_changes_file(folder: RunFolder) -> Path:
+    """Where it goes then, if the run keeps checkpoints: a branch from one is judged from time 0 too."""
+    return folder.checkpoints / "changes.jsonl"
+
+
+def put_changes_away(folder: RunFolder) -> None:
+    if folder.kept_checkpoints() and changes_file(folder).exists():
+        changes_file(folder).replace(kept_changes_file(folder))
+    changes_file(folder).unlink(missing_ok=True)
+
+
 class ChangeLog(Appender, Observer):
     kinds = frozenset({CHANGE})
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Final
 
 from cotick.bus.allowance import Allowance
+from cotick.coordinator import driving_api
 from cotick.coordinator.run_controller import RunController
 from cotick.errors import ModelError, printable
 from cotick.kernel.network_node import NetworkNode
@@ -74,6 +75,9 @@ class ControlApi:
         self._on_look = on_look
         self._allowance = Allowance(MAX_INPUTS_PER_S, clock)
         self._waiting_bytes = 0
+        self._driving = driving_api.DrivingApi(
+            controller, lambda id, answer: publish(topics.reply(id), answer)
+        )
 
     def receive(self, topic: str, payload: bytes) -> None:
         _, path, leaf = self._topics.split(topic)
@@ -102,13 +106,17 @@ class ControlApi:
 
     def _within_limits(self, size: int) -> bool:
         has_room = self._simulation.backlog < MAX_WAITING_INPUTS
-        return has_room and self._waiting_bytes + size <= MAX_WAITING_BYTES and self._allowance.spend(1)
+        waiting_bytes = self._waiting_bytes + self._driving.waiting_bytes
+        return has_room and waiting_bytes + size <= MAX_WAITING_BYTES and self._allowance.spend(1)
 
     def _obey(self, command: Command, topic: str, size: int) -> None:
         error = None
         match command.command:
             case "switch" | "hold" | "release":
                 self._switch(command, topic, size)
+                return
+            case name if name in driving_api.COMMANDS:
+                self._drive(command, topic, size)
                 return
             case "status":
                 self._publish(self._topics.status, self._status())
@@ -126,6 +134,16 @@ class ControlApi:
             case "pace" if command.pace is not None:
                 self._steer(command, commands.Pace(command.pace), pace=command.pace)
         self._reply(command.id, error)
+
+    def _drive(self, command: Command, topic: str, size: int) -> None:
+        """One that is too fast gets no answer, and so is sent again."""
+        if self._driving.is_repeat(command):
+            return
+        if self._within_limits(size):
+            self._driving.take(command, size)
+            self._simulation.obey()
+        else:
+            self.refused.note("too fast", topic)
 
     def _steer(self, given: Command, command: commands.Command, **details: float) -> None:
         self._view.note_steering(given.command, given.by, **details)

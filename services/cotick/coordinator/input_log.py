@@ -5,15 +5,18 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Final, NamedTuple, Self
 
-from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage, OutsideNote
+from cotick.kernel.outside import OutsideChange, OutsideEvent, OutsideInput, OutsideMessage, OutsideNote
 from cotick.runs.checksums import HashedAppender
 from cotick.runs.files import framed, read_entries
 from cotick.runs.folder import RunFolder
 from cotick.simulation.commands import Admission
-from cotick.values import plain
+from cotick.values import decode, encode, plain
+from cotick.values.copying import identical
+from cotick_protocol.messages import Switch
 from cotick_protocol.time import Tag
 
-_INPUT_KINDS: Final = (OutsideEvent, OutsideMessage, OutsideNote)
+_INPUT_KINDS: Final = (OutsideEvent, OutsideMessage, OutsideNote, OutsideChange)
+_VALUE: Final = 2  # the place of an event's value, and of a message's content
 
 
 class PastInput(NamedTuple):
@@ -23,17 +26,38 @@ class PastInput(NamedTuple):
     at_ns: int
     kind: int
     fields: tuple[Any, ...]
+    encoded: Any = None  # in place of a value that plain data would not give back as it was
 
     @classmethod
     def of(cls, admission: Admission) -> Self:
         after, at_ns, outside = admission
-        return cls(after, at_ns, _INPUT_KINDS.index(type(outside)), plain(outside))
+        kind, fields = _INPUT_KINDS.index(type(outside)), plain(outside)
+        if isinstance(outside, OutsideEvent | OutsideMessage):
+            value = outside[_VALUE]
+            if not (isinstance(value, Switch) or identical(value, fields[_VALUE])):
+                return cls(after, at_ns, kind, _with_value(fields, None), encode(value))
+        return cls(after, at_ns, kind, fields)
+
+    @property
+    def is_frame_sent(self) -> bool:
+        """Whether it is the note of a frame that went to a device."""
+        is_note = _INPUT_KINDS[self.kind] is OutsideNote
+        return is_note and OutsideNote(*self.fields).fields.get("direction") == "out"
+
+    @property
+    def new_seed(self) -> int | None:
+        return OutsideChange(*self.fields).seed if _INPUT_KINDS[self.kind] is OutsideChange else None
 
     def outside(self) -> OutsideInput:
-        return _INPUT_KINDS[self.kind](*self.fields)
+        fields = self.fields if self.encoded is None else _with_value(self.fields, decode(self.encoded))
+        return _INPUT_KINDS[self.kind](*fields)
 
     def admission(self) -> Admission:
         return Admission(self.after, self.at_ns, self.outside())
+
+
+def _with_value(fields: tuple[Any, ...], value: Any) -> tuple[Any, ...]:
+    return *fields[:_VALUE], value, *fields[_VALUE + 1 :]
 
 
 def stored_inputs(file: Path) -> Iterator[PastInput]:

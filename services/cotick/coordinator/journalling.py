@@ -17,7 +17,7 @@ from cotick.runs.journal import Entry, Journal
 from cotick.simulation.simulation import Result, Steps, Wait
 from cotick_protocol.codec import pack_frame
 from cotick_protocol.envelope import decode
-from cotick_protocol.frames import Failure, Grant, Order, Report, as_history, position_after
+from cotick_protocol.frames import Failure, Grant, Order, Phase, Report, as_history, position_after
 from cotick_protocol.time import Tag, to_seconds
 
 _LARGE_BYTES: Final = 16 * 1024  # of an order whose posts are worth looking for in the journal
@@ -65,7 +65,7 @@ class JournalledTransport:
         self._journal.checkpoint(states)
 
     def carry(self, steps: Steps[Result], *, journalled: bool = True) -> Orders[Result]:
-        """Turns grants into orders. One that is not journalled must leave the host's position as it is."""
+        """Turns grants into orders. One that is not journalled, such as SAVE, leaves a host's position."""
         reports: Any = None
         while True:
             try:
@@ -78,12 +78,13 @@ class JournalledTransport:
                 continue
             position_of = self.positions.get
             orders = {host: pack_frame((position_of(host, 0), grant, None)) for host, grant in grants.items()}
-            if journalled and self.replayed:
+            is_journalled = journalled and next(iter(grants.values())).phase is not Phase.SAVE
+            if is_journalled and self.replayed:
                 reports = self._replay(grants, orders)
                 continue
             answers = yield orders
             reports = {host: answer.report for host, answer in answers.items()}
-            if journalled:
+            if is_journalled:
                 self._write(grants, orders, answers)
                 self._last_reports.update(reports)
 

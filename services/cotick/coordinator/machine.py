@@ -108,6 +108,10 @@ class Coordinator:
         """When `advance` should be called, if no packet comes first."""
         return self._wake_at if self._steps and not (self._awaited or self.over) else math.inf
 
+    def wake(self) -> None:
+        """A command has been submitted, by something else than a packet."""
+        self._wake_at = 0.0
+
     @property
     def has_work(self) -> bool:
         return self.wake_at <= self.clock()

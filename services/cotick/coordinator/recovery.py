@@ -5,6 +5,7 @@ the last two. So the coordinator recovers by repeating its moves from its checkp
 sent again the orders since its own. An input is in the journal before it is acknowledged.
 """
 
+import contextlib
 import json
 import logging
 from collections.abc import Iterable, Iterator
@@ -16,6 +17,7 @@ from cotick.coordinator.journalling import JournalledTransport, Orders, strayed
 from cotick.errors import RunError
 from cotick.kernel.outside import OutsideInput
 from cotick.kernel.placement import COORDINATOR
+from cotick.runs.branch_points import BranchPoint, keep, read_point
 from cotick.runs.checksums import checksums_of
 from cotick.runs.damage import check_taken_up
 from cotick.runs.files import replace_file
@@ -23,7 +25,7 @@ from cotick.runs.folder import RunFolder
 from cotick.runs.journal import Entry, Journal
 from cotick.runs.record import RecordWriter
 from cotick.simulation.commands import Admission, Bounds, Decision
-from cotick.simulation.simulation import Simulation, Snapshot, Steps
+from cotick.simulation.simulation import Origin, Simulation, Snapshot, Steps
 from cotick.values.snapshot import UnsavableError
 from cotick_protocol.frames import Grant, Phase, Report, Setup
 from cotick_protocol.time import Tag
@@ -49,6 +51,14 @@ class Recovery:
         self.transport = JournalledTransport(self._journal, lambda: simulation.observers.set_replaying(False))
         self._segment, state = self._journal.saved(COORDINATOR)
         self._saved = _Checkpoint(*state or ())
+        self._folder = folder
+        self._origin: Origin | None = None
+        if state is None and folder.origin_file.exists():
+            point = read_point(folder.origin_file)
+            self._origin = Origin(*point.origin)
+            self._saved = _Checkpoint(
+                point.record_length, point.inputs_length, (), None, point.changes_length
+            )
         check_taken_up(folder, self._saved.record_length, self._saved.inputs_length)
         self._checksums_file = folder.checksums_file
         self.record = RecordWriter(folder.record_file, self._saved.record_length)
@@ -91,7 +101,8 @@ class Recovery:
     def checkpoint(self) -> Orders[None]:
         simulation, positions = self._simulation, self.transport.positions
         states: dict[str, Any] = {}
-        for host, report in (yield from self.transport.carry(self._save_hosts(), journalled=False)).items():
+        reports = yield from self.transport.carry(self._save_hosts())
+        for host, report in reports.items():
             states[host] = report.checkpoint and (positions[host], report.checkpoint)
             self._note_unsaved(f"host {host}", report.unsaved)
         self.sync()
@@ -111,6 +122,24 @@ class Recovery:
         if states[COORDINATOR]:  # after the checkpoint, so that they never cover what a resumed run cuts off
             replace_file(self._checksums_file, json.dumps(self.checksums()).encode())
         self._length_at_checkpoint = self._journal.length
+        if all(states.values()):
+            with contextlib.suppress(OSError):  # the run does not need it
+                keep(self._folder, self._point_of(snapshot, reports))
+
+    def branch_point(self) -> Steps[BranchPoint | None]:
+        """Between two instants. None if a model cannot be saved; a branch then begins earlier."""
+        reports = yield from self._save_hosts()
+        self.flush()
+        with contextlib.suppress(UnsavableError):
+            if all(report.checkpoint for report in reports.values()):
+                return self._point_of(self._simulation.snapshot(), reports)
+        return None
+
+    def _point_of(self, snapshot: Snapshot, reports: dict[str, Report]) -> BranchPoint:
+        of_hosts = [report.checkpoint for report in reports.values() if report.checkpoint]
+        origin = self._simulation.origin(snapshot.partition, of_hosts)
+        lengths = self.record.length, self._input_log.length, self._changes.length if self._changes else 0
+        return BranchPoint(origin.tag[0], origin, *lengths, self.checksums())
 
     def _save_hosts(self) -> Steps[dict[str, Report]]:
         hosts = self._simulation.time_manager.hosts
@@ -144,17 +173,21 @@ class Recovery:
     # Bringing the coordinator back
 
     def start(self, script: Iterable[tuple[int, OutsideInput]], setup: Setup) -> Orders[None]:
-        """Starts the simulation, or restores it from the last checkpoint."""
+        """Starts the simulation, or restores it from its last checkpoint or from its parent's."""
         self._setup = setup
         saved, self._saved = self._saved, _Checkpoint()
         self._simulation.observers.set_replaying(True)
         self.transport.replay_since(self._segment)
-        if saved.snapshot is None:
+        origin, self._origin = self._origin, None
+        if saved.snapshot is None and origin is None:
             yield from self.transport.carry(self._simulation.start(script, setup))
             return
         self.transport.positions.update(saved.positions)
         try:
-            self._simulation.restore(Snapshot(*saved.snapshot))
+            if origin:
+                yield from self.transport.carry(self._simulation.branch(origin, setup))
+            else:
+                self._simulation.restore(Snapshot(*saved.snapshot))
         except UnsavableError as error:
             raise RunError(f"{error}; `cotick replay` can run the record again from its start") from None
 

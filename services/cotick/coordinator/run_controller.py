@@ -13,7 +13,7 @@ from cotick.kernel import lookahead
 from cotick.monitor.page.view.descriptions import about
 from cotick.monitor.page.view.writer import View
 from cotick.monitor.whereabouts import LongCall
-from cotick.runs.folder import Manifest, RunFolder
+from cotick.runs.folder import Manifest, Parentage, RunFolder
 from cotick.scenario import Scenario
 from cotick.scenario.devices import Device
 from cotick.simulation.commands import Pace
@@ -166,6 +166,7 @@ class RunController:
             "end_tag": list(simulation.tag),
             "digest": self.recovery.record.digest(final),
             "seed": self.manifest.seed,
+            **({"parent": _described(parent)} if (parent := self.manifest.parent) else {}),
             "transitions": counts.transitions,
             "messages": {
                 "delivered": counts.delivered,
@@ -181,3 +182,8 @@ class RunController:
         self.recovery.close()
         self.simulation.close()
         self.renew_status(self._clock())
+
+
+def _described(parent: Parentage) -> dict[str, Any]:
+    changes = {"overrides": list(parent.overrides), "seed": parent.seed}
+    return {"folder": parent.folder, "at": to_seconds(parent.at_ns), **changes}

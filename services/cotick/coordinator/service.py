@@ -55,6 +55,17 @@ class Service:
         self._sleeping_until = 0.0
         self._attention = asyncio.Event()
         self._error: Exception | None = None
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def wake(self) -> None:
+        """For another thread, which has submitted a command."""
+        if self._loop:
+            with contextlib.suppress(RuntimeError):  # the run has ended
+                self._loop.call_soon_threadsafe(self._on_wake)
+
+    def _on_wake(self) -> None:
+        self.machine.wake()
+        self._attention.set()
 
     @property
     def connected(self) -> bool:
@@ -62,6 +73,7 @@ class Service:
 
     async def run(self, broker_patience_s: float | None) -> None:
         """Returns when the run has completed or been stopped, and raises if it fails."""
+        self._loop = asyncio.get_running_loop()
         self.supervise()  # which waits for a private broker that is still starting
         if self.machine.controller.manifest.broker:  # a private one has no limit
             await self._fit_packets_to_broker(broker_patience_s)

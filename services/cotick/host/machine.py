@@ -256,8 +256,10 @@ class Host:
     def _answer(self, grant: Grant, patience: Iterable[object]) -> Report:
         try:
             if grant.setup:
-                self._begin(grant.setup, grant.checkpoint)
+                self._begin(grant.setup, grant)
             assert self._partition
+            if grant.phase is Phase.SAVE and grant.sample:
+                return Report(final=tuple(self._partition.look(grant.tag[0], grant.sample)))
             return self._save() if grant.phase is Phase.SAVE else self._executor.answer(grant, patience)
         except ModelFailedError as failed:
             return Report(failure=failed.failure)
@@ -266,14 +268,17 @@ class Host:
         except UNUSABLE_CONTENT as error:
             return Report(failure=blame(f"host {self.name}", grant.tag, error).failure)
 
-    def _begin(self, setup: Setup, checkpoint: bytes | None) -> None:
+    def _begin(self, setup: Setup, grant: Grant) -> None:
         self.release()
         self._partition = self._build(setup)
         self._executor = Executor(self._partition)
         self._checkpointer = Checkpointer(self._partition, self._modules)
         self._modules = self._checkpointer.modules
-        if checkpoint:
-            self._checkpointer.restore(checkpoint)
+        if grant.checkpoint and grant.phase is Phase.RESTORE:
+            self._checkpointer.restore(grant.checkpoint)
+        elif grant.checkpoint:  # those of all the partitions of the run that this one is a branch of
+            partitions = decode(tuple[bytes, ...], grant.checkpoint)
+            self._checkpointer.restore_into(self.name, setup.placement, partitions, ())
         else:
             self._partition.distribute(self.name, setup.placement)
 

@@ -8,6 +8,7 @@ otherwise its partition takes no checkpoint.
 
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import cycle
 from typing import Any, Final, NamedTuple
 
 from cotick.kernel import lookahead, structure, tree
@@ -79,6 +80,7 @@ class SavedPartition(NamedTuple):
     outside: tuple[int, int]  # how many inputs it has had, and the last id of an outside message
     counts: Counts
     metrics: Readings
+    seed: int  # a branch may have been given another than it began with
 
 
 class Checkpointer:
@@ -124,7 +126,8 @@ class Checkpointer:
         An empty placement is one process. The coordinator takes over what belongs to no entity.
         """
         saved = sorted(map(_opened, checkpoints), key=lambda one: one.host)
-        hosts = {path: placement.get(path, COORDINATOR) for path in saved[0].entities}
+        others = cycle(dict.fromkeys(placement.values()) or [COORDINATOR])  # for members that were added
+        hosts = {path: placement.get(path) or next(others) for path in saved[0].entities}
         _Restoration(self._partition, saved, host, hosts).run(placement, is_moved=True)
         if host == COORDINATOR:
             lookahead.take_over(self._partition, handed_over)
@@ -162,6 +165,7 @@ def _saved(partition: Partition) -> SavedPartition:
         (partition.submitted, state.outside.last_id),
         partition.counts,
         state.metrics,
+        state.settings.seed,
     )
 
 
@@ -256,6 +260,7 @@ class _Restoration:
     def run(self, planned: Mapping[str, str], *, is_moved: bool = False) -> None:
         partition, state, first = self._partition, self._partition.state, self._saved[0]
         state.host, state.placement = self._host, Placement(planned)
+        state.settings = state.settings._replace(seed=first.seed)
         state.events, state.settling = EventList(), EventList()
         state.set_tag(tag := max(one.tag for one in self._saved))
         by_host = {one.host: one for one in self._saved}

@@ -132,6 +132,14 @@ class Streams:
         self.python = self.python or Random(self.key)
         return self.python
 
+    def reseed(self, key: str) -> None:
+        """In place, since a model may have handed its generator to something that it wraps."""
+        self.key = key
+        if self.python:
+            self.python.seed(key)
+        if self.numpy is not None:
+            self.numpy.bit_generator.state = Streams(key).rng().bit_generator.state
+
     def rng(self) -> Any:
         if self.numpy is None:
             from numpy.random import default_rng  # most runs never need numpy

@@ -5,6 +5,7 @@ A switch happens only when every active resolution has finished the tag and publ
 once a tag.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 from cotick.errors import ModelError
@@ -162,9 +163,10 @@ class EntityNode(GateNode):
         if new != old:
             self.switch(step, new)
 
-    def switch(self, step: PendingStep, new: tuple[str, ...]) -> None:
+    def switch(self, step: PendingStep, new: tuple[str, ...], anew: Collection[str] = ()) -> None:
+        """The resolutions in `anew` leave and are made again, although they are in the new mode too."""
         old = self.model.mode
-        leaving = [part for name, part in self.active.items() if name not in new]
+        leaving = [part for name, part in self.active.items() if name not in new or name in anew]
         for part in leaving:
             self._end_steps(part)
         self._finish_parts(step)
@@ -211,7 +213,7 @@ class EntityNode(GateNode):
     def _activate(self, mode: tuple[str, ...]) -> list[tuple[str, Node]]:
         """Returns the resolutions that have not had an input's last value, each after that input."""
         self.model.mode = mode
-        staying, served = self.active, self._receivers()
+        staying, served = {name: part for name, part in self.active.items() if part.alive}, self._receivers()
         self.active = {name: staying.get(name) or self._build(name) for name in mode}
         self._detach_public()  # a resolution may have been given a part of it
         receivers = [pair for pair in self._receivers() if pair not in served]

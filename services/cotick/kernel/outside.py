@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from cotick.errors import ModelError, suggestion
-from cotick.kernel import messages, notices
+from cotick.kernel import messages, notices, overriding
 from cotick.kernel.node import ROOT, Node
 from cotick.kernel.routing import Post, Route, dispatch, flatten
 from cotick.kernel.state import Entry, PendingStep
@@ -44,7 +44,14 @@ class OutsideNote(NamedTuple):
     fields: dict[str, Any]
 
 
-OutsideInput = OutsideEvent | OutsideMessage | OutsideNote
+class OutsideChange(NamedTuple):
+    """From its tag on, a field has another value or the run another seed. With neither, it marks a time."""
+
+    override: str = ""
+    seed: int | None = None
+
+
+OutsideInput = OutsideEvent | OutsideMessage | OutsideNote | OutsideChange
 
 
 def find(root: Node, path: str) -> Node:
@@ -79,7 +86,7 @@ def checked(root: Node, outside: OutsideInput) -> OutsideInput:
 
     Its value stays as it was given, so that a stored input goes through its constructors once too.
     """
-    if isinstance(outside, OutsideNote):
+    if isinstance(outside, OutsideNote | OutsideChange):
         return outside
     if isinstance(outside, OutsideMessage):
         messages.check_times(outside.transit_time, outside.valid_time or 0.0)
@@ -92,6 +99,8 @@ def checked(root: Node, outside: OutsideInput) -> OutsideInput:
         if outside.value:
             node.check_switch(resolutions_in(outside.value))
         return outside._replace(path=node.path)
+    if outside.port == HOLD:
+        raise ModelError(f"{node.path} is no entity, so it cannot be held in a mode")
     port = outside.port or node.notice_ports[0]
     if not port:
         raise ModelError(f"{node.path} has no resolutions")
@@ -120,6 +129,8 @@ def route_into(root: Node, path: str, port: str) -> Route:
     node, around = _heir(root, path)
     if around:
         route = flatten(iter([Post(around.host, path, port, encode)]))
+    elif node and port == overriding.PORT:
+        route = flatten(iter([overriding.inbox_of(node)]))
     elif node and _takes(node, port):
         route = flatten(node.route_in(port))
     else:
@@ -151,6 +162,8 @@ class Submitted(Entry):
             step.record(self.key, outside.kind, outside.source, outside.source, outside.fields)
         elif isinstance(outside, OutsideEvent):
             self._give_event(step, outside)
+        elif isinstance(outside, OutsideChange):
+            overriding.begin(step, self.key, *outside)
         else:
             messages.launch(step, self.key, self._message(step, outside))
 

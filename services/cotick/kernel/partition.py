@@ -293,6 +293,17 @@ class Partition:
         for change in changes:
             posts.network_at(self.root, change.network).repeat(change)
 
+    def look(self, time: int, paths: Iterable[str]) -> list[FinalState]:
+        """What the summary would list within these paths if the run ended at a time. Nothing changes."""
+        state, present = self.state, self.state.tag
+        state.set_tag(max(present, (time, 0)))
+        try:
+            nodes = (node for path in paths for node in outside.find(self.root, path).walk())
+            listed = [node for node in nodes if node.local and not node.entity]
+            return [one for one in _final_states(listed, state.tag) if one.summary_path]
+        finally:
+            state.set_tag(present)
+
     # The end of the run
 
     def finish(self, tag: Tag) -> list[FinalState]:
@@ -302,12 +313,7 @@ class Partition:
         if self.state.auditor:
             self.state.auditor.reaching(tag, is_end=True)
         final = self.state.tracer.closing(self.root) if self.state.tracer else []
-        for node in self.root.walk():
-            if node.local:
-                try:
-                    final += _final_state(node)
-                except MODEL_EXCEPTIONS as error:
-                    raise blame(node.path, tag, error)  # noqa: B904
+        final += _final_states([node for node in self.root.walk() if node.local], tag)
         tree.tear_down(self.root)
         return final
 
@@ -321,6 +327,14 @@ class Partition:
 
 def _deepest_first(node: Node) -> tuple[int, str]:
     return -node.depth, node.rank
+
+
+def _final_states(nodes: Iterable[Node], tag: Tag) -> Iterator[FinalState]:
+    for node in nodes:
+        try:
+            yield from _final_state(node)
+        except MODEL_EXCEPTIONS as error:
+            raise blame(node.path, tag, error)  # noqa: B904
 
 
 def _final_state(node: Node) -> list[FinalState]:

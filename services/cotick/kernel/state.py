@@ -33,6 +33,9 @@ UNRECORDED: Final = frozenset({CHANGE, CAUSE, FIELDS, ARRAY})
 # A scenario's say in a network above the entities: called with its path, right after its `build`.
 Amendment: TypeAlias = Callable[[str, Network], None]
 
+# Given a model, an override, and how many of its names lead to that model: the new value of the field.
+OverrideReader: TypeAlias = Callable[[Model, str, int], Any]
+
 # Given a node, one of its models, and the object on which that model's methods would be called, it returns
 # the object on which they are called instead.
 Interceptor: TypeAlias = Callable[[Any, Model, Any], Any]
@@ -82,6 +85,7 @@ class PartitionState:
     def __init__(self, settings: Settings, amend: Amendment | None, node_classes: Mapping[type, Any]) -> None:
         self.settings = settings
         self.amend = amend
+        self.read_override: OverrideReader | None = None  # a scenario's, for a change while running
         self.node_classes = node_classes  # which class of node runs which of model
         self.interceptors: list[Interceptor] = []
         self.auditor: Auditor | None = None

@@ -113,10 +113,18 @@ class TimeManager:
         self.partition.start()
         yield from self._have_all_build(Grant(Phase.START, self.tag, setup=setup))
 
-    def rejoin(self, tag: Tag, hosts: Iterable[str]) -> Exchange:
-        """In place of `start`, when every partition has been restored into a new placement."""
+    def rejoin(self, tag: Tag, hosts: Iterable[str], first: Grant | None = None) -> Exchange:
+        """In place of `start`, when every partition is restored into a new placement, perhaps by `first`."""
         self.tag = tag
-        yield from self._ask(dict.fromkeys(hosts, Grant(Phase.PROMISE, tag)))
+        yield from self._ask(dict.fromkeys(hosts, first or Grant(Phase.PROMISE, tag)))
+
+    def next_instant(self, *, with_samples: bool) -> int | None:
+        """Between moves: when something is next due, whatever the end time."""
+        tag, settle_at = self._due()
+        times = [tag[0]] if tag else []
+        return min(
+            [*times, settle_at] if settle_at is not None and (tag or with_samples) else times, default=None
+        )
 
     def plan(self) -> Move | None:
         """The next move, or None if the run is over."""

@@ -1,96 +1,138 @@
 """`cotick.run`: a run from Python."""
 
+import contextlib
 import inspect
 import os
-import tempfile
+import sys
 import time
-import weakref
 from collections.abc import Sequence
+from numbers import Integral
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from cotick.coordinator.membership import Policy
 from cotick.errors import InputError
 from cotick.launch.launcher import Hosting, Launcher, new_manifest
+from cotick.launch.result import Result, Scratch
+from cotick.launch.runners import ThreadedRunner
 from cotick.model.base import Model, conformed_fields
 from cotick.model.description import describe
 from cotick.model.network import Network
-from cotick.runs.folder import RunFolder
-from cotick.runs.record import read_records
 from cotick.runs.rules import rule_overrides
 from cotick.scenario import Scenario, load_scenario, scenario_of
 from cotick.scenario.durations import parse_time
-from cotick.scenario.encoded import as_override
+from cotick.scenario.encoded import Overrides, as_override, as_overrides
+from cotick.simulation.commands import Continue
 from cotick.working_folder import anchored, start_folder_kept
 
-
-class Result:
-    """A completed run. `summary` is what `cotick run --json` prints; the attributes are its main parts."""
-
-    summary: dict[str, Any]
-    digest: str
-    end_time: float
-    state: dict[str, dict[str, Any]]
-    properties: dict[str, Any]
-
-    def __init__(self, summary: dict[str, Any], scratch: tempfile.TemporaryDirectory[str] | None) -> None:
-        self.summary = summary
-        self.digest, self.end_time = summary["digest"], summary["end_time"]
-        self.state, self.properties = summary["state"], summary["properties"]
-        if scratch:
-            weakref.finalize(self, scratch.cleanup)  # `__del__` may run when Python is half shut down
-
-    def trace(self, kind: str | None = None) -> list[dict[str, Any]]:
-        """The record, or its entries of one kind, as `cotick trace` prints them."""
-        records = read_records(RunFolder(Path(self.summary["out"])).record_file)
-        return [record for record in records if kind in (None, record["kind"])]
-
-    def __repr__(self) -> str:
-        return f"<Result at {self.end_time:g} s, digest {self.digest[:12]}>"
+File: TypeAlias = str | os.PathLike[str]
+Hosts: TypeAlias = int | Literal["each"] | None
+Recording: TypeAlias = bool | Literal["fields"]
 
 
 @start_folder_kept()
 def run(
-    model: Model | str | os.PathLike[str],
+    model: Model | File,
     *,
     until: float | str | None = None,
     seed: int | None = None,
-    overrides: Sequence[str] = (),
-    rules: str | os.PathLike[str] | None = None,
-    hosts: int | Literal["each"] | None = None,
-    record: bool = True,
-    out: str | os.PathLike[str] | None = None,
+    overrides: Overrides = (),
+    rules: File | None = None,
+    hosts: Hosts = None,
+    record: Recording = True,
+    out: File | None = None,
+    force: bool = False,
+    progress: bool | None = None,
 ) -> Result:
     """Runs a model, or a scenario as the command line names it. Raises InputError or RunError.
 
-    It runs in this process unless `hosts` is given. Without `out`, the run folder lasts as long as
-    the result does. `rules` is an earlier run's folder, or a file of its rules, to start with.
+    It runs in this process unless `hosts` is given. `overrides` is a dict such as `{"tank.cells": 8}`, or
+    texts as for `--set`. `rules` is an earlier run's folder, or a file of its rules, to start with.
+    `record="fields"` also records every model's fields. Without `out`, the run folder lasts as long as the
+    result does; `force` replaces an earlier run in `out`. A notebook shows a `progress` bar by default.
     """
-    began_at = time.monotonic()
+    launcher = new_launcher(model, until, seed, overrides, rules, hosts, record, is_kept=bool(out))
+    folder, scratch = destination(out)
+    with _progress_bar(launcher, progress):
+        if launcher.needs_bus and _is_in_event_loop():
+            ThreadedRunner(launcher, folder, overwrite=force).end(Continue())
+        else:
+            launcher.run(folder, overwrite=force)
+    if launcher.error:
+        raise launcher.error
+    return Result(launcher.summary, scratch)
+
+
+def new_launcher(
+    model: Model | File,
+    until: float | str | None,
+    seed: int | None,
+    overrides: Overrides,
+    rules: File | None,
+    hosts: Hosts,
+    record: Recording,
+    *,
+    is_kept: bool,
+) -> Launcher:
+    began_at, where = time.monotonic(), hosting(hosts, is_kept=is_kept)
+    if record not in (True, False, "fields"):
+        raise InputError(f"record is True, False or 'fields'; not {record!r:.80}")
+    texts = [*(rule_overrides(Path(rules)) if rules else ()), *as_overrides(overrides)]
+    scenario = _scenario(model, texts, portable=hosts is not None)
+    settings: dict[str, Any] = {
+        "seed": checked_seed(seed),
+        "record": bool(record),
+        "fields": record == "fields",
+    }
+    manifest = new_manifest(scenario, where, None, end_time_ns(until, scenario), **settings)
+    return Launcher(scenario, manifest, where, began_at)
+
+
+def hosting(hosts: Hosts, *, is_kept: bool) -> Hosting:
+    """A run in one process whose folder is not kept could never be resumed, so it takes no checkpoints."""
     if os.environ.get("COTICK_HOSTING") and hosts:
         raise InputError(
             'a host has loaded a script that starts hosts; put that under `if __name__ == "__main__":`'
         )
     if not (hosts in (None, "each") or isinstance(hosts, int)):
         raise InputError(f"hosts is a number from 1 up, or 'each'; not {hosts!r}")
-    if not isinstance(seed, int | None):
+    policy = Policy() if is_kept or hosts else Policy(checkpoint_every_s=None)
+    return Hosting(in_process=hosts is None, hosts=hosts, policy=policy)
+
+
+def checked_seed(seed: object) -> int | None:
+    if not isinstance(seed, Integral | None):
         raise InputError(f"seed is a whole number, not {seed!r}")
-    policy = Policy() if out or hosts else Policy(checkpoint_every_s=None)
-    where = Hosting(in_process=hosts is None, hosts=hosts, policy=policy)
-    overrides = [*(rule_overrides(Path(rules)) if rules else ()), *overrides]
-    scenario = _scenario(model, overrides, portable=hosts is not None)
-    until_ns = None if until is None else parse_time(str(until), scenario.project.calendar)
-    launcher = Launcher(
-        scenario, new_manifest(scenario, where, None, until_ns, seed=seed, record=record), where, began_at
-    )
-    scratch = None if out else tempfile.TemporaryDirectory(prefix="cotick-")
-    result = Result(launcher.run(anchored(Path(scratch.name if scratch else out or ""))), scratch)
-    if launcher.error:
-        raise launcher.error
-    return result
+    return None if seed is None else int(seed)
 
 
-def _scenario(model: Model | str | os.PathLike[str], overrides: Sequence[str], *, portable: bool) -> Scenario:
+def end_time_ns(until: float | str | None, scenario: Scenario) -> int | None:
+    return None if until is None else parse_time(str(until), scenario.project.calendar)
+
+
+def destination(out: File | None) -> tuple[Path, Scratch | None]:
+    return (anchored(Path(out)), None) if out else ((scratch := Scratch()).path, scratch)
+
+
+def _is_in_event_loop() -> bool:
+    import asyncio  # a run in one process does without
+
+    with contextlib.suppress(RuntimeError):
+        return bool(asyncio.get_running_loop())
+    return False
+
+
+def _progress_bar(launcher: Launcher, wanted: bool | None) -> contextlib.AbstractContextManager[None]:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    is_notebook = hasattr(shell, "kernel")
+    if not (is_notebook if wanted is None else wanted):
+        return contextlib.nullcontext()
+    from cotick.launch.progress import notebook_bar, terminal_bar
+
+    return (notebook_bar if is_notebook else terminal_bar)(launcher.controller)
+
+
+def _scenario(model: Model | File, overrides: Sequence[str], *, portable: bool) -> Scenario:
     if isinstance(model, str | os.PathLike):
         return load_scenario(os.fspath(model), overrides)
     if not isinstance(model, Model):
@@ -98,7 +140,7 @@ def _scenario(model: Model | str | os.PathLike[str], overrides: Sequence[str], *
     kind, fields = type(model), conformed_fields(model)
     if not portable:
         vars(model).update(fields)  # as hosts would have them
-        return scenario_of(model, overrides)
+        return scenario_of(model, overrides, repeatable=True)
     file = getattr(inspect.getmodule(kind), "__file__", None)
     if not file or kind.__qualname__ != kind.__name__ or (isinstance(model, Network) and model.members):
         raise InputError(

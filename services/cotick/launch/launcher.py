@@ -5,6 +5,7 @@ import json
 import logging
 import secrets
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, Literal
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Final, Literal
 from cotick import hash_seed
 from cotick.bus.address import Broker
 from cotick.collector import spare_what_is_built
-from cotick.coordinator.change_log import changes_file
+from cotick.coordinator.change_log import changes_file, put_changes_away
 from cotick.coordinator.membership import Policy
 from cotick.coordinator.run_controller import RunController
 from cotick.errors import InputError, RunError
@@ -115,6 +116,11 @@ def check_same_run(stored: Manifest, wanted: Manifest, *, partial: bool = True) 
         raise InputError(f"cannot go on with the earlier run: {'; '.join(filter(None, changes))}")
 
 
+def sleep_for(wait: Wait) -> None:
+    if (left_s := wait.until - time.monotonic()) > 0:
+        time.sleep(min(_LONGEST_SLEEP_S, left_s))
+
+
 class _CollectorNotice(Observer):
     def on_start(self) -> None:
         spare_what_is_built()
@@ -124,7 +130,7 @@ class Launcher:
     def __init__(self, scenario: Scenario, manifest: Manifest, where: Hosting, began_at: float) -> None:
         """Builds the model, so that bad input is refused before anything is written or started."""
         self.where = where
-        self._project = scenario.project
+        self.scenario, self._project = scenario, scenario.project
         self._expectations, self._measures = scenario.expectations, scenario.measures
         if self._expectations and not manifest.record:
             raise self._expectations[0].condition.where.error(
@@ -165,6 +171,8 @@ class Launcher:
 
             check_devices(self.devices.values(), with_logins=where.start_hosts)
         self.error: BaseException | None = None
+        self.summary: dict[str, Any] = {}  # once it has ended
+        self.is_driven = False  # a program runs between its steps, so the process's settings stay as they are
         self.handing_over = False  # to its next start, for which the hosts wait
         self.listener: HttpListener | None = None  # for the live page, if that is wanted
         self.service: Service | None = None  # once it is on the bus
@@ -174,12 +182,38 @@ class Launcher:
         self._found: dict[str, Any] | None = None
 
     def run(self, out: Path | None, *, overwrite: bool = False) -> dict[str, Any]:
+        with self._new_folder(out, overwrite) as folder:
+            return self._see_through(folder)
+
+    def steps(self, out: Path | None, *, overwrite: bool = False) -> Iterator[Wait]:
+        """Like `run`, for one that needs no bus. It goes on only while the caller iterates."""
+        with (
+            self._new_folder(out, overwrite) as folder,
+            self._summarised(folder),
+            Watchdog(self.controller, has_bus=False).watching(),
+        ):
+            yield from self._steps_alone()
+
+    @property
+    def needs_bus(self) -> bool:
+        return bool(self.plan or self.devices or self.where.broker or self.listener)
+
+    @contextlib.contextmanager
+    def _new_folder(self, out: Path | None, overwrite: bool) -> Iterator[RunFolder]:
+        self._check_destination(out)
         folder = RunFolder(out) if out else RunFolder.fresh(self.controller.manifest.name)
         with folder.locked(), self._page:
             folder.make_room(overwrite=overwrite)
             self.controller.manifest.fingerprint = self.fingerprint
+            self._furnish(folder)
             folder.write_manifest(self.controller.manifest)
-            return self._see_through(folder)
+            yield folder
+
+    def _check_destination(self, out: Path | None) -> None:
+        """Refuses to replace a folder that the run reads."""
+
+    def _furnish(self, folder: RunFolder) -> None:
+        """Puts into a new folder what the run takes over from another."""
 
     def resume(self, folder: RunFolder) -> dict[str, Any]:
         with folder.locked():
@@ -219,13 +253,22 @@ class Launcher:
         return list(self.processes.running()) if self.processes else []
 
     def _see_through(self, folder: RunFolder) -> dict[str, Any]:
+        with self._summarised(folder), contextlib.ExitStack() as settings, self._project.entered():
+            if not self.is_driven:
+                settings.enter_context(process_settings.applied())
+                self.simulation.observers.add(_CollectorNotice())
+            self._drive()
+        return self.summary
+
+    @contextlib.contextmanager
+    def _summarised(self, folder: RunFolder) -> Iterator[None]:
+        """Around the run itself. However that ends, the folder is closed with a summary."""
         self.controller.open(folder)
-        self.controller.simulation.observers.add(_CollectorNotice())
         reserve = folder.recovery / "reserve"
-        try:
+        with contextlib.suppress(OSError):  # the run's own writing then says that the disk is full
             reserve.write_bytes(bytes(_RESERVE_BYTES))
-            with process_settings.applied(), self._project.entered():
-                self._drive()
+        try:
+            yield
             self.controller.recovery.sync()
         except (RunError, KeyboardInterrupt) as error:
             self.error = error
@@ -249,9 +292,9 @@ class Launcher:
             )
         else:
             if summary["status"] == "completed":
-                changes_file(folder).unlink(missing_ok=True)
+                put_changes_away(folder)
                 folder.discard_recovery()
-        return self._held_to_expectations(summary)
+        self.summary = self._held_to_expectations(summary)
 
     def _findings(self, summary: dict[str, Any]) -> dict[str, Any]:
         """The measures and the verdicts. A watcher is told a completed run's before there is a summary."""
@@ -285,22 +328,22 @@ class Launcher:
         return summary
 
     def _drive(self) -> None:
-        if self.plan or self.devices or self.where.broker or self.listener:
+        if self.needs_bus:
             with Watchdog(self.controller, has_bus=True).watching():
                 self._drive_on_the_bus()
         else:
             with Watchdog(self.controller, has_bus=False).watching():
-                self._drive_alone()
+                for wait in self._steps_alone():
+                    sleep_for(wait)
 
-    def _drive_alone(self) -> None:
+    def _steps_alone(self) -> Iterator[Wait]:
         controller = self.controller
         controller.place({})
         for wait in controller.run():
             assert isinstance(wait, Wait)
             if controller.tick(now := time.monotonic()):
                 controller.renew_status(now)
-            if (left_s := wait.until - time.monotonic()) > 0:
-                time.sleep(min(_LONGEST_SLEEP_S, left_s))
+            yield wait
 
     def _drive_on_the_bus(self) -> None:
         """This process is the coordinator, and may be the others' parent."""

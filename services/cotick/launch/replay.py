@@ -3,14 +3,12 @@
 import filecmp
 import logging
 from collections.abc import Sequence
-from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
-from cotick.coordinator.input_log import PastInput, stored_inputs
+from cotick.coordinator.input_log import stored_inputs
 from cotick.coordinator.membership import Policy
 from cotick.errors import InputError, RunError
-from cotick.kernel.outside import OutsideNote
 from cotick.launch.launcher import Hosting, Launcher, new_manifest
 from cotick.runs.compare import goes_on_from
 from cotick.runs.damage import check_inputs, check_record, damaged
@@ -51,7 +49,7 @@ class Replayer(Launcher):
         inputs = stored_inputs(source.inputs_file)
         is_changed = overrides or stored.fingerprint | RELEASE != self.fingerprint
         # A changed run would have sent its devices other frames; what they said is still its stimulus.
-        self._inputs = filterfalse(_is_frame_sent, inputs) if is_changed else inputs
+        self._inputs = (past for past in inputs if not past.is_frame_sent) if is_changed else inputs
         # Past the end of a run with devices there is no stimulus, whatever ended it.
         cut_short = ("interrupted", "failed") if scenario.devices else ("interrupted",)
         if ending.get("status") in cut_short and until_ns is None:
@@ -63,17 +61,18 @@ class Replayer(Launcher):
         )
         self._ending = ending if is_same_end and not overrides else None
 
-    def run(self, out: Path | None, *, overwrite: bool = False) -> dict[str, Any]:
+    def _check_destination(self, out: Path | None) -> None:
         if out and anchored(out).resolve() == self._source.path.resolve():
             raise InputError("a replay cannot replace the run that it replays; choose another --out")
+
+    def run(self, out: Path | None, *, overwrite: bool = False) -> dict[str, Any]:
         summary = super().run(out, overwrite=overwrite)
         if self._ending is not None and summary["status"] != "interrupted":
             self._compare(self._ending, summary)
         return summary
 
-    def _see_through(self, folder: RunFolder) -> dict[str, Any]:
+    def _furnish(self, folder: RunFolder) -> None:
         folder.queue_inputs(self._inputs)
-        return super()._see_through(folder)
 
     def _compare(self, ending: dict[str, Any], summary: dict[str, Any]) -> None:
         source, replayed = self._source, self.controller.folder
@@ -107,8 +106,3 @@ def _has_final_state(ending: dict[str, Any], summary: dict[str, Any]) -> bool:
     if ending.get("status") == "failed" and ending.get("end_tag") != summary["end_tag"]:
         return False
     return ending.get("status") == "completed" or bool(ending.get("state"))
-
-
-def _is_frame_sent(past: PastInput) -> bool:
-    outside = past.outside()
-    return isinstance(outside, OutsideNote) and outside.fields.get("direction") == "out"

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from random import Random
-from typing import TYPE_CHECKING, Any, ClassVar, Final, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Final, Self, TypeVar
 from weakref import WeakSet
 
 from cotick.errors import ModelError
@@ -15,6 +15,8 @@ from cotick_protocol.messages import Message
 
 if TYPE_CHECKING:
     import numpy
+
+M = TypeVar("M", bound="Model")
 
 UNNUMBERED: Final = -1  # a message's id until the kernel sends it
 
@@ -199,6 +201,13 @@ def _cannot_join(outer: Model, inner: Model, port: str) -> str:
 
 def fields_of(model: Model) -> dict[str, Any]:
     return {name: getattr(model, name) for name in model._fields}
+
+
+def twin_of(model: M, values: Mapping[str, Any]) -> M:
+    """Another instance with some fields changed, checked as its constructor would check them."""
+    twin = Model.__new__(type(model))
+    Model.__init__(twin, **fields_of(model) | dict(values))
+    return twin
 
 
 def conformed_fields(model: Model) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, TypeVar
 
 from cotick.errors import ModelError
 from cotick.model.agent import Deliberating
-from cotick.model.base import Model, is_taken
+from cotick.model.base import Model, is_taken, twin_of
 from cotick.model.checks import Tolerance
 from cotick.model.declaration import naming
 from cotick.model.ports import (
@@ -243,3 +243,18 @@ def topology_of(network: Network) -> Topology:
 def reset_topology(network: Network) -> None:
     """Gives a topology to a restored network, whose constructor has not run."""
     network._topology = Topology()
+
+
+def unbuilt_copy(model: M) -> M:
+    """Of a model that is in no run, with the members that it has been given. The two share their values."""
+    twin = twin_of(model, {})
+    own = {name: value for name, value in vars(model).items() if not isinstance(value, Port | Topology)}
+    vars(twin).update(own)
+    if isinstance(model, Network) and isinstance(twin, Network):
+        topology = model._topology
+        for name, member in topology.members.items():
+            twin._topology.apply(Add(name, unbuilt_copy(member), topology.preferred_hosts.get(name)))
+        for coupling in topology.couplings():
+            twin._topology.apply(Connect(coupling))
+        twin._topology.loops.update(topology.loops)
+    return twin

@@ -25,10 +25,21 @@ DEFAULT_PARENT: Final = Path("runs")
 
 _OWN_FILES: Final = ("summary.json", "broker.json", "record.jsonl", "view.jsonl", "inputs.bin", "run.json")
 _RECOVERY_FILE: Final = re.compile(
-    r"(checkpoint|checksums|journal-\d+|inputs\.bin|reserve|status\.json)(\.new)?"
+    r"(checkpoint|checksums|journal-\d+|inputs\.bin|origin|reserve|status\.json)(\.new)?"
 )
+_KEPT_FILE: Final = re.compile(r"(\d+\.bin|changes\.jsonl)(\.new)?")
 _MANIFEST_KEYS: Final = ("format", "id", "scenario", "fingerprint")  # other tools write a run.json too
 _REPORT_MARK: Final = b'<span class="brand">cotick</span>'
+
+
+class Parentage(BaseModel):
+    """Of a branch: the run that it was forked from, when, and what was changed then."""
+
+    folder: str
+    id: str
+    at_ns: int
+    overrides: tuple[str, ...]
+    seed: int | None
 
 
 class Manifest(BaseModel):
@@ -53,6 +64,7 @@ class Manifest(BaseModel):
     start: str | None = None  # the date of time 0, in ISO 8601 with its offset
     zone: str | None = None  # where dates are shown, such as Europe/Berlin; None for the offset of `start`
     units: dict[str, dict[str, str]] = {}  # of the outputs of the models that it began with, by path
+    parent: Parentage | None = None
 
     @property
     def calendar(self) -> Calendar | None:
@@ -74,7 +86,9 @@ class RunFolder:
         self.summary_file = path / "summary.json"
         self.report_file = path / "report.html"
         self.broker_file = path / "broker.json"
+        self.checkpoints = path / "checkpoints"  # kept for branches
         self.recovery = path / "recovery"
+        self.origin_file = self.recovery / "origin"  # the parent's checkpoint, at which a branch begins
         self.earlier_inputs_file = self.recovery / "inputs.bin"
         self.checksums_file = self.recovery / "checksums"
         self.status_file = self.recovery / "status.json"  # while it runs in one process, with no broker
@@ -161,6 +175,8 @@ class RunFolder:
             )
         with _writable(self.path):
             self.discard_recovery()
+            if taken:
+                self._discard_checkpoints()
             if taken and self.report_file.is_file() and _REPORT_MARK in self.report_file.read_bytes():
                 self.report_file.unlink()
             for name in _OWN_FILES:
@@ -171,6 +187,18 @@ class RunFolder:
             file.unlink()
         with contextlib.suppress(OSError):  # it is missing, or holds somebody else's files
             self.recovery.rmdir()
+
+    def kept_checkpoints(self) -> dict[int, Path]:
+        """By their times in nanoseconds, the earliest first."""
+        files = (file for file in self.checkpoints.glob("*.bin") if _KEPT_FILE.fullmatch(file.name))
+        return dict(sorted((int(file.stem), file) for file in files))
+
+    def _discard_checkpoints(self) -> None:
+        for file in self.checkpoints.glob("*"):
+            if _KEPT_FILE.fullmatch(file.name):
+                file.unlink()
+        with contextlib.suppress(OSError):
+            self.checkpoints.rmdir()
 
     def _recovery_files(self) -> set[Path]:
         return {file for file in self.recovery.glob("*") if _RECOVERY_FILE.fullmatch(file.name)}
@@ -191,6 +219,7 @@ class RunFolder:
         self.checksums_file.unlink(missing_ok=True)  # first, since it must never outlive its checkpoint
         for file in self._recovery_files() - {self.earlier_inputs_file}:
             file.unlink()
+        self._discard_checkpoints()
 
     def write_manifest(self, manifest: Manifest) -> None:
         with _writable(self.path):

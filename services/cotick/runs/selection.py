@@ -39,6 +39,12 @@ class Selection:
                 elif len(self._passed_over) < _REMEMBERED_SOURCES:
                     self._passed_over.add(entry["source"])
 
+    def takes(self, entry: dict[str, Any]) -> bool:
+        """By its time and source, whatever its kind."""
+        return self._start_s <= entry["time"] <= self._end_s and f"{entry['source']}/".startswith(
+            self._prefixes
+        )
+
     def hint(self) -> str:
         """After `of`: why there was nothing, if the sources are to blame."""
         if self._found or not self._passed_over:

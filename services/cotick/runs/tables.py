@@ -10,12 +10,15 @@ from pathlib import Path
 from typing import Any, BinaryIO, Final, TypeAlias
 
 from cotick.dates import Calendar
+from cotick.errors import InputError
 from cotick.kernel.node import Node
+from cotick.kernel.state import FIELDS
 from cotick.model.base import ports_of
 from cotick.model.ports import Output
 from cotick.runs.damage import check_files
 from cotick.runs.folder import RunFolder
 from cotick.runs.parquet import write_parquet
+from cotick.runs.record import read_checked
 from cotick.runs.selection import Selection
 from cotick.values.arrays import is_recorded_array, load_array
 from cotick_protocol.codec import number_restored
@@ -57,6 +60,7 @@ class StoredRun:
     resolutions = _OfKind("resolution")
     states = _OfKind("state")
     properties = _OfKind("property")
+    fields = _OfKind(FIELDS)
     structure = _OfKind("structure")
     devices = _OfKind("device")
 
@@ -65,12 +69,15 @@ class StoredRun:
         self.summary = folder.read_summary()
         manifest = folder.read_manifest()
         self.calendar, self.units = manifest.calendar, manifest.units
+        self._has_fields = manifest.fields
         self.start = self.calendar.start if self.calendar else None
 
     def table(
         self, kind: str, *, source: str | None = None, start: float = 0.0, end: float = float("inf")
     ) -> Table:
         """One kind of entry, from a source or its parts, between two times in seconds, both included."""
+        if kind == FIELDS:
+            return list(self._fields(Selection([], [source] if source else [], start, end)))
         return list(self._rows(Selection([kind], [source] if source else [], start, end)))
 
     def to_parquet(self, file: str | os.PathLike[str], kind: str, *, source: str | None = None) -> None:
@@ -97,6 +104,23 @@ class StoredRun:
         for entry in self.entries(selection):
             yield _row(entry, with_kind=len(selection.kinds) > 1)
 
+    def _fields(self, selection: Selection) -> Iterator[dict[str, Any]]:
+        """They are no part of the record. A resumed run has written some of them twice."""
+        if not self._has_fields:
+            raise InputError("this run has not recorded fields; use --record fields, or record='fields'")
+        latest: dict[str, tuple[float, int]] = {}
+        entries = (entry for _, entry in read_checked(self._folder.view_file) if entry["kind"] == FIELDS)
+        for entry in sorted(filter(selection.takes, entries), key=_tag_of):
+            if latest.get(source := entry["source"]) != (tag := _tag_of(entry)):
+                latest[source] = tag
+                date = {"timestamp": _date_at(self.calendar, tag[0])} if self.calendar else {}
+                row = {"time": tag[0], **date, "source": source}
+                for name, value in entry["fields"].items():
+                    row.update(
+                        _columns(f"fields.{name}" if name in ("time", "source", *date) else name, value)
+                    )
+                yield row
+
     def __repr__(self) -> str:
         return f"<StoredRun in {self._folder.path}>"
 
@@ -116,6 +140,10 @@ def output_units(root: Node) -> dict[str, dict[str, str]]:
             if port.unit and isinstance(port, Output):
                 units.setdefault(node.path, {})[name] = str(port.unit)
     return units
+
+
+def _tag_of(entry: dict[str, Any]) -> tuple[float, int]:
+    return entry["time"], entry.get("microstep", -1)
 
 
 def _date_at(calendar: Calendar, time_s: float) -> datetime | None:
@@ -141,17 +169,17 @@ def _columns(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         for field, inner in value.items():
             yield from _columns(f"{name}.{field}", inner)
     else:
-        yield name, number_restored(_with_arrays(value))
+        yield name, number_restored(with_arrays(value))
 
 
 def _is_whole_array(value: Any) -> bool:
     return is_recorded_array(value) and "values" in value
 
 
-def _with_arrays(value: Any) -> Any:
+def with_arrays(value: Any) -> Any:
     if _is_whole_array(value):
         with suppress(TypeError, ValueError):  # a model's own dict may have the same keys
             return load_array(value)
     if isinstance(value, dict):
-        return {name: _with_arrays(item) for name, item in value.items()}
-    return [*map(_with_arrays, value)] if isinstance(value, list) else value
+        return {name: with_arrays(item) for name, item in value.items()}
+    return [*map(with_arrays, value)] if isinstance(value, list) else value

@@ -5,6 +5,7 @@ ones, also for a network that is selected or added while running.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from cotick.audit.auditor import audited
@@ -14,12 +15,12 @@ from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
 from cotick.kernel.messages import segments
 from cotick.kernel.node import Node
 from cotick.kernel.partition import Partition
-from cotick.model.base import Model, is_taken, ports_of
+from cotick.model.base import Model, is_taken, ports_of, twin_of
 from cotick.model.coupled import Coupled
-from cotick.model.network import Composite, Network
+from cotick.model.network import Composite, Network, unbuilt_copy
 from cotick.model.ports import Input, Output, Port
 from cotick.scenario.blueprint import Blueprint, End, Recipe, Wire
-from cotick.scenario.fields import Names, Overrides, params_of, twin_of, why_unreached
+from cotick.scenario.fields import Names, Overrides, overridden, params_of, why_unreached
 from cotick.scenario.overrides import Override
 from cotick.scenario.source import modellers_line
 from cotick_protocol.frames import Settings
@@ -35,7 +36,7 @@ class Assembly:
         kind = blueprint.top.kind
         # The name of a top model that is no network, in the plain network that is put around it.
         self.bare = None if issubclass(kind, Composite) else kind.__name__.lower()
-        self.overrides = Overrides([self._through_wrapper(override) for override in overrides])
+        self.overrides = Overrides([self.through_wrapper(override) for override in overrides])
         self.unused_wires = dict(enumerate(blueprint.wires))
 
     def partition(self) -> Partition:
@@ -47,9 +48,10 @@ class Assembly:
             _connect(partition.root.network, wire)  # which says what member it lacks
         for override in self.overrides.unreached():
             raise why_unreached(override, partition.root)
+        partition.state.read_override = partial(overridden, self.blueprint.classes.without_new_code())
         return partition
 
-    def _through_wrapper(self, override: Override) -> Override:
+    def through_wrapper(self, override: Override) -> Override:
         """A bare top model's fields are set as if there were no network around it."""
         first, *rest = override.names
         is_member = bool(rest) and (first == self.bare or first in self.blueprint.entities)
@@ -107,10 +109,13 @@ class Assembly:
 
     def _make(self, recipe: Recipe, names: Names) -> Model:
         if recipe.instance is not None:
-            if is_taken(recipe.instance):
-                raise recipe.where.error("this model has been built for a run already; make a new one")
-            self.overrides.adjust(recipe.instance, names)
-            return recipe.instance
+            model = recipe.instance
+            if is_taken(model):
+                if recipe.spare is None:
+                    raise recipe.where.error("this model has been built for a run already; make a new one")
+                model = unbuilt_copy(recipe.spare)
+            self.overrides.adjust(model, names)
+            return model
         try:
             model = self.overrides.construct(recipe, params_of(recipe, self.blueprint.classes), names)
         except InputError:

@@ -22,6 +22,7 @@ class Recipe(NamedTuple):
     params: Table | None = None
     as_entity: bool = False
     instance: Model | None = None  # given from Python, and so good for one run
+    spare: Model | None = None  # a copy of it, which is copied again for each later run
 
 
 class End(NamedTuple):

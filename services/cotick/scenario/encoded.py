@@ -1,17 +1,23 @@
 """A field's value from Python as the text of an override, so that every host gets that very value."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Final
+from pathlib import PurePath
+from types import NoneType
+from typing import Any, Final, TypeAlias
 
+from cotick.errors import InputError, ModelError
 from cotick.model.checks import parts_of
 from cotick.model.files import DataFile
 from cotick.scenario.classes import Classes
 from cotick.scenario.items import Verbatim, unquoted_value
 from cotick.scenario.values import LARGEST_INTEGER, options_of, refusing, wants_text
 from cotick.values import ValueType, decode, encode, value_type
+from cotick.values.arrays import is_numpy
 from cotick_protocol.codec import pack, to_json, unpack
+
+Overrides: TypeAlias = Mapping[str, Any] | Sequence[str]
 
 MARK: Final = "!encoded:"
 _LONGEST_TEXT: Final = 1000
@@ -26,6 +32,42 @@ def as_override(name: str, value: Any, declared: ValueType) -> str:
             return f"{name}={value}"
         if value is None or (kind in (bool, int, float) and abs(value) <= LARGEST_INTEGER):
             return f"{name}={to_json(value).decode()}"
+    return _encoded(name, value)
+
+
+def as_overrides(given: Overrides) -> list[str]:
+    """In a mapping, a text is read as it is after `--set`, and any other value is itself."""
+    if isinstance(given, str):
+        return [given]
+    if not isinstance(given, Mapping):
+        if not all(isinstance(one, str) for one in given):
+            raise InputError(f"overrides are a dict, or texts such as 'tank.cells=8'; not {given!r:.80}")
+        return list(given)
+    return [_override_of(str(path), value) for path, value in given.items()]
+
+
+def _override_of(path: str, value: Any) -> str:
+    if is_numpy(type(value), "generic"):
+        value = value.item()
+    if isinstance(value, str | PurePath):
+        return f"{path}={value}"
+    try:
+        return f"{path}={to_json(value).decode()}" if _is_json(value) else _encoded(path, value)
+    except ModelError as error:
+        raise InputError(f"the override of {path}: {error}") from None
+
+
+def _is_json(value: Any) -> bool:
+    if type(value) is dict:
+        return all(type(key) is str and _is_json(item) for key, item in value.items())
+    if type(value) is list:
+        return all(map(_is_json, value))
+    return type(value) in (str, NoneType) or (
+        type(value) in (bool, int, float) and abs(value) <= LARGEST_INTEGER
+    )
+
+
+def _encoded(name: str, value: Any) -> str:
     return f"{name}={MARK}{base64.b64encode(pack(encode(value))).decode()}"
 
 

@@ -1,12 +1,12 @@
 """The values of a model's fields: its defaults, then its `params`, then the overrides in their order."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Final, TypeAlias, TypeVar
+from collections.abc import Sequence
+from typing import Any, Final, TypeAlias
 
 from cotick.errors import InputError, suggestion
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
-from cotick.model.base import Model, fields_of
+from cotick.model.base import Model, fields_of, twin_of
 from cotick.model.coupled import Coupled
 from cotick.model.declaration import REQUIRED
 from cotick.model.description import describe
@@ -14,11 +14,9 @@ from cotick.model.entity import Entity
 from cotick.model.network import Composite
 from cotick.scenario.blueprint import Recipe
 from cotick.scenario.classes import Classes
-from cotick.scenario.overrides import Override, changed, has_part
+from cotick.scenario.overrides import Override, changed, has_part, parse_override
 from cotick.scenario.source import Where
 from cotick.scenario.values import refusing, value_of
-
-M = TypeVar("M", bound=Model)
 
 Names: TypeAlias = tuple[str, ...]  # a path; the top model's is empty
 
@@ -36,11 +34,15 @@ def params_of(recipe: Recipe, classes: Classes) -> dict[str, Any]:
     return values
 
 
-def twin_of(model: M, values: Mapping[str, Any]) -> M:
-    """Another instance with some fields changed, checked as its constructor would check them."""
-    twin = Model.__new__(type(model))
-    Model.__init__(twin, **fields_of(model) | dict(values))
-    return twin
+def overridden(classes: Classes, model: Model, text: str, depth: int) -> Any:
+    """The value that an override gives a field of a running model, to which `depth` of its names lead."""
+    override, kind = parse_override(text, classes), type(model)
+    path = override.names[depth:]
+    if (name := path[0]) not in describe(kind).fields:
+        raise _unknown(override, kind, path, list(model.members) if isinstance(model, Composite) else [])
+    annotation = _annotation(kind, name, override.where)
+    value = changed(getattr(model, name), annotation, path, override.value, classes)
+    return _checked(kind, name, value, override.where)
 
 
 class Overrides:

@@ -7,8 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from cotick.errors import InputError, suggestion
-from cotick.model.base import Model
+from cotick.model.base import Model, is_taken
 from cotick.model.files import Project
+from cotick.model.network import unbuilt_copy
 from cotick.scenario.blueprint import Blueprint, Recipe
 from cotick.scenario.classes import RUNNABLE, Classes, is_model_file, split_reference
 from cotick.scenario.dependencies import with_imports
@@ -30,8 +31,8 @@ def load_scenario(reference: str, overrides: Sequence[str] = ()) -> Scenario:
     return Scenario(name, absolute, blueprint, overrides)
 
 
-def scenario_of(model: Model, overrides: Sequence[str] = ()) -> Scenario:
-    """The scenario of a model made in Python. It can be built once."""
+def scenario_of(model: Model, overrides: Sequence[str] = (), *, repeatable: bool = False) -> Scenario:
+    """The scenario of a model made in Python. It can be built once, or if `repeatable` again from a copy."""
     if not isinstance(model, RUNNABLE):
         raise InputError(f"{model!r:.80} is not an instance of an Atomic, Entity, Network or Coupled")
     kind = type(model)
@@ -42,7 +43,8 @@ def scenario_of(model: Model, overrides: Sequence[str] = ()) -> Scenario:
     if isinstance(model, FileModel):
         classes.files[model.location] = None
     where = where or Where(kind.__name__, None)
-    blueprint = Blueprint(classes, Recipe(where, kind, instance=model))
+    spare = unbuilt_copy(model) if repeatable and not is_taken(model) else None
+    blueprint = Blueprint(classes, Recipe(where, kind, instance=model, spare=spare))
     return Scenario(kind.__name__.lower(), "", blueprint, overrides)
 
 

@@ -24,7 +24,7 @@ class RecordedArray:
             return self._shape if name == "shape" else math.prod(self._shape)
         if name in self._form and name != "values":
             return number_restored(self._form[name])
-        part = array_part(self._array(), name)
+        part = array_part(self.array(), name)
         return RecordedArray(recorded(part)) if getattr(part, "ndim", 0) else plain(part)
 
     @property
@@ -35,7 +35,7 @@ class RecordedArray:
         """Its values, or else the mean of a large one."""
         return [self._form.get("values", self._form.get("mean"))]
 
-    def _array(self) -> Any:
+    def array(self) -> Any:
         if not self.has_values:
             raise TypeError(
                 f"the record keeps only the shape, min, max and mean of an array of over {LARGEST_RECORDED} "
@@ -52,7 +52,7 @@ class RecordedArray:
         return int(self._shape[0])
 
     def __iter__(self) -> Iterator[Any]:
-        yield from items_of(self._array().ravel())
+        yield from items_of(self.array().ravel())
 
     def __bool__(self) -> bool:
         raise TypeError("an array is neither true nor false; compare its min, max or mean")
@@ -63,10 +63,10 @@ class RecordedArray:
                 return False
             if "hash" in self._form and self._form["dtype"] == other._form["dtype"]:
                 return bool(self._form["hash"] == other._form["hash"])
-            other = items_of(other._array())
+            other = items_of(other.array())
         if not isinstance(other, list) and other is not None:
             raise TypeError("an array is compared with a list; or compare its min, max or mean")
-        return other is not None and bool(items_of(self._array()) == other)
+        return other is not None and bool(items_of(self.array()) == other)
 
     def __repr__(self) -> str:
         return repr(self._form.get("values", f"an array of shape {self._shape}")).strip("'")

@@ -85,6 +85,12 @@ class Scenario:
         """The same scenario with other overrides, which may name only code that it has already."""
         return Scenario(self.name, self.reference, self._blueprint, overrides, trusted=False)
 
+    def with_full_path(self, text: str) -> str:
+        """An override of a bare top model's field, with the name that the model has in the run."""
+        override = parse_override(text, self._blueprint.classes.without_new_code())
+        names = Assembly(self._blueprint, (), self.settings).through_wrapper(override).names
+        return f"{'.'.join(names)}={override.value.text}"
+
     def without_devices(self) -> "Scenario":
         """The same scenario at full speed, with every device silent and its twin, if any, in its place."""
         alone = copy.copy(self)

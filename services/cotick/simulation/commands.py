@@ -1,10 +1,11 @@
 """What a simulation can be told, and the decisions that it logs so that a run can be repeated."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from cotick.kernel.outside import OutsideInput
+from cotick_protocol.frames import Grant, Report
 from cotick_protocol.time import Tag
 
 
@@ -15,7 +16,7 @@ class Pause:
 
 @dataclass(frozen=True)
 class Continue:
-    """Ends a pause."""
+    """Ends a pause, also the one that an `Advance` has ended in."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,22 @@ class Step:
     """Pauses after this much more time, and after the next instant at least."""
 
     duration_ns: int
+
+
+@dataclass(frozen=True)
+class Advance:
+    """Goes on to a time, and pauses there once all that is due has happened. A past time means now."""
+
+    until_ns: int
+    answer: Callable[[], None] | None = None  # called there, or when another command takes its place
+
+
+@dataclass(frozen=True)
+class Request:
+    """Something to do between two instants, from a time on. Its only grants may be SAVE."""
+
+    serve: Callable[[], Generator[dict[str, Grant], dict[str, Report], None] | None]
+    at_ns: int = 0
 
 
 @dataclass(frozen=True)
@@ -42,9 +59,10 @@ class Input:
     outside: OutsideInput
     at_ns: int = 0  # the earliest time that it may have: that of its arrival, in a paced run
     answer: Callable[[str | None], None] | None = None  # told the reason for a refusal, or None
+    together: tuple[OutsideInput, ...] = ()  # more for the same tag; all are taken, or none
 
 
-Command: TypeAlias = Pause | Continue | Step | Pace | Stop | Input
+Command: TypeAlias = Pause | Continue | Step | Advance | Request | Pace | Stop | Input
 
 
 class Admission(NamedTuple):

@@ -28,10 +28,12 @@ class InputQueue:
         self._earlier = iter(earlier)
         self.next_earlier = next(self._earlier, None)
 
-    def admit_earlier(self, tag: Tag, move: Move | None) -> bool:
-        """Whether an earlier run's input was due between this tag and this move."""
+    def admit_earlier(self, tag: Tag, move: Move | None, goal_ns: int | None) -> bool:
+        """Whether an earlier run's input was due between this tag and this move, and by a driver's goal."""
         past = self.next_earlier
         if past is None or (past.after > tag and move and move.tag[0] <= past.after[0]):
+            return False
+        if goal_ns is not None and past.after[0] > goal_ns:
             return False
         self._admit(past.outside, max(past.at_ns, past.after[0]))
         self.next_earlier = next(self._earlier, None)
@@ -41,12 +43,16 @@ class InputQueue:
         while self.waiting and not self.next_earlier:
             given, refusal = self.waiting.popleft(), None
             try:
-                if isinstance(given.outside, OutsideMessage):
-                    check_receiver(self._partition.root, given.outside.receiver)
-                checked = self._partition.check(given.outside)
+                checked = [self._checked(outside) for outside in (given.outside, *given.together)]
             except MODEL_EXCEPTIONS as error:  # a declared type's own checks may raise anything
                 refusal = str(error) if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
             else:
-                self._admit(checked, given.at_ns)
+                for outside in checked:
+                    self._admit(outside, given.at_ns)
             if given.answer:
                 given.answer(refusal)
+
+    def _checked(self, outside: OutsideInput) -> OutsideInput:
+        if isinstance(outside, OutsideMessage):
+            check_receiver(self._partition.root, outside.receiver)
+        return self._partition.check(outside)

@@ -40,9 +40,9 @@ class LastTag(Limit):
 class StepLimit:
     """How far a paused run may go: to the end of its instant, or as far as a `Step` has allowed."""
 
-    def __init__(self, reach_ns: int | None = None) -> None:
-        self.reach_ns = reach_ns or 0
-        self._owes_an_instant = reach_ns is not None  # however far off the next one is
+    def __init__(self, reach_ns: int = 0, *, owes_an_instant: bool = False) -> None:
+        self.reach_ns = reach_ns
+        self._owes_an_instant = owes_an_instant  # however far off the next one is
 
     def permits(self, next_ns: int, now_ns: int) -> bool:
         if next_ns > now_ns and self._owes_an_instant:

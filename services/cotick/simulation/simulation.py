@@ -20,11 +20,13 @@ from typing import Any, Final, NamedTuple, TypeAlias, TypeVar
 from cotick.kernel.checkpoint import Checkpointer
 from cotick.kernel.outside import OutsideInput
 from cotick.kernel.partition import Partition
+from cotick.kernel.placement import COORDINATOR
 from cotick.kernel.time_manager import Move, TimeManager
 from cotick.model.files import Project, current_project
 from cotick.simulation.census import Census, SavedCensus
 from cotick.simulation.commands import (
     Admission,
+    Advance,
     Bounds,
     Command,
     Continue,
@@ -32,6 +34,7 @@ from cotick.simulation.commands import (
     Input,
     Pace,
     Pause,
+    Request,
     Step,
     Stop,
 )
@@ -39,6 +42,7 @@ from cotick.simulation.inputs import InputQueue
 from cotick.simulation.limits import FOR_GOOD, Limit, StepLimit
 from cotick.simulation.observers import Observers
 from cotick.simulation.status import State
+from cotick_protocol.codec import pack
 from cotick_protocol.frames import Grant, Phase, Report, Setup
 from cotick_protocol.time import Tag, to_seconds
 
@@ -74,6 +78,15 @@ class Snapshot(NamedTuple):
     census: SavedCensus
 
 
+class Origin(NamedTuple):
+    """A whole run between two instants, from which it can go on in any placement. It is plain data."""
+
+    tag: Tag
+    partitions: tuple[bytes, ...]
+    handed_over: tuple[bytes, ...]
+    census: SavedCensus
+
+
 class Simulation:
     def __init__(
         self, partition: Partition, clock: Callable[[], float] | None = None, project: Project | None = None
@@ -86,7 +99,8 @@ class Simulation:
         self.log: Callable[[Decision], None] = lambda decision: None
         self.pace = 0.0  # as last commanded; a limit keeps to it
         self.pause: StepLimit | None = None
-        self.stepped_to_ns = 0  # where the last `Step` has ended, even if nothing was due then
+        self.stepped_to_ns = 0  # where the last `Step` or `Advance` has ended, even if nothing was due then
+        self.is_held = False  # it is paused at the goal of an `Advance`
         self.settled_ns = -1  # the last instant that `make` has settled
         self.time_manager = TimeManager(partition, None, self.observers.commit)
         self.inputs = InputQueue(partition, self.admit)
@@ -96,6 +110,8 @@ class Simulation:
         self._in_project = project.entered if project else nullcontext
         self._clock = clock or (lambda: 0.0)
         self._commands: deque[Command] = deque()
+        self._goal: Advance | None = None
+        self._requests: list[Request] = []
         self._checkpointer = Checkpointer(partition)
 
     @property
@@ -108,16 +124,16 @@ class Simulation:
 
     @property
     def time(self) -> float:
-        return to_seconds(self._present_ns)
+        return to_seconds(self.present_ns)
 
     @property
-    def _present_ns(self) -> int:
+    def present_ns(self) -> int:
         return max(self.now_ns, self.stepped_to_ns)
 
     @property
     def backlog(self) -> int:
         """How many commands and inputs wait."""
-        return len(self._commands) + len(self.inputs.waiting)
+        return len(self._commands) + len(self.inputs.waiting) + len(self._requests)
 
     @property
     def has_slack(self) -> bool:
@@ -136,11 +152,15 @@ class Simulation:
             match command := self._commands.popleft():
                 case Input():
                     self.inputs.waiting.append(command)
-                case Pause():
+                case Advance():
+                    self._set_goal(command)
+                case Request():
+                    self._requests.append(command)
+                case Pause() if not self.is_held:
                     self._set_pause(StepLimit())
                 case Step():
-                    from_ns = max(self._present_ns, self.pause.reach_ns if self.pause else 0)
-                    self._set_pause(StepLimit(from_ns + command.duration_ns))
+                    from_ns = max(self.present_ns, self.pause.reach_ns if self.pause else 0)
+                    self._set_pause(StepLimit(from_ns + command.duration_ns, owes_an_instant=True))
                 case Continue():
                     self._set_pause(None)
                 case Pace():
@@ -153,6 +173,22 @@ class Simulation:
             self.state = State.PAUSED if pause else State.RUNNING
             log.info("%s at %.12g s", "paused" if pause else "going on", self.time)
         self.pause = pause
+        if self.is_held:
+            self._goal, self.is_held = None, False
+
+    def _set_goal(self, goal: Advance) -> None:
+        if self._goal and self._goal.answer and not self.is_held:
+            self._requests.append(Request(self._goal.answer))
+        self._goal, self.is_held, self.pause = goal, False, None
+        if self.state is State.PAUSED:
+            self.state = State.RUNNING
+
+    def _hold_at_goal(self, goal: Advance, goal_ns: int) -> None:
+        """A driver does this at every step, so the log does not tell of the pause."""
+        self.stepped_to_ns, self.pause = goal_ns, StepLimit(goal_ns)
+        self.is_held, self.state = True, State.PAUSED
+        if goal.answer:
+            goal.answer()
 
     def admit(self, checked: OutsideInput, at_ns: int = 0) -> None:
         """Between moves: takes input that `partition.check` has passed, ahead of any that waits."""
@@ -200,6 +236,23 @@ class Simulation:
             for observer in self.observers.all:
                 observer.on_start()
 
+    def origin(self, own: bytes, of_hosts: Iterable[bytes]) -> Origin:
+        """From the checkpoints that its own partition and all the hosts have just taken."""
+        return Origin(self.tag, (own, *of_hosts), tuple(self.time_manager.handed_over), self.census.save())
+
+    def branch(self, origin: Origin, setup: Setup) -> Steps[None]:
+        """In place of `start`: goes on from another run, which may have had another placement."""
+        return self._driven(self._branch(origin, setup))
+
+    def _branch(self, origin: Origin, setup: Setup) -> Steps[None]:
+        self._leave_new()
+        self._checkpointer.restore_into(COORDINATOR, setup.placement, origin.partitions, origin.handed_over)
+        self.census.restore(origin.census)
+        first = Grant(Phase.PROMISE, origin.tag, setup=setup, checkpoint=pack(origin.partitions))
+        yield from self.time_manager.rejoin(origin.tag, setup.placement.values(), first)
+        for observer in self.observers.all:
+            observer.on_start()
+
     def _leave_new(self) -> None:
         self.obey()
         if self.state is State.NEW:
@@ -223,11 +276,18 @@ class Simulation:
             if self.inputs.waiting:
                 self.inputs.admit_waiting()
             limits = [limit for limit in self.limits if limit.binds]
-            is_free = not (limits or self.pause or self.inputs.next_earlier or self.observers.of_instants)
-            if until_ns != time_manager.until_ns or is_free != time_manager.runs_ahead:
-                self._decide(Bounds(self.tag, until_ns, is_free))
+            goal, earlier = self._goal, self.inputs.next_earlier
+            # A goal stops the run by itself. Without one, a request must be looked for after each tag.
+            is_watched = (self.pause and not self.is_held) or (self._requests and not goal)
+            is_free = not (limits or is_watched or earlier or self.observers.of_instants)
+            bound_ns = self._bound_ns(until_ns) if goal or earlier else until_ns
+            if bound_ns != time_manager.until_ns or is_free != time_manager.runs_ahead:
+                self._decide(Bounds(self.tag, bound_ns, is_free))
             move, now = time_manager.plan(), clock()
             if not is_free and self._before(move):
+                continue
+            if self._requests and (request := self._take_request(move)):
+                yield from request.serve() or ()
                 continue
             if now >= deadline and move and move.tag[0] > time_manager.tag[0]:
                 return Outcome.DEADLINE
@@ -242,7 +302,14 @@ class Simulation:
                 yield_at, has_moved = clock() + _TIME_SLICE_S, False
                 continue
             if move is None:
-                return Outcome.REACHED
+                if goal is None or bound_ns is None:
+                    return Outcome.REACHED
+                if self.is_held:
+                    yield Wait(now + _TIME_SLICE_S)
+                    yield_at, has_moved = clock() + _TIME_SLICE_S, False
+                else:
+                    self._hold_at_goal(goal, bound_ns)
+                continue
             yield from self._make(move)
             has_moved = True
             for observer in self.observers.of_steps:
@@ -250,9 +317,24 @@ class Simulation:
             if is_free and not time_manager.hosts:
                 self._run_ahead_alone(min(yield_at, deadline))
 
+    def _bound_ns(self, until_ns: int | None) -> int | None:
+        if self._goal:
+            goal_ns = max(self._goal.until_ns, self.present_ns)
+            return goal_ns if until_ns is None else min(goal_ns, until_ns)
+        # A run with no end time takes samples only as long as something is due, or a driver makes it go on.
+        assert self.inputs.next_earlier
+        return max(self.inputs.next_earlier.after[0], self.now_ns) if until_ns is None else until_ns
+
+    def _take_request(self, move: Move | None) -> Request | None:
+        if move is None or move.tag[0] > self.present_ns:
+            for index, request in enumerate(self._requests):
+                if request.at_ns <= self.present_ns:
+                    return self._requests.pop(index)
+        return None
+
     def _before(self, move: Move | None) -> bool:
         """Does what must precede a move. True if that has changed what comes next."""
-        if self.inputs.admit_earlier(self.tag, move):
+        if self.inputs.admit_earlier(self.tag, move, self.time_manager.until_ns if self._goal else None):
             return True
         if move is None or move.tag[0] > self.now_ns:
             for observer in self.observers.of_instants:
@@ -261,7 +343,7 @@ class Simulation:
 
     def _held_until(self, limits: list[Limit], move: Move | None, now: float) -> float | None:
         wake_at = next((at for limit in limits if (at := limit.hold(move)) is not None), None)
-        if self.pause and move and not self.pause.permits(move.tag[0], self._present_ns):
+        if self.pause and move and not self.pause.permits(move.tag[0], self.present_ns):
             self.stepped_to_ns = max(self.stepped_to_ns, self.pause.reach_ns)
             wake_at = now + _TIME_SLICE_S if wake_at is None else wake_at
         if wake_at is not None and not self._commands:

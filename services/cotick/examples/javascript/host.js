@@ -73,7 +73,8 @@ class Simulator {
     const emissions = this.deadline ? this.model.output(this.state) : [];
     const promise = emissions.length ? { "": encode([[OUTPUT, [], name, null, emissions]]) } : {};
     const counts = [this.transitions, 0, 0, 0];
-    const final = phase === FINISH ? [[`\x01${name}`, Buffer.from(JSON.stringify(this.state)), name, true]] : [];
+    const isAsked = phase === FINISH || phase === SAVE; // a program that drives the run may want to look
+    const final = isAsked ? [[`\x01${name}`, Buffer.from(JSON.stringify(this.state)), name, true]] : [];
     const unsaved = phase === SAVE ? "it is rebuilt from its history" : null;
     return [this.deadline, promise, null, [], null, counts, [], final, null, null, unsaved];
   }

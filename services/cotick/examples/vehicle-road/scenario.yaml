@@ -21,7 +21,7 @@ params:  # change one for a single run with, for example, --set warning_transit_
   # Each of these can be a class of your own: `driver: mine.py:Calm`, or `{kind: mine.py:Calm, gap_s: 2}`.
   driver: {gap_s: 1.2}
   platooning: {gap_s: 1.2, most_cars: 6}
-  controller: Learning  # or FixedPlan
+  controller: Learning  # or FixedPlan; or External, which leaves the lights to the port roadside.serve
   channel: {latency_s: 0, loss: 0}
 
 # For `cotick verify`: the errors between modes with this seed. Other fields may differ by 5% beyond chance.

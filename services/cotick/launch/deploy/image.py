@@ -13,8 +13,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Final, NamedTuple
 
-import cotick
 import cotick_protocol
+from cotick import version
 from cotick.errors import InputError
 from cotick.launch.deploy.confidential import secret_in
 from cotick.launch.deploy.output import IMAGE_FOLDER, Files
@@ -24,7 +24,7 @@ from cotick.version import __version__
 
 DOCKERFILE: Final = Path(__file__).with_name("Dockerfile")
 
-_CHECKOUT: Final = Path(cotick.__file__).resolve().parents[2]
+_CHECKOUT: Final = Path(version.__file__).resolve().parents[2]
 _IN_CHECKOUT: Final = "docker/Dockerfile"
 _IMAGE_NAME: Final = re.compile(r"[a-z0-9][\w.:/@-]*", re.ASCII)
 # What SUMO's wheels link to and do not bring.

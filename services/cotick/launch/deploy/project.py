@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Final
 
-import cotick
+from cotick import version
 from cotick.errors import InputError
 from cotick.launch.deploy.confidential import may_hold_password, refuse_secret, secret_in
 from cotick.launch.deploy.output import IMAGE_FOLDER, is_deployment
@@ -23,7 +23,7 @@ MOST_BYTES: Final = 1024 * MEBIBYTE
 MOST_FILES: Final = 20_000
 
 _LEFT_OUT: Final = (".*", "__pycache__", "*.key")
-_PACKAGE: Final = Path(cotick.__file__).resolve().parent
+_PACKAGE: Final = Path(version.__file__).resolve().parent
 _SITES: Final = [Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "platlib")]
 
 

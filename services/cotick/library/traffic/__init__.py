@@ -5,7 +5,15 @@
 """
 
 from cotick.library.traffic.car import Car, Neighbour
-from cotick.library.traffic.control import Controller, EndAfter, EndWhenIdle, FixedPlan, Green, Learning
+from cotick.library.traffic.control import (
+    Controller,
+    EndAfter,
+    EndWhenIdle,
+    External,
+    FixedPlan,
+    Green,
+    Learning,
+)
 from cotick.library.traffic.demand import Arrival, Demand
 from cotick.library.traffic.detectors import Detection
 from cotick.library.traffic.driver import Driver, Manoeuvre, View
@@ -30,6 +38,7 @@ __all__ = [
     "Driver",
     "EndAfter",
     "EndWhenIdle",
+    "External",
     "FixedPlan",
     "Green",
     "Incident",

@@ -77,6 +77,14 @@ class FixedPlan(Controller):
 
 
 @dataclass(frozen=True)
+class External(Controller):
+    """No rules: a green lasts until the roadside's `serve` port asks for the other street."""
+
+    def first_rules(self) -> tuple[Rule, ...]:
+        return ()
+
+
+@dataclass(frozen=True)
 class Learning(Controller):
     """A controller that starts from the fixed plan, and learns from each green that reached its time limit.
 

@@ -6,7 +6,7 @@ from typing import Final
 from cotick import Agent, Atomic, Input, Inputs, Output, Outputs, Rule
 from cotick.library.traffic.control import Controller, Green
 from cotick.library.traffic.detectors import Detection
-from cotick.library.traffic.road import Lights
+from cotick.library.traffic.road import Lights, Street
 
 LASTS_S: Final = {"green": math.inf, "amber": 3.0, "red": 2.0}
 
@@ -15,6 +15,7 @@ class Signals(Atomic):
     """The traffic lights. They end a green on command, and time the amber and the all-red themselves."""
 
     end_green = Input[bool]()
+    serve = Input[Street]()  # ends the other street's green
     shown = Output[Lights]()
 
     lights: Lights = Lights()
@@ -23,8 +24,13 @@ class Signals(Atomic):
         self.hold(max(0.0, self.lights.since_s + LASTS_S[self.lights.colour] - self.now))
 
     def external(self, elapsed: float, inputs: Inputs) -> None:
-        if self.lights.colour == "green":
+        if self.lights.colour == "green" and (inputs[self.end_green] or self.is_overruled(inputs)):
             self.hold(0)
+
+    def is_overruled(self, inputs: Inputs) -> bool:
+        """Whether there is a green, and the other street is wanted."""
+        wanted = inputs[self.serve]
+        return self.lights.colour == "green" and bool(wanted) and wanted[-1] != self.lights.turn
 
     def output(self) -> Outputs:
         yield self.shown(self.lights.following(self.now))

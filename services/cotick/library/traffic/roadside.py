@@ -8,7 +8,7 @@ from cotick import Entity, Input, Inputs, Network, Output, Resolution, Rule, Swi
 from cotick.library.traffic.control import Controller, Green, Learning
 from cotick.library.traffic.detectors import Detection
 from cotick.library.traffic.equipment import Centre, RoadsideUnit, Signals
-from cotick.library.traffic.road import Lights
+from cotick.library.traffic.road import Lights, Street
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,8 @@ class Whole(Signals, Resolution[Junction]):
 
     def external(self, elapsed: float, inputs: Inputs) -> None:
         green = Green.of(self.lights, inputs[self.detected], self.now)
-        if green and next((verdict for rule in self.rules if (verdict := rule(green)) is not None), False):
+        verdicts = (rule(green) for rule in self.rules) if green else ()
+        if self.is_overruled(inputs) or next((one for one in verdicts if one is not None), False):
             self.hold(0)
 
 
@@ -43,6 +44,7 @@ class Parts(Network, Resolution[Junction]):
     """A roadside unit, a control centre that learns, and the signals."""
 
     detected = Input[Detection]()
+    serve = Input[Street]()
     shown = Output[Lights]()
 
     controller: Controller
@@ -56,6 +58,7 @@ class Parts(Network, Resolution[Junction]):
         self.connect(centre.end_green, signals.end_green)
         self.connect(signals.shown, unit.shown)
         self.connect(signals.shown, self.shown)
+        self.connect(self.serve, signals.serve)
 
     def adopt(self, public: Junction) -> None:
         self.members["signals"].lights = self.members["unit"].lights = public.lights
@@ -71,6 +74,7 @@ class Roadside(Entity[Junction]):
     """The roadside of the crossing: the signals, a roadside unit and a control centre."""
 
     detected = Input[Detection]()  # the detectors' counts
+    serve = Input[Street]()  # an action from outside: the street that is to have the green
     shown = Output[Lights]()  # each new state of the signals
 
     controller: Final[Controller] = Learning()

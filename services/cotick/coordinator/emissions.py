@@ -1,0 +1,48 @@
+"""What has left on a port, read back from the record. So a driver need not say beforehand what it wants."""
+
+import json
+from typing import Any, NamedTuple
+
+from cotick.coordinator.run_controller import RunController
+from cotick.errors import ModelError, suggestion
+from cotick.kernel.network_node import NetworkNode
+from cotick.kernel.outside import find
+from cotick.model.base import ports_of
+from cotick.model.ports import Output
+from cotick.runs.view import lines_from
+from cotick_protocol.codec import to_json
+
+
+class Emissions(NamedTuple):
+    events: list[tuple[float, Any]]  # each one's time and value
+    cursor: int  # the bytes of the record that have been read
+    is_all: bool
+
+
+def emissions(controller: RunController, path: str, port: str, cursor: int, most_bytes: int) -> Emissions:
+    """From about so many bytes of the record, after a cursor. Raises ModelError if there is no such port."""
+    if not controller.manifest.record:
+        raise ModelError("a port's output is read from the record, and this run keeps none")
+    if not cursor:  # later on, its model may have left the run
+        _check_port(controller, path, port)
+    if not controller.is_closed:
+        controller.recovery.record.flush()
+    lines = lines_from(controller.folder.record_file, cursor, most_bytes)
+    mark = to_json({"kind": "event", "source": path, "port": port})[1:-1]
+    found = (json.loads(line) for line in lines if mark in line)
+    events = [
+        (one["time"], one["value"]) for one in found if (one["source"], one.get("port")) == (path, port)
+    ]
+    read = sum(map(len, lines))
+    return Emissions(events, cursor + read, read < most_bytes)
+
+
+def _check_port(controller: RunController, path: str, port: str) -> None:
+    node = find(controller.simulation.partition.root, path)
+    if isinstance(node.definition, NetworkNode):
+        raise ModelError(f"{path} is a network; name the member's port that the events come from")
+    outputs = [
+        name for name, one in ports_of(node.model).items() if isinstance(one, Output) and name != "y_res"
+    ]
+    if port not in outputs:
+        raise ModelError(f"{path} has no output {port!r}; {suggestion(port, outputs)}")

@@ -1,0 +1,1 @@
+"""A run that a Python program drives: `cotick.Simulation` and `cotick.attach`."""

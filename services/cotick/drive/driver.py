@@ -1,0 +1,123 @@
+"""Letting time pass, and looking: what a `Simulation` and a `Bench` have in common."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, Self
+
+from cotick.drive.runs import Clock
+from cotick.errors import InputError
+from cotick.launch.verdicts import World
+from cotick.scenario.conditions import UNKNOWN, Condition
+from cotick.scenario.durations import parse_duration
+from cotick.scenario.recorded_arrays import RecordedArray
+from cotick.scenario.source import Where
+from cotick.simulation.requests import Names
+from cotick_protocol.time import to_seconds
+
+_duration_ns = lru_cache(64, typed=True)(parse_duration)  # a loop gives the same one again and again
+
+
+class Driver:
+    """The base of `Simulation` and `Bench`."""
+
+    _run: Clock
+
+    @property
+    def now(self) -> float:
+        """The simulated time in seconds. All that is due by then has happened."""
+        return to_seconds(self._run.now_ns)
+
+    @property
+    def until(self) -> float | None:
+        """The end time in seconds, or None if there is none."""
+        return None if self._run.until_ns is None else to_seconds(self._run.until_ns)
+
+    def advance(self, duration: float | str) -> None:
+        """Lets time pass: seconds, or a text such as "500ms". What is due at the end happens too.
+
+        It goes no further than the end time. Once it is there, going on raises InputError.
+        """
+        duration_ns, now_ns = _duration_ns(duration), self._run.now_ns
+        if duration_ns and now_ns == self._run.until_ns:
+            raise InputError(f"the simulation is at its end time, {self.now:.12g} s; give it a later `until`")
+        self._advance_to(now_ns + duration_ns)
+
+    def wait_for(
+        self,
+        condition: str | Callable[[Self], object],
+        *,
+        within: float | str | None = None,
+        every: float | str | None = None,
+    ) -> bool:
+        """Advances until a condition holds, such as "tank.litres > 60" or a function of this object.
+
+        It is tried now, and then after each instant at which something happens, or else `every` so long.
+        Returns False if it has not held `within` so long, by the end time, or when nothing more is due.
+        """
+        holds = condition if callable(condition) else lambda _: self._is_true(condition)
+        limits = [self._run.until_ns, None if within is None else self._run.now_ns + _duration_ns(within)]
+        last_ns = min((limit for limit in limits if limit is not None), default=None)
+        if (period_ns := None if every is None else _duration_ns(every)) == 0:
+            raise InputError("`every` must be longer than 0")
+        while not holds(self):
+            now_ns = self._run.now_ns
+            next_ns = now_ns + period_ns if period_ns else self._run.next_instant()
+            times = [time_ns for time_ns in (next_ns, last_ns) if time_ns is not None]
+            if not times or (last_ns is not None and now_ns >= last_ns):
+                return False
+            self._advance_to(min(times))
+        return True
+
+    @property
+    def state(self) -> dict[str, dict[str, Any]]:
+        """Each entity's fields now, by its path, as the summary has them at the end."""
+        return self._run.look([()])[0]
+
+    def read(self, expression: str, *others: str) -> Any:
+        """The value now of a name such as "tank.litres", or of an expression as in `expect`.
+
+        Several give a list. Only the entities that they name are asked, so it can be quicker than `state`.
+        """
+        conditions = [_parsed(text) for text in (expression, *others)]
+        values = self._values(conditions)
+        for condition, value in zip(conditions, values, strict=True):
+            if value is UNKNOWN:
+                raise InputError(f"{condition.text}: {self._world([()]).lack(condition)}")
+        return values if others else values[0]
+
+    def _advance_to(self, time_ns: int) -> None:
+        self._run.advance(time_ns)
+
+    def _is_true(self, text: str) -> bool:
+        """A value that cannot be worked out yet, such as the largest of none, is not true."""
+        (value,) = self._values([_parsed(text)])
+        return value is not UNKNOWN and bool(value)
+
+    def _values(self, conditions: Sequence[Condition]) -> list[Any]:
+        wanted = list(dict.fromkeys(names for one in conditions for names in one.names))
+        world = self._world(wanted)
+        for names in wanted:
+            if not world.has(names):
+                raise InputError(self._world([(), names]).lack_of(names))
+        values = []
+        for condition in conditions:
+            try:
+                value = condition(world)
+                values.append(value.array() if isinstance(value, RecordedArray) else value)
+            except (TypeError, ArithmeticError) as error:
+                raise InputError(f"{condition.text}: {error}") from None
+        return values
+
+    def _world(self, wanted: Sequence[Names]) -> World:
+        (state, properties), world = self._run.look(wanted), World()
+        top = properties.pop("/", {})
+        world.end({"end_time": self.now, "properties": top, "state": properties | state})
+        return world
+
+
+@lru_cache(256)
+def _parsed(text: str) -> Condition:
+    condition = Condition(text, Where(f"{text!r:.120}", None))
+    if condition.kinds or condition.measures:
+        raise condition.where.error("this asks about the past; for what a port has emitted, use `outputs`")
+    return condition
