@@ -102,8 +102,7 @@ def _additions(project: Project) -> str:
 def _wheel() -> bytes:
     """Made of the installed files, since an installed cotick has no source tree to build from."""
     contents = {}
-    for package in (cotick, cotick_protocol):
-        folder = Path(package.__path__[0])
+    for folder in (Path(version.__file__).parent, Path(cotick_protocol.__path__[0])):
         for parent, inner, names in os.walk(folder):
             inner[:] = set(inner) - {"__pycache__", "node_modules"}
             for file in (Path(parent, name) for name in names):
