@@ -85,6 +85,7 @@ class StoredRun:
         self.write_parquet(Selection([kind], [source] if source else [], 0.0, math.inf), file)
 
     def write_parquet(self, selection: Selection, out: BinaryIO | str | os.PathLike[str]) -> None:
+        """Like `to_parquet`, for the entries that `cotick trace` selects."""
         write_parquet(partial(self._rows, selection), self.calendar, out)
 
     def entries(self, selection: Selection) -> Iterator[dict[str, Any]]:

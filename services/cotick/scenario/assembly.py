@@ -1,7 +1,7 @@
 """Makes a blueprint's models, and has the kernel build them with the scenario's amendments.
 
-Invariant: an amendment depends on the blueprint and the network alone. Every process makes the same
-ones, also for a network that is selected or added while running.
+Invariant: an amendment depends only on the blueprint and the network. So every process makes the same
+amendments, even to a network that is selected or added during the run.
 """
 
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ from cotick_protocol.time import BEFORE_START, to_seconds
 
 
 class Assembly:
-    """One build of a scenario. It lives as long as the partition, which has it amend later networks too."""
+    """One build of a scenario. It lives as long as the partition, so that it can amend later networks too."""
 
     def __init__(self, blueprint: Blueprint, overrides: Sequence[Override], settings: Settings) -> None:
         self.blueprint = blueprint
@@ -75,7 +75,7 @@ class Assembly:
             raise (modellers_line(cause) or recipe.where).error(reason) from None
 
     def _try_other_networks(self, root: Node) -> None:
-        """Builds on the side the networks that may be selected later, if the scenario has a say in them."""
+        """Test-builds the networks that may be selected later, if the scenario amends them."""
         for node in root.walk():
             if isinstance(node, CoupledNode) and not node.entity and self._is_awaited(segments(node.path)):
                 for other in node.network_names:

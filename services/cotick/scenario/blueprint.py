@@ -21,7 +21,7 @@ class Recipe(NamedTuple):
     kind: type[Model]
     params: Table | None = None
     as_entity: bool = False
-    instance: Model | None = None  # given from Python, and so good for one run
+    instance: Model | None = None  # given from Python; an instance can run only once
     spare: Model | None = None  # a copy of it, which is copied again for each later run
 
 

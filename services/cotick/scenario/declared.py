@@ -1,4 +1,4 @@
-"""What a scenario's models declare, and so what a run can have even if it never does."""
+"""What a scenario's models declare, and so which names can occur in a run."""
 
 import ast
 import dataclasses
@@ -139,7 +139,7 @@ def _written_keys(content: ast.expr | None) -> Iterator[Names]:
 
 
 def type_has(annotation: Any, names: Names) -> bool:
-    """Whether the annotation itself names this path. It does not name the keys of a mapping."""
+    """Whether the annotation declares this path. The keys of a mapping are not declared."""
     if not names:
         return True
     origin, arguments = get_origin(annotation), get_args(annotation)

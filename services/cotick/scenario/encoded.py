@@ -1,4 +1,4 @@
-"""A field's value from Python as the text of an override, so that every host gets that very value."""
+"""Writes a field's value from Python as the text of an override, so that every host gets the same value."""
 
 import base64
 from collections.abc import Iterator, Mapping, Sequence
@@ -72,13 +72,16 @@ def _encoded(name: str, value: Any) -> str:
 
 
 def _is_simple(text: str) -> bool:
-    """A text with a colon may be taken for a class's name, and a bracket begins YAML."""
+    """A text with a colon could be read as a class's name, and one with a bracket as YAML."""
     is_bare = text.isprintable() and not any(sign in text for sign in ":[{\"'")
     return is_bare and len(text) <= _LONGEST_TEXT and unquoted_value(text.strip()) is not None
 
 
 def is_encoded(override: str) -> bool:
-    """Such an override names no code, and may be too long for a command line. Hosts get it on the bus."""
+    """An encoded override names no code.
+
+    It may be too long for a command line, so hosts get it on the bus.
+    """
     return override.partition("=")[2].startswith(MARK)
 
 

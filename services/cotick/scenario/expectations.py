@@ -1,4 +1,4 @@
-"""The `expect` section: what must be so in a run, for it to count as a success."""
+"""The `expect` section: the conditions that a run must meet to count as a success."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -80,7 +80,10 @@ def traced_fields(measures: Iterable[Measure]) -> dict[str, set[str]]:
 
 
 def fields_named(dotted: Iterable[Names]) -> dict[str, set[str]]:
-    """A member may be added later, so each way to split a name into a path and a field is listed."""
+    """The public fields that conditions name.
+
+    Members may be added later, so every split of a name is listed.
+    """
     followed: dict[str, set[str]] = {}
     for names in dotted:
         for length in range(1, len(names)):

@@ -20,7 +20,7 @@ from cotick.scenario.values import refusing, value_of
 
 Names: TypeAlias = tuple[str, ...]  # a path; the top model's is empty
 
-_FLAGS: Final = ("until", "seed")  # tempting to --set, but they belong to the run
+_FLAGS: Final = ("until", "seed")  # users may try to --set these, but they are flags of the run
 
 
 def params_of(recipe: Recipe, classes: Classes) -> dict[str, Any]:
@@ -56,7 +56,7 @@ class Overrides:
         return [override for override in self.overrides if override.text not in self.reached]
 
     def members_named(self, network: Names) -> list[str]:
-        """Those that an override leads to, or through."""
+        """The members of this network that the overrides' paths name."""
         depth = len(network)
         paths = [override.names for override in self.overrides if len(override.names) >= depth + 2]
         return list(dict.fromkeys(path[depth] for path in paths if path[:depth] == network))
@@ -69,7 +69,10 @@ class Overrides:
             return recipe.kind(**values)
 
     def adjust(self, model: Model, names: Names) -> None:
-        """Changes a model that Python code has made. In place, since that code may hold on to it."""
+        """Applies the overrides to a model that Python code made.
+
+        It works in place, since that code may keep it.
+        """
         values = fields_of(model)
         if last := self._apply(type(model), values, names):
             with last.where.blamed():
@@ -142,7 +145,7 @@ def _annotation(kind: type[Model], name: str, where: Where) -> Any:
 
 
 def _checked(kind: type[Model], name: str, value: Any, where: Where) -> Any:
-    """The constructor would refuse these too, but then their own line would not be known."""
+    """Checks values early. The constructor would refuse them too, but could not name their line."""
     if name == "mode" and issubclass(kind, Entity):
         with where.blamed():
             return describe(kind).checked_mode(value)

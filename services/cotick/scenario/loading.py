@@ -1,4 +1,4 @@
-"""From what the user names to a Scenario."""
+"""Loads a Scenario from the file, class or example that the user names."""
 
 import inspect
 import os
@@ -62,14 +62,14 @@ def _scenario_file(reference: str) -> Path:
     path = reachable(Path(reference))
     if is_file(path):
         return path
-    # Before the examples, or the shipped one would silently run in place of the user's copy.
+    # Check this before the examples, or a shipped example would silently run in place of the user's copy.
     if reference and is_file(path / SCENARIO_FILE):
         raise Where(reference).error(f"this is a folder; did you mean {str(path / SCENARIO_FILE)!r}?")
     shipped = examples()
     if reference in shipped:
         return shipped[reference].folder / SCENARIO_FILE
     if path.suffix or path.name != reference or os.path.lexists(path):
-        return path  # reading it says what is wrong
+        return path  # reading it will report the error
     nearby = [*shipped, *files_like(Path("any.yaml")), *files_like(Path("any.yml"))]
     raise InputError(f"there is no file or example {reference!r:.80}; {suggestion(reference, nearby)}")
 

@@ -1,7 +1,7 @@
-"""An array as a condition sees it: by its form in the record.
+"""An array in a condition, in the form that the record holds.
 
-The record has only the summary of a large array. Whatever needs its values raises TypeError, so
-that an expectation is missed with the reason, and never holds because nothing could be read.
+The record has only the summary of a large array. An operation that needs its values raises TypeError. So the
+expectation is missed with that reason, and never passes because nothing could be read.
 """
 
 import math
@@ -73,7 +73,7 @@ class RecordedArray:
 
 
 def over_elements(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`min`, `max` or `sum`, which of one array is that of all its elements."""
+    """Wraps `min`, `max` or `sum`, so that a single array argument means all its elements."""
 
     def apply(*values: Any) -> Any:
         if len(values) == 1 and isinstance(values[0], RecordedArray) and values[0].part("size"):
