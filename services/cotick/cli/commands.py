@@ -10,6 +10,7 @@ import typer
 from cotick.cli import city, control, deploy, device_tools, devices, page, running, scenarios, stored, studies
 from cotick.cli.dynamo import dynamo
 from cotick.cli.groups import spelled_out
+from cotick.cli.junctions import junctions
 from cotick.version import __version__
 
 _COMMANDS: Final[tuple[Callable[..., None], ...]] = (
@@ -19,7 +20,7 @@ _COMMANDS: Final[tuple[Callable[..., None], ...]] = (
     *(control.step, control.pace),
     *(page.ui, page.report, stored.trace, stored.diff, city.trips),
     *(studies.verify, studies.sweep, studies.rules),
-    dynamo,
+    *(dynamo, junctions),
     *(scenarios.examples, scenarios.new, scenarios.check),
 )
 _GROUPS: Final = {"device": device_tools.app, "deploy": deploy.app, "import": city.app}

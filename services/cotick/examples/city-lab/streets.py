@@ -7,7 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Final
 
-from cotick.library.city import City, SumoConfiguration, sumo_program
+from cotick import Atomic, Input, Inputs
+from cotick.library.city import City, SumoConfiguration, Trip, sumo_program
 
 CONFIGURATION: Final = """<configuration>
   <net-file value="streets.net.xml"/>
@@ -77,3 +78,21 @@ def _generated(grid: Grid) -> TemporaryDirectory[str]:
 class Streets(City):
     configuration: Final[Grid] = Grid("streets.sumocfg")  # type: ignore[misc]
     self_taught: Final[bool] = False  # type: ignore[misc]
+
+
+class Tally(Atomic):
+    """What the applications are judged by, besides the city's mean duration."""
+
+    trips = Input[Trip]()
+
+    arrived: int = 0
+    stops: int = 0  # in traffic
+    buses: int = 0
+    bus_duration_s: float = 0.0  # the mean
+
+    def external(self, elapsed: float, inputs: Inputs) -> None:
+        for trip in inputs[self.trips]:
+            self.arrived, self.stops = self.arrived + 1, self.stops + trip.waits
+            if trip.type == "bus":
+                self.buses += 1
+                self.bus_duration_s += (trip.duration_s - self.bus_duration_s) / self.buses

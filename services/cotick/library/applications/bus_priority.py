@@ -1,6 +1,6 @@
 """Priority at signals: a vehicle's SREM, and a roadside unit that grants it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from cotick.library.applications.actions import Actions, Favour, Send
 from cotick.library.applications.application import RoadsideApplication, VehicleApplication
@@ -17,18 +17,14 @@ class AskForPriority(VehicleApplication):
     within_m: float = 250.0
 
     def act(self, view: VehicleView) -> Actions:
-        ahead, at, last = view.drive.approach, view.state, view.memory.pop("request", None)
+        ahead, last = view.drive.approach, view.memory.get("asked")
         ahead = ahead if ahead and ahead.distance_m < self.within_m and not view.drive.is_at_stop else None
-        if last and not (ahead and ahead.intersection_id == last.intersection_id):
-            yield Send(replace(last, action="cancel", sequence=(last.sequence + 1) % 128))
-            last = None
+        is_same = last and ahead and ahead.intersection_id == last.intersection_id
+        if last and not is_same:
+            yield Send(view.priority_request(last, "cancel"))
         if ahead:
-            request = view.memory["request"] = PriorityRequest(
-                *(view.station_id, ahead.intersection_id, ahead.passage, 1, "update" if last else "request"),
-                *(ahead.distance_m / view.drive.limit_mps, None, at.role, at.latitude, at.longitude),
-                sequence=(last.sequence + 1) % 128 if last else 0,
-            )
-            yield Send(request)
+            yield Send(view.priority_request(ahead, "update" if is_same else "request"))
+        view.memory["asked"] = ahead
 
 
 @dataclass(frozen=True)

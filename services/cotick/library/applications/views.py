@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from cotick import Message
-from cotick.library.v2x import IntersectionMap, Passage, SignalGroup, VehicleState
+from cotick.library.v2x import IntersectionMap, Passage, PriorityRequest, SignalGroup, VehicleState
 
 T = TypeVar("T")
 
@@ -56,6 +56,24 @@ class VehicleView(View):
     id: str
     state: VehicleState
     drive: Drive
+
+    def priority_request(
+        self, approach: Approach, action: Literal["request", "update", "cancel"]
+    ) -> PriorityRequest:
+        """This vehicle's SREM. It expects to reach the stop line at the speed limit."""
+        return PriorityRequest(
+            self.station_id,
+            approach.intersection_id,
+            approach.passage,
+            action=action,
+            eta_s=round(approach.distance_m / max(self.drive.limit_mps, 1), 1),
+            role=self.state.role,
+            latitude=self.state.latitude,
+            longitude=self.state.longitude,
+            speed_mps=self.state.speed_mps,
+            heading_deg=self.state.heading_deg,
+            sequence=round(10 * self.now) % 128,
+        )
 
 
 @dataclass(frozen=True)

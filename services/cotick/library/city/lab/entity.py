@@ -6,7 +6,7 @@ three microsteps: the lab makes its orders; they cross with the districts' sight
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Final
 
 import numpy as np
@@ -16,7 +16,7 @@ from cotick.library.applications import Avoid, ChangeLane, Drive, Favour, Roadsi
 from cotick.library.city.lab import scene
 from cotick.library.city.lab.air import Air
 from cotick.library.city.lab.equipment import Equipment
-from cotick.library.city.lab.exchange import Detection, Orders, Sighting, Wanted
+from cotick.library.city.lab.exchange import Detection, Orders, Sighting, Tail, Wanted
 from cotick.library.city.lab.real_users import RealUsers
 from cotick.library.city.lab.roadside import RoadsideUnit
 from cotick.library.city.lab.settings import Lab
@@ -58,6 +58,7 @@ class Stations(Atomic, Resolution[LabState]):
         self._vehicles: dict[int, VehicleStation] = {}  # those sighted in the last two seconds
         self._equipped: dict[str, Station] = {unit.name: unit for unit in self._units.values()}  # by name
         self._strangers: dict[str, str | None] = {}
+        self._tails: tuple[Tail, ...] = ()
         self._outbox: list[Any] = []
         self._broadcasts: list[Broadcast] = []
         self._step, self._wanted, self._shown = -1, Wanted((), ()), LabState()
@@ -153,6 +154,7 @@ class Stations(Atomic, Resolution[LabState]):
             self._wanted = wanted
         if any(orders := self._orders()):
             self._outbox.append(self.orders(orders))
+        self._tails = ()
         if self._step % lab.steps_a_second == 0:
             oldest = self._step - 2 * lab.steps_a_second
             self._vehicles = {key: one for key, one in self._vehicles.items() if one.sighted_step > oldest}
@@ -180,9 +182,10 @@ class Stations(Atomic, Resolution[LabState]):
             tuple((number, one.index) for number, one in commands[ChangeLane]),
             tuple((number, one.edge) for number, one in commands[Avoid]),
             tuple(number for number, station in equipped if station.is_due(self._step + 1)),
+            self._tails,
         )
 
-    def _end_step(self, sightings: Iterable[Sighting]) -> None:
+    def _end_step(self, sightings: Sequence[Sighting]) -> None:
         """The sightings of a step come a microstep after the next one has begun."""
         now, step, within_second = self.now, self._step, self._step % self.lab.steps_a_second
         drives: dict[int, Drive] = {}
@@ -194,6 +197,7 @@ class Stations(Atomic, Resolution[LabState]):
             for number, groups in sighting.signals:
                 if not self._units[number].controller.is_in_control(now):
                     self._units[number].groups = groups
+        self._tails = tuple(tail for sighting in sightings for tail in sighting.tails)
         for name in on_road:
             self._real.note_on_road(name)
         sighted = list(self._moved(sightings))
@@ -215,7 +219,7 @@ class Stations(Atomic, Resolution[LabState]):
             shown = (one for one, is_heard in sighted if is_heard or one.running)
             self._show(len(on_road), tuple(Speaker(one.name, one.point, bool(one.running)) for one in shown))
 
-    def _moved(self, sightings: Iterable[Sighting]) -> Iterator[tuple[VehicleStation, bool]]:
+    def _moved(self, sightings: Sequence[Sighting]) -> Iterator[tuple[VehicleStation, bool]]:
         """Each vehicle that was sighted, and whether it is near enough for the devices."""
         lab = self.lab
         for vehicle in (one for sighting in sightings for one in sighting.newcomers):

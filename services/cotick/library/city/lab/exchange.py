@@ -72,6 +72,15 @@ class RealUser(NamedTuple):
     direction: str = "s"  # SUMO's letter for the turn that it indicates
 
 
+class Tail(NamedTuple):
+    """The hindmost vehicle on a lane that comes from a border."""
+
+    lane: int
+    position_m: float
+    speed_mps: float
+    length_m: float
+
+
 class Orders(NamedTuple):
     """For one step. Vehicles are given by their numbers, and junctions by their ids on the air."""
 
@@ -82,6 +91,7 @@ class Orders(NamedTuple):
     lanes: tuple[tuple[int, int], ...] = ()
     avoided: tuple[tuple[int, str], ...] = ()
     asked: tuple[int, ...] = ()  # whose `Drive` an application needs after the step
+    tails: tuple[Tail, ...] = ()  # as the districts sighted them, two steps before this one's end
 
 
 class Newcomer(NamedTuple):
@@ -104,3 +114,4 @@ class Sighting(NamedTuple):
     signals: tuple[tuple[int, tuple[SignalGroup, ...]], ...]
     detections: tuple[Detection, ...]
     on_road: tuple[str, ...]  # of the real road users
+    tails: tuple[Tail, ...]

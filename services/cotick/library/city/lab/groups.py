@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import combinations
 from typing import Final, NamedTuple, TypeAlias
 
 from cotick import InputError
@@ -32,8 +32,8 @@ class Link(NamedTuple):
     """All the connections that one letter of a state is for."""
 
     approach: str  # the edge that they come from, or the crossing
-    is_turn: bool
     foes: frozenset[int]  # the links that cross it or merge with it
+    conflicts: frozenset[int]  # those of them with which not even a permissive green may be shown
     yields_to: frozenset[int]  # when both may go
 
 
@@ -109,10 +109,10 @@ class Groups:
             return any(all(phase[group_id] in among for group_id in pair) for phase in phases)
 
         for pair in combinations(self.members, 2):
-            first, second = (self.links.keys() & self.members[group_id] for group_id in pair)
-            foes = [(one, other) for one, other in product(first, second) if other in self.links[one].foes]
-            if not foes or ever_both(pair, _PROTECTED):
+            links = [self.links[index] for index in self.members[pair[0]] if index in self.links]
+            others = self.members[pair[1]]
+            if all(link.foes.isdisjoint(others) for link in links) or ever_both(pair, _PROTECTED):
                 continue
-            only_turns = all(self.links[one].is_turn or self.links[other].is_turn for one, other in foes)
-            (give_way if only_turns or ever_both(pair, _MOVING) else conflicts).append(pair)
+            may_give_way = all(link.conflicts.isdisjoint(others) for link in links)
+            (give_way if may_give_way or ever_both(pair, _MOVING) else conflicts).append(pair)
         return tuple(conflicts), tuple(give_way)

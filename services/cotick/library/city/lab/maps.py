@@ -1,6 +1,5 @@
 """A junction's MAP, from its survey."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Final
@@ -8,7 +7,14 @@ from typing import Any, Final
 from cotick import InputError
 from cotick.library.city.lab.earth import Earth
 from cotick.library.city.lab.groups import Groups
-from cotick.library.city.lab.survey import EGRESS_M, Survey, crosses, shortened, starts_at_stop_line
+from cotick.library.city.lab.survey import (
+    EGRESS_M,
+    Survey,
+    crosses,
+    outward_deg,
+    shortened,
+    starts_at_stop_line,
+)
 from cotick.library.v2x import Connection, Lane, LaneUse, LaneUser, Manoeuvre, Passage, RoadFrame
 from cotick.library.v2x.geography import turn_deg
 from cotick.scene import Point
@@ -51,8 +57,8 @@ class MapLanes:
             raise InputError(f"junction {signal!r} has more lanes than a MAP can have")
         self._ingress_ids = {lane: number for number, lane in enumerate([*ingress, *self._walked], 1)}
         self._egress_ids = {lane: number for number, lane in enumerate(egress, len(self._ingress_ids) + 1)}
-        outward = {(lane.getEdge(), True): _bearing_deg(lane.getShape()[::-1]) for lane in ingress}
-        outward |= {(lane.getEdge(), False): _bearing_deg(lane.getShape()) for lane in egress}
+        outward = {(lane.getEdge(), True): outward_deg(lane.getShape()[::-1]) for lane in ingress}
+        outward |= {(lane.getEdge(), False): outward_deg(lane.getShape()) for lane in egress}
         self._approaches = _arms(outward)
         self.lanes = (
             *map(self._ingress, ingress),
@@ -115,11 +121,6 @@ class MapLanes:
             shared_with=users,
             name=lane.getID(),
         )
-
-
-def _bearing_deg(shape: Sequence[Point]) -> float:
-    (x, y), *_, (far_x, far_y) = shortened(shape, 20)
-    return math.degrees(math.atan2(far_x - x, far_y - y)) % 360
 
 
 def _arms(bearings_deg: dict[Any, float]) -> dict[Any, int | None]:

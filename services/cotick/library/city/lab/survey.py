@@ -4,7 +4,7 @@ The objects here are sumolib's, which has no types.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Final
 from xml import sax
 
@@ -12,6 +12,7 @@ from cotick.extras import import_extra
 from cotick.library.city.lab.groups import Link
 from cotick.library.city.reading.files import Files
 from cotick.library.city.reading.roads import Lane
+from cotick.library.v2x.geography import turn_deg
 from cotick.scene import Point
 
 INGRESS_M: Final = 200.0
@@ -55,11 +56,11 @@ class Survey:
                 if one in others and node.hasFoes() and node.areFoes(ranks[one], ranks[other])
             ]
             approach = (one.getTo() if crosses(one) else one.getFrom()).getID()
-            known = links.get(index, Link(approach, True, frozenset(), frozenset()))
+            known = links.get(index, Link(approach, frozenset(), frozenset(), frozenset()))
             links[index] = Link(
                 known.approach,
-                known.is_turn and one.getDirection() != "s",
                 known.foes | {other.getTLLinkIndex() for other in foes},
+                known.conflicts | {other.getTLLinkIndex() for other in foes if not _can_give_way(one, other)},
                 known.yields_to | {other.getTLLinkIndex() for other in foes if node.forbids(other, one)},
             )
         return links
@@ -94,6 +95,21 @@ def starts_at_stop_line(connection: Any) -> bool:
 def crosses(connection: Any) -> bool:
     """Whether it leads onto a pedestrian crossing."""
     return bool(connection.getTo().getFunction() == "crossing")
+
+
+def outward_deg(shape: Sequence[Point]) -> float:
+    """The bearing of a line's start."""
+    (x, y), *_, (far_x, far_y) = shortened(shape, 20)
+    return math.degrees(math.atan2(far_x - x, far_y - y)) % 360
+
+
+def _can_give_way(*pair: Any) -> bool:
+    """One of the two must turn: over a crossing, into the other's road, or across oncoming traffic."""
+    if all(one.getDirection() == "s" for one in pair):
+        return False
+    if any(map(crosses, pair)) or pair[0].getTo() is pair[1].getTo():
+        return True
+    return not 45 < turn_deg(*(outward_deg(one.getFromLane().getShape()[::-1]) for one in pair)) < 120
 
 
 def _upstream(lane: Lane) -> Iterator[Lane]:

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from libsumo import simulation
 
 from cotick.library.city.engine import Handover, Request, Step
 from cotick.library.city.fine.child import Server, main
+from cotick.library.city.fine.loading import PHANTOM
 from cotick.library.city.lab.exchange import Orders, Setup, Sighting
 from cotick.library.city.lab.in_sumo.detectors import Detectors
 from cotick.library.city.lab.in_sumo.engines import LabDistrictEngine, LabWholeCity
-from cotick.library.city.lab.in_sumo.real_users import RealUsers
+from cotick.library.city.lab.in_sumo.real_users import REAL, RealUsers
+from cotick.library.city.lab.in_sumo.shadows import Shadows
 from cotick.library.city.lab.in_sumo.signals import Signals
 from cotick.library.city.lab.in_sumo.vehicles import Vehicles
 
@@ -31,6 +34,7 @@ class LabServer(Server):
         engine.take_over(time_s, handover)
         self._engine, self._vehicles = engine, Vehicles(engine, setup)
         self._real_users, self._detectors = RealUsers(), Detectors(setup.detectors)
+        self._shadows = Shadows(part, setup.step_s)
         self._signals = [Signals(head) for head in setup.heads if head.signal in part.signals]
 
     def is_loaded(self) -> bool:
@@ -38,7 +42,8 @@ class LabServer(Server):
 
     def step(self, request: Request) -> Step:
         """Traffic that real cars and applications disturb teaches the queues nothing."""
-        return super().step(request)._replace(lessons=())
+        self._collisions = 0
+        return super().step(request)._replace(lessons=(), collisions=self._collisions)
 
     def hand_over(self, time_s: int) -> Handover:
         return super().hand_over(time_s)._replace(lessons=())
@@ -48,11 +53,13 @@ class LabServer(Server):
         while (begin_s := simulation.getTime()) < end_s:
             _, (orders,) = self.receive()
             self._vehicles.steer(orders, may_reroute=is_first)
+            self._shadows.show(orders.tails)
             for signals in self._signals:
                 signals.obey(orders)
             while (time_s := simulation.getTime()) < begin_s + self._setup.step_s - 1e-4:
                 self._real_users.place(orders.real_users)
                 simulation.step()
+                self._collisions = max(self._collisions, sum(map(_counts, simulation.getCollisions())))
                 yield time_s
             self.reply(self._sighting(orders))
             is_first = False
@@ -63,7 +70,14 @@ class LabServer(Server):
             tuple((one.intersection_id, one.groups()) for one in self._signals if not one.is_controlled),
             self._detectors.changes(),
             self._real_users.on_road,
+            tuple(self._shadows.tails()),
         )
+
+
+def _counts(collision: Any) -> bool:
+    """What only stands for a neighbour's vehicles cannot be hit."""
+    strangers = [name for name in (collision.collider, collision.victim) if name.startswith(PHANTOM)]
+    return len(strangers) < 2 and all(name.startswith(REAL) for name in strangers)
 
 
 if __name__ == "__main__":

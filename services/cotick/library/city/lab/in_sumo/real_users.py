@@ -20,7 +20,7 @@ from cotick.library.city.lab.lines import Foot, Lines
 from cotick.library.v2x.geography import turn_deg
 from cotick.scene import Point
 
-_ROUTE: Final = f"{PHANTOM}:real"
+REAL: Final = f"{PHANTOM}:real"  # how their names begin
 _VERGES_M: Final = {"vehicle": 1.5, "cyclist": 0.5, "pedestrian": 0.3}  # so far beside a lane is on it
 _SEARCH_M: Final = 8.0
 _ASKEW_DEG: Final = 60.0
@@ -122,7 +122,7 @@ class RealUsers:
 
     def _show(self, key: tuple[str, int | None], body: _Body) -> None:
         if not (name := self._names.get(key)):
-            name = self._names[key] = f"{_ROUTE}:{next(self._serials)}"
+            name = self._names[key] = f"{REAL}:{next(self._serials)}"
             sumo.add(name, self._any_route, PHANTOM)
             sumo.setSpeedMode(name, 0)
             sumo.setLaneChangeMode(name, 0)
@@ -137,10 +137,8 @@ class RealUsers:
     @cached_property
     def _any_route(self) -> str:
         """SUMO replaces it by the edge to which a vehicle is moved."""
-        libsumo.route.add(
-            _ROUTE, [next(edge for edge in libsumo.edge.getIDList() if not edge.startswith(":"))]
-        )
-        return _ROUTE
+        libsumo.route.add(REAL, [next(edge for edge in libsumo.edge.getIDList() if not edge.startswith(":"))])
+        return REAL
 
 
 def _guess_route(name: str, direction: str) -> None:

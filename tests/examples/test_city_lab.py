@@ -1,0 +1,52 @@
+"""The city lab with its emulated devices, run by its one command."""
+
+import subprocess
+
+import pytest
+
+from tests.commands import COTICK, summary_of
+from tests.end_to_end.scenarios import record_of, stored_summary
+from tests.system import require
+
+pytest.importorskip("tests.library.city.towns")
+
+# A loaded machine can hold any process up for longer than a lab would allow.
+PATIENT = [
+    "--max-lag=60s",
+    "--set=lab.silence_s=60",
+    "--set=devices.obu.silence=60s",
+    "--set=devices.rsu.silence=60s",
+]
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("city-lab") / "out"
+    summary_of("run", "city-lab", "--until=4", "--in-process", "--set=districts=1", "--out", folder, *PATIENT)
+    return folder
+
+
+def test_the_car_is_on_the_road_and_hears_the_junction_and_its_neighbours(out):
+    assert stored_summary(out)["state"]["v2x"]["public"]["on_road"] == 1
+    heard = {entry["value"]["kind"] for entry in record_of(out, "device") if entry.get("receipt")}
+    assert heard >= {"IntersectionMap", "SignalStates", "VehicleState"}
+
+
+def test_tshark_finds_nothing_malformed_in_its_capture(out):
+    capture = subprocess.run([*COTICK, "trace", out, "--format=pcap"], capture_output=True, check=True).stdout
+    fields = [flag for name in ("_ws.col.Protocol", "_ws.malformed", "_ws.expert") for flag in ("-e", name)]
+    command = [require("tshark"), "-n", "-r", "-", "-T", "fields", *fields]
+    report = subprocess.run(command, input=capture, capture_output=True, check=True).stdout.decode()
+    assert {"CAM", "MAPEM", "SPATEM"} <= set(report.split()) <= {"CAM", "MAPEM", "SPATEM", "SREM"}
+
+
+def test_it_replays_without_devices_to_the_same_digest(out):
+    assert summary_of("replay", out, cwd=out.parent)["digest"] == stored_summary(out)["digest"]
+
+
+@pytest.mark.soak
+def test_the_whole_drive_on_hosts_switches_a_district_and_hits_nobody(tmp_path):
+    summary = summary_of("run", "city-lab", "--out", tmp_path / "out", *PATIENT, patience_s=300)
+    assert [entry["source"] for entry in record_of(tmp_path / "out", "resolution")] == ["d2"]
+    assert summary["properties"]["collisions"] == 0
+    assert summary_of("replay", tmp_path / "out", cwd=tmp_path, patience_s=300)["digest"] == summary["digest"]
