@@ -21,6 +21,8 @@ class Phase(IntEnum):
     FINISH = 5  # give the final state and release the models
     SAVE = 6  # give a checkpoint; nothing changes
     RESTORE = 7  # build the models and load a checkpoint
+    EXPORT = 8  # give a checkpoint of the entities that are about to move; nothing changes
+    MOVE = 9  # entities go to another host
 
 
 class Settings(NamedTuple):
@@ -44,7 +46,7 @@ class Change(NamedTuple):
     """One change of a network's structure."""
 
     network: str
-    action: str  # add, remove, connect, disconnect or select
+    action: str  # add, remove, connect, disconnect, select or move
     details: dict[str, Any]
 
 
@@ -67,7 +69,7 @@ class Grant(NamedTuple):
 class Order(NamedTuple):
     """A grant, and where the host must be to take it. SAVE and FINISH leave it there."""
 
-    position: int  # 0 for START, then `position_after` the order before; for RESTORE, where it arrives
+    position: int  # 0 with a setup, then `position_after` the order before; for RESTORE, where it arrives
     grant: Grant
     ahead: int | None = None  # in a history: how many tags the host took ahead when it was first given this
 
@@ -173,6 +175,20 @@ class Report(NamedTuple):
     )
 
 
+class Declaration(NamedTuple):
+    """All that a run knows of a model whose code only its host has.
+
+    A shape is `float`, `int`, `bool`, `str`, `bytes` or `any`; an array of one shape; or a map of shapes.
+    """
+
+    inputs: dict[str, Any]  # the shape of each port
+    outputs: dict[str, Any]
+    units: dict[str, str]  # of the ports that have one
+    resolutions: tuple[str, ...]  # coarse to fine; none for a basic model
+    public: dict[str, Any]  # the shape of each public field
+    listens: bool  # it hears the notices of its network's other members
+
+
 class Presence(NamedTuple):
     """A host's wish to join, and from then on its heartbeat."""
 
@@ -184,6 +200,9 @@ class Presence(NamedTuple):
     metrics: tuple[tuple[str, str, float], ...] = ()  # its models' own: name, entity and value
     takes_bundles: bool = False  # it listens on the topic of all hosts
     whereabouts: str = ""  # in a long step: the model that it is running, and the line
+    declaration: Declaration | None = None  # of its one model, if only this host has the code
+    connections: tuple[tuple[str, str], ...] | None = None  # a joiner's: from `member.port`, to `member.port`
+    leaving: bool = False  # a joiner asks to be taken out of the run
 
 
 class Beacon(NamedTuple):

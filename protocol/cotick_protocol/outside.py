@@ -78,10 +78,12 @@ class Command(_Form):
         "send",
         "read",
         "outputs",
+        "move",
     ]
     id: _Id | None = None
     entity: _Text | None = None
     mode: Annotated[tuple[_Text, ...], Field(max_length=1000)] = ()
+    host: _Text | None = None
     seconds: _Seconds = 0.0
     pace: Annotated[float, Field(ge=0, le=1e9)] | None = None
     by: Annotated[_Text, Field(max_length=64, description="Who gives it, for the timeline.")] = "a client"

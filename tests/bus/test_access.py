@@ -47,7 +47,7 @@ def test_hosts_devices_and_runs_stay_one_level_of_a_topic(name):
 
 
 def test_a_name_for_a_role_that_has_none_is_not_ignored():
-    with pytest.raises(InputError, match="only a host or a device"):
+    with pytest.raises(InputError, match="only a host, a joiner or a device"):
         access_list([Permit("user", Role.OPERATOR, "tank")])
 
 

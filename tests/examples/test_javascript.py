@@ -108,6 +108,49 @@ def test_it_comes_back_from_its_death(folder, twin, tmp_path):
     assert result(summary) == result(twin)
 
 
+GAUGE = """
+import { host } from "./host.js";
+
+host({
+  start: () => ({ mode: ["rough"], last: null }),
+  output: (state) => [["reading", state.last]],
+  internal() {},
+  external(state, { events }, hold) {
+    for (const [port, value] of events) {
+      if (port === "x_res") state.mode = value.mode;
+      else [state.last] = [{ degrees: state.mode[0] === "rough" ? Math.round(value) : value }, hold(0)];
+    }
+  },
+  sample: (state, now) => [state.mode, { age_s: now }],
+});
+"""
+GAUGED = """
+until: 100
+entities:
+  room: room.py:Room
+  gauge:
+    command: [node, gauge.js]
+    inputs: {temperature: float}
+    outputs: {reading: {degrees: float}}
+    resolutions: [rough, exact]
+    public: {age_s: float}
+connections: [{from: room.temperature, to: gauge.temperature}]
+switches: [{at: 70.5, entity: gauge, mode: exact}]
+"""
+
+
+def test_it_can_be_an_entity_which_is_replayed_without_node(folder, tmp_path):
+    (folder / "gauge.js").write_text(GAUGE)
+    (folder / "gauged.yaml").write_text(GAUGED)
+    summary = summary_of("run", folder / "gauged.yaml", "--out", out := tmp_path / "out")
+    readings = [one["value"]["degrees"] for one in record_of(out, "event") if one["source"] == "gauge"]
+    assert readings == [17, 17, pytest.approx(16.7612)]
+    assert [(one["time"], one["new"]) for one in record_of(out, "resolution")] == [(70.5, ["exact"])]
+    assert [one["public"]["age_s"] for one in record_of(out, "state")] == [0, 30, 60, 71, 90]
+    replayed = summary_of("replay", out, "--out", tmp_path / "again", env={"PATH": ""})
+    assert result(replayed) == result(summary)
+
+
 @pytest.mark.soak
 def test_an_exception_in_the_model_fails_the_run_with_its_stack(folder, tmp_path):
     model = (folder / "thermostat.js").read_text().replace("state.moves += 1", "state.relay.wear += 1")

@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 from cotick import Network, RunError, Switch
 from cotick.kernel.checkpoint import Checkpointer
 from cotick.kernel.executor import Executor
+from cotick.kernel.moving import Relocation
 from cotick.kernel.outside import OutsideEvent
 from cotick.kernel.partition import Partition
 from cotick.kernel.placement import COORDINATOR
@@ -97,6 +98,16 @@ class Run:
         self._drive(self.time_manager.rejoin(old.tag, self.executors))
         return self
 
+    def relocate(self, entities, target):
+        """Takes some entities of one host to another, as `cotick move` does. Returns any refusal."""
+        placed = {node.path: node.host for node in self.partition.root.walk(into_placed=False) if node.placed}
+        source = placed[entities[0]]
+        move = Relocation(tuple(entities), source, target, [*placed.values()].count(source) == len(entities))
+        outline = None if target in self.time_manager.hosts else Checkpointer(self.partition).save()
+        refusal = self._drive(self.time_manager.relocate(move, Setup(self._settings, (), {}), outline))
+        self.executors = {host: self.executors[host] for host in self.time_manager.hosts}
+        return refusal
+
     def finish(self):
         self.advance()
         hosted = {}
@@ -134,7 +145,10 @@ class Run:
         grant = GRANT.validate_python(unpack(pack(sent)))
         if grant.setup:
             self.executors[host] = Executor(Partition(self._make(), grant.setup.settings))
-            self.executors[host].partition.distribute(host, grant.setup.placement)
+            if grant.checkpoint:
+                Checkpointer(self.executors[host].partition).restore(grant.checkpoint, host)
+            else:
+                self.executors[host].partition.distribute(host, grant.setup.placement)
         self.grants.append((host, grant))
         return REPORT.validate_python(unpack(pack(self.executors[host].answer(grant, self.patience()))))
 
@@ -145,8 +159,8 @@ class Run:
                 asked = exchange.send(reports)
                 # Backwards, since nothing may depend on which host answers first.
                 reports = {host: self._answer(host, asked[host]) for host in reversed(asked)}
-        except StopIteration:
-            return
+        except StopIteration as end:
+            return end.value
 
 
 def simulate(make, until=None, **options):

@@ -7,14 +7,14 @@ import pytest
 from cotick import Agent, RunError
 from cotick.kernel.partition import Partition
 from cotick.kernel.placement import COORDINATOR
-from cotick.kernel.state import Parcel
+from cotick.kernel.state import REPORTED, Parcel
 from cotick.kernel.time_manager import TimeManager, alone
 from cotick.model.foreign import foreign_class
 from cotick_protocol.codec import pack, unpack
-from cotick_protocol.frames import Report, Settings, Setup
+from cotick_protocol.frames import Declaration, Report, Settings, Setup
 from tests.kernel.harness import net
 
-Box = foreign_class({"into": float}, {"out": float})
+Box = foreign_class(Declaration({"into": "float"}, {"out": "float"}, {}, (), {}, False))
 Pair = net("a.out b.into", a=Box, b=Box, native=Agent)
 
 
@@ -31,7 +31,7 @@ def first_step(emissions, path="a"):
     with pytest.raises(StopIteration):
         step.send(dict.fromkeys(grants, Report()))
     parcels = {host: [one for post in grant.posts for one in unpack(post)] for host, grant in grants.items()}
-    return parcels, [json.loads(record.line) for record in records]
+    return parcels, [json.loads(record.line) for record in records if record.kind != REPORTED]
 
 
 def test_an_event_takes_its_ports_type_and_is_routed_and_recorded():

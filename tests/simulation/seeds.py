@@ -38,6 +38,7 @@ def subject(seed):
     others = {
         0: (f"{TESTS}/models/tank.yaml", [], 24),
         1: ("vehicle-road", [], 1),
+        **dict.fromkeys((2, 27), (f"{TESTS}/simulation/supplied.yaml", [], 3)),
     }
     dice = Random(seed)
     overrides = [f"recipe={seed}", f"depth={dice.choice((1,) * 19 + (2,))}", f"wrapped={dice.random() < 0.5}"]
@@ -65,6 +66,7 @@ def try_seed(seed):
 def _try(seed, scratch):
     reference, overrides, until_s = subject(seed)
     scenario = load_scenario(reference, overrides)
+    scenario.open_to, scenario.joiner_timeout_s = ["guest*"], 6
 
     def manifest(where):
         return new_manifest(scenario, where, "run", to_nanoseconds(until_s), seed=seed)
@@ -81,10 +83,14 @@ def _try(seed, scratch):
     for key, found in world.results.items():
         assert found == expected[key], f"{key} is {found}, not {expected[key]}"
     assert world.folder.record_file.read_bytes() == RunFolder(scratch / "calm").record_file.read_bytes()
+    kinds = Counter(type(past.outside()).__name__ for past in inputs)
+    world.tally.update(
+        {"joins": kinds["Join"], "leaves": kinds["Leave"], "foreign reports": kinds["Reported"]}
+    )
     switches = [past.outside() for past in inputs if isinstance(past.outside(), OutsideEvent)]
     stored = Counter((switch.path, *switch.value["mode"]) for switch in switches)
     assert Counter(world.acknowledged) <= stored, "an acknowledged switch was lost"
-    return world.tally + Counter({"outside inputs": len(inputs)})
+    return world.tally + Counter({"outside inputs": len(inputs) - kinds["Reported"]})
 
 
 def main(count, first=0):

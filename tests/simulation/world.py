@@ -2,13 +2,15 @@
 
 This stands in for the two services and the launcher alone. Hosts are either the coordinator's children,
 which it restarts and which end with it, or containers, which outlive it and are restarted by another.
+Joiners are nobody's children, and nobody restarts them.
 """
 
 import contextlib
 import json
-from collections import Counter
-from functools import partial
+from collections import Counter, defaultdict
+from functools import cache, partial
 from itertools import accumulate, count
+from pathlib import Path
 from random import Random
 from unittest.mock import patch
 
@@ -17,17 +19,16 @@ from cotick.coordinator.machine import Coordinator
 from cotick.coordinator.membership import Policy
 from cotick.coordinator.run_controller import RunController
 from cotick.errors import RunError
-from cotick.host.machine import Host
+from cotick.host.service import hosting, supplying
 from cotick.kernel.checkpoint import Checkpointer
 from cotick.kernel.executor import Executor
-from cotick.kernel.placement import COORDINATOR
 from cotick.runs.folder import RunFolder
-from cotick.scenario import plan_placement
+from cotick.scenario import load_scenario, plan_placement
 from cotick.simulation.commands import Continue, Pause, Stop
 from cotick.values.snapshot import UnsavableError
 from cotick_protocol import envelope
 from cotick_protocol.codec import to_json
-from cotick_protocol.frames import Dismissal, Presence
+from cotick_protocol.frames import Dismissal, Phase
 from cotick_protocol.time import to_seconds
 from cotick_protocol.topics import Topics
 from tests.simulation.disk import Crash, Disk
@@ -36,6 +37,11 @@ from tests.simulation.network import Network, Timeline
 TICK_S = 0.25
 FUSES = [("draft", 0)] * 3 + [(step, count) for step in ("write", "checkpoint") for count in range(9)]
 HUNG_AFTER_S = 300  # with no new tag, and nothing left that could go wrong
+
+
+@cache
+def visitor(kind):
+    return load_scenario(f"{Path(__file__).with_name('visitor.py')}:{kind}")
 
 
 class World:
@@ -52,13 +58,14 @@ class World:
         self._network = Network(self._timeline, dice, self.tally)
         self._disk = Disk(folder, dice, self.tally)
         self._incarnations = map("process{}".format, count())
-        self._plan = plan_placement(
-            scenario.build(manifest.settings).partition.entities(), {}, dice.randint(1, 4)
-        )
+        entities = scenario.build(manifest.settings).partition.entities()
+        ours = [path for path in entities if path not in scenario.commands]
+        self._plan = plan_placement(ours, {}, dice.randint(1, 4)) | {name: name for name in scenario.commands}
         self._names = list(dict.fromkeys(self._plan.values()))
+        self._joiners = set()
         self._containers = dice.random() < 0.6
         self._policy = Policy("restart", 15, None, dice.choice((None, 0.001, 0.1, 0.5, 2)))
-        self._unsavable = {party: dice.choice((0, 0, 0, 0.5, 1)) for party in (COORDINATOR, *self._names)}
+        self._unsavable = defaultdict(lambda: dice.choice((0, 0, 0, 0.5, 1)))  # by party
         self._chunk_bytes = dice.choice((8192, envelope.CHUNK_BYTES))
         self._large_bytes = 0 if seed % 3 else 2**14
         self._hosts = {}
@@ -72,6 +79,9 @@ class World:
             + [self._cut, self._stop, self._pause]
         )
         kinds += [self._give_input] * dice.choice((0, 10))
+        kinds += [self._move] * dice.choice((0, 10)) + [self._join, self._join, self._leave] * dice.choice(
+            (0, 0, 4)
+        )
         times = [dice.uniform(-0.2, 1) * to_seconds(manifest.until_ns) for _ in range(dice.randint(2, 10))]
         self._mishaps = [(time, dice.choice(kinds)) for time in sorted(times, reverse=True)]
 
@@ -99,8 +109,9 @@ class World:
             except UnsavableError as error:  # replay would cover for it
                 raise AssertionError("all of these models can be saved") from error
 
-        def restoring(checkpointer, checkpoint):
-            restore(checkpointer, checkpoint)
+        def restoring(checkpointer, checkpoint, new_host=None):
+            restore(checkpointer, checkpoint, new_host)
+            self.tally["new hosts"] += bool(new_host)
             self.tally[
                 "restored hosts" if checkpointer._partition.state.host else "restored coordinators"
             ] += 1
@@ -116,6 +127,8 @@ class World:
             self.tally["tags alone" if grant.alone else "tags within the lookahead"] += len(report.ahead)
             self.tally["promised ends"] += grant.ended
             self.tally["hand-overs"] += len(grant.handed_over)
+            if grant.phase is Phase.EXPORT and report.checkpoint:
+                self.tally["drained hosts" if grant.changes[0].details["drains"] else "moves"] += 1
             return report
 
         with (
@@ -144,7 +157,7 @@ class World:
             if self._coordinator and self._coordinator.over:
                 self._wind_up()
         except RunError as error:
-            if not any(f"host {name} " in str(error) and self._ended[name] >= 3 for name in self._names):
+            if not any(f"host {name} " in str(error) and times >= 3 for name, times in self._ended.items()):
                 raise
             if "without getting any further" not in str(error):
                 raise
@@ -200,7 +213,7 @@ class World:
             self.acknowledged.append(self._commands[leaf])
             if self._dice.random() < 0.3:
                 self._timeline.after(self._dice.choice((0, 0.05)), self._kill_coordinator)
-        for host in self._names:
+        for host in self._hosts:
             if topic in (self._topics.beacon, self._topics.to_hosts) or (area, name) == ("host", host):
                 self._network.send(partial(self._to_host, host), topic, payload)
 
@@ -230,21 +243,28 @@ class World:
 
     def _replace_coordinator(self):
         self._coordinator = self._disk.fuse = None
-        for name in () if self._containers else list(self._hosts):
+        for name in () if self._containers else sorted(self._hosts.keys() - self._joiners):
             self._end_host(name)
         self._timeline.after(self._dice.uniform(0, 1), self._start_coordinator)
 
     # The hosts
 
-    def _start_host(self, name):
-        def build(setup):
-            return self._scenario.build(setup.settings).partition
-
-        presence = Presence(0, (name,), self._manifest.fingerprint, takes_bundles=self._dice.random() < 0.9)
-        self._hosts[name] = host = Host(
+    def _start_host(self, name, work=None):
+        if name in self._hosts:
+            return
+        if name in self._scenario.commands:
+            work = supplying(visitor("Visitor"), name)
+        elif not work:
+            with patch("cotick.host.service.fingerprint", lambda _: self._manifest.fingerprint):
+                work = hosting(self._scenario, [name] if name in self._names else [])
+            work = work._replace(
+                presence=work.presence._replace(takes_bundles=self._dice.random() < 0.9),
+                build=lambda setup: self._scenario.build(setup.settings).partition,
+            )
+        self._hosts[name] = host = work.host_class(
             name,
-            presence,
-            build,
+            work.presence._replace(pid=0),
+            work.build,
             topics=self._topics,
             incarnation=next(self._incarnations),
             publish=self._publish,
@@ -291,7 +311,11 @@ class World:
         self._publish(*self._hosts.pop(name).farewell())
 
     def _host_exits(self, name):
+        dismissal = self._hosts[name].dismissal
         self._end_host(name)
+        is_drained = dismissal and dismissal.status == "completed" and dismissal.reason
+        if name in self._joiners or (self._containers and is_drained):
+            return
         if self._containers:
             self._timeline.after(self._dice.uniform(0, 2), self._start_host, name)
         elif self._coordinator:
@@ -300,7 +324,7 @@ class World:
     # Mishaps
 
     def _kill_host(self):
-        if (name := self._dice.choice(self._names)) in self._hosts:
+        if (name := self._dice.choice((*self._names, "spare0"))) in self._hosts:
             self.tally["killed hosts"] += 1
             self._host_exits(name)
 
@@ -323,14 +347,14 @@ class World:
     def _stop(self):
         self._publish(self._topics.control, to_json({"command": "stop"}))
 
-    def _pause(self):
+    def _pause(self, longest_s=0.5):
         def set_to(paused):
             controller.simulation.submit(Pause() if paused else Continue())
 
         if controller := self._coordinator and self._coordinator.controller:
             self.tally["pauses"] += 1
             set_to(True)
-            self._timeline.after(self._dice.uniform(0, 0.5), set_to, False)
+            self._timeline.after(self._dice.uniform(0, longest_s), set_to, False)
 
     def _give_input(self):
         if not self._coordinator:
@@ -347,3 +371,43 @@ class World:
         else:
             message = {"type": "hello", "content": dice.random(), "transit_time": dice.choice((0, 0.3, 1))}
             self._publish(self._topics.entity(node.path, "inbox"), to_json(message))
+
+    def _move(self):
+        if not self._coordinator:
+            return
+        dice, simulation = self._dice, self._coordinator.controller.simulation
+        hosted = simulation.census.by_host()
+        what = dice.choice(dice.choice((list(hosted), *hosted.values()))) or "/"
+        host = dice.choice((*hosted, *self._names, "spare0", "spare1"))
+        if self._containers and host.startswith("spare"):
+            self._start_host(host)
+        self._publish(self._topics.control, to_json({"command": "move", "entity": what, "host": host}))
+        self._pause(longest_s=2)  # or most runs would be over before the host is there
+
+    def _join(self):
+        dice, name = self._dice, self._dice.choice(("guest0", "guest1"))
+        ends = (("a.out", f"{name}.into"), (f"{name}.out", "b.into"), (f"{name}.out", "guest0.into"))
+        connections = [pair for pair in ends if dice.random() < 0.5 and pair != ("guest0.out", "guest0.into")]
+        self._joiners.add(name)
+        self._start_host(name, supplying(visitor(dice.choice(("Caller", "Visitor"))), name, connections))
+        self._pause(longest_s=1)
+        if dice.random() < 0.5:
+            self._timeline.after(dice.uniform(0, 3), self._leave)
+
+    def _leave(self):
+        if not (present := sorted(self._joiners & self._hosts.keys())):
+            return
+        host, way = (
+            self._hosts[self._dice.choice(present)],
+            self._dice.choice(("ask", "die", "hang", "vanish")),
+        )
+        self.tally[f"joiners that {way}"] += 1
+        if way == "ask":
+            host.presence = host.presence._replace(leaving=True)
+            self._publish(*host.heartbeat())
+        elif way == "die":
+            self._end_host(host.name)
+        elif way == "hang":
+            host.receive = lambda topic, payload: None
+        else:
+            del self._hosts[host.name]

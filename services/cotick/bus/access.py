@@ -31,6 +31,7 @@ _USER: Final = re.compile(r"[^\s:]+")  # a colon ends the name in a password fil
 class Role(StrEnum):
     COORDINATOR = "coordinator"
     HOST = "host"
+    JOINER = "joiner"
     DEVICE = "device"
     OPERATOR = "operator"
     OBSERVER = "observer"
@@ -41,7 +42,7 @@ class Permit(NamedTuple):
 
     user: str
     role: Role
-    name: str = ""  # of the host or device
+    name: str = ""  # of the host, joiner or device
 
 
 def access_list(permits: Iterable[Permit], run: str | None = None) -> str:
@@ -62,11 +63,13 @@ def _check(permit: Permit) -> None:
     user, role, name = permit
     if not (_USER.fullmatch(user) and user.isprintable()):
         raise InputError(f"{user!r:.80} cannot name a user: write printable text without blanks or colons")
-    if role in (Role.HOST, Role.DEVICE):
+    if role in (Role.HOST, Role.JOINER, Role.DEVICE):
         if fault := host_name_fault(name):
             raise InputError(f"{name!r:.80} cannot name a {role}: {fault}")
     elif name:
-        raise InputError(f"only a host or a device has a name; the {role} {user} is given {name!r:.80}")
+        raise InputError(
+            f"only a host, a joiner or a device has a name; the {role} {user} is given {name!r:.80}"
+        )
 
 
 def _rules(permit: Permit, run: str) -> Iterator[str]:
@@ -83,6 +86,9 @@ def _rules(permit: Permit, run: str) -> Iterator[str]:
         case Role.HOST:
             yield from (f"write {hosts}/{permit.name}/up", f"read {hosts}/{permit.name}/down")
             yield from (f"read {base}/hosts", f"read {base}/coordinator")
+        case Role.JOINER:  # it cannot read the bundles, which hold other hosts' input
+            yield from (f"write {hosts}/{permit.name}/up", f"read {hosts}/{permit.name}/down")
+            yield f"read {base}/coordinator"
         case Role.DEVICE:
             yield from (f"write {base}/device/{permit.name}/up", f"read {base}/device/{permit.name}/down")
         case Role.OPERATOR:

@@ -7,7 +7,19 @@ from typing import Annotated, Final
 
 import typer
 
-from cotick.cli import city, control, deploy, device_tools, devices, page, running, scenarios, stored, studies
+from cotick.cli import (
+    city,
+    control,
+    deploy,
+    device_tools,
+    devices,
+    joining,
+    page,
+    running,
+    scenarios,
+    stored,
+    studies,
+)
 from cotick.cli.dynamo import dynamo
 from cotick.cli.groups import spelled_out
 from cotick.cli.junctions import junctions
@@ -17,7 +29,7 @@ _COMMANDS: Final[tuple[Callable[..., None], ...]] = (
     *(running.run, running.coordinator, running.entity, devices.gateway, running.resume, running.replay),
     running.fork,
     *(control.status, control.switch, control.release, control.pause, control.continue_, control.stop),
-    *(control.step, control.pace),
+    *(control.step, control.pace, control.move, joining.join, joining.supply),
     *(page.ui, page.report, stored.trace, stored.diff, city.trips),
     *(studies.verify, studies.sweep, studies.rules),
     *(dynamo, junctions),

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from cotick_protocol.topics import Topics
 
 _PATIENCE_S: Final = 5.0
+_MOVE_PATIENCE_S: Final = 90.0  # a new host must load the scenario first
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,17 @@ def release(
     print(f"{entity} is released at {_ask(target, login, command='release', entity=entity)['time']:.12g} s")
 
 
+def move(
+    entity: Annotated[str, typer.Argument(help="Its path. A network or a host stands for all its entities.")],
+    host: Annotated[str, typer.Argument(help="One of the run's, a spare one, or a new one on this machine.")],
+    target: Target,
+    login: Login,
+) -> None:
+    """Take an entity to another host. The result of the run stays the same."""
+    answer = _ask(target, login, _MOVE_PATIENCE_S, command="move", entity=entity, host=host)
+    print(f"{entity} is on host {host} from {answer['time']:.12g} s")
+
+
 def pause(target: Target, login: Login) -> None:
     """Hold a run's time. Switches and messages still take effect."""
     print(f"paused at {_ask(target, login, command='pause')['time']:.12g} s")
@@ -108,7 +120,7 @@ def stop(target: Target, login: Login) -> None:
     print(f"stopping at {_ask(target, login, command='stop')['time']:.12g} s")
 
 
-def _ask(target: Target, login: Login, **fields: Any) -> dict[str, Any]:
+def _ask(target: Target, login: Login, patience_s: float = _PATIENCE_S, **fields: Any) -> dict[str, Any]:
     import asyncio
 
     from cotick.bus.request import request
@@ -124,13 +136,13 @@ def _ask(target: Target, login: Login, **fields: Any) -> dict[str, Any]:
     try:
         read_form(Command, payload)
         answer: dict[str, Any] = jsonlib.loads(
-            asyncio.run(request(broker, topics.control, payload, reply_topic, _PATIENCE_S, is_wanted))
+            asyncio.run(request(broker, topics.control, payload, reply_topic, patience_s, is_wanted))
         )
     except CodecError as error:
         raise InputError(str(error)) from None
     except TimeoutError:
         raise RunError(
-            f"run {topics.run!r} at {broker.url} has not answered in {_PATIENCE_S:g} s; "
+            f"run {topics.run!r} at {broker.url} has not answered in {patience_s:g} s; "
             "if it is in a long step, the command takes effect after that"
         ) from None
     if answer.get("error"):

@@ -1,7 +1,5 @@
 """The commands that run models."""
 
-import os
-import signal
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
@@ -12,6 +10,7 @@ from cotick import hash_seed
 from cotick.cli import options as o
 from cotick.cli import page
 from cotick.cli.groups import Destination, Display, Experiment, Login, Monitoring, Recovery
+from cotick.cli.hosting import HostProcess
 from cotick.errors import InputError, RunError
 from cotick.monitor import logs
 
@@ -23,9 +22,11 @@ Elsewhere = Annotated[
     str | None, o.option("--scenario", "Where the scenario is now, if it has moved.", "SCENARIO")
 ]
 Claims = Annotated[
-    list[str],
+    list[str] | None,
     typer.Argument(
-        metavar="ENTITY", envvar="COTICK_ENTITIES", help="Entities, networks of them, or placement groups."
+        metavar="[ENTITY]...",
+        envvar="COTICK_ENTITIES",
+        help="Entities, networks of them, or placement groups.",
     ),
 ]
 HostName = Annotated[
@@ -135,7 +136,7 @@ def coordinator(
 
 def entity(
     scenario: o.Scenario,
-    entities: Claims,
+    entities: Claims = None,
     *,
     broker: o.RequiredBrokerUrl,
     run: o.RequiredRunName,
@@ -145,34 +146,16 @@ def entity(
     patience: o.Patience = "10min",
     monitoring: Monitoring,
 ) -> None:
-    """Host entities for a coordinator, which may start before or after."""
-    import asyncio
-
-    from cotick.host.no_terminal import explain_missing_terminal
-    from cotick.host.service import serve
+    """Host entities for a coordinator, which may start before or after. With none, wait for `cotick move`."""
+    from cotick.host.service import hosting
     from cotick.scenario import load_scenario
-    from cotick_protocol.names import host_name_fault
 
-    os.environ["COTICK_HOSTING"] = "1"
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    name = name or entities[0].replace("/", ".")
-    if fault := host_name_fault(name):
-        raise InputError(f"{name!r} cannot name a host: {fault}")
-    monitor = monitoring.start("entity", run, name)
-    address, topics, patience_s = login.at(broker), o.topics_of(run), o.limit_s("--patience", patience)
-    loaded = load_scenario(scenario, overrides or ())
-    if logs.is_supervised():
-        explain_missing_terminal()
-
-    async def serve_to_the_end() -> tuple[str, str]:
-        try:
-            return await serve(loaded, name, entities, address, topics, patience_s, monitor.watch_host)
-        finally:  # a launcher sends SIGTERM just now, which would break into the closing of the event loop
-            signal.signal(signal.SIGTERM, signal.SIG_IGN)
-
-    status, reason = asyncio.run(serve_to_the_end())
-    if status == "refused":
-        raise InputError(f"host {name} was refused: {reason}")
+    if not (name := name or (entities or [""])[0].replace("/", ".")):
+        raise InputError("name the entities to host, or give a spare host a --name")
+    process = HostProcess(
+        name, login.at(broker), o.topics_of(run), o.limit_s("--patience", patience), monitoring
+    )
+    status, reason = process.serve(hosting(load_scenario(scenario, overrides or ()), entities or ()))
     if status == "failed":
         end_with_failed_run(reason)
 

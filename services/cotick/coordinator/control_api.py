@@ -7,6 +7,7 @@ from typing import Final
 
 from cotick.bus.allowance import Allowance
 from cotick.coordinator import driving_api
+from cotick.coordinator.moves import MoveRequest
 from cotick.coordinator.run_controller import RunController
 from cotick.errors import ModelError, printable
 from cotick.kernel.network_node import NetworkNode
@@ -63,6 +64,7 @@ class ControlApi:
         clock: Callable[[], float],
         status: Callable[[], bytes],
         on_look: Callable[[Look], None],
+        on_move: Callable[[MoveRequest], None],
     ) -> None:
         self.refused = Refusals()
         self._simulation = controller.simulation
@@ -72,7 +74,7 @@ class ControlApi:
         self._topics = topics
         self._publish = publish
         self._status = status
-        self._on_look = on_look
+        self._on_look, self._on_move = on_look, on_move
         self._allowance = Allowance(MAX_INPUTS_PER_S, clock)
         self._waiting_bytes = 0
         self._driving = driving_api.DrivingApi(
@@ -118,6 +120,9 @@ class ControlApi:
             case name if name in driving_api.COMMANDS:
                 self._drive(command, topic, size)
                 return
+            case "move":
+                self._move(command, topic)
+                return
             case "status":
                 self._publish(self._topics.status, self._status())
             case "stop":
@@ -148,6 +153,24 @@ class ControlApi:
     def _steer(self, given: Command, command: commands.Command, **details: float) -> None:
         self._view.note_steering(given.command, given.by, **details)
         self._command(command)
+
+    def _move(self, command: Command, topic: str) -> None:
+        def answer(error: str | None) -> None:
+            if error:
+                self.refused.note("invalid", topic, error)
+            else:
+                self._sync_inputs()
+                log.info(
+                    "%s is on host %s, from %.12g s", command.entity, command.host, self._simulation.time
+                )
+            self._reply(command.id, error and error[:_LONGEST_ERROR])
+
+        try:
+            if not (command.entity and command.host):
+                raise ModelError("a move needs an entity and a host")
+            self._on_move(MoveRequest(command.entity, command.host, answer))
+        except ModelError as error:
+            answer(str(error))
 
     def _switch(self, command: Command, topic: str, size: int) -> None:
         if not self._within_limits(size):

@@ -23,7 +23,7 @@ from cotick_protocol.envelope import (
     OversizedError,
     decode,
 )
-from cotick_protocol.frames import Order, Presence, Report
+from cotick_protocol.frames import Dismissal, Order, Presence, Report
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +42,7 @@ class Transport(Protocol):
     def clock(self) -> float: ...
     def packets(self, kind: Kind, addressee: str, sequence: int, body: bytes) -> list[bytes]: ...
     def send(self, host: str, packets: list[bytes]) -> None: ...
+    def dismiss(self, host: str, incarnation: str, dismissal: Dismissal) -> None: ...
 
 
 class HostHandle:
@@ -59,10 +60,13 @@ class HostHandle:
         self.heard_at = line.clock()
         self.left = False  # its will or farewell has come
         self.dead = False
+        self.is_spare = False  # it has claimed nothing, and waits for an entity to be moved to it
+        self.is_joiner = False
         self.deaths_in_a_row = self.restarts = self.resends = 0
         self.refused_earlier = 0  # packets that its earlier processes set aside
         self.order: bytes | None = None
         self.asked_at = self.waited_s = 0.0
+        self.requested_at = 0.0  # of the request that is out; an order may take several
         self._line = line
         self._history = history
         self._check_return = check_return
@@ -101,6 +105,10 @@ class HostHandle:
         """The packets of the request, which the caller sends, so that it can bundle them with others."""
         self.order, self.asked_at = order, self._line.clock()
         return self._next_request()
+
+    def withdraw_order(self) -> None:
+        """Someone else has answered it."""
+        self.order, self._request, self._backlog = None, [], None
 
     def hear(self, presence: Presence | None = None) -> None:
         if self.left or self.dead:
@@ -190,7 +198,7 @@ class HostHandle:
                 self._check_return(self.name, self._replayed)
                 log.info("host %s has caught up", self.name)
         self._sequence += 1
-        self._hang_ups = 0
+        self._hang_ups, self.requested_at = 0, self._line.clock()
         self._unreadable.clear()
         try:
             self._request = self._line.packets(

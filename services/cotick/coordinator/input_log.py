@@ -1,21 +1,34 @@
-"""Outside input as it is stored: in the run folder for a replay, and in the journal for recovery."""
+"""Outside input as it is stored: in the run folder for a replay, and in the journal for recovery.
 
-from collections.abc import Iterator
+What foreign hosts report is stored with it, since a replay has no other way to their models.
+"""
+
+import logging
+from collections.abc import Collection, Container, Iterator
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Final, NamedTuple, Self
 
+from cotick.errors import listing
+from cotick.kernel.foreign_node import Reported
+from cotick.kernel.joining import Join, Leave
 from cotick.kernel.outside import OutsideChange, OutsideEvent, OutsideInput, OutsideMessage, OutsideNote
+from cotick.kernel.state import REPORTED
 from cotick.runs.checksums import HashedAppender
 from cotick.runs.files import framed, read_entries
 from cotick.runs.folder import RunFolder
 from cotick.simulation.commands import Admission
+from cotick.simulation.observers import Observer
 from cotick.values import decode, encode, plain
 from cotick.values.copying import identical
+from cotick_protocol.frames import Phase, Record
 from cotick_protocol.messages import Switch
 from cotick_protocol.time import Tag
 
-_INPUT_KINDS: Final = (OutsideEvent, OutsideMessage, OutsideNote, OutsideChange)
+log = logging.getLogger(__name__)
+
+_INPUT_KINDS: Final = (OutsideEvent, OutsideMessage, OutsideNote, OutsideChange, Join, Leave, Reported)
 _VALUE: Final = 2  # the place of an event's value, and of a message's content
 
 
@@ -64,7 +77,23 @@ def stored_inputs(file: Path) -> Iterator[PastInput]:
     return (PastInput(*entry) for entry, _ in read_entries(file))
 
 
-class InputLog(HashedAppender):
+def recorded_entities(file: Path) -> set[str]:
+    """The foreign models whose reports it has."""
+    kind = _INPUT_KINDS.index(Reported)
+    return {Reported(*past.fields).path for past in stored_inputs(file) if past.kind == kind}
+
+
+def warn_of_recordings(paths: Collection[str]) -> None:
+    if paths:
+        log.warning(
+            "the output of %s is repeated from the recording: it answers no change, and ends where that does",
+            listing(sorted(paths)),
+        )
+
+
+class InputLog(HashedAppender, Observer):
+    kinds = frozenset({REPORTED})
+
     def __init__(self, folder: RunFolder, length: int) -> None:
         super().__init__(folder.inputs_file, length)
         self._folder = folder
@@ -73,8 +102,28 @@ class InputLog(HashedAppender):
         self.write(framed(past))
         self.flush()
 
-    def still_to_repeat(self) -> Iterator[Admission]:
-        """The inputs of an earlier run that this one has not had yet."""
-        given = sum(1 for _ in stored_inputs(self._folder.inputs_file))
-        earlier = islice(stored_inputs(self._folder.earlier_inputs_file), given, None)
-        return (past.admission() for past in earlier)
+    def on_records(self, records: list[Record]) -> None:
+        admissions = [_admission_of(record.detail) for record in records]
+        for admission in sorted(admissions, key=attrgetter("after")):
+            self.write(framed(PastInput.of(admission)))
+
+    def still_to_repeat(self, hosted: Container[str]) -> Iterator[Admission]:
+        """The inputs of an earlier run that this one has not had yet. `hosted` entities report anew."""
+
+        def repeated(file: Path) -> Iterator[Admission]:
+            for admission in map(PastInput.admission, stored_inputs(file)):
+                if isinstance(given := admission.outside, Join):
+                    yield admission._replace(outside=given._replace(is_recorded=True))
+                elif not (isinstance(given, Reported) and given.path in hosted):
+                    yield admission
+
+        self.flush()
+        had = sum(1 for _ in repeated(self._folder.inputs_file))
+        return islice(repeated(self._folder.earlier_inputs_file), had, None)
+
+
+def _admission_of(reported: Reported) -> Admission:
+    """A replay needs a step or a settling just before its tag, and the start and the end just after."""
+    time, microstep = tag = reported.tag
+    before = (time, microstep - 1) if microstep else (time - 1, 0)
+    return Admission(before if reported.phase in (Phase.STEP, Phase.SETTLE) else tag, time, reported)

@@ -4,11 +4,13 @@ Invariants:
 - An exchange is one entry, which is written when its reports have come and before they are used.
 - Orders need no entry before they leave, since a successor works out the same ones. If it decides
   otherwise, the host's position shows that: it is a hash of all the orders that the host has answered.
+- An order with a setup has the position 0. A host's history begins at the last of those.
 - A large post is written once, in its sender's report.
 - The journal ends before the first failure, so that a resumed run tries again.
 """
 
 from collections.abc import Callable, Generator, Iterator, Mapping
+from itertools import islice
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from cotick.errors import RunError
@@ -20,6 +22,7 @@ from cotick_protocol.envelope import decode
 from cotick_protocol.frames import Failure, Grant, Order, Phase, Report, as_history, position_after
 from cotick_protocol.time import Tag, to_seconds
 
+_FIRST_ORDER: Final = pack_frame((0, None, None))[:2]  # how an order begins whose position is 0
 _LARGE_BYTES: Final = 16 * 1024  # of an order whose posts are worth looking for in the journal
 
 
@@ -77,7 +80,10 @@ class JournalledTransport:
                 reports = yield grants
                 continue
             position_of = self.positions.get
-            orders = {host: pack_frame((position_of(host, 0), grant, None)) for host, grant in grants.items()}
+            orders = {
+                host: pack_frame((0 if grant.setup else position_of(host, 0), grant, None))
+                for host, grant in grants.items()
+            }
             is_journalled = journalled and next(iter(grants.values())).phase is not Phase.SAVE
             if is_journalled and self.replayed:
                 reports = self._replay(grants, orders)
@@ -101,7 +107,7 @@ class JournalledTransport:
 
     def _abridged(self, host: str, grant: Grant) -> _Abridged:
         senders = {id(_post_for(host, report)): sender for sender, report in self._last_reports.items()}
-        order = Order(self.positions.get(host, 0), grant._replace(posts=()))
+        order = Order(0 if grant.setup else self.positions.get(host, 0), grant._replace(posts=()))
         return _Abridged(pack_frame(order), tuple(senders.get(id(post), post) for post in grant.posts))
 
     def _replay(self, grants: dict[str, Grant], orders: dict[str, bytes]) -> dict[str, Report]:
@@ -123,11 +129,12 @@ class JournalledTransport:
         if self._failure:
             raise ModelFailedError(self._failure)
         saved, position = self._journal.saved(host), 0
-        if saved.state:
+        began = self._beginning(host, saved.segment)
+        if saved.state and began is None:
             position, checkpoint = saved.state
             yield pack_frame(Order(position, restoring(checkpoint)))
         last_reports: dict[str, bytes] = {}
-        for kind, entry in self._journal.since(saved.segment):
+        for kind, entry in islice(self._journal.since(saved.segment), began, None):
             if position == self.positions.get(host, 0):
                 return
             if kind is not Entry.EXCHANGE:
@@ -139,6 +146,16 @@ class JournalledTransport:
                 )
                 yield as_history(order, len(decode(Report, report).ahead))
             last_reports.update({sender: report for sender, (_, report, _) in entry.items()})
+
+    def _beginning(self, host: str, segment: int) -> int | None:
+        """The entry, counted from a segment on, at which a host of this name last came into the run."""
+        began = None
+        for number, (kind, entry) in enumerate(self._journal.since(segment)):
+            if kind is Entry.EXCHANGE and host in entry:
+                stored = entry[host][0]
+                if (stored if isinstance(stored, bytes) else stored[0]).startswith(_FIRST_ORDER):
+                    began = number
+        return began
 
 
 def _post_for(host: str, report: Report) -> bytes | None:

@@ -12,8 +12,10 @@ from cotick.coordinator.announcements import Announcer
 from cotick.coordinator.bundles import bundled
 from cotick.coordinator.control_api import ControlApi
 from cotick.coordinator.host_handle import HostHandle
+from cotick.coordinator.joiners import Joiners
 from cotick.coordinator.journalling import Answer, Orders
 from cotick.coordinator.membership import Membership, Policy, RefusedError
+from cotick.coordinator.moves import Moves
 from cotick.coordinator.probe import StallProbe
 from cotick.coordinator.real_time.gateways import Gateways
 from cotick.coordinator.reporting import HELD_UP_AFTER_S, LISTED, StatusReporter, status_json
@@ -54,10 +56,18 @@ class Coordinator:
         self._run_id = controller.manifest.id
         self.clock = clock
         self.membership = Membership(controller, plan, self, policy)
+        self._moves = Moves(controller, self.membership, clock, policy.join_timeout_s)
         self._looks = Looks(controller, self.topics, incarnation, publish, clock, self.status)
         self.control_api = ControlApi(
-            controller, self.topics, publish, clock, self.status, self._looks.answer
+            controller,
+            self.topics,
+            publish,
+            clock,
+            self.status,
+            self._looks.answer,
+            self._moves.request,
         )
+        self._joiners = Joiners(controller, self.membership, clock, self._note_answer)
         self.over = False
         self._part_bytes: int | None = None  # set where the broker refuses the usual size
         self._policy = policy
@@ -72,7 +82,7 @@ class Coordinator:
         self._answers: dict[str, Answer] = {}
         self._dismissal: Dismissal | None = None
         self._turned_away: dict[str, None] = {}
-        self._handles_by_topic: dict[str, HostHandle] = {}  # of hosts that have joined
+        self._hosts_by_topic: dict[str, str] = {}  # those that have joined
         self._wake_at = 0.0
         self._is_connected = False
         self._gateways = Gateways(controller.pacer, incarnation, self._send_to_gateway)
@@ -153,8 +163,10 @@ class Coordinator:
 
     def _ask(self, orders: dict[str, bytes]) -> None:
         handles = self.membership.handles
-        if strangers := orders.keys() - handles.keys():
-            raise RunError(f"a report has output for {min(strangers)!r:.200}, which is no host of this run")
+        for name in sorted(orders.keys() - handles.keys()):
+            if name not in self.controller.simulation.time_manager.hosts:
+                raise RunError(f"a report has output for {name!r:.200}, which is no host of this run")
+            self.membership.enlist(name)
         self._awaited = len(orders)
         requests = [(handles[host], handles[host].ask(order)) for host, order in orders.items()]
         bundle, requests = bundled(requests, len(handles))
@@ -162,6 +174,12 @@ class Coordinator:
             self._publish(self.topics.to_hosts, bundle)
         for handle, request in requests:
             self.send(handle.name, request)
+        self._joiners.answer_for_the_gone()
+
+    def _note_answer(self, host: str, answer: Answer) -> None:
+        self._answers[host] = answer
+        self._awaited -= 1
+        self._wake_at = 0.0
 
     def tick(self, *, connected: bool) -> None:
         now = self.clock()
@@ -176,6 +194,8 @@ class Coordinator:
         self._ticked_at = now
         self._watch_broker(now, connected)
         self.membership.tick()
+        self._joiners.tick()
+        self._moves.tick()
         self.controller.simulation.obey()
         self._reporter.recounts.run_if_due(now)
         if self.controller.tick(now):
@@ -205,8 +225,8 @@ class Coordinator:
 
     def receive(self, topic: str, payload: bytes) -> None:
         try:
-            if handle := self._handles_by_topic.get(topic):  # most packets
-                area, name = "host", handle.name
+            if name := self._hosts_by_topic.get(topic):  # most packets
+                area = "host"
             else:
                 area, name, _ = self.topics.split(topic)
                 check_topic(topic)
@@ -251,9 +271,10 @@ class Coordinator:
             or self._dismissal
         ):
             refused.note("stale", topic)
+        elif handle.is_joiner:
+            self._joiners.take(handle, envelope)
         elif answer := handle.take(envelope):
-            self._answers[name] = answer
-            self._awaited -= 1
+            self._note_answer(name, answer)
             if not self._awaited:
                 self.advance()
 
@@ -267,21 +288,25 @@ class Coordinator:
         presence = decode(Presence, envelope.body)
         handle = self.membership.handles.get(name)
         if self._dismissal:
-            self._dismiss(name, envelope.sender, self._dismissal)
-        elif self.clock() >= self._open_at:
+            self.dismiss(name, envelope.sender, self._dismissal)
+        elif self.clock() >= self._open_at and not self.membership.repeat_dismissal(name, envelope.sender):
             try:
                 if fault := host_name_fault(name):
                     raise RefusedError(fault)
                 if self._part_bytes:  # before the first request, and with each heartbeat in case it is lost
                     size = pack_frame(self._part_bytes)
                     self.send(name, self.packets(Kind.PART_SIZE, envelope.sender, body=size))
-                self.membership.greet(name, envelope.sender, presence)
-                self._handles_by_topic[self.topics.from_host(name)] = self.membership.handles[name]
+                if presence.connections is None:
+                    self.membership.greet(name, envelope.sender, presence)
+                else:
+                    self._joiners.greet(name, envelope, presence)
+                if name in self.membership.handles:
+                    self._hosts_by_topic[self.topics.from_host(name)] = name
             except RefusedError as refusal:
                 self._turn_away(name, envelope.sender, "refused host", str(refusal))
             except RunError as error:
                 # This host has used up its restarts. It is not registered yet, so it is told directly.
-                self._dismiss(name, envelope.sender, Dismissal("failed", str(error)[:2000]))
+                self.dismiss(name, envelope.sender, Dismissal("failed", str(error)[:2000]))
                 raise
             if not handle:
                 self.advance()
@@ -326,6 +351,7 @@ class Coordinator:
         """From now on it only repeats this, until `hosts_gone`."""
         self.over, self._dismissal = True, dismissal
         self._send_dismissals(dismissal)
+        self._moves.refuse_all("the run has ended")
         self._looks.say_last()  # first, since that brings the verdicts into the status
         if self._steps:
             self._publish(self.topics.status, self.status())
@@ -338,9 +364,9 @@ class Coordinator:
         self._gateways.dismiss(dismissal)
         for handle in filter(_is_present, self.membership.handles.values()):
             assert handle.incarnation
-            self._dismiss(handle.name, handle.incarnation, dismissal)
+            self.dismiss(handle.name, handle.incarnation, dismissal)
 
-    def _dismiss(self, host: str, incarnation: str, dismissal: Dismissal) -> None:
+    def dismiss(self, host: str, incarnation: str, dismissal: Dismissal) -> None:
         self.send(host, self.packets(Kind.DISMISSAL, incarnation, body=pack_frame(dismissal)))
 
     # What it says of itself

@@ -2,6 +2,9 @@
 
 Silence only makes a host unreachable. It is dead when its process has exited, when a new process
 claims its handle after its will, or when the silence has outlasted the host timeout.
+
+The time manager says which hosts the run needs, since entities move and leave. Any other is dismissed,
+unless it is a spare. `Joiners` looks after the handles of joiners.
 """
 
 import logging
@@ -11,9 +14,11 @@ from typing import Final, Literal
 
 from cotick.coordinator.host_handle import HostHandle, Transport
 from cotick.coordinator.run_controller import RunController
-from cotick.errors import RunError, listing, suggestion
+from cotick.errors import ModelError, RunError, listing, suggestion
+from cotick.kernel.outside import find
+from cotick.model.foreign import disagreement, foreign_class
 from cotick.scenario.fingerprint import differences
-from cotick_protocol.frames import Presence
+from cotick_protocol.frames import Declaration, Dismissal, Presence
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +47,10 @@ class Membership:
         self.handles: dict[str, HostHandle] = {}
         self.restart: Callable[[str], None] | None = None  # set by whoever can start a host's process
         self.retired: set[str] = set()  # incarnations that no late packet can bring back
+        self.targets: list[str] = []  # of the moves that are not done yet
+        self._sent_away: dict[str, Dismissal] = {}  # by incarnation
         self._controller = controller
+        self._hosts = controller.simulation.time_manager.hosts
         self._line = line
         self._policy = policy
         self._plan = controller.manifest.placement if controller.manifest.placement is not None else plan
@@ -56,7 +64,7 @@ class Membership:
         self._silent: set[str] = set()
         for entity, host in (controller.manifest.placement or {}).items():
             self._claimed[entity] = host
-            self._handle(host).entities.append(entity)
+            self.handle(host).entities.append(entity)
 
     @property
     def placement(self) -> dict[str, str] | None:
@@ -67,15 +75,31 @@ class Membership:
 
     def time_taken_by(self, entity: str) -> float:
         """How long the run has waited, in all, for the host of an entity."""
-        return self.handles[self._claimed[entity]].waited_s if entity in self._claimed else 0.0
+        try:
+            return self.handles[find(self._controller.simulation.partition.root, entity).host].waited_s
+        except (ModelError, KeyError):
+            return 0.0
 
     def unclaimed(self) -> list[str]:
         return [entity for entity in self._plan if entity not in self._claimed]
 
-    def _handle(self, name: str) -> HostHandle:
+    def handle(self, name: str) -> HostHandle:
         if name not in self.handles:
             recovery = self._controller.recovery
             self.handles[name] = HostHandle(name, self._line, recovery.history, recovery.check_return)
+        return self.handles[name]
+
+    def is_joiner(self, name: str) -> bool:
+        node = self._controller.simulation.partition.state.foreign.get(name)
+        return bool(node and node.known.is_joiner) or (name in self.handles and self.handles[name].is_joiner)
+
+    def enlist(self, name: str) -> HostHandle:
+        """The handle of a host that the run has come to need. Its process is started, if that can be done."""
+        if name not in self.handles:
+            handle = self.handle(name)
+            handle.is_joiner = self.is_joiner(name)
+            if self.restart and not handle.is_joiner:
+                self.restart(name)
         return self.handles[name]
 
     # Joining
@@ -89,10 +113,17 @@ class Membership:
             return
         if changed := differences(self._controller.manifest.fingerprint, presence.fingerprint, partial=True):
             raise RefusedError(f"its code is not the coordinator's: {changed}")
+        if self.is_joiner(name):
+            raise RefusedError(f"{name} is the name of a joiner")
+        if not (presence.claims or self._controller.knows_its_hosts):
+            return  # its next heartbeat will do
         entities = self._entities(name, presence.claims)
+        if presence.declaration:
+            self._check_declaration(name, presence.declaration)
         if handle and handle.incarnation and not self._may_replace(handle, incarnation):
             return
-        handle = self._handle(name)
+        self.handle(name).is_spare = handle.is_spare if handle else not presence.claims
+        handle = self.handle(name)
         handle.entities += [entity for entity in dict.fromkeys(entities) if entity not in self._claimed]
         self._claimed.update(dict.fromkeys(entities, name))
         if handle.incarnation:
@@ -112,9 +143,17 @@ class Membership:
         for entity in entities:
             if self._claimed.get(entity, name) != name:
                 raise RefusedError(f"entity {entity} is claimed already, by host {self._claimed[entity]}")
-        if not entities:
-            raise RefusedError("it claims no entity")
         return entities
+
+    def _check_declaration(self, name: str, found: Declaration) -> None:
+        if not (node := self._controller.simulation.partition.state.foreign.get(name)):
+            raise RefusedError(f"the scenario has a model for {name}, in place of its `inputs` and `outputs`")
+        try:
+            foreign_class(found)
+        except ModelError as error:
+            raise RefusedError(str(error)) from None
+        if difference := disagreement(node.description.declaration, found):
+            raise RefusedError(f"{difference}; `cotick supply --describe` prints what the scenario needs")
 
     def _meaning(self, claim: str) -> list[str]:
         """The entities of a planned host, else one entity, else all those within a network."""
@@ -144,8 +183,44 @@ class Membership:
 
     # Leaving
 
+    def send_away(self, name: str, dismissal: Dismissal) -> None:
+        """The run goes on without this host. A power cut must not bring back the need for it."""
+        self._controller.recovery.sync_inputs()
+        self._silent.discard(name)
+        self.dismiss(self.handles.pop(name), dismissal)
+
+    def dismiss(self, handle: HostHandle, dismissal: Dismissal) -> None:
+        if handle.incarnation:
+            self._sent_away.setdefault(handle.incarnation, dismissal)
+            self.repeat_dismissal(handle.name, handle.incarnation)
+
+    def repeat_dismissal(self, name: str, incarnation: str) -> bool:
+        """True if this process has been sent away, and has not heard it."""
+        if dismissal := self._sent_away.get(incarnation):
+            self._line.dismiss(name, incarnation, dismissal)
+        return bool(dismissal)
+
+    def _is_needed(self, name: str) -> bool:
+        if self._controller.knows_its_hosts:
+            return name in self._hosts or name in self.targets
+        return name in self.handles or name in self._planned
+
+    def _follow_placement(self) -> None:
+        for name in self._hosts:
+            self.enlist(name).is_spare = False
+        for name, handle in list(self.handles.items()):
+            if handle.is_joiner or self._is_needed(name):
+                continue
+            if handle.is_spare and self.condition(handle) == "unreachable":
+                del self.handles[name]
+            elif not handle.is_spare:
+                log.info("host %s has no entity left, and is dismissed", name)
+                self.send_away(name, Dismissal("completed", "it has no entity left"))
+
     def farewell(self, handle: HostHandle) -> None:
-        if not (handle.left or handle.dead):
+        if handle.is_joiner or not self._is_needed(handle.name):
+            handle.leave()
+        elif not (handle.left or handle.dead):
             handle.leave()
             self._silent.add(handle.name)
             log.warning(
@@ -156,7 +231,8 @@ class Membership:
 
     def exited(self, name: str, how: str) -> None:
         """Its launcher has seen the process end."""
-        self._bury(self._handle(name), how)
+        if self._is_needed(name):
+            self._bury(self.handle(name), how)
 
     def _bury(self, handle: HostHandle, how: str, *, replaced: bool = False) -> None:
         handle.dead = True
@@ -180,12 +256,14 @@ class Membership:
         """The coordinator could not listen, so the hosts' silence says nothing about them."""
         self._opened_at = now = self._line.clock()
         for handle in self.handles.values():
-            handle.heard_at = now
+            handle.heard_at = handle.requested_at = now
 
     def tick(self) -> None:
         now, timeout_s = self._line.clock(), self._policy.host_timeout_s
+        if self._controller.knows_its_hosts:
+            self._follow_placement()
         for handle in list(self.handles.values()):
-            if handle.dead or handle.incarnation is None:
+            if handle.dead or handle.incarnation is None or handle.is_joiner or handle.is_spare:
                 continue
             handle.check_connection()
             handle.resend()
@@ -201,13 +279,16 @@ class Membership:
 
     def _watch_joins(self, now: float) -> None:
         missing = [] if len(self._claimed) == len(self._plan) else self.unclaimed()
-        missing += [
-            name
+        absent = {
+            name: handle.heard_at
             for name, handle in self.handles.items()
-            if handle.incarnation is None and name not in missing
-        ]
+            if handle.incarnation is None and not handle.is_joiner
+            if name in self._hosts or not self._controller.knows_its_hosts
+        }
+        since = self._opened_at if missing else min(absent.values(), default=now)
+        missing += [name for name in absent if name not in missing]
         timeout_s = self._policy.join_timeout_s
-        if missing and timeout_s and now - self._opened_at > timeout_s:
+        if timeout_s and now - since > timeout_s:
             raise RunError(f"{listing(missing)} did not join within {timeout_s:g} s")
         if now >= self._remind_at:
             self._remind_at = now + _REMINDER_S

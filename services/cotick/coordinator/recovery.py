@@ -8,13 +8,14 @@ sent again the orders since its own. An input is in the journal before it is ack
 import contextlib
 import json
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from cotick.coordinator.change_log import ChangeLog, changes_file
 from cotick.coordinator.input_log import InputLog, PastInput
 from cotick.coordinator.journalling import JournalledTransport, Orders, strayed
 from cotick.errors import RunError
+from cotick.kernel.moving import Relocation
 from cotick.kernel.outside import OutsideInput
 from cotick.kernel.placement import COORDINATOR
 from cotick.runs.branch_points import BranchPoint, keep, read_point
@@ -63,6 +64,7 @@ class Recovery:
         self._checksums_file = folder.checksums_file
         self.record = RecordWriter(folder.record_file, self._saved.record_length)
         self._input_log = InputLog(folder, self._saved.inputs_length)
+        simulation.observers.add(self._input_log)
         self._changes: ChangeLog | None = None
         if simulation.partition.state.followed or simulation.partition.state.tracer:
             self._changes = ChangeLog(changes_file(folder), self._saved.changes_length)
@@ -87,6 +89,18 @@ class Recovery:
         """Before input is acknowledged. A recovery writes the input log again from the journal."""
         self._journal.sync()
 
+    def relocate(self, move: Relocation) -> Generator[dict[str, Grant], dict[str, Report], str | None]:
+        """Between two instants. Returns why the entities have stayed, if they have."""
+        simulation, outline = self._simulation, None
+        if move.target not in simulation.time_manager.hosts:
+            try:
+                outline = simulation.snapshot().partition
+            except UnsavableError as error:
+                return f"a new host begins from the coordinator's checkpoint, and {error}"
+        self._journal.append(Entry.MOVE, (simulation.tag, move, outline))
+        assert self._setup
+        return (yield from simulation.time_manager.relocate(move, self._setup, outline))
+
     def note_told(self) -> None:
         """This tag's output is about to leave for a device, and must not do so again after a crash."""
         if self._told != self._simulation.tag:
@@ -100,6 +114,8 @@ class Recovery:
 
     def checkpoint(self) -> Orders[None]:
         simulation, positions = self._simulation, self.transport.positions
+        for host in positions.keys() - simulation.time_manager.hosts.keys():
+            del positions[host]
         states: dict[str, Any] = {}
         reports = yield from self.transport.carry(self._save_hosts())
         for host, report in reports.items():
@@ -122,21 +138,25 @@ class Recovery:
         if states[COORDINATOR]:  # after the checkpoint, so that they never cover what a resumed run cuts off
             replace_file(self._checksums_file, json.dumps(self.checksums()).encode())
         self._length_at_checkpoint = self._journal.length
-        if all(states.values()):
+        if states[COORDINATOR] and (point := self._point_of(snapshot, reports)):
             with contextlib.suppress(OSError):  # the run does not need it
-                keep(self._folder, self._point_of(snapshot, reports))
+                keep(self._folder, point)
 
     def branch_point(self) -> Steps[BranchPoint | None]:
         """Between two instants. None if a model cannot be saved; a branch then begins earlier."""
         reports = yield from self._save_hosts()
         self.flush()
         with contextlib.suppress(UnsavableError):
-            if all(report.checkpoint for report in reports.values()):
-                return self._point_of(self._simulation.snapshot(), reports)
+            return self._point_of(self._simulation.snapshot(), reports)
         return None
 
-    def _point_of(self, snapshot: Snapshot, reports: dict[str, Report]) -> BranchPoint:
-        of_hosts = [report.checkpoint for report in reports.values() if report.checkpoint]
+    def _point_of(self, snapshot: Snapshot, reports: dict[str, Report]) -> BranchPoint | None:
+        """A branch that begins from it repeats the foreign models from their recording."""
+        of_hosts = [
+            reports[host].checkpoint or b"" for host in self._simulation.partition.state.placement.load
+        ]
+        if not all(of_hosts):
+            return None
         origin = self._simulation.origin(snapshot.partition, of_hosts)
         lengths = self.record.length, self._input_log.length, self._changes.length if self._changes else 0
         return BranchPoint(origin.tag[0], origin, *lengths, self.checksums())
@@ -155,6 +175,7 @@ class Recovery:
 
     def flush(self) -> None:
         self.record.flush()
+        self._input_log.flush()
         if self._changes:
             self._changes.flush()
 
@@ -194,16 +215,20 @@ class Recovery:
     def replay(self) -> Orders[None]:
         """Goes through the whole journal, even after a stop, since a host's checkpoint may be later."""
         simulation, transport = self._simulation, self.transport
+        assert self._setup
         while transport.replayed:
             kind, entry = transport.replayed
-            if kind is not Entry.EXCHANGE and entry[0] == simulation.tag:
+            if kind is Entry.MOVE and entry[0] == simulation.tag:
+                transport.replay_next()
+                yield from transport.carry(simulation.relocate(Relocation(*entry[1]), self._setup, entry[2]))
+            elif kind is not Entry.EXCHANGE and entry[0] == simulation.tag:
                 self._repeat(kind, entry)
                 transport.replay_next()
             elif move := simulation.time_manager.plan():
                 yield from transport.carry(simulation.make(move))
             else:
                 raise strayed(simulation.tag)
-        simulation.inputs.repeat(self._input_log.still_to_repeat())
+        simulation.inputs.repeat(self._input_log.still_to_repeat(self._setup.placement))
 
     def _repeat(self, kind: Entry, entry: Any) -> None:
         if kind is Entry.INPUT:

@@ -44,7 +44,10 @@ class RunController:
     ) -> None:
         """`patience_s` is how long time 0 may wait for the devices."""
         partition, self._script = scenario.build(manifest.settings)
+        for path in manifest.recorded:
+            partition.state.foreign[path].known.is_recorded = True
         self.manifest = manifest
+        self.open_to, self.joiner_timeout_s = scenario.open_to, scenario.joiner_timeout_s
         self.simulation = simulation = Simulation(partition, clock, scenario.project)
         simulation.submit(Pace(manifest.pace))
         simulation.obey()
@@ -79,6 +82,12 @@ class RunController:
     def setup(self) -> Setup:
         assert self.manifest.placement is not None
         return Setup(self.manifest.settings, self.manifest.overrides, self.manifest.placement)
+
+    @property
+    def knows_its_hosts(self) -> bool:
+        """It has begun, and has been through its journal. The hosts may still be starting."""
+        has_begun = self._started_at is not None or bool(self.simulation.time_manager.hosts)
+        return has_begun and not self.simulation.observers.replaying
 
     @property
     def first_tag_at(self) -> float | None:

@@ -56,6 +56,8 @@ _TAGS_LIVED_PER_TAG_AHEAD: Final = 16
 
 
 class Host:
+    executor_class = Executor
+
     def __init__(
         self,
         name: str,
@@ -74,7 +76,7 @@ class Host:
         self.set_aside_by_link: Callable[[], int] = lambda: 0
         self.topic = topics.from_host(name)
         self._beacon_topic, self._bundle_topic = topics.beacon, topics.to_hosts
-        self._presence = presence
+        self.presence = presence
         self._build = build
         self._publish = publish
         self._clock = clock
@@ -111,9 +113,7 @@ class Host:
         metrics = partition.metrics() if partition else ()
         call = self._calls.look(partition, self._clock()) if partition and self.busy else None
         whereabouts = str(call.whereabouts) if call else ""
-        presence = self._presence._replace(
-            busy_with=self._busy_with, refused=refused, whereabouts=whereabouts
-        )
+        presence = self.presence._replace(busy_with=self._busy_with, refused=refused, whereabouts=whereabouts)
         body = pack_frame(presence._replace(metrics=metrics))
         if self._part_bytes and len(body) > self._part_bytes:  # a heartbeat is never cut into parts
             body = pack_frame(presence)
@@ -271,11 +271,11 @@ class Host:
     def _begin(self, setup: Setup, grant: Grant) -> None:
         self.release()
         self._partition = self._build(setup)
-        self._executor = Executor(self._partition)
         self._checkpointer = Checkpointer(self._partition, self._modules)
         self._modules = self._checkpointer.modules
-        if grant.checkpoint and grant.phase is Phase.RESTORE:
-            self._checkpointer.restore(grant.checkpoint)
+        self._executor = self.executor_class(self._partition, self._checkpointer)
+        if grant.checkpoint and grant.phase in (Phase.RESTORE, Phase.MOVE):
+            self._checkpointer.restore(grant.checkpoint, self.name if grant.phase is Phase.MOVE else None)
         elif grant.checkpoint:  # those of all the partitions of the run that this one is a branch of
             partitions = decode(tuple[bytes, ...], grant.checkpoint)
             self._checkpointer.restore_into(self.name, setup.placement, partitions, ())

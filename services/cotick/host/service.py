@@ -7,13 +7,15 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Sequence
-from typing import Final
+from typing import Final, NamedTuple
 
 from cotick.bus.address import Broker
 from cotick.bus.link import Link
 from cotick.errors import RunError
 from cotick.host.machine import Host
+from cotick.host.supplied import LonePartition, SupplierHost, declaration_of
 from cotick.kernel.partition import Partition
+from cotick.model.files import Project
 from cotick.scenario import Scenario
 from cotick.scenario.fingerprint import fingerprint
 from cotick_protocol.frames import Dismissal, Presence, Setup
@@ -25,10 +27,40 @@ _TICK_S: Final = 0.5
 _REMIND_AFTER_S: Final = 5.0
 
 
+class Work(NamedTuple):
+    """What a host brings to a run."""
+
+    project: Project
+    presence: Presence
+    build: Callable[[Setup], Partition]
+    host_class: type[Host] = Host
+
+
+def hosting(scenario: Scenario, claims: Sequence[str]) -> Work:
+    """Entities of a scenario. With no claims, it is a spare host."""
+
+    def build(setup: Setup) -> Partition:
+        return scenario.with_overrides_off_the_bus(setup.overrides).build(setup.settings).partition
+
+    presence = Presence(os.getpid(), tuple(claims), fingerprint(scenario), takes_bundles=True)
+    return Work(scenario.project, presence, build)
+
+
+def supplying(model: Scenario, name: str, connections: Sequence[tuple[str, str]] | None = None) -> Work:
+    """One model, for an entity that the scenario declares. With `connections`, it is a joiner."""
+
+    def build(setup: Setup) -> Partition:
+        return LonePartition(name, model.top_model(), setup.settings)
+
+    presence = Presence(os.getpid(), (name,), {}, declaration=declaration_of(model, name))
+    if connections is not None:
+        presence = presence._replace(connections=tuple(connections))
+    return Work(model.project, presence, build, SupplierHost)
+
+
 async def serve(
-    scenario: Scenario,
+    work: Work,
     name: str,
-    claims: Sequence[str],
     broker: Broker,
     topics: Topics,
     patience_s: float | None,
@@ -36,11 +68,8 @@ async def serve(
 ) -> Dismissal:
     """`patience_s` is how long the broker or the coordinator may be absent."""
 
-    def build(setup: Setup) -> Partition:
-        return scenario.with_overrides_off_the_bus(setup.overrides).build(setup.settings).partition
-
     def on_packet(topic: str, payload: bytes) -> None:
-        with scenario.project.entered():
+        with work.project.entered():
             host.receive(topic, payload)
         if host.dismissal:
             dismissed.set()
@@ -49,11 +78,11 @@ async def serve(
     gc.freeze()
     dismissed = asyncio.Event()
     incarnation = secrets.token_hex(8)
-    presence = Presence(os.getpid(), tuple(claims), fingerprint(scenario), takes_bundles=True)
-    host = Host(
+    bundles = [topics.to_hosts] if work.presence.takes_bundles else []
+    host = work.host_class(
         name,
-        presence,
-        build,
+        work.presence,
+        work.build,
         topics=topics,
         incarnation=incarnation,
         publish=lambda topic, payload: link.publish(topic, payload),
@@ -62,7 +91,7 @@ async def serve(
     link: Link = Link(
         broker,
         client_id=f"cotick{secrets.token_hex(8)}",
-        subscriptions=[topics.to_host(name), topics.to_hosts, topics.beacon],
+        subscriptions=[topics.to_host(name), *bundles, topics.beacon],
         on_packet=on_packet,
         on_connect=lambda: link.publish(*host.heartbeat()),
         heartbeat=lambda: [host.heartbeat()],
@@ -83,7 +112,7 @@ async def serve(
     finally:
         for task in tasks:
             task.cancel()
-        with scenario.project.entered():
+        with work.project.entered():
             host.release()
         link.publish(*host.farewell())
         await link.close()

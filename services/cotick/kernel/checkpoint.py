@@ -7,6 +7,7 @@ otherwise its partition takes no checkpoint.
 """
 
 import sys
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import cycle
 from typing import Any, Final, NamedTuple
@@ -18,6 +19,7 @@ from cotick.kernel.couplings import EventInFlight
 from cotick.kernel.entity_node import EntityNode, Reselection
 from cotick.kernel.event_list import EventList
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
+from cotick.kernel.foreign_node import ForeignNode
 from cotick.kernel.messages import MessageInFlight
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
@@ -28,6 +30,7 @@ from cotick.kernel.switch_controller import SwitchController
 from cotick.model.base import Model, bind, context_of, is_taken
 from cotick.model.context import NOT_RUNNING
 from cotick.model.description import describe
+from cotick.model.foreign import Foreign, foreign_class
 from cotick.model.metrics import Readings
 from cotick.model.network import Network, reset_topology
 from cotick.model.proxy import proxy_class
@@ -81,6 +84,7 @@ class SavedPartition(NamedTuple):
     counts: Counts
     metrics: Readings
     seed: int  # a branch may have been given another than it began with
+    load: dict[str, int]  # of each host; entities may have moved since the plan
 
 
 class Checkpointer:
@@ -91,13 +95,20 @@ class Checkpointer:
 
     def save(self) -> bytes:
         self._partition.discard_promise()
+        return self.packed(saved_partition(self._partition))
+
+    def packed(self, partition: SavedPartition) -> bytes:
         packer = Packer(self.modules | {__name__}, (Model,))
-        saved = packer.pack(_saved(self._partition))
+        saved = packer.pack(partition)
         kinds, attributes = [], []
         for model in packer.objects:  # it grows as it is walked
             is_proxy = getattr(context_of(model), "proxy", None) is model
             try:
-                kinds.append((packer.class_number(type(model).__mro__[is_proxy]), is_proxy))
+                kind = type(model).__mro__[is_proxy]
+                is_foreign = issubclass(kind, Foreign)  # only its declaration can make its class
+                kinds.append(
+                    (describe(kind).declaration if is_foreign else packer.class_number(kind), is_proxy)
+                )
                 attributes.append(packer.pack(_attributes(model, is_proxy=is_proxy)))
             except (UnsavableError, RecursionError) as error:
                 raise UnsavableError(
@@ -108,11 +119,13 @@ class Checkpointer:
         except UnicodeError as error:
             raise UnsavableError(f"some text cannot be saved: {error}") from None
 
-    def restore(self, checkpoint: bytes) -> None:
-        """In the placement in which it was taken."""
-        saved = _opened(checkpoint)
+    def restore(self, checkpoint: bytes, new_host: str | None = None) -> None:
+        """In the placement in which it was taken. A new host, with no entity yet, takes the coordinator's."""
+        saved = opened(checkpoint)
         hosts = {path: entity.host for path, entity in saved.entities.items()}
-        _Restoration(self._partition, [saved], saved.host, hosts).run(saved.planned)
+        restoration = Restoration(self._partition, [saved], new_host or saved.host, hosts)
+        restoration.run(saved.planned, is_moved=bool(new_host))
+        self._partition.state.placement.load = Counter(saved.load)
 
     def restore_into(
         self,
@@ -123,20 +136,32 @@ class Checkpointer:
     ) -> None:
         """One partition of another placement, from the checkpoints that all partitions took at one moment.
 
-        An empty placement is one process. The coordinator takes over what belongs to no entity.
+        An empty placement is one process. The coordinator takes over what belongs to no entity, and the
+        foreign models, which it must repeat from a recording.
         """
-        saved = sorted(map(_opened, checkpoints), key=lambda one: one.host)
+        saved = sorted(map(opened, checkpoints), key=lambda one: one.host)
         others = cycle(dict.fromkeys(placement.values()) or [COORDINATOR])  # for members that were added
-        hosts = {path: placement.get(path) or next(others) for path in saved[0].entities}
-        _Restoration(self._partition, saved, host, hosts).run(placement, is_moved=True)
+        foreign = {
+            path: entity
+            for path, entity in saved[0].entities.items()
+            if isinstance(entity.nodes[0].model, Foreign)
+        }
+        hosts = {
+            path: COORDINATOR if path in foreign else placement.get(path) or next(others)
+            for path in saved[0].entities
+        }
+        Restoration(self._partition, saved, host, hosts).run(placement, is_moved=True)
         if host == COORDINATOR:
             lookahead.take_over(self._partition, handed_over)
+            for path, node in self._partition.state.foreign.items():
+                if foreign[path].host != COORDINATOR:  # its host had counted these
+                    self._partition.pending.transitions += node.known.transitions
 
 
 # Saving
 
 
-def _saved(partition: Partition) -> SavedPartition:
+def saved_partition(partition: Partition) -> SavedPartition:
     state = partition.state
     outer: list[SavedNode | str] = []
     entities: dict[str, SavedEntity] = {}
@@ -147,7 +172,8 @@ def _saved(partition: Partition) -> SavedPartition:
         if node.placed:
             parts = list(node.definition.walk())
             entities[node.path] = entity = SavedEntity(node.host, list(map(_saved_node, parts)), [])
-            entries_of |= dict.fromkeys(parts, entity.entries)
+            if not isinstance(node, ForeignNode):  # wherever its host is, the coordinator keeps its entries
+                entries_of |= dict.fromkeys(parts, entity.entries)
     for tag, entry in state.events.entries(state.tag):
         kind, owner, details = _saved_entry(entry)
         entries_of.get(owner, entries).append(SavedEntry(tag, kind, owner.rank if owner else None, details))
@@ -166,6 +192,7 @@ def _saved(partition: Partition) -> SavedPartition:
         partition.counts,
         state.metrics,
         state.settings.seed,
+        dict(state.placement.load),
     )
 
 
@@ -233,11 +260,16 @@ def _call(model: Model, method: str, *arguments: Any) -> Any:
 # Restoring
 
 
-def _opened(checkpoint: bytes) -> SavedPartition:
+def _is_model(kind: type) -> bool:
+    return issubclass(kind, Model)
+
+
+def opened(checkpoint: bytes) -> SavedPartition:
     class_names, kinds, packed, attributes = unpack(checkpoint)
     unpacker = Unpacker(class_names)
     for number, is_proxy in kinds:
-        kind = unpacker.class_of(number, lambda kind: issubclass(kind, Model))
+        is_loaded = isinstance(number, int)
+        kind: Any = unpacker.class_of(number, _is_model) if is_loaded else foreign_class(number)
         unpacker.objects.append(object.__new__(proxy_class(kind) if is_proxy else kind))
     saved: SavedPartition = unpacker.unpack(packed)
     for model, own in zip(unpacker.objects, attributes, strict=True):
@@ -248,7 +280,7 @@ def _opened(checkpoint: bytes) -> SavedPartition:
     return saved
 
 
-class _Restoration:
+class Restoration:
     def __init__(
         self, partition: Partition, saved: list[SavedPartition], host: str, hosts: dict[str, str]
     ) -> None:
@@ -261,7 +293,7 @@ class _Restoration:
         partition, state, first = self._partition, self._partition.state, self._saved[0]
         state.host, state.placement = self._host, Placement(planned)
         state.settings = state.settings._replace(seed=first.seed)
-        state.events, state.settling = EventList(), EventList()
+        state.events, state.settling, state.foreign = EventList(), EventList(), {}
         state.set_tag(tag := max(one.tag for one in self._saved))
         by_host = {one.host: one for one in self._saved}
         entries: list[SavedEntry] = []

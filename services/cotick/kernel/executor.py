@@ -7,10 +7,12 @@ from collections.abc import Iterable
 from itertools import repeat
 from typing import Any, Final, TypeAlias
 
-from cotick.kernel import lookahead, posts
+from cotick.kernel import lookahead, moving, posts
+from cotick.kernel.checkpoint import Checkpointer
 from cotick.kernel.failure import ModelFailedError
 from cotick.kernel.partition import Partition
 from cotick.kernel.placement import COORDINATOR
+from cotick.values.snapshot import UnsavableError
 from cotick_protocol.codec import pack
 from cotick_protocol.frames import Grant, Phase, Report, Step
 from cotick_protocol.time import Tag
@@ -23,8 +25,9 @@ _Findings: TypeAlias = dict[str, Any]  # the fields of a Report that are particu
 
 
 class Executor:
-    def __init__(self, partition: Partition) -> None:
+    def __init__(self, partition: Partition, checkpointer: Checkpointer | None = None) -> None:
         self.partition = partition
+        self._checkpointer = checkpointer or Checkpointer(partition)
         self._last_promised: Tag | None = None
 
     def answer(self, grant: Grant, patience: Iterable[object] = repeat(None)) -> Report:
@@ -86,6 +89,15 @@ class Executor:
                 found["samples"] = partition.samples_for(grant.sample)
             case Phase.RESTRUCTURE:
                 partition.restructure(grant.tag, grant.changes)
+            case Phase.EXPORT:
+                try:
+                    move = moving.Relocation.of(*grant.changes)
+                    found["checkpoint"] = moving.export(partition, self._checkpointer, move)
+                except UnsavableError as error:
+                    found["unsaved"] = str(error)
+            case Phase.MOVE:
+                partition.restructure(grant.tag, ())
+                moving.follow(partition, moving.Relocation.of(*grant.changes))
             case Phase.FINISH:
                 found["final"] = tuple(partition.finish(grant.tag))
         if grant.phase in (Phase.START, Phase.RESTRUCTURE):

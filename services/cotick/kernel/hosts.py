@@ -35,6 +35,12 @@ class Hosts:
             if report.handed_over:
                 self.keep_for_hosts(report.handed_over)
 
+    def forget(self, host: str) -> Report:
+        """Returns its last report."""
+        self._due.pop(host, None)
+        self._ended.discard(host)
+        return self.reports.pop(host)
+
     def keep_for_hosts(self, handed_over: Mapping[str, HandedOver]) -> None:
         for host, waiting in handed_over.items():
             self._handed_over.setdefault(host, []).append(waiting)

@@ -10,12 +10,12 @@ from typing import Any, Final
 
 from cotick.kernel import couplings, messages, posts
 from cotick.kernel.couplings import DelayedLink, EventInFlight
+from cotick.kernel.foreign_node import ForeignNode
 from cotick.kernel.messages import MessageInFlight
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import ROOT, Node
 from cotick.kernel.partition import Partition
 from cotick.kernel.placement import COORDINATOR
-from cotick.kernel.remote_node import ForeignNode
 from cotick.kernel.routing import Route, flatten
 from cotick.kernel.state import Parcel
 from cotick.model.base import ports_of
@@ -72,7 +72,7 @@ def _delays(root: NetworkNode) -> Iterator[tuple[int, str]]:
     parties: dict[Node, set[str]] = {}
     for node in reversed(list(root.walk(into_placed=False))):
         if isinstance(node, ForeignNode):  # its host keeps nothing in flight
-            yield 0, f"the host of {node.path}, which is in another language"
+            yield 0, f"the host of {node.path}, which alone has its code"
         if node.placed:
             parties[node] = {node.host}
             yield from _event_delays(node)

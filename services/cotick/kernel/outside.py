@@ -3,14 +3,16 @@
 from typing import Any, NamedTuple
 
 from cotick.errors import ModelError, suggestion
-from cotick.kernel import messages, notices, overriding
+from cotick.kernel import joining, messages, notices, overriding
+from cotick.kernel.foreign_node import ForeignNode, Reported
+from cotick.kernel.joining import Join, Leave
 from cotick.kernel.node import ROOT, Node
 from cotick.kernel.routing import Post, Route, dispatch, flatten
-from cotick.kernel.state import Entry, PendingStep
+from cotick.kernel.state import Entry, PartitionState, PendingStep
 from cotick.kernel.structure import ParentNode
 from cotick.kernel.switch_controller import HOLD
 from cotick.model.base import ports_of
-from cotick.model.ports import Input
+from cotick.model.ports import Bag, Input
 from cotick.model.switching import resolutions_in
 from cotick.values import copied, encode, message_content
 from cotick_protocol.frames import OrderKey
@@ -51,7 +53,7 @@ class OutsideChange(NamedTuple):
     seed: int | None = None
 
 
-OutsideInput = OutsideEvent | OutsideMessage | OutsideNote | OutsideChange
+OutsideInput = OutsideEvent | OutsideMessage | OutsideNote | OutsideChange | Join | Leave | Reported
 
 
 def find(root: Node, path: str) -> Node:
@@ -86,7 +88,10 @@ def checked(root: Node, outside: OutsideInput) -> OutsideInput:
 
     Its value stays as it was given, so that a stored input goes through its constructors once too.
     """
-    if isinstance(outside, OutsideNote | OutsideChange):
+    if isinstance(outside, Join):
+        assert isinstance(root, ParentNode)
+        joining.check(root, outside)
+    if isinstance(outside, OutsideNote | OutsideChange | Join | Leave | Reported):
         return outside
     if isinstance(outside, OutsideMessage):
         messages.check_times(outside.transit_time, outside.valid_time or 0.0)
@@ -145,6 +150,12 @@ def _takes(node: Node, port: str) -> bool:
     return port == notices.FROM_MEMBERS or isinstance(ports_of(node.model).get(port), Input)
 
 
+def repeater_of(state: PartitionState, reported: Reported) -> ForeignNode | None:
+    """None if the model has left a run that was changed, or has a host again."""
+    node = state.foreign.get(reported.path)
+    return node if node and node.local else None
+
+
 class Submitted(Entry):
     """Outside input on the coordinator's event list."""
 
@@ -164,8 +175,18 @@ class Submitted(Entry):
             self._give_event(step, outside)
         elif isinstance(outside, OutsideChange):
             overriding.begin(step, self.key, *outside)
-        else:
+        elif isinstance(outside, OutsideMessage):
             messages.launch(step, self.key, self._message(step, outside))
+        elif isinstance(outside, Reported) and (node := repeater_of(step.state, outside)):
+            node.send_promised(step, outside.emissions)
+
+    def step(self, step: PendingStep, bag: Bag | None) -> None:
+        outside, state = self.outside, step.state
+        if isinstance(outside, Join | Leave):
+            state.joins_and_leaves.append(outside)
+            state.settling.bucket_at(step.tag[0])[state.root] = None
+        elif isinstance(outside, Reported) and (node := repeater_of(state, outside)):
+            node.repeat(step, outside)
 
     def _give_event(self, step: PendingStep, event: OutsideEvent) -> None:
         root, (path, port, value) = step.state.root, event

@@ -8,16 +8,17 @@ from itertools import groupby
 from typing import Final
 
 from cotick.errors import ModelError
-from cotick.kernel import iteration, loops, outside, posts, structure, tree
+from cotick.kernel import iteration, joining, loops, outside, posts, structure, tree
 from cotick.kernel.atomic_node import AtomicNode, fire_all, step_all
 from cotick.kernel.counters import Counters
 from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
+from cotick.kernel.foreign_node import ForeignNode, Reported
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.kernel.placement import COORDINATOR, Placement
-from cotick.kernel.remote_node import ForeignNode, RemoteNode
+from cotick.kernel.remote_node import RemoteNode
 from cotick.kernel.sampling import SAMPLED_NODES
 from cotick.kernel.signal_node import basic_node
 from cotick.kernel.state import OUTSIDE, Amendment, Interceptor, PartitionState, PendingStep
@@ -32,7 +33,7 @@ from cotick.model.ports import Output
 from cotick.model.stepped import Stepped
 from cotick.values import decode, encode, recorded
 from cotick_protocol.codec import to_json
-from cotick_protocol.frames import Change, Counts, End, FinalState, Involvement, Sample, Settings
+from cotick_protocol.frames import Change, Counts, End, FinalState, Involvement, Phase, Sample, Settings
 from cotick_protocol.time import SECOND, Tag, successor
 
 _NODE_CLASSES: Final = {
@@ -46,6 +47,8 @@ _NODE_CLASSES: Final = {
 
 
 class Partition:
+    top_node = NetworkNode
+
     def __init__(self, model: Network | Coupled, settings: Settings, amend: Amendment | None = None) -> None:
         """Builds the networks above the entities. Nothing starts yet, and everything is local."""
         if is_taken(model):
@@ -60,7 +63,7 @@ class Partition:
 
     def plant(self, model: Network | Coupled, counters: Counters) -> NetworkNode:
         """Makes a node for the top model, in place of any other."""
-        root = (CoupledNode if isinstance(model, Coupled) else NetworkNode)(self.state, None, "", model)  # type: ignore[arg-type]
+        root = (CoupledNode if isinstance(model, Coupled) else self.top_node)(self.state, None, "", model)  # type: ignore[arg-type]
         self.root = self.state.root = root
         root.counters, root.host, root.hooks = counters, COORDINATOR, self.state.hooks_of(root, model)
         return root
@@ -79,9 +82,8 @@ class Partition:
 
     def reserve_foreign_hosts(self) -> None:
         """They can take no member that is added later."""
-        for node in self.root.walk(into_placed=False):
-            if isinstance(node, ForeignNode):
-                del self.state.placement.load[node.host]
+        for node in self.state.foreign.values():
+            del self.state.placement.load[node.host]
 
     def intercept(self, interceptor: Interceptor) -> None:
         """Before the start: from now on, models are called through what the interceptor gives for them."""
@@ -98,6 +100,10 @@ class Partition:
 
     def submit(self, tag: Tag, checked: outside.OutsideInput) -> None:
         """`tag` is the next microstep, or the first of a later instant."""
+        if isinstance(checked, Reported) and checked.phase != Phase.STEP:
+            if node := outside.repeater_of(self.state, checked):
+                node.repeat(self.pending, checked)
+            return
         self.submitted += 1
         self.state.schedule(tag[0], outside.Submitted((*tag, OUTSIDE, self.submitted), checked))
 
@@ -187,6 +193,8 @@ class Partition:
                 # Samples alone do not keep a run going, and only the time manager knows what else does.
                 if not (alone and time + 1 < horizon[0] and (tag or time == state.tag[0])):
                     return
+                if state.joins_and_leaves:  # the time manager must start a joiner's host
+                    return
                 self.settle(tag := max((time, 0), successor(state.tag)), {})
             elif tag is None or tag >= horizon or tag[1] >= long_loop:
                 return
@@ -227,9 +235,10 @@ class Partition:
         if self.state.auditor:
             self.state.auditor.reaching(tag)
         for path, (mode, public) in samples.items():
-            remote = outside.find(self.root, path)
-            assert isinstance(remote, RemoteNode)
-            remote.reported = Sample(mode, decode(public))
+            if path not in self.state.foreign:  # those have heard their hosts already
+                remote = outside.find(self.root, path)
+                assert isinstance(remote, RemoteNode)
+                remote.reported = Sample(mode, decode(public))
         step, settling = self.pending, self.state.settling
         self.state.set_tag(tag)
         step.tag, step.due, step.bags = tag, {}, {}
@@ -252,11 +261,13 @@ class Partition:
         for node in [node for node in later if isinstance(node, EntityNode)]:
             due[node] = later.pop(node)
         for node in due:
-            if isinstance(node, EntityNode):
+            if isinstance(node, EntityNode | ForeignNode):
                 self._settle(node)
         outer = [node for node in due if isinstance(node, NetworkNode) and not node.entity]
         for node in sorted(outer, key=_deepest_first):
             self._settle(node)
+        if self.state.joins_and_leaves:
+            joining.carry_out(self.root, step)
 
     def _settle(self, node: Node) -> None:
         try:
@@ -338,6 +349,8 @@ def _final_states(nodes: Iterable[Node], tag: Tag) -> Iterator[FinalState]:
 
 
 def _final_state(node: Node) -> list[FinalState]:
+    if isinstance(node, ForeignNode):
+        return [FinalState(node.rank, fields, node.path)] if (fields := node.recorded_final()) else []
     is_listed = node.entity is None and not isinstance(node, NetworkNode)
     final = [FinalState(node.rank, to_json(node.final_fields()), node.path if is_listed else None)]
     if node.placed and isinstance(node, CoupledNode):

@@ -12,11 +12,11 @@ class Placement:
         self.planned = planned
         self.load = Counter(dict.fromkeys(planned.values(), 0))  # of the hosts that take new members
 
-    def place(self, path: str, *preferred: str | None) -> str:
-        """The planned host, else the first of the preferred that the run has, else the least loaded."""
+    def place(self, path: str, earlier: str | None, preferred: str | None) -> str:
+        """Its earlier, its planned or its preferred host, if the run has that; else the least loaded."""
         if not self.planned:
             return COORDINATOR
-        host = self.planned.get(path) or next(filter(self.load.__contains__, preferred), None)
+        host = next(filter(self.load.__contains__, (earlier, self.planned.get(path), preferred)), None)
         host = host or min(self.load, key=self.load.__getitem__)
         self.take(host)
         return host

@@ -7,9 +7,9 @@ from cotick.errors import ModelError
 from cotick.kernel import messages, outside
 from cotick.kernel.couplings import DelayedLink
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
+from cotick.kernel.foreign_node import ForeignNode
 from cotick.kernel.iteration import LoopLink
 from cotick.kernel.network_node import NetworkNode
-from cotick.kernel.remote_node import ForeignNode
 from cotick.kernel.routing import dispatch
 from cotick.kernel.state import Parcel, PendingStep
 from cotick.model.topology import Coupling

@@ -1,20 +1,13 @@
 """The proxy for an entity that runs in another process. It posts there whatever it is given."""
 
-from collections.abc import Iterable
-from typing import Any, Final
-
-from cotick.errors import ModelError, suggestion
 from cotick.kernel import messages
 from cotick.kernel.node import Node
 from cotick.kernel.routing import Post, Recorder, RouteParts
 from cotick.kernel.state import Parcel, PendingStep
-from cotick.model.base import Model, bind, ports_of
-from cotick.model.ports import Event, Output
-from cotick.values import encode, plain
+from cotick.model.base import bind
+from cotick.values import encode
 from cotick_protocol.frames import OrderKey, Sample
 from cotick_protocol.messages import Message
-
-_MESSAGE_KEYS: Final = ("receiver", "type", "content", "transit_time", "valid_time", "id")
 
 
 class RemoteNode(Node):
@@ -72,65 +65,3 @@ class RemoteNode(Node):
 
     def receive(self, step: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
         step.post(self.host, (Parcel.MESSAGE, key, self.path, rest, messages.encoded(message)))
-
-
-class ForeignNode(Node):
-    """A model whose host does not run this kernel, and so knows nothing of the tree or the record.
-
-    That host only makes transitions and promises raw output, all in plain data. The coordinator routes
-    the output, and whoever hands the host a message records its delivery.
-    """
-
-    @property
-    def broadcast_address(self) -> str:
-        return self.path
-
-    def start(self) -> None:
-        if not self.state.interceptors:
-            raise ModelError("it is written in another language, so only its own program can host it")
-
-    def route_in(self, port: str) -> RouteParts:
-        if self.alive and not self.local:
-            yield Post(self.host, self.path, port, plain)
-
-    def receive(self, step: PendingStep, key: OrderKey, rest: tuple[str, ...], message: Message) -> None:
-        if rest == messages.EVERYONE:
-            if self.path == message.sender:
-                return
-            rest, message = (), message._replace(receiver=self.path)
-        if rest:
-            messages.note_undeliverable(step, key, self, message)
-            return
-        messages.note_delivery(step, key, self, message)
-        if not self.local:
-            step.post(self.host, (Parcel.MESSAGE, key, self.path, rest, plain(message)))
-
-    def send_promised(self, step: PendingStep, emissions: Any) -> None:
-        if not isinstance(emissions, tuple):
-            raise ModelError(f"its emissions must be an array, not {emissions!r:.80}")
-        self.send_out(step, map(self._emission, emissions), 0)
-
-    def _emission(self, data: Any) -> Event | Message:
-        if isinstance(data, dict):
-            return self._message(data)
-        if not (isinstance(data, tuple) and len(data) == 2):
-            raise ModelError(f"it emitted {data!r:.80}, which is neither [port, value] nor a message's map")
-        port, value = data
-        outputs: Iterable[str] = [
-            name for name, known in ports_of(self.model).items() if isinstance(known, Output)
-        ]
-        if port not in outputs:
-            raise ModelError(f"it has no output {port!r:.80}; {suggestion(str(port), outputs)}")
-        event: Event = getattr(self.model, port)(value)
-        return event
-
-    def _message(self, fields: dict[Any, Any]) -> Message:
-        for key, value in fields.items():
-            if key not in _MESSAGE_KEYS:
-                raise ModelError(f"a message has no {key!r:.80}; {suggestion(str(key), _MESSAGE_KEYS)}")
-            if key.endswith("_time") and not isinstance(value, int | float | None):
-                raise ModelError(f"a message's {key} is a number of seconds, not {value!r:.80}")
-        given = {key: value for key, value in fields.items() if value is not None}
-        if not given.keys() >= {"receiver", "type"}:
-            raise ModelError("a message needs a `receiver` and a `type`")
-        return Model.send(self.model, **given)

@@ -28,7 +28,8 @@ CHANGE: Final = "change"  # for expectations
 CAUSE: Final = "cause"  # of a switch, or of a refusal
 FIELDS: Final = "fields"  # for the page
 ARRAY: Final = "array"  # likewise
-UNRECORDED: Final = frozenset({CHANGE, CAUSE, FIELDS, ARRAY})
+REPORTED: Final = "reported"  # by a foreign host, for a replay
+UNRECORDED: Final = frozenset({CHANGE, CAUSE, FIELDS, ARRAY, REPORTED})
 
 # A scenario's say in a network above the entities: called with its path, right after its `build`.
 Amendment: TypeAlias = Callable[[str, Network], None]
@@ -51,7 +52,7 @@ class Parcel:
     TRANSLATE: Final = 1  # for the network's coupling `detail`
     CARRY: Final = 2  # a message for the network's channel
     MESSAGE: Final = 3  # due now, with `detail` of its path still to walk
-    OUTPUT: Final = 4  # all that a model in another language emits at this tag, not yet routed
+    OUTPUT: Final = 4  # all that a foreign model emits at this tag, not yet routed
     MESSAGE_IN_FLIGHT: Final = 5  # handed over before it is due at the nanosecond `detail`
     EVENT_IN_FLIGHT: Final = 6  # likewise, on a network's delayed coupling; `detail` is (nanosecond, target)
     ITERATE: Final = 7  # from the output `detail` of a member of one of the network's loops
@@ -76,6 +77,7 @@ class Tracing(Protocol):
 
     def before(self, nodes: Iterable[Any]) -> None: ...
     def after(self, step: "PendingStep", nodes: Iterable[Any]) -> None: ...
+    def hold(self, step: "PendingStep", node: Any, fields: Mapping[str, Any]) -> None: ...
     def closing(self, root: Any) -> list[Any]: ...
 
 
@@ -108,6 +110,9 @@ class PartitionState:
         self.changes: list[Change] = []  # of the networks above the entities, not yet told to the hosts
         self.built: dict[str, Any] = {}  # what those networks' `build` has made, not yet compared
         self.metrics: Readings = {}
+        self.foreign: dict[str, Any] = {}  # the foreign nodes, by path; a live one's host has that name too
+        self.is_open = False  # members may join the top network from outside
+        self.joins_and_leaves: list[Any] = []  # they wait for this instant to settle
 
     def hooks_of(self, node: object, model: Model) -> Any:
         hooks = model

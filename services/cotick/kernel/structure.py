@@ -12,14 +12,17 @@ from typing import Any, Final
 from cotick.errors import ModelError
 from cotick.kernel import agreement, tree
 from cotick.kernel.event_list import Bucket
+from cotick.kernel.foreign_node import ForeignNode
 from cotick.kernel.messages import Channel
 from cotick.kernel.node import Node
-from cotick.kernel.remote_node import ForeignNode, RemoteNode
+from cotick.kernel.placement import COORDINATOR
+from cotick.kernel.remote_node import RemoteNode
 from cotick.kernel.state import PartitionState, PendingStep
 from cotick.model.base import Model, bind, conformed_fields
 from cotick.model.coupled import Coupled, is_wrapped
 from cotick.model.description import describe
 from cotick.model.entity import Entity
+from cotick.model.foreign import foreign_class
 from cotick.model.network import Composite, Network, topology_of
 from cotick.model.proxy import seal, show
 from cotick.model.topology import Add, Connect, Coupling, Disconnect, Edit, Remove, label
@@ -185,6 +188,9 @@ class ParentNode(Node):
         """Makes a change that the partition which runs this network has made."""
         details, edit = change.details, self.topology.apply
         match change.action:
+            case "add" if "declaration" in details:
+                model = foreign_class(details["declaration"])()
+                self.edit(lambda: edit(Add(details["member"], model, details["host"])))
             case "add":
                 kind = next(kind for kind in self.network.kinds if kind.__name__ == details["model"])
                 self.edit(lambda: edit(Add(details["member"], _made_from(kind, details), details["host"])))
@@ -205,6 +211,9 @@ def place(top: Node, preferred: str | None = None) -> None:
             state.built[node.path] = agreement.summary_of(node.topology, node.channel, members)
             continue
         assert isinstance(node.parent, ParentNode)
+        if isinstance(node, ForeignNode):  # one that is repeated from a recording has no host
+            move_to(node, preferred or state.placement.planned.get(node.path, COORDINATOR))
+            continue
         # A name that comes back returns to its host, where its message ids and streams were counted.
         host = node.parent.topology.preferred_hosts.get(node.name, preferred)
         move_to(node, state.placement.place(node.path, node.counters.host, host))

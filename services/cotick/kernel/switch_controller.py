@@ -15,7 +15,6 @@ from cotick.kernel.routing import Inbox
 from cotick.kernel.state import CAUSE, OUTSIDE, Entry, PendingStep
 from cotick.kernel.structure import ParentNode
 from cotick.model.checks import spelled
-from cotick.model.entity import Entity
 from cotick.model.ports import Bag, Inputs, NotedInputs, bag_of, led_by
 from cotick.model.switching import Follow, Mode, Switching, resolutions_in
 from cotick.values import value_type
@@ -67,7 +66,7 @@ class SwitchController(Entry):
             return
         if name != policy.leader:
             return
-        if not isinstance(leader.model, Entity):
+        if leader.notice_ports[0] != "x_res":
             raise ModelError(f"{name} is no entity, so it has no mode to follow")
         if isinstance(policy, Follow):
             for theirs in policy.modes:

@@ -14,16 +14,17 @@ their reports; with no hosts, it never yields.
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from heapq import heappop, heappush
-from operator import attrgetter, eq, itemgetter
+from operator import add, attrgetter, eq, itemgetter
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from cotick.errors import RunError, listing
-from cotick.kernel import agreement, lookahead, loops, posts
-from cotick.kernel.failure import ModelFailedError
+from cotick.kernel import agreement, lookahead, loops, moving, posts
+from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
 from cotick.kernel.hosts import Hosts
 from cotick.kernel.outside import OutsideInput
 from cotick.kernel.partition import Partition
 from cotick.kernel.placement import COORDINATOR
+from cotick_protocol.envelope import MAX_FRAME_BYTES
 from cotick_protocol.frames import (
     Counts,
     Failure,
@@ -111,7 +112,8 @@ class TimeManager:
             self.partition.distribute(COORDINATOR, setup.placement)
             self._hosts.reports.update(dict.fromkeys(setup.placement.values(), Report()))
         self.partition.start()
-        yield from self._have_all_build(Grant(Phase.START, self.tag, setup=setup))
+        yield from self._have_build(self.hosts, Grant(Phase.START, self.tag, setup=setup))
+        self._commit([], ())
 
     def rejoin(self, tag: Tag, hosts: Iterable[str], first: Grant | None = None) -> Exchange:
         """In place of `start`, when every partition is restored into a new placement, perhaps by `first`."""
@@ -180,8 +182,43 @@ class TimeManager:
         if completed and self.until_ns is not None:
             self.tag = max(self.tag, (self.until_ns, 0))
         reports = yield from self._ask(dict.fromkeys(self.hosts, Grant(Phase.FINISH, self.tag)))
+        self._commit([], ())
         final = [state for report in reports.values() for state in report.final]
         self.final = sorted(final + self.partition.finish(self.tag), key=attrgetter("rank"))
+
+    def relocate(
+        self, move: moving.Relocation, setup: Setup, outline: bytes | None
+    ) -> Generator[dict[str, Grant], dict[str, Report], str | None]:
+        """Between two instants. Returns why the entities have stayed, if they have.
+
+        A new host builds the tree from `outline`, a checkpoint of this partition.
+        """
+        source, target = move.source, move.target
+        self.hosts.setdefault(target, Report())
+        reports = yield from self._ask({source: Grant(Phase.EXPORT, self.tag, changes=(move.as_change(),))})
+        exported = reports[source].checkpoint
+        self.hosts[source] = reports[source]._replace(checkpoint=None)
+        if not exported or len(exported) + len(outline or b"") > 0.9 * MAX_FRAME_BYTES:
+            if outline:
+                self._hosts.forget(target)
+            return reports[source].unsaved or "the state does not fit in a frame"
+        moving.follow(self.partition, move)
+        self._lookahead_ns = None
+        grant = Grant(Phase.MOVE, self.tag, changes=(move.as_change(),), lookahead_ns=self._lookahead())
+        grants = dict.fromkeys(self.partition.state.placement.load, grant)
+        for host in grants.keys() & {source, target}:
+            grants[host] = grant._replace(changes=(move._replace(exported=exported).as_change(),))
+        if outline:
+            grants[target] = grants[target]._replace(setup=setup, checkpoint=outline)
+        if move.drains:
+            self._release(source)
+        yield from self._ask(grants)
+        return None
+
+    def _release(self, host: str) -> None:
+        """The run needs it no more. What it has counted still counts."""
+        step = self.partition.pending
+        step.counts = Counts(*map(add, step.counts, self._hosts.forget(host).counts))
 
     # A step, and how far beyond it the hosts may go
 
@@ -285,6 +322,9 @@ class TimeManager:
         wanted: dict[str, set[str]] = {}
         for entity in (entity for network in networks for entity in network.sampled_entities()):
             wanted.setdefault(entity.host, set()).add(entity.path)
+        for node in partition.state.foreign.values():
+            if node.known.state_due_ns == tag[0]:
+                wanted[node.host] = {node.path}
         sample = tuple(network.path for network in networks)
         grant = Grant(Phase.SETTLE, tag, sample=sample, lookahead_ns=self._lookahead())
         ends, unended = self._hosts.take_promised_ends(tag, wanted)
@@ -298,13 +338,26 @@ class TimeManager:
             partition.state.changes = []
             if self._lookahead_ns is not None:
                 self._lookahead_ns = lookahead.lookahead_after(partition.root, self._lookahead_ns, changes)
-            yield from self._have_all_build(Grant(Phase.RESTRUCTURE, tag, changes=changes))
+            grant = Grant(Phase.RESTRUCTURE, tag, changes=changes)
+            yield from self._have_build(partition.state.placement.load, grant)
+        if partition.state.foreign or len(self.hosts) > len(partition.state.placement.load):
+            yield from self._follow_foreign_hosts()
         self._commit(records, reports.values())
 
-    def _have_all_build(self, grant: Grant) -> Exchange:
+    def _follow_foreign_hosts(self) -> Exchange:
+        """Releases the hosts of foreign models that have left, and starts those of new ones."""
+        state = self.partition.state
+        started = {node.host: node.known.has_started for node in state.foreign.values() if not node.local}
+        for host in [host for host in self.hosts if not (host in state.placement.load or started.get(host))]:
+            self._release(host)
+        new = {host: Setup(state.settings, (), {host: host}) for host in started if not started[host]}
+        self.hosts.update(dict.fromkeys(new, Report()))
+        yield from self._ask({host: Grant(Phase.START, self.tag, setup=setup) for host, setup in new.items()})
+
+    def _have_build(self, hosts: Iterable[str], grant: Grant) -> Exchange:
         built, self.partition.state.built = self.partition.state.built, {}
         grant = grant._replace(lookahead_ns=self._lookahead())
-        reports = yield from self._ask(dict.fromkeys(self.hosts, grant))
+        reports = yield from self._ask(dict.fromkeys(hosts, grant))
         for host, report in reports.items():
             for path, ours in built.items() if report.built is not None else ():
                 agreement.check_same(host, path, ours, (report.built or {}).get(path))
@@ -334,6 +387,12 @@ class TimeManager:
         if failures:
             raise ModelFailedError(min(failures))
         self._hosts.note(reports)
+        for node in self.partition.state.foreign.values():
+            try:
+                if node.host in reports:
+                    node.hear(self.partition.pending, grants[node.host], reports[node.host])
+            except MODEL_EXCEPTIONS as error:
+                raise blame(node.path, self.tag, error)  # noqa: B904
         return reports
 
     def _note_ahead(self, host: str, steps: tuple[Step, ...], horizon: Tag) -> None:
@@ -344,6 +403,8 @@ class TimeManager:
             self._furthest = max(self._furthest, step[0])
 
     def _commit(self, records: list[Record], reports: Iterable[Report]) -> None:
+        if self.partition.pending.records:  # the reports of foreign hosts have caused these
+            records += self.partition.pending.take_records()
         for report in reports:
             records += report.records
             if report.looping:

@@ -153,6 +153,12 @@ class Tracer:
             trace = leading, self._fields(node)
             step.record((*step.tag, node.rank), CHANGE, node.path, node.path, {"public": {}, "trace": trace})
 
+    def hold(self, step: PendingStep, node: Node, fields: Mapping[str, Any]) -> None:
+        """A foreign entity cannot be asked between its reports, so each one holds until the next."""
+        if wanted := self._wanted.get(node.path):
+            trace: Any = [], {name: recorded(value) for name, value in fields.items() if name in wanted}
+            step.record((*step.tag, node.rank), CHANGE, node.path, node.path, {"public": {}, "trace": trace})
+
     def closing(self, root: Node) -> list[FinalState]:
         """From each model's last step to the end of the run."""
         return [

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from cotick.coordinator.change_log import changes_file, kept_changes_file
-from cotick.coordinator.input_log import PastInput, stored_inputs
+from cotick.coordinator.input_log import PastInput, recorded_entities, stored_inputs, warn_of_recordings
 from cotick.errors import InputError, ModelError, RunError
 from cotick.kernel.outside import OutsideChange
 from cotick.kernel.overriding import try_out
@@ -73,8 +73,15 @@ class Brancher(Launcher):
             overrides=tuple(overrides),
             seed=seed,
         )
-        super().__init__(scenario, manifest, replace(where, with_devices=False), began_at)
         self._is_same_end = manifest.until_ns == stored.until_ns
+        may_differ = bool(self._changes) or not self._is_same_end or self._ending.get("status") != "completed"
+        recorded = recorded_entities(fork.parent.inputs_file)
+        if may_differ and not where.in_process:  # those that can be started are asked again, from the start
+            recorded -= {name for name, command in scenario.commands.items() if command}
+        manifest.recorded = tuple(sorted(recorded & scenario.commands.keys()))
+        if may_differ:
+            warn_of_recordings(recorded)
+        super().__init__(scenario, manifest, replace(where, with_devices=False), began_at)
         # Past the end of a run with devices there is no stimulus, whatever ended it.
         if (
             scenario.devices
@@ -99,7 +106,7 @@ class Brancher(Launcher):
     def _furnish(self, folder: RunFolder) -> None:
         parent, at_ns = self._fork.parent, self._fork.at_ns
         folder.queue_inputs(self._inputs())
-        if not (point := self._fork.point or nearest(parent, at_ns)):
+        if self.commands or not (point := self._fork.point or nearest(parent, at_ns)):
             return
         log.info("going on from the checkpoint at %.12g s", to_seconds(point.time_ns))
         changes = changes_file(parent) if changes_file(parent).exists() else kept_changes_file(parent)

@@ -162,10 +162,16 @@ class Launcher:
                 raise InputError(
                     f"{name} is the name of a host, and of an entity that needs a host of its own"
                 )
-            self.plan |= {name: name for name in scenario.commands}
-        self.commands = scenario.commands
+            self.plan |= {name: name for name in scenario.commands if name not in manifest.recorded}
+        self.commands = {
+            name: command for name, command in scenario.commands.items() if name not in manifest.recorded
+        }
+        self.images = scenario.images
         for name in self.commands.keys() - self.plan.keys():
-            raise InputError(f"{name} is written in another language, so this cannot run in one process")
+            raise InputError(
+                f"{name} is written in another language or has its code elsewhere, so it needs a host of its "
+                "own, and this cannot run in one process"
+            )
         if self.devices:
             from cotick.gateway.wiring import check_devices  # no other run needs the dialects
 

@@ -67,7 +67,9 @@ class Processes:
         self._folders.callback(shutil.rmtree, lent, ignore_errors=True)
         env = self._environment(broker) | {"COTICK_NAME": name, native.FOLDER_VARIABLE: str(lent)}
         if name not in self._commands:
-            self._hosts[name] = self._forks.fork(self._service("entity", name), env)
+            placement = self._manifest.placement
+            claims = [name] if placement is None or name in placement.values() else []
+            self._hosts[name] = self._forks.fork(self._service("entity", *claims), env)
         elif command := self._commands[name]:
             try:
                 self._hosts[name] = spawn(
@@ -79,6 +81,8 @@ class Processes:
                 )
             except OSError as error:
                 raise RunError(f"cannot start {command[0]!r} for {name}: {error.strerror}") from None
+        else:
+            log.info("%s has no `command`, so the run waits for someone to start its host", name)
 
     def start_gateway(self, device: str, broker: Broker) -> None:
         if not self._air:
@@ -86,9 +90,9 @@ class Processes:
         env = self._environment(broker) | {"COTICK_AIR": self._air}
         self._gateways[device] = self._forks.fork(self._service("gateway", device), env), broker
 
-    def _service(self, service: str, name: str) -> list[str]:
+    def _service(self, service: str, *names: str) -> list[str]:
         overrides = [f"--set={override}" for override in self._manifest.overrides if not is_encoded(override)]
-        return [service, *overrides, "--", self._manifest.scenario, name]
+        return [service, *overrides, "--", self._manifest.scenario, *names]
 
     def _environment(self, broker: Broker) -> dict[str, str]:
         settings = {
@@ -97,6 +101,7 @@ class Processes:
             "COTICK_METRICS_PORT": "",  # the coordinator's has the whole run
             "COTICK_PASSWORD_FILE": "",
             "COTICK_SET": "",
+            "COTICK_ENTITIES": "",
         }
         return broker.environment() | logs.child_environment() | settings
 

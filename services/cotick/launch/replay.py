@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from cotick.coordinator.input_log import stored_inputs
+from cotick.coordinator.input_log import recorded_entities, stored_inputs, warn_of_recordings
 from cotick.coordinator.membership import Policy
 from cotick.errors import InputError, RunError
 from cotick.launch.launcher import Hosting, Launcher, new_manifest
@@ -43,6 +43,10 @@ class Replayer(Launcher):
         where = Hosting(in_process=True, with_devices=False, policy=Policy(checkpoint_every_s=None))
         manifest = new_manifest(scenario, where, stored.name, pace=0.0, **stored.settings._asdict())
         manifest.until_ns = stored.until_ns if until_ns is None else until_ns
+        recorded = recorded_entities(source.inputs_file)
+        manifest.recorded = tuple(sorted(recorded & scenario.commands.keys()))
+        if overrides or manifest.until_ns != stored.until_ns:
+            warn_of_recordings(recorded)
         super().__init__(scenario, manifest, where, began_at)
         if changed := differences(stored.fingerprint, self.fingerprint):
             log.warning("this is not the code that was run: %s", changed)

@@ -14,6 +14,7 @@ from cotick.model.coupled import Coupled
 from cotick.model.declaration import naming
 from cotick.model.entity import Entity
 from cotick.model.field_check import quick_check
+from cotick.model.foreign import Foreign
 from cotick.model.network import Network
 from cotick.model.ports import Port
 from cotick.values import SCALARS, copied, recorded, value_type
@@ -51,6 +52,11 @@ class Description:
             self.checked_mode = kind._checked_mode
             self.public_fields = kind._public_fields()
             self.public_type = None if kind._public_type is NoneType else value_type(kind._public_type)
+        if issubclass(kind, Foreign):
+            self.declaration = declared = kind._declaration
+            self.resolutions = dict.fromkeys(declared.resolutions, frozenset())
+            self.checked_mode, self.listens = kind._checked_mode, declared.listens
+            self.public_fields, self.public_type = list(declared.public), kind._public_type
         if issubclass(kind, Coupled):
             self.networks = self.builders = kind._networks
             self.checked_network = kind._checked_network

@@ -60,6 +60,7 @@ class Manifest(BaseModel):
     on_lag: LagPolicy = "catch-up"
     max_lag_s: float = 0.1
     placement: dict[str, str] | None = None  # None until the hosts have joined; empty for one process
+    recorded: tuple[str, ...] = ()  # the foreign entities that have no host, and repeat an earlier run
     broker: str | None = None  # its address, unless it was a private one
     start: str | None = None  # the date of time 0, in ISO 8601 with its offset
     zone: str | None = None  # where dates are shown, such as Europe/Berlin; None for the offset of `start`

@@ -21,6 +21,7 @@ class Entry(IntEnum):
     EXCHANGE = 1  # by host: an order, its report, and the host's position after it
     TOLD = 2  # a tag whose output has gone to a device
     BOUNDS = 3  # a tag, and how far moves may go after it
+    MOVE = 4  # a tag, and the entities that go to another host after it
 
 
 class Saved(NamedTuple):

@@ -51,6 +51,13 @@ class Assembly:
         partition.state.read_override = partial(overridden, self.blueprint.classes.without_new_code())
         return partition
 
+    def bare_model(self) -> Model:
+        if not self.bare or self.blueprint.entities:
+            raise self.blueprint.top.where.error(
+                "this takes one Atomic or Entity, as file.py:Class; a network can be an entity's resolution"
+            )
+        return self._make(self.blueprint.top, (self.bare,))
+
     def through_wrapper(self, override: Override) -> Override:
         """A bare top model's fields are set as if there were no network around it."""
         first, *rest = override.names

@@ -63,7 +63,10 @@ class Blueprint:
     expectations: list[Expectation] = field(default_factory=list)
     stray_limits: dict[str, Tolerances] = field(default_factory=dict)  # by the name of an entity's class
     placed: list[Placed] = field(default_factory=list)
-    commands: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the entities in other languages
+    commands: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the foreign entities
+    images: dict[str, str] = field(default_factory=dict)  # of those that have one
+    open_to: list[str] = field(default_factory=list)  # the names that may join; `*` stands for any text
+    joiner_timeout_s: float = 10.0
     real_time: dict[str, Any] = field(default_factory=dict)  # pace, on_lag and max_lag_s, where given
     devices: Table | None = None  # read once the overrides are known
     data_files: dict[Path, None] = field(default_factory=dict)

@@ -17,13 +17,14 @@ from cotick.kernel.node import Node
 from cotick.model.base import Model, ports_of
 from cotick.model.description import describe
 from cotick.model.entity import Entity
+from cotick.model.foreign import Foreign
 from cotick.model.ports import Output, Port
 from cotick.scenario.queries import Names, Query
 from cotick.values.registries import VariantBase, content_types
 
 
 def may_grow(node: NetworkNode) -> bool:
-    return bool(node.network.kinds) or len(node.network_names) > 1
+    return bool(node.network.kinds) or len(node.network_names) > 1 or (node.state.is_open and not node.parent)
 
 
 class Declared:
@@ -57,7 +58,12 @@ class Declared:
             *(type(self.nodes[path].model) for path in self._sources_of(query)),
             *self._later_kinds(query),
         ]
-        return [name for kind in kinds if issubclass(kind, Entity) for name in describe(kind).resolutions]
+        return [
+            name
+            for kind in kinds
+            if issubclass(kind, Entity | Foreign)
+            for name in describe(kind).resolutions
+        ]
 
     def message_types(self) -> list[str]:
         return [*content_types.visible(), *self._sent]
@@ -98,7 +104,7 @@ class Declared:
 
 def _is_source(node: Node, kind: str) -> bool:
     if kind == "resolution":
-        return isinstance(node.model, Entity)
+        return node.notice_ports[0] == "x_res"
     return kind not in ("event", "structure") or isinstance(node, NetworkNode) == (kind == "structure")
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Final
 
 from cotick.errors import suggestion
-from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.model.base import overrides, ports_of
@@ -17,6 +16,7 @@ from cotick.scenario.declared import Declared, may_grow, type_has
 from cotick.scenario.items import Item
 from cotick.scenario.premises import refuse_impossible
 from cotick.scenario.queries import Names
+from cotick.simulation.census import is_entity
 
 _FORMS: Final = ("always", "never", "eventually", "at_end", "after")
 _RESPONSE: Final = ("after", "then", "within")
@@ -101,7 +101,7 @@ def check_names(condition: Condition, root: Node, *, at_end: bool, over_time: bo
             raise condition.where.error(fault)
     for names, mode in condition.modes:
         node, rest = _holder(names, root)
-        if isinstance(node, EntityNode) and rest == ("mode",):
+        if is_entity(node) and rest == ("mode",):
             with condition.where.blamed():
                 describe(type(node.model)).checked_mode(mode.split("+"))
     if condition.queries:
@@ -113,7 +113,7 @@ def undeclared_names(condition: Condition, root: Node) -> list[Names]:
     undeclared = []
     for names in condition.names:
         node, rest = _holder(names, root)
-        public_type = isinstance(node, EntityNode) and node.description.public_type
+        public_type = is_entity(node) and node.description.public_type
         inner = rest[1:] if rest[:1] == ("public",) else rest
         if not (public_type and type_has(public_type.annotation, inner)):
             undeclared.append(names)
@@ -134,7 +134,7 @@ def _fault_in(names: Names, root: Node, condition: Condition, at_end: bool, over
         if rest and ((may_grow(node) and rest[1:]) or overrides(node.network, Network, "measure")):
             return None
         known = [*node.children, *(field for kind in condition.kinds for field in OCCURRENCES[kind])]
-    elif isinstance(node, EntityNode):
+    elif is_entity(node):
         known = [*description.public_fields, "mode", "public"]
     else:
         known = []

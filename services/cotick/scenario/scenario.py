@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from cotick.kernel.outside import OutsideEvent, OutsideInput
 from cotick.kernel.partition import Partition
 from cotick.kernel.tracing import Tracer
+from cotick.model.base import Model
 from cotick.scenario.assembly import Assembly
 from cotick.scenario.blueprint import Blueprint
 from cotick.scenario.devices import Twin, check_ports, emitters, read_devices
@@ -66,8 +67,10 @@ class Scenario:
         self.expectations = blueprint.expectations
         self.measures = [measure for one in self.expectations for measure in one.condition.measures]
         self.stray_limits = blueprint.stray_limits
-        # The entities in other languages, and what starts each one's host; empty if the user does.
+        # The foreign entities, and what starts each one's host; empty if the user does.
         self.commands = blueprint.commands
+        self.images = blueprint.images
+        self.open_to, self.joiner_timeout_s = blueprint.open_to, blueprint.joiner_timeout_s
         self.groups: dict[str, list[str]] = {}
         for placed in blueprint.placed:
             self.groups.setdefault(placed.host, []).append(placed.path)
@@ -108,9 +111,16 @@ class Scenario:
         with self.project.entered():
             return self._build(settings)
 
+    def top_model(self) -> Model:
+        """A new instance of the one basic model or entity that it consists of, with the overrides applied."""
+        self.project.include(self.files)
+        with self.project.entered():
+            return Assembly(self._blueprint, self._overrides, self.settings).bare_model()
+
     def _build(self, settings: Settings) -> Built:
         blueprint = self._blueprint
         partition = Assembly(blueprint, self._overrides, settings).partition()
+        partition.state.is_open = bool(self.open_to)
         for model in file_models(partition.root):
             if is_series(model.file):  # its name may have been computed, or overridden
                 blueprint.classes.data_files[model.location] = None

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any, Final
 
 from cotick.dates import Calendar
-from cotick.errors import InputError, suggestion
+from cotick.errors import InputError
 from cotick.model.checks import Tolerance, Tolerances
 from cotick.model.coupled import Coupled
-from cotick.model.foreign import foreign_class
 from cotick.model.network import Network
 from cotick.scenario import script
 from cotick.scenario.blueprint import (
@@ -26,6 +25,7 @@ from cotick.scenario.document import MAX_YAML_BYTES, parse_yaml_file
 from cotick.scenario.expectations import read_expectation
 from cotick.scenario.fields import params_of
 from cotick.scenario.file_model import kind_of
+from cotick.scenario.foreign_entity import foreign_entity, is_foreign
 from cotick.scenario.items import Item, Scalar, Table
 from cotick.scenario.source import Where, read_text
 from cotick.scenario.spreadsheet import Spreadsheet
@@ -34,9 +34,7 @@ from cotick.scenario.written_entity import Part, written_entity
 from cotick_protocol.names import name_fault
 from cotick_protocol.time import LagPolicy, to_seconds
 
-_FOREIGN_KEYS: Final = ("command", "inputs", "outputs")
 _WRITTEN_KEYS: Final = ("resolutions", "public", "mode", "tolerances", "stray_limits", "switching")
-_PORT_TYPES: Final = {"float": float, "int": int, "bool": bool, "str": str, "any": Any}
 
 
 def read_file(path: Path) -> Blueprint:
@@ -125,12 +123,8 @@ def _max_microsteps(blueprint: Blueprint, item: Item) -> None:
 
 def _entities(blueprint: Blueprint, section: Item) -> None:
     for name, where, item in _named(section, "`entities`"):
-        if (
-            isinstance(item, Table)
-            and "model" not in item.entries
-            and item.entries.keys() & set(_FOREIGN_KEYS)
-        ):
-            blueprint.entities[name] = _foreign(blueprint, name, where, item)
+        if isinstance(item, Table) and is_foreign(item):
+            blueprint.entities[name] = foreign_entity(blueprint, name, where, item)
             continue
         if isinstance(item, Table) and "resolutions" in item.entries:
             blueprint.entities[name] = _written_entity(name, where, item, blueprint.classes)
@@ -156,32 +150,6 @@ def _written_entity(name: str, where: Where, table: Table, classes: Classes) -> 
     if not parts:
         raise where.error(f"entity {name!r} has no resolutions")
     return written_entity(where, parts, fields, classes)
-
-
-def _foreign(blueprint: Blueprint, name: str, where: Where, table: Table) -> Recipe:
-    entries = table.check_keys(f"entity {name!r}", _FOREIGN_KEYS)
-    words = entries["command"].as_list("`command`") if "command" in entries else ()
-    blueprint.commands[name] = tuple(word.as_text("a word of the command") for word in words)
-    inputs, outputs = (
-        _port_types(entries[key], key) if key in entries else {} for key in ("inputs", "outputs")
-    )
-    for port in inputs.keys() & outputs.keys():
-        raise where.error(f"{port!r} cannot be both an input and an output")
-    with where.blamed():
-        return Recipe(where, foreign_class(inputs, outputs))
-
-
-def _port_types(section: Item, what: str) -> dict[str, Any]:
-    types = {}
-    for port, where, item in _named(section, f"`{what}`"):
-        if port.startswith("_"):
-            raise where.error("a port's name cannot begin with `_`")
-        if (written := item.as_text("a port's type")) not in _PORT_TYPES:
-            raise item.where.error(
-                f"{written!r:.80} is not a port's type; {suggestion(written, _PORT_TYPES)}"
-            )
-        types[port] = _PORT_TYPES[written]
-    return types
 
 
 def _connections(blueprint: Blueprint, section: Item) -> None:
@@ -243,6 +211,20 @@ def _placement(blueprint: Blueprint, section: Item) -> None:
             blueprint.placed.append(Placed(member.where, host, path))
 
 
+def _open_to(blueprint: Blueprint, section: Item) -> None:
+    for item in section.one_or_more():
+        pattern = item.as_text("a name in `open_to`")
+        if fault := name_fault(pattern.replace("*", "x")):
+            raise item.where.error(f"no joiner can be called {pattern!r:.80}: {fault}")
+        blueprint.open_to.append(pattern)
+
+
+def _joiner_timeout(blueprint: Blueprint, item: Item) -> None:
+    blueprint.joiner_timeout_s = to_seconds(item.as_duration("joiner_timeout"))
+    if not blueprint.joiner_timeout_s:
+        raise item.unexpected("joiner_timeout", "more than 0")
+
+
 def _pace(blueprint: Blueprint, item: Item) -> None:
     pace = blueprint.real_time["pace"] = value_of(item, float, "pace", blueprint.classes)
     if not (pace == 0 or 1e-9 <= pace <= 1e9):
@@ -280,6 +262,8 @@ SECTIONS: Final[dict[str, Callable[[Blueprint, Item], None]]] = {
     "switches": _switches,
     "inputs": _inputs,
     "placement": _placement,
+    "open_to": _open_to,
+    "joiner_timeout": _joiner_timeout,
     "pace": _pace,
     "on_lag": _on_lag,
     "max_lag": _max_lag,

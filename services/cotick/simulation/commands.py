@@ -36,7 +36,7 @@ class Advance:
 
 @dataclass(frozen=True)
 class Request:
-    """Something to do between two instants, from a time on. Its only grants may be SAVE."""
+    """Something to do between two instants, from a time on. It must journal any grant other than SAVE."""
 
     serve: Callable[[], Generator[dict[str, Grant], dict[str, Report], None] | None]
     at_ns: int = 0

@@ -18,6 +18,7 @@ from operator import sub
 from typing import Any, Final, NamedTuple, TypeAlias, TypeVar
 
 from cotick.kernel.checkpoint import Checkpointer
+from cotick.kernel.moving import Relocation
 from cotick.kernel.outside import OutsideInput
 from cotick.kernel.partition import Partition
 from cotick.kernel.placement import COORDINATOR
@@ -358,6 +359,10 @@ class Simulation:
         yield from self.time_manager.make(move)
         if move.phase is Phase.SETTLE:
             self.settled_ns = move.tag[0]
+
+    def relocate(self, move: Relocation, setup: Setup, outline: bytes | None) -> Steps[str | None]:
+        """For a replay of the journal: takes entities to another host, as a `Request` once did."""
+        return self._driven(self.time_manager.relocate(move, setup, outline))
 
     def _run_ahead_alone(self, until: float) -> None:
         """With no hosts and no limits, the time manager has a quicker way to make most moves."""

@@ -11,8 +11,8 @@ from cotick.errors import RunError
 from cotick.kernel.atomic_node import AtomicNode
 from cotick.kernel.entity_node import EntityNode
 from cotick.kernel.failure import ModelFailedError
+from cotick.kernel.foreign_node import ForeignNode
 from cotick.kernel.node import Node
-from cotick.kernel.remote_node import ForeignNode
 from cotick.model.base import Model, fields_of
 from cotick.model.ports import Bag, Inputs, bag_of
 from cotick.scenario import Scenario

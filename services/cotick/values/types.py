@@ -13,6 +13,7 @@ from cotick.values.conformity import Conform, conformer, exact_types
 from cotick.values.copying import copied
 from cotick.values.loading import adapter_for, check_declared, name_of, validated
 from cotick.values.registries import content_types, current_scope
+from cotick.values.shapes import Shape, annotation_of, is_of_fitting_shape, spelled
 
 _Class = TypeVar("_Class", bound=type)
 
@@ -55,7 +56,17 @@ class ValueType:
         return data if type(data) in self.scalars else validated(self.adapter, data, self.name)
 
     def feeds(self, target: "ValueType") -> bool:
+        if isinstance(self, PlainType) or isinstance(target, PlainType):
+            return is_of_fitting_shape(self.annotation, target.annotation)
         return self is target or is_assignable(self.annotation, target.annotation)
+
+
+class PlainType(ValueType):
+    """Of values that travel as plain data. It feeds, and is fed by, any type of the same shape."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(annotation_of(shape))
+        self.name = spelled(shape)
 
 
 _value_types: dict[tuple[Any, str], ValueType] = {}

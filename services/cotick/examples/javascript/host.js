@@ -1,11 +1,14 @@
-// Hosts one basic model in a cotick run: see "A host in another language" in protocol/README.md.
+// Hosts one model in a cotick run: see "A host in another language" in protocol/README.md.
 //
 // A model has four functions. The transitions change `state`, and may call `hold(seconds)`.
 //   start(hold, seed)              returns the first state, which must be plain data
 //   output(state)                  returns what it emits at its deadline; it must change nothing
 //   internal(state, hold)          at its deadline
 //   external(state, inputs, hold)  on input: `inputs` has `events`, `messages` and `now`
+// An entity has a fifth. It is asked to switch by an event on the port `x_res`, such as `{ mode: ["fine"] }`.
+//   sample(state, now)             returns `[mode, public]`: its active resolutions, and its public fields
 import { randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
 
 const [{ decode, encode }, mqtt] = await Promise.all([import("@msgpack/msgpack"), import("mqtt")]).catch((error) => {
   console.error(`${error.message}\nRun \`npm install\` in ${process.cwd()}`);
@@ -18,8 +21,10 @@ const [START, STEP, FINISH, SAVE] = [0, 2, 5, 6];
 const [EVENT, MESSAGE, OUTPUT] = [0, 3, 4];
 const MESSAGE_FIELDS = "id sender receiver type content send_time valid_time transit_time".split(" ");
 const NOTHING = new Uint8Array();
+const HOLD = "!"; // The port on which `cotick switch` asks for a mode.
 
-const { COTICK_BROKER, COTICK_USERNAME, COTICK_PASSWORD, COTICK_RUN, COTICK_NAME: name } = process.env;
+const { COTICK_BROKER, COTICK_USERNAME, COTICK_PASSWORD_FILE, COTICK_RUN, COTICK_NAME: name } = process.env;
+const password = COTICK_PASSWORD_FILE ? readFileSync(COTICK_PASSWORD_FILE, "utf8").trim() : process.env.COTICK_PASSWORD;
 
 /** Compares tags, and order keys. UTF-8 sorts by code point, which JavaScript's strings do not. */
 function compare(a, b) {
@@ -62,21 +67,22 @@ class Simulator {
     const [phase, tag] = grants.at(-1);
     try {
       grants.forEach((grant) => this.obey(grant));
-      return this.report(phase);
+      return this.report(phase, tag);
     } catch (error) {
       const failure = [name, tag, String(error), error.stack ?? ""];
       return [null, {}, null, [], null, [0, 0, 0, 0], [], [], failure, null, null];
     }
   }
 
-  report(phase) {
+  report(phase, tag) {
     const emissions = this.deadline ? this.model.output(this.state) : [];
     const promise = emissions.length ? { "": encode([[OUTPUT, [], name, null, emissions]]) } : {};
     const counts = [this.transitions, 0, 0, 0];
     const isAsked = phase === FINISH || phase === SAVE; // a program that drives the run may want to look
     const final = isAsked ? [[`\x01${name}`, Buffer.from(JSON.stringify(this.state)), name, true]] : [];
     const unsaved = phase === SAVE ? "it is rebuilt from its history" : null;
-    return [this.deadline, promise, null, [], null, counts, [], final, null, null, unsaved];
+    const samples = this.model.sample ? { [name]: this.model.sample(this.state, tag[0] / 1e9) } : null;
+    return [this.deadline, promise, null, [], samples, counts, [], final, null, null, unsaved];
   }
 }
 
@@ -84,7 +90,8 @@ function unpack(posts) {
   const inputs = { events: [], messages: [] };
   const parcels = posts.flatMap((post) => decode(post)).sort((a, b) => compare(a[1], b[1]));
   for (const [kind, , , port, value] of parcels) {
-    if (kind === EVENT) inputs.events.push([port, value]);
+    if (kind === EVENT && port !== HOLD) inputs.events.push([port, value]);
+    if (kind === EVENT && port === HOLD && value) inputs.events.push(["x_res", { mode: value.split("+") }]);
     if (kind === MESSAGE) inputs.messages.push(Object.fromEntries(MESSAGE_FIELDS.map((key, i) => [key, value[i]])));
   }
   return inputs;
@@ -117,7 +124,7 @@ export function host(model) {
 
   const client = mqtt.default.connect(COTICK_BROKER, {
     username: COTICK_USERNAME,
-    password: COTICK_PASSWORD,
+    password,
     will: { topic: `${topic}/up`, payload: packets(FAREWELL)[0] },
   });
   const send = (all) => all.forEach((packet) => client.publish(`${topic}/up`, packet));

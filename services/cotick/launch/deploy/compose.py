@@ -158,7 +158,7 @@ def _supervised(service: Service, plan: Plan) -> dict[str, Any]:
         )
     own = {
         "pull_policy": "never" if service.image == plan.image else None,
-        "entrypoint": ["sh", str(setup.SCRIPT)],
+        "entrypoint": None if service.simulates and not service.command else ["sh", str(setup.SCRIPT)],
         "command": list(service.command),
         "working_dir": service.folder,
         "environment": environment,

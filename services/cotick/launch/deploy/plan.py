@@ -86,12 +86,16 @@ class Plan:
             raise InputError(f"{len(hosts)} containers are more than {MOST_HOSTS}; pack them with --hosts N")
         self._add_coordinator()
         for host in hosts:
-            if host in run.commands:
+            if host in run.images:
+                self._add_supplier(host, run.images[host], run.commands[host])
+            elif host in run.commands:
                 self._add_foreign_host(host, run.commands[host])
             else:
                 self._add_host(host)
         for name, devices in _gateways(list(run.devices.values())):
             self._add_gateway(name, devices)
+        if run.controller.open_to and not choices.broker:
+            log.warning("the scenario has `open_to`, and joiners need a --broker that they can reach")
         self._add_broker()
         self._add_monitoring()
 
@@ -112,14 +116,26 @@ class Plan:
 
     def _add_foreign_host(self, host: str, command: Sequence[str]) -> None:
         if not command:
-            raise InputError(f"{host} has no `command`, so there is nothing to start its container with")
+            raise InputError(f"{host} has no `command` or `image`, so there is nothing to start")
         log.warning("%s runs %r, which must be in the image: see --package", host, command[0])
-        name = self._name_for(host)
-        member = self._member(name, [(Role.HOST, host)])
-        self.services[name] = replace(
+        service = self._foreign(host, command)
+        self.services[service.name] = replace(service, folder=str(self._project.folder))
+
+    def _add_supplier(self, host: str, image: str, command: Sequence[str]) -> None:
+        """Its image has its own working folder, and with no command its own entry point."""
+        service = self._foreign(host, command)
+        self.services[service.name] = replace(
+            service,
+            image=full_name(f"the `image` of {host}", image),
+            folder="",
+            environment={**service.environment, **hash_seed.container_environment()},
+        )
+
+    def _foreign(self, host: str, command: Sequence[str]) -> Service:
+        member = self._member(self._name_for(host), [(Role.HOST, host)])
+        return replace(
             member,
-            command=[*(_WITH_PASSWORD if member.has_login else ()), *command],
-            folder=str(self._project.folder),
+            command=[*(_WITH_PASSWORD if member.has_login and command else ()), *command],
             environment={**member.environment, "COTICK_NAME": host},
             final_statuses=(1, 2, 126, 127, 130),  # also a program that is missing, and a stopped run
         )

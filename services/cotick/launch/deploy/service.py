@@ -64,7 +64,7 @@ class Limits(NamedTuple):
 class Service:
     name: str
     image: str
-    command: Sequence[str]  # the program too: no image's entry point is used
+    command: Sequence[str]  # the program too; empty for the image's own entry point
     limits: Limits
     user_id: int = USER_ID
     folder: str = ""  # to work in

@@ -70,7 +70,7 @@ def _resolution_doc(kind: type, name: str) -> str:
     """Its method's docstring, or else that of the one model class which the method names."""
     if doc := _method_doc(kind, name):
         return doc
-    method = inspect.unwrap(getattr(kind, name))
+    method = inspect.unwrap(getattr(kind, name, kind))  # a foreign entity's resolutions have no methods
     if not inspect.isfunction(method):
         return ""
     named = [method.__globals__.get(one) for one in method.__code__.co_names]

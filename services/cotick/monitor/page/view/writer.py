@@ -78,6 +78,10 @@ class View(Observer):
         line = entry_line(self._simulation.time, "steering", "/", command=command, by=by, **details)
         self._steering.append(line)
 
+    def renew_layout(self) -> None:
+        """Entities have moved to other hosts."""
+        self._changed_at = self._simulation.time
+
     def on_records(self, records: list[Record]) -> None:
         if (time := self._simulation.time) > self._noted_at:
             self.on_idle()  # if no time to spare has come, the last frame is stored before it is replaced
