@@ -1,8 +1,15 @@
 """The queue model against what can be worked out by hand."""
 
+from copy import deepcopy
+from random import Random
+
 import pytest
 
 import cotick
+from cotick.library.city.coarse.calibration import Calibration
+from cotick.library.city.coarse.queues import QueueModel
+from cotick.library.city.engine import Place, Request
+from cotick.library.city.reading.signals import Greens, Program
 from tests.library.city import towns
 from tests.library.city.towns import avenue, network, program, run, state_at, trips, write
 
@@ -71,6 +78,35 @@ def test_a_vehicle_that_can_never_go_is_moved_on_and_counted(tmp_path):
     file = write(tmp_path, avenue(), platoon(2), program((60, "r")), '<time-to-teleport value="50"/>')
     properties = run(file).properties
     assert (properties["arrived"], properties["teleports"]) == (2, 2)
+
+
+@pytest.mark.parametrize("states", ["Gyr", "rGy", "GyrG", "GrGr", "G"])
+def test_a_green_opens_when_its_seconds_add_up_to_a_headway(states):
+    signal = Program(7.0, (20.0, 4.0, 16.0, 8.0)[: len(states)], tuple(states), True)
+    random, greens = Random(1), Greens(signal, 0)
+
+    def is_green(time_s):
+        phase, spent_s = signal.phase_at(time_s)
+        return spent_s < signal.green_s(phase, 0, signal.durations_s[phase])
+
+    for _ in range(200):
+        last_s, headway_s = random.randrange(100), random.randrange(30)
+        earliest_s, time_s, green_s = last_s + random.randrange(70), last_s, 0
+        while not (time_s >= earliest_s and green_s >= headway_s and is_green(time_s)):
+            green_s, time_s = green_s + is_green(time_s), time_s + 1
+        assert greens.opens(earliest_s, last_s, headway_s) == time_s
+
+
+def test_saved_queues_go_on_as_they_would_have(tmp_path):
+    bus = '<flow id="bus" from="left1A1" to="C1right1" period="40" end="200"><stop edge="B1C1" duration="30"/></flow>'
+    part = towns.plan(tmp_path, towns.grid(), towns.crossing_flows(700, 200) + bus).parts[0]
+    queues = QueueModel(part, calibration := Calibration(part, {}))
+    queues.step(Request(0, 150, [Place(one.number, one.depart_s) for one in part.departures]))
+    restored = QueueModel(part, calibration, deepcopy(queues.saved()))
+    for end_s in (160, 2000):
+        step = queues.step(request := Request(150, end_s, wants_picture=True))
+        assert step.trips and restored.step(request) == step
+    assert not any(step.census)
 
 
 def test_lessons_written_by_hand_are_used_or_refused(tmp_path):

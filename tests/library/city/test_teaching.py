@@ -64,6 +64,24 @@ def test_a_city_that_fails_its_check_runs_in_sumo_unless_told_otherwise(tmp_path
     assert run(file, self_taught=True, resolution="queues").state["d0"]["mode"] == ["queues"]
 
 
+@pytest.mark.soak
+def test_a_gridlock_that_builds_up_slowly_is_found_and_left_to_sumo(tmp_path):
+    """Cars from all sides go round a block, until each side waits for room on the next."""
+    places = {"A": (0, 0), "B": (70, 0), "C": (70, 70), "D": (0, 70)}
+    places |= {"P": (-900, 0), "Q": (70, -900), "R": (970, 70), "S": (0, 970)}
+    net = towns.network(
+        places,
+        [*("AB", "BC", "CD", "DA"), *(f'{name} priority="2"' for name in ("PA", "QB", "RC", "SD"))],
+    )
+    ring = ["AB", "BC", "CD", "DA"] * 2
+    flows = "".join(
+        f'<flow id="{way}" end="1800" period="exp(0.17)"><route edges="{way} {" ".join(ring[side : side + 3])}"/></flow>'
+        for side, way in enumerate(("PA", "QB", "RC", "SD"))
+    )
+    taught = course.teach(store.files_of(write(tmp_path, net, flows)))
+    assert taught.has_failed and "the city runs in SUMO" in taught.report
+
+
 def test_the_rush_hour_teaches_and_not_the_night(tmp_path):
     demand = """<route id="r" edges="AB BC CD DE"/><flow id="night" route="r" end="25000" period="20"/>
         <flow id="rush" route="r" begin="25000" end="30000" period="2"/>

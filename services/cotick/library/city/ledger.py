@@ -22,7 +22,7 @@ from cotick.library.city.trips import seconds
 class Ledger:
     next_step_s: int = 0  # on SUMO's clock; the end of the open step
     next_departure: int = 0  # in the district's list
-    # The open one, once its engine has given it. Every district makes a first step, to learn what it holds.
+    # The open one, if its resolution has left. Every district makes a first step, to learn what it holds.
     step: Step | None = field(default_factory=lambda: Step(Census(), expects_more=True))
     handover: Handover | None = None  # between two resolutions
     inbox: list[Place] = field(default_factory=list)

@@ -102,10 +102,10 @@ class Stepping(Atomic, Resolution[DistrictState]):
         raise NotImplementedError
 
     def _open_step(self) -> Step | None:
-        return self.ledger.step
+        raise NotImplementedError
 
     def _is_idle(self) -> bool:
-        return self.ledger.step is None
+        raise NotImplementedError
 
     def _span_s(self) -> int:
         return 1
@@ -162,14 +162,15 @@ class Queues(Stepping):
 
     def stop(self) -> None:
         if hasattr(self, "_model"):
-            self.ledger.keep(self._part, self.ledger.step, self._model.hand_over(self._next_step_s()))
+            self.ledger.keep(self._part, self._open_step(), self._model.hand_over(self._next_step_s()))
 
     def saved_state(self) -> Any:
-        return self._model.traffic
+        return self._model.saved(), self._step
 
     def restore_state(self, state: Any) -> None:
-        self._part = self.share.part()
-        self._model = QueueModel(self._part, self._calibration(), state)
+        self._part, saved = self.share.part(), state[0]
+        self._step: Step | None = state[1]  # the open one; as a field, each transition would check it
+        self._model = QueueModel(self._part, self._calibration(), saved)
 
     def _calibration(self) -> Calibration:
         files, stored = self._part.plan.files, self.share.configuration.lessons_file
@@ -179,9 +180,20 @@ class Queues(Stepping):
     def _take_over(self, time_s: int, handover: Handover) -> None:
         self._model = QueueModel(self._part, self._calibration())
         self._model.take_over(time_s, handover)
+        self._step = None
 
     def _begin(self, request: Request) -> None:
-        self.ledger.step = self._model.step(request)
+        self._step = self._model.step(request)
+
+    def _open_step(self) -> Step | None:
+        return self.ledger.step or self._step
+
+    def _is_idle(self) -> bool:
+        return self._open_step() is None
+
+    def _close(self, time_s: int, step: Step) -> None:
+        super()._close(time_s, step)
+        self._step = None
 
     def _span_s(self) -> int:
         """Queues can take a vehicle in late and count its time from the border. SUMO cannot."""
@@ -212,7 +224,7 @@ class Sumo(Stepping):
         return self.ledger.step or self._process.open_step()
 
     def _is_idle(self) -> bool:
-        return super()._is_idle() and not self._process.has_open_step
+        return self.ledger.step is None and not self._process.has_open_step
 
     def _close(self, time_s: int, step: Step) -> None:
         super()._close(time_s, step)

@@ -64,15 +64,15 @@ def seconds(time_s: float) -> int | float:
 def free_run(vehicle: Vehicle, from_m: float) -> tuple[float, float]:
     """The metres and seconds of its itinerary, with nothing in the way."""
     legs, factor, top_mps = vehicle.itinerary.legs, vehicle.speed_factor, vehicle.top_speed_mps
-    length_m, time_s, speed_mps = 0.0, 0.0, top_mps
-    for leg in legs:
-        if (speed_mps := leg.limit_mps * factor) > top_mps:
-            speed_mps = top_mps
-        length_m += leg.length_m
-        time_s += leg.edge.length_m / speed_mps + leg.crossing_s / factor
+    length_m, edges_s, crossings_s, highest_mps = vehicle.itinerary.totals
+    if highest_mps * factor <= top_mps:
+        time_s = (edges_s + crossings_s) / factor
+    else:
+        time_s = sum([leg.edge.length_m / min(leg.limit_mps * factor, top_mps) for leg in legs])
+        time_s += crossings_s / factor
     unused_m = legs[-1].length_m - vehicle.arrival_m
-    first_mps = min(legs[0].limit_mps * factor, top_mps)
-    return length_m - from_m - unused_m, time_s - from_m / first_mps - unused_m / speed_mps
+    time_s -= from_m / min(legs[0].limit_mps * factor, top_mps)
+    return length_m - from_m - unused_m, time_s - unused_m / min(legs[-1].limit_mps * factor, top_mps)
 
 
 def trip_of(

@@ -6,14 +6,14 @@ say how far the geometry's guess is off.
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
-from typing import Final
+from dataclasses import replace
+from typing import Final, NamedTuple
 
 from cotick.library.city.coarse.driving import lost_s
 from cotick.library.city.lessons import Lesson, Quantity, Subject
 from cotick.library.city.plan import Part
 from cotick.library.city.reading.roads import Lane, Movement
-from cotick.library.city.reading.signals import Greens, Program
+from cotick.library.city.reading.signals import Program
 
 SIGNAL_HEADWAY_S: Final = 2.0  # 1,800 vehicles an hour of green
 ROLLING_HEADWAY_S: Final = 1.6
@@ -30,16 +30,10 @@ _LARGEST_WEIGHT: Final = 10  # of one turn within its kind
 _SLOWING_S: Final = {"m": 1.5, "=": 1.5, "o": 1.5, "s": 4.0, "w": 4.0}  # by SUMO's link state
 
 
-@dataclass(slots=True)
-class Turn:
-    """A movement, as the queue model drives it."""
-
-    movement: Movement
-    headway_s: float
+class Timing(NamedTuple):
     delay_s: float
     crossing_s: float
-    gives_way: bool  # a measured delay includes the waits for gaps, so this is for the untaught
-    greens: Greens | None
+    headway_s: float
 
 
 class Calibration:
@@ -57,16 +51,13 @@ class Calibration:
         )
         return replace(program, durations_s=tuple(durations_s))
 
-    def turn(self, movement: Movement, program: Program | None) -> Turn:
+    def timing(self, movement: Movement) -> Timing:
         key = movement.lane.id, movement.onto.id
-        return Turn(
-            movement,
-            self._seconds(("headway", *key)),
-            self._seconds(("delay", *key)) + self._remainder_s(movement.lane),
-            self._seconds(("crossing", *key)),
-            self._is_minor(movement) and ("delay", *key) not in self._lessons,
-            Greens(program, movement.link) if program else None,
-        )
+        delay_s = self._seconds(("delay", *key)) + self._remainder_s(movement.lane)
+        return Timing(delay_s, self._seconds(("crossing", *key)), self._seconds(("headway", *key)))
+
+    def gives_way(self, movement: Movement) -> bool:
+        return self._is_minor(movement) and ("delay", movement.lane.id, movement.onto.id) not in self._lessons
 
     def arrival_delay_s(self, lane: Lane) -> float:
         return self._seconds(("delay", lane.id, "")) + self._remainder_s(lane)

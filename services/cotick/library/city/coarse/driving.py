@@ -41,6 +41,9 @@ def _limit_mps(vehicle: Vehicle, lane: Lane, time_s: float) -> float:
 
 def reached_s(vehicle: Vehicle, lane: Lane, distance_m: float, time_s: float) -> float:
     """When it has come so much further."""
+    if not (lane.signs or lane.class_speeds_mps):
+        wanted_mps, top_mps = lane.speed_mps * vehicle.speed_factor, vehicle.top_speed_mps
+        return time_s + distance_m / (wanted_mps if wanted_mps < top_mps else top_mps)
     for shown_s, _ in lane.signs:
         if shown_s > time_s:
             if (before_m := (shown_s - time_s) * free_speed_mps(vehicle, lane, time_s)) >= distance_m:

@@ -1,17 +1,18 @@
 """Stops in the queue model, and where on its lane a vehicle of it is."""
 
 import math
+from collections.abc import Sequence
 from heapq import heappop, heappush
 
 from cotick.library.city.coarse.driving import free_speed_mps, lost_s, reached_s
-from cotick.library.city.coarse.traffic import Halt, Traffic
+from cotick.library.city.coarse.traffic import Halt, Spaces
 from cotick.library.city.engine import Place
 from cotick.library.city.reading.roads import Lane
 from cotick.library.city.reading.stops import Stop
 from cotick.library.city.reading.vehicles import Vehicle
 
 
-def plan_halts(traffic: Traffic, vehicle: Vehicle, place: Place, lane: Lane) -> list[Halt]:
+def plan_halts(spaces: Spaces, vehicle: Vehicle, place: Place, lane: Lane) -> list[Halt]:
     """Its stops on this leg, for each of which it takes the space that is free first."""
     halts, kind = [], vehicle.type
     position_m, time_s, dwelt_s = place.position_m, place.time_s, place.dwelt_s
@@ -28,7 +29,7 @@ def plan_halts(traffic: Traffic, vehicle: Vehicle, place: Place, lane: Lane) -> 
             slowed_s = min(stop.end_m - stop.start_m, distance_m) * (1 / slow_mps - 1 / speed_mps)
             begun_s = ended_s = max(there_s + slowed_s, until_s)
         else:
-            free_from_s = traffic.spaces.setdefault((stop.lane.number, stop.end_m), [])
+            free_from_s = spaces.setdefault((stop.lane.number, stop.end_m), [])
             if len(free_from_s) >= _spaces(stop, vehicle) and (free_s := heappop(free_from_s)) > there_s:
                 begun_s = there_s if dwelt_s else free_s + lost_s(speed_mps, 0, kind.acceleration_mps2)
             ended_s = max(begun_s + stop.duration_s, until_s)
@@ -48,7 +49,7 @@ def _spaces(stop: Stop, vehicle: Vehicle) -> float:
     return max((stop.end_m - stop.start_m - vehicle.type.length_m) // vehicle.type.space_m + 1, 1)
 
 
-def unhindered(vehicle: Vehicle, joined: Place, lane: Lane, halts: list[Halt], time_s: float) -> Place:
+def unhindered(vehicle: Vehicle, joined: Place, lane: Lane, halts: Sequence[Halt], time_s: float) -> Place:
     """Where it would be on an empty lane. `joined` is where and when it began to drive this one."""
     speed_mps, place = free_speed_mps(vehicle, lane, time_s), joined
     for halt in halts:
@@ -67,7 +68,7 @@ def unhindered(vehicle: Vehicle, joined: Place, lane: Lane, halts: list[Halt], t
     return place._replace(time_s=time_s, position_m=position_m, speed_mps=speed_mps)
 
 
-def after_halts(place: Place, halts: list[Halt]) -> Place:
+def after_halts(place: Place, halts: Sequence[Halt]) -> Place:
     waits_s = [
         halt.begun_s - halt.reached_s for halt in halts if halt.reached_s < halt.begun_s < halt.ended_s
     ]

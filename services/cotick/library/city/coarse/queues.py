@@ -1,219 +1,235 @@
 """The queue model as an engine: vehicles depart, cross borders, arrive, and are handed over."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator
 from heapq import heappush
 from typing import Final
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cotick.library.city.coarse.calibration import DAWDLING, Calibration, Turn
+from cotick.library.city.coarse.calibration import DAWDLING, Calibration
 from cotick.library.city.coarse.driving import depart_speed_mps, free_speed_mps, lost_s
 from cotick.library.city.coarse.halts import unhindered
 from cotick.library.city.coarse.lanes import RETRY_S, Lanes
-from cotick.library.city.coarse.traffic import LONG_AGO_S, OFF_ROAD, Floats, Integers, Traffic
-from cotick.library.city.engine import AT_ORIGIN, HORIZON_M, Census, Handover, Picture, Place, Request, Step
+from cotick.library.city.coarse.traffic import LONG_AGO_S, Books, Car, Queue, Saved, SavedCar, SavedQueue
+from cotick.library.city.engine import AT_ORIGIN, HORIZON_M, Handover, Picture, Place, Request, Step
 from cotick.library.city.jumps import landing
 from cotick.library.city.plan import Part
-from cotick.library.city.reading.roads import Lane
-from cotick.library.city.trips import Departure, Log, Trip, trip_of
+from cotick.library.city.reading.roads import Lane, Movement
+from cotick.library.city.trips import Departure, Trip, trip_of
 
 _QUEUED_AFTER_S: Final = 1.0
 
 
 class QueueModel(Lanes):
-    def __init__(self, part: Part, calibration: Calibration, traffic: Traffic | None = None) -> None:
-        """With `traffic`, it goes on from a checkpoint."""
-        super().__init__(part, calibration, traffic or Traffic.empty(part))
-        self._exits = np.array(list(part.exits), np.int64)
-        self._entries = np.array([lane.number for lane in part.entries], np.int64)
-        self._own_lanes = np.array([lane.number for lane in part.lanes], np.int64)
-        self._first_lanes = np.flatnonzero(
-            [not lane.index for lane in part.lanes]
-        )  # of each edge, among those
-        self._limits_mps = np.array([1.0, *(lane.speed_mps for lane in self._lanes)])  # by lane, from 1
+    def __init__(self, part: Part, calibration: Calibration, saved: Saved | None = None) -> None:
+        super().__init__(part, calibration, saved.books if saved else Books())
+        self._own = [self._queues[lane.number] for lane in part.lanes]
+        self._exits = [self._queues[number] for number in part.exits]
+        self._entries = [self._queues[lane.number] for lane in part.entries]
+        self._edge_ranks = {edge: rank for rank, edge in enumerate(part.edges)}
+        self._origins: dict[int, deque[Car]] = {}  # those that wait to depart, by lane
         self._departure_headways_s: dict[int, float] = {}
-        for row, place in enumerate(self.traffic.places):
-            if place:
-                self._set_place(row, place)
-                if self._lane[row] != OFF_ROAD:
-                    self._choose_turn(row, self._leg[row], self._lanes[self._lane[row]])
+        if saved:
+            self._restore(saved)
+
+    # Checkpoints
+
+    def saved(self) -> Saved:
+        def cars_of(queue: Queue) -> Iterator[SavedCar]:
+            for car in queue.cars:
+                yield SavedCar(car.joined(queue.number), car.ready_s, car.space_m, tuple(car.halts))
+
+        queues = (
+            SavedQueue(queue.number, queue.room_m, queue.left_s, queue.due_s, tuple(cars_of(queue)))
+            for queue in self._own
+        )
+        return Saved(self._books, tuple(queues), tuple(self._at_origins()))
+
+    def _restore(self, saved: Saved) -> None:
+        for place in saved.at_origins:
+            self._line_up(Car(self._plan.vehicle_at(place), place))
+        for state in saved.queues:
+            queue = self._queues[state.lane]
+            queue.room_m, queue.left_s, queue.due_s = state.room_m, state.left_s, state.due_s
+            for place, ready_s, space_m, halts in state.cars:
+                queue.cars.append(car := Car(self._plan.vehicle_at(place), place))
+                turn = self._turn_from(queue.lane, car)
+                assert turn
+                car.turn, car.ready_s, car.space_m, car.halts = turn, ready_s, space_m, halts
 
     # The switch
 
     def take_over(self, time_s: int, handover: Handover) -> None:
         for signal, (phase, spent_s) in handover.phases.items():
-            self.traffic.offsets_s[signal] = self._program(signal).offset_for(phase, spent_s, time_s)
+            program = self._calibration.program(signal)
+            self._books.offsets_s[signal] = program.offset_for(phase, spent_s, time_s)
         # Those that are parked come first, since they have their spaces already.
-        places = sorted(handover.places, key=lambda place: not self._plan.is_parked(place))
-        for row, place in self._admitted(places):
-            lane, speed_mps = self._lanes[place.lane], max(place.speed_mps, 1)
-            if lane not in self._vehicles[row].itinerary.legs[place.leg].lanes or place.position_m < 0:
-                lane = self._roomiest(row, place.leg, time_s)[0]
-            from_m = min(max(place.position_m, 0.0), lane.length_m)
-            since_s = time_s + max(-place.position_m, 0) / speed_mps
-            self._join(row, place.leg, lane, from_m, since_s, 1 - from_m / lane.length_m)
+        for place in sorted(handover.places, key=lambda place: not self._plan.is_parked(place)):
+            if car := self._admitted(place):
+                turn = place.position_m >= 0 and self._turn_from(self._plan.roads.lanes[place.lane], car)
+                turn = turn or self._roomiest(car, car.leg, time_s)
+                from_m = min(max(place.position_m, 0.0), length_m := turn.queue.lane.length_m)
+                since_s = time_s + max(-place.position_m, 0) / max(place.speed_mps, 1)
+                self._join(car, turn, from_m, since_s, 1 - from_m / length_m)
 
     def hand_over(self, time_s: int) -> Handover:
-        places = [place for lane in self._part.lanes for place in self._places_on(lane, time_s)]
-        places += [self._place(row) for rows in self.traffic.origins.values() for row in rows]
-        return Handover(
-            places, {signal: self._program(signal).phase_at(time_s) for signal in self._part.signals}
-        )
+        places = [place for queue in self._own for place in self._places_in(queue, time_s)]
+        phases = {signal: self._program(signal).phase_at(time_s) for signal in self._part.signals}
+        return Handover([*places, *self._at_origins()], phases)
 
-    def _places_on(self, lane: Lane, time_s: int) -> Iterator[Place]:
+    def _places_in(self, queue: Queue, time_s: int) -> Iterator[Place]:
         """Each is as far as it could drive, or else at the end of the queue; its speed is its wish."""
-        tail_m = lane.length_m
-        for row in self._queues[lane.number]:
-            vehicle, halts = self._vehicles[row], self.traffic.halts.get(row, [])
-            joined = self._place(row)._replace(leg=self._leg[row], lane=lane.number, log=self._log(row))
-            joined = joined._replace(time_s=self._since_s[row], position_m=self._from_m[row])
-            place = unhindered(vehicle, joined, lane, halts, time_s)
+        tail_m = queue.lane.length_m
+        for car in queue.cars:
+            place = unhindered(car.vehicle, car.joined(queue.number), queue.lane, car.halts, time_s)
             if not self._plan.is_parked(place):
                 place = place._replace(position_m=min(place.position_m, tail_m))
-                tail_m = place.position_m - vehicle.type.space_m
+                tail_m = place.position_m - car.vehicle.type.space_m
             yield place
+
+    def _at_origins(self) -> Iterator[Place]:
+        return (car.joined() for origin in sorted(self._origins) for car in self._origins[origin])
 
     # A step
 
     def step(self, request: Request) -> Step:
-        traffic, self._end_s, self._teleports = self.traffic, request.end_s, 0
+        self._end_s, self._teleports = request.end_s, 0
         self._leaving: list[Place] = []
         self._trips: list[Trip] = []
-        traffic.room_m[self._exits], traffic.outflow_m[self._entries] = HORIZON_M, 0
-        for lane, room_m in request.rooms.items():
-            self._room_m[lane] = room_m
-        for row, place in self._admitted(request.entering):
-            # Its time on the lane counts from the border, which it may have crossed some seconds ago.
-            since_s = place.time_s - place.position_m / max(place.speed_mps, 1)
-            self._enter(row, place.leg, self._roomiest(row, place.leg, since_s)[0], 0.0, since_s)
+        for queue in self._exits:
+            queue.room_m = request.rooms.get(queue.number, HORIZON_M)
+        for queue in self._entries:
+            queue.outflow_m = 0.0
+        for place in request.entering:
+            if car := self._admitted(place):
+                # Its time on the lane counts from the border, which it may have crossed some seconds ago.
+                since_s = place.time_s - place.position_m / max(place.speed_mps, 1)
+                self._enter(car, self._roomiest(car, car.leg, since_s), 0.0, since_s)
         self._run_until(request.end_s)
         return Step(
-            Census(traffic.waiting, traffic.driving, traffic.roll),
-            *(tuple(self._leaving), tuple(self._trips), self._rooms(request), self._teleports),
+            *(self._books.census, tuple(self._leaving), tuple(self._trips), self._rooms(request)),
+            self._teleports,
             picture=self._picture() if request.wants_picture else None,
             slowness=self._slowness() if request.wants_slowness else None,
         )
 
-    def _admitted(self, places: Sequence[Place]) -> Iterator[tuple[int, Place]]:
-        """Gives each a row. Yields those that are on the road."""
-        traffic = self.traffic
-        if traffic.make_room_for(len(places)):
-            self._view_arrays()
-        for place in places:
-            self._set_place(row := traffic.spare_rows.pop(), place)
-            self._leg[row], self._waits[row], self._waiting_s[row] = place.leg, 0, 0.0
-            traffic.roll += place.vehicle
-            traffic.waiting += place.departure is None
-            traffic.driving += place.departure is not None
-            if place.lane != AT_ORIGIN:
-                yield row, place
-                continue
-            origin = self._vehicles[row].itinerary.legs[0].lanes[0].number
-            (rows := traffic.origins.setdefault(origin, [])).append(row)
-            if len(rows) == 1:
-                self._book_departure(origin, row)
+    def _admitted(self, place: Place) -> Car | None:
+        """None for one that is at its origin, where it now waits."""
+        books, car = self._books, Car(self._plan.vehicle_at(place), place)
+        books.roll += place.vehicle
+        books.waiting += place.departure is None
+        books.driving += place.departure is not None
+        if place.lane != AT_ORIGIN:
+            return car
+        if len(self._origins[origin := self._line_up(car)]) == 1:
+            self._book_departure(origin, car)
+        return None
 
-    def _book_departure(self, origin: int, row: int) -> None:
-        if origin not in self._departure_headways_s:
-            self._departure_headways_s[origin] = self._calibration.departure_headway_s(self._lanes[origin])
-        free_s = self.traffic.departed_s.get(origin, LONG_AGO_S) + self._departure_headways_s[origin]
-        heappush(self._agenda, (max(self._place(row).time_s, free_s), ~origin))
+    def _line_up(self, car: Car) -> int:
+        """Returns its origin."""
+        if (origin := car.legs[0].lanes[0].number) not in self._origins:
+            self._origins[origin] = deque()
+            self._departure_headways_s[origin] = self._calibration.departure_headway_s(car.legs[0].lanes[0])
+        self._origins[origin].append(car)
+        return origin
+
+    def _book_departure(self, origin: int, car: Car) -> None:
+        free_s = self._books.departed_s.get(origin, LONG_AGO_S) + self._departure_headways_s[origin]
+        heappush(self._agenda, (max(car.since_s, free_s), ~origin))
 
     def _depart(self, origin: int, now_s: float) -> None:
-        traffic, configuration = self.traffic, self._plan.configuration
-        row = (rows := traffic.origins[origin])[0]
-        lane, room_m = self._roomiest(row, 0, now_s)
-        if room_m <= 0:
+        books, configuration, cars = self._books, self._plan.configuration, self._origins[origin]
+        turn = self._roomiest(car := cars[0], 0, now_s)
+        if not self._has_room(car, turn.queue, now_s):
             heappush(self._agenda, (now_s + RETRY_S, ~origin))
             return
-        vehicle, place = self._vehicles[row], self._place(row)
+        vehicle, lane = car.vehicle, turn.queue.lane
         free_mps, start_m = free_speed_mps(vehicle, lane, now_s), vehicle.start_m
         speed_mps = depart_speed_mps(vehicle, free_mps, configuration.depart_speed)
-        if not place.departure:
-            departure = Departure(
-                configuration.step_at_s(now_s), lane.edge.id, lane.index, start_m, speed_mps
-            )
-            traffic.places[row] = place._replace(departure=departure)
-            traffic.waiting -= 1
-            traffic.driving += 1
-        del rows[0]
-        traffic.departed_s[origin] = now_s
+        if not car.departure:
+            time_s = configuration.step_at_s(now_s)
+            car.departure = Departure(time_s, lane.edge.id, lane.index, start_m, speed_mps)
+            books.waiting -= 1
+            books.driving += 1
+        cars.popleft()
+        books.departed_s[origin] = now_s
         starting_s = configuration.step_s + lost_s(free_mps, speed_mps, vehicle.type.acceleration_mps2)
-        self._enter(row, 0, lane, start_m, now_s + starting_s)
-        if rows:
-            self._book_departure(origin, rows[0])
+        self._enter(car, turn, start_m, now_s + starting_s)
+        if cars:
+            self._book_departure(origin, cars[0])
 
-    def _arrive(self, row: int, lane: Lane, now_s: float) -> None:
-        vehicle, place, log = self._vehicles[row], self._place(row), self._log(row)
-        assert place.departure
+    def _arrive(self, car: Car, lane: Lane, now_s: float) -> None:
+        vehicle, departure = car.vehicle, car.departure
+        assert departure
         if vehicle.itinerary.sequel:
-            self._leaving.append(landing(vehicle, place.departure, log, now_s))
+            self._leaving.append(landing(vehicle, departure, car.log, now_s))
         else:
-            time_s = max(self._plan.configuration.step_at_s(now_s), place.departure.time_s)
+            time_s = max(self._plan.configuration.step_at_s(now_s), departure.time_s)
             speed_mps = free_speed_mps(vehicle, lane, now_s)
-            self._trips.append(trip_of(vehicle, place.departure, log, time_s, lane, speed_mps))
-        self._forget(row)
+            self._trips.append(trip_of(vehicle, departure, car.log, time_s, lane, speed_mps))
+        self._forget(car)
 
-    def _leave(self, row: int, turn: Turn, target: Lane, now_s: float) -> None:
-        vehicle, place, movement = self._vehicles[row], self._place(row), turn.movement
+    def _leave(self, car: Car, movement: Movement, target: Queue, now_s: float) -> None:
+        vehicle = car.vehicle
         # Empty lanes all look alike from here, and SUMO could not take two lanes' flow into one.
-        for other in movement.targets:
-            if (
-                vehicle.type.vehicle_class in other.classes
-                and self._room_m[other.number] > 0
-                and not other.closures
-            ):
-                target = other
+        for lane in movement.targets:
+            queue = self._queues[lane.number]
+            if vehicle.type.vehicle_class in lane.classes and queue.room_m > 0 and not lane.closures:
+                target = queue
                 break
-        speed_mps = round(max(min(free_speed_mps(vehicle, target, now_s), movement.speed_mps), 1), 2)
-        position_m = round((self._end_s - now_s - turn.crossing_s) * speed_mps, 2)
-        where = self._end_s, self._leg[row], target.number, position_m, speed_mps
-        self._leaving.append(Place(place.vehicle, *where, place.departure, self._log(row), *place[8:]))
-        self._room_m[target.number] -= vehicle.type.space_m
-        self._forget(row)
+        speed_mps = round(max(min(free_speed_mps(vehicle, target.lane, now_s), movement.speed_mps), 1), 2)
+        position_m = round((self._end_s - now_s - car.turn.crossing_s) * speed_mps, 2)
+        self._leaving.append(car.at(self._end_s, target.number, position_m, speed_mps))
+        target.room_m -= car.space_m
+        self._forget(car)
 
-    def _log(self, row: int) -> Log:
-        log = self._place(row).log
-        return log.plus(self._waiting_s[row], self._waits[row]) if self._waits[row] else log
-
-    def _forget(self, row: int) -> None:
-        traffic = self.traffic
-        traffic.driving -= 1
-        traffic.roll -= self._vehicles.pop(row).number
-        traffic.places[row], self._lane[row] = None, OFF_ROAD
-        traffic.spare_rows.append(row)
+    def _forget(self, car: Car) -> None:
+        self._books.driving -= 1
+        self._books.roll -= car.vehicle.number
 
     # All lanes at once
 
     def _rooms(self, request: Request) -> tuple[tuple[int, int], ...]:
         """Over a long step, about as many will make room as have just done so."""
-        rooms_m = self.traffic.room_m[self._entries]
-        if request.end_s - request.begin_s > 1:
-            rooms_m += self.traffic.outflow_m[self._entries]
-        told = zip(self._entries.tolist(), rooms_m.tolist(), strict=True)
-        return tuple([(lane, math.ceil(room_m)) for lane, room_m in told if room_m <= HORIZON_M - 1])
+        is_long = request.end_s - request.begin_s > 1
+        return tuple(
+            [
+                (queue.number, math.ceil(room_m))
+                for queue in self._entries
+                if (room_m := queue.room_m + queue.outflow_m * is_long) <= HORIZON_M - 1
+            ]
+        )
 
-    def _counts(self) -> tuple[Integers, Integers]:
-        """The vehicles on each of its lanes, and those of them that stand in a queue."""
-        traffic, time_s, size = self.traffic, self._end_s - _QUEUED_AFTER_S, len(self._lanes) + 1
-        lanes, own = traffic.lane + 1, self._own_lanes + 1  # those off the road fall into bin 0
-        # A vehicle stands before it is due at the stop line, by as long as it takes to drive the queue.
-        queues_m = np.bincount(lanes, traffic.space_m * (traffic.ready_s < time_s), size)
-        stands = traffic.ready_s < time_s + queues_m[lanes] / self._limits_mps[lanes]
-        for row, halts in traffic.halts.items():
-            stands[row] |= traffic.space_m[row] > 0 and any(
-                one.reached_s < time_s < one.ended_s for one in halts
-            )
-        return np.bincount(lanes, minlength=size)[own], np.bincount(lanes[stands], minlength=size)[own]
+    def _counts(self) -> list[tuple[int, int, int]]:
+        """For each lane that is not empty: its edge's rank, its cars, and those of them that stand."""
+        time_s, counts = self._end_s - _QUEUED_AFTER_S, []
+        for queue in self._own:
+            if cars := queue.cars:
+                # A car stands before it is due at the stop line, by as long as it takes to drive the queue.
+                standing, tail_s, limit_mps = 0, time_s, queue.lane.speed_mps
+                for car in cars:
+                    if car.ready_s < tail_s:
+                        standing += 1
+                        tail_s += car.space_m / limit_mps
+                    elif car.halts and car.space_m:
+                        standing += any(halt.reached_s < time_s < halt.ended_s for halt in car.halts)
+                counts.append((self._edge_ranks[queue.lane.edge], len(cars), standing))
+        return counts
 
     def _picture(self) -> Picture:
-        loads, standing = self._counts()
-        return Picture(int(standing.sum()), tuple(np.add.reduceat(loads, self._first_lanes).tolist()))
+        loads, queued = [0] * len(self._edge_ranks), 0
+        for rank, cars, standing in self._counts():
+            loads[rank] += cars
+            queued += standing
+        return Picture(queued, tuple(loads))
 
-    def _slowness(self) -> Floats:
+    def _slowness(self) -> NDArray[np.float64]:
         """As in SUMO, an empty lane counts as one vehicle at the limit."""
-        loads, standing = self._counts()
-        lost = np.add.reduceat(standing + (loads - standing) * 2 * DAWDLING, self._first_lanes)
-        slowness: Floats = lost / np.add.reduceat(np.maximum(loads, 1), self._first_lanes)
-        return slowness
+        lost, counted = [0.0] * len(self._edge_ranks), [len(edge.lanes) for edge in self._edge_ranks]
+        for rank, cars, standing in self._counts():
+            lost[rank] += standing + (cars - standing) * 2 * DAWDLING
+            counted[rank] += cars - 1
+        return np.array([share / count for share, count in zip(lost, counted, strict=True)])

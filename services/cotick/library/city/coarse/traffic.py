@@ -1,20 +1,27 @@
-"""The queue model's state. What changes at every junction is in arrays; a vehicle is a row of them."""
+"""The queue model's state: a queue for each lane, and the cars in them.
 
+These are objects with slots, since the model touches one lane at a time, and Python reads a slot several
+times faster than an item of an array.
+"""
+
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
+from cotick.library.city.coarse.driving import headways
+from cotick.library.city.engine import AT_ORIGIN, Census, Place
+from cotick.library.city.reading.roads import Lane, Movement
+from cotick.library.city.reading.signals import Greens
+from cotick.library.city.reading.vehicles import Vehicle
+from cotick.library.city.reading.ways import Leg
+from cotick.library.city.trips import Departure, Log
 
-from cotick.library.city.coarse.driving import storage_m
-from cotick.library.city.engine import Place
-from cotick.library.city.plan import Part
-
-Floats: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.int64]
+Spaces: TypeAlias = dict[
+    tuple[int, float], list[float]
+]  # by lane and position, when each of a stop's is free
 
 LONG_AGO_S: Final = -1e9
-OFF_ROAD: Final = -1  # for a lane
 
 
 class Halt(NamedTuple):
@@ -27,62 +34,127 @@ class Halt(NamedTuple):
     free_s: float  # from here on it counts as driving freely
 
 
+@dataclass(slots=True, eq=False)
+class Queue:
+    """A lane. One beyond the border has no cars, and the room that its district has told."""
+
+    lane: Lane
+    number: int
+    is_own: bool
+    wave_s: float
+    room_m: float
+    left_s: float = LONG_AGO_S  # when the last car left
+    outflow_m: float = 0.0  # in this step
+    due_s: float = math.inf  # when the foremost next tries to leave
+    cars: list["Car"] = field(default_factory=list)  # the foremost first
+
+
+@dataclass(slots=True, eq=False)
+class Turn:
+    """A lane and the way on from it. One without a movement ends the trip."""
+
+    queue: Queue
+    movement: Movement | None
+    delay_s: float
+    crossing_s: float = 0.0
+    headway_s: float = 0.0
+    greens: Greens | None = None
+    gives_way: bool = False  # a measured delay includes the waits for gaps, so this is for the untaught
+    overrules: Sequence[int] = ()  # the movements that give way to it
+
+
+@dataclass(slots=True, eq=False, init=False)
+class Car:
+    """A vehicle of any kind."""
+
+    vehicle: Vehicle
+    legs: tuple[Leg, ...]
+    has_stops: bool
+    headways: float
+    departure: Departure | None
+    waits: int
+    waiting_s: float
+    leg: int
+    turn: Turn  # at the end of that leg, once it is on the road
+    halts: Sequence[Halt]  # on that leg
+    space_m: float  # none if it parks there
+    from_m: float  # it drives freely from here
+    since_s: float  # and from then,
+    ready_s: float  # and so reaches the stop line at this time
+    _rest: Place  # for what seldom changes
+
+    def __init__(self, vehicle: Vehicle, place: Place) -> None:
+        self.space_m, self.headways = vehicle.type.space_m, headways(vehicle)
+        self.halts = ()
+        self.put(vehicle, place)
+
+    def put(self, vehicle: Vehicle, place: Place) -> None:
+        self.vehicle, self.legs, self.has_stops = (
+            vehicle,
+            vehicle.itinerary.legs,
+            bool(vehicle.itinerary.stops),
+        )
+        self.leg, self.from_m, self.since_s = place.leg, place.position_m, place.time_s
+        self.departure, self.waiting_s, self.waits = place.departure, place.log.waiting_s, place.log.waits
+        self._rest = place
+
+    @property
+    def log(self) -> Log:
+        return Log(self.waiting_s, self.waits, *self._rest.log[2:])
+
+    @property
+    def parks_next(self) -> bool:
+        return self.vehicle.itinerary.stops[self._rest.stop].parks
+
+    def at(self, time_s: float, lane: int, position_m: float, speed_mps: float = 0.0) -> Place:
+        where = time_s, self.leg, lane, position_m, speed_mps
+        return Place(self.vehicle.number, *where, self.departure, self.log, *self._rest[8:])
+
+    def joined(self, lane: int = AT_ORIGIN) -> Place:
+        """Where and when it began to drive this lane, or to wait at its origin."""
+        return self.at(self.since_s, lane, self.from_m)
+
+
+class SavedCar(NamedTuple):
+    joined: Place
+    ready_s: float
+    space_m: float
+    halts: tuple[Halt, ...]
+
+
+class SavedQueue(NamedTuple):
+    lane: int
+    room_m: float
+    left_s: float
+    due_s: float
+    cars: tuple[SavedCar, ...]
+
+
 @dataclass(slots=True)
-class Traffic:
-    # By lane
-    room_m: Floats
-    left_s: Floats  # when the last vehicle left
-    outflow_m: Floats  # in this step
-    due_s: Floats  # when the foremost next tries to leave
-    queues: dict[int, list[int]]  # the rows, foremost first
+class Books:
+    """The part of the state that is plain values already."""
 
-    taken_until_s: Floats  # by movement, by those with priority
-
-    # By row
-    lane: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
-    leg: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
-    waits: Integers = field(default_factory=lambda: np.zeros(0, np.int64))  # in this district
-    waiting_s: Floats = field(default_factory=lambda: np.zeros(0))
-    from_m: Floats = field(default_factory=lambda: np.zeros(0))  # it drives freely from here
-    since_s: Floats = field(default_factory=lambda: np.zeros(0))  # and from then,
-    ready_s: Floats = field(default_factory=lambda: np.zeros(0))  # and so reaches the stop line at this time
-    space_m: Floats = field(default_factory=lambda: np.zeros(0))  # that it takes on its lane
-    places: list[Place | None] = field(default_factory=list)  # the rest, as of when that last changed
-    halts: dict[int, list[Halt]] = field(default_factory=dict)  # on its present leg
-    spare_rows: list[int] = field(default_factory=list)
-
-    origins: dict[int, list[int]] = field(default_factory=dict)  # the rows that wait to depart, by lane
-    departed_s: dict[int, float] = field(default_factory=dict)  # when the last of each did
-    spaces: dict[tuple[int, float], list[float]] = field(
-        default_factory=dict
-    )  # when each of a stop's is free
     agenda: list[tuple[float, int]] = field(
         default_factory=list
-    )  # a heap of lanes; an origin by its complement
-    gaps: list[tuple[float, int, float]] = field(default_factory=list)  # a heap: when, on which lane, metres
+    )  # a heap of lanes, and of origins' complements
+    gaps: dict[int, list[tuple[int, float]]] = field(default_factory=dict)  # by second: lane, and metres
+    gaps_opened_s: int = -1  # up to and with this second
+    taken_until_s: dict[int, float] = field(default_factory=dict)  # by movement, by those with priority
+    departed_s: dict[int, float] = field(default_factory=dict)  # by origin, when the last car did
+    spaces: Spaces = field(default_factory=dict)
     offsets_s: dict[str, float] = field(default_factory=dict)  # of signals
     waiting: int = 0
     driving: int = 0
     roll: int = 0
 
-    @classmethod
-    def empty(cls, part: Part) -> "Traffic":
-        roads = part.plan.roads
-        room_m, never_s = np.zeros(len(roads.lanes)), np.full(len(roads.lanes), LONG_AGO_S)
-        room_m[[lane.number for lane in part.lanes]] = [storage_m(lane) for lane in part.lanes]
-        queues: dict[int, list[int]] = {lane.number: [] for lane in part.lanes}
-        return cls(
-            room_m, never_s, np.zeros_like(room_m), never_s.copy(), queues, np.zeros(len(roads.movements))
-        )
+    @property
+    def census(self) -> Census:
+        return Census(self.waiting, self.driving, self.roll)
 
-    def make_room_for(self, vehicles: int) -> bool:
-        """Returns whether the arrays had to be replaced by longer ones."""
-        if vehicles <= len(self.spare_rows):
-            return False
-        rows, more = len(self.places), max(vehicles, len(self.places), 64)
-        self.lane = np.pad(self.lane, (0, more), constant_values=OFF_ROAD)
-        for name in ("leg", "waits", "waiting_s", "from_m", "since_s", "ready_s", "space_m"):
-            setattr(self, name, np.pad(getattr(self, name), (0, more)))
-        self.places += [None] * more
-        self.spare_rows[:0] = reversed(range(rows, rows + more))
-        return True
+
+class Saved(NamedTuple):
+    """For a checkpoint."""
+
+    books: Books
+    queues: tuple[SavedQueue, ...]
+    at_origins: tuple[Place, ...]

@@ -67,12 +67,28 @@ class Greens:
                 else:
                     spans.append([start_s, start_s + green_s])
             start_s += lasts_s
+        if spans[1:] and spans[0][0] == 0 and spans[-1][1] == start_s:  # it goes on into the next cycle
+            self._only_begin_s = self._offset_s + spans[-1][0] if len(spans) == 2 else None
+        else:
+            self._only_begin_s = self._offset_s + spans[0][0] if len(spans) == 1 else None
         self._total_s = sum(end_s - begin_s for begin_s, end_s in spans)
         self._ends = [end_s for _, end_s in spans]
         self._spans = [*spans, *([time_s + self._cycle_s for time_s in span] for span in spans[:1])]
 
     def opens(self, earliest_s: float, last_s: float = -1e9, headway_s: float = 0.0) -> float:
         """The first moment of green from `earliest_s` on that is a headway of green after `last_s`."""
+        if (only_s := self._only_begin_s) is not None and headway_s < (green_s := self._total_s - 1e-6):
+            # Most links have one green in a cycle, which needs no search.
+            cycle_s = self._cycle_s
+            if earliest_s - last_s < cycle_s:
+                within_s = (last_s - only_s) % cycle_s
+                last_s += headway_s
+                if within_s + headway_s >= green_s:
+                    last_s += cycle_s - (within_s if within_s > green_s else self._total_s)
+                if last_s > earliest_s:
+                    return last_s
+            within_s = (earliest_s - only_s) % cycle_s
+            return earliest_s if within_s < green_s else earliest_s + cycle_s - within_s
         if not self._total_s:
             return math.inf
         if (earliest_s - last_s) // self._cycle_s * self._total_s < headway_s:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 from cotick.library.city.reading.roads import Edge, Lane
 from cotick.library.city.reading.routing import Waypoints
@@ -28,6 +28,24 @@ class Leg:
     has_way_past: bool  # another lane is there to overtake on
 
 
+class Totals(NamedTuple):
+    """Over an itinerary's legs."""
+
+    length_m: float
+    edges_s: float  # at their limits
+    crossings_s: float
+    highest_limit_mps: float
+
+    @classmethod
+    def of(cls, legs: Sequence[Leg]) -> "Totals":
+        return cls(
+            sum([leg.length_m for leg in legs]),
+            sum([leg.edge.length_m / leg.limit_mps for leg in legs]),
+            sum([leg.crossing_s for leg in legs]),
+            max([leg.limit_mps for leg in legs]),
+        )
+
+
 @dataclass(eq=False, slots=True)
 class Itinerary:
     """Its legs are numbered from 0, one for each edge. One with a jump ends there, and has a sequel."""
@@ -35,6 +53,7 @@ class Itinerary:
     legs: tuple[Leg, ...]
     stops: tuple[Stop, ...]
     vehicle_class: str
+    totals: Totals
     waypoints: Waypoints = ()  # of a trip, which is routed again by the traffic at its departure
     sequel: "Itinerary | None" = None
 
@@ -44,7 +63,14 @@ class Itinerary:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It loads several times faster than the default."""
-        return Itinerary, (self.legs, self.stops, self.vehicle_class, self.waypoints, self.sequel)
+        return Itinerary, (
+            self.legs,
+            self.stops,
+            self.vehicle_class,
+            self.totals,
+            self.waypoints,
+            self.sequel,
+        )
 
 
 class Ways:
@@ -59,9 +85,8 @@ class Ways:
         while True:
             placed = _placed(edges, stops)
             last = placed[-1].leg if placed and placed[-1].jumps else len(edges) - 1
-            stages.append(
-                Itinerary(self._legs_of(edges[: last + 1], vehicle_class), _joined(placed), vehicle_class)
-            )
+            legs = self._legs_of(edges[: last + 1], vehicle_class)
+            stages.append(Itinerary(legs, _joined(placed), vehicle_class, Totals.of(legs)))
             edges, stops = edges[last + 1 :], stops[len(placed) :]
             if not edges:
                 break

@@ -1,9 +1,16 @@
-"""A short run in SUMO teaches the queues, and checks them on a stretch that has not taught them."""
+"""A short run in SUMO teaches the queues, and checks them on a stretch that has not taught them.
+
+Most cities need one check. A jam that builds up slowly hardly shows in so short a run, so SUMO goes on
+while there is a sign of one, and each further stretch checks the lessons of all before it.
+"""
 
 import logging
+import math
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import Final
 
 from cotick.library.city.engine import Handover
@@ -11,13 +18,24 @@ from cotick.library.city.fine.process import SumoProcess
 from cotick.library.city.lessons import Lesson, Lessons, Subject, merged
 from cotick.library.city.plan import Plan
 from cotick.library.city.reading.files import Files
-from cotick.library.city.teaching.fitting import Fitter, Observation
+from cotick.library.city.teaching.fitting import Fitter
 from cotick.library.city.teaching.rehearsal import Progress, Rehearsal
-from cotick.library.city.teaching.stretch import Stretch, choose_stretch
+from cotick.library.city.teaching.stretch import Stretch, best_s, choose_stretch
 
 log = logging.getLogger("cotick.city")
 
 TOLERANCE: Final = 0.15  # the aim is 10%, and so short a check is off by several more by chance
+_NEAR_ENOUGH: Final = 0.07  # the mean error of the checks so far, that needs no further one
+_MOST_CHECKS: Final = 4
+_HOPELESS: Final = 0.25
+_CHECKS_ON_SUSPICION: Final = 3
+_GROWTH: Final = 1.6  # of the stretch, from one check to the next
+_STALLED_SHARE: Final = 0.001  # of the vehicles' time
+_FILLING_SHARE: Final = 0.1  # by which the traffic grows during a check
+_FILLING_VEHICLES: Final = 25  # fewer come and go by chance
+_SMALL_VEHICLE_S: Final = 500_000  # SUMO drives such a city in a few seconds
+_LOCKED_SHARE: Final = 0.005  # of the vehicles, that SUMO has to teleport
+_LOCKED_TELEPORTS: Final = 3
 _SEED: Final = 0
 
 
@@ -26,6 +44,7 @@ class Course:
     table: str = ""  # as in `Lessons`
     stretch: Stretch | None = None  # None if no vehicle drives where the queues would
     error: float | None = None  # of the queues' time for each metre, against SUMO's; None if nobody drove
+    locks_up: bool = False  # vehicles block junctions in SUMO, which they never do in the queues
 
     @cached_property
     def lessons(self) -> dict[Subject, Lesson]:
@@ -33,7 +52,7 @@ class Course:
 
     @property
     def has_failed(self) -> bool:
-        return abs(self.error or 0) > TOLERANCE
+        return self.locks_up or abs(self.error or 0) > TOLERANCE
 
     @property
     def report(self) -> str:
@@ -42,38 +61,57 @@ class Course:
         begin_s, check_s, end_s = self.stretch
         if self.error is None:
             return f"SUMO has taught the queues from {begin_s} s to {end_s} s; too few drove to check them"
-        report = (
+        return (
             f"taught by SUMO from {begin_s} s to {check_s} s, the queues' travel times differ from SUMO's"
             f" by {self.error:+.1%} from then to {end_s} s"
+            + ", and SUMO has gridlocks that they lack" * self.locks_up
+            + "; so the city runs in SUMO, unless you set resolution=queues" * self.has_failed
         )
-        return report + "; so the city runs in SUMO, unless you set resolution=queues" * self.has_failed
 
 
 def teach(files: Files) -> Course:
-    """The check is of the first part's lessons. Those that are kept come from the whole stretch."""
+    """The lessons that are kept come from the whole stretch, with the part that checked the others."""
     plan = Plan(files, 1, _SEED)
     if not (counted := _for_queues(plan)):
         return Course()
-    (part,), (begin_s, check_s, end_s) = plan.parts, (stretch := choose_stretch(plan))
-    log.info("SUMO is teaching the queues, on the demand from %d s to %d s", begin_s, end_s)
+    (part,), stretch = plan.parts, choose_stretch(plan)
+    log.info("SUMO is teaching the queues, on the demand from %d s on", stretch.begin_s)
+    fitter, last_s = Fitter(part, stretch.begin_s, counted), math.ceil(plan.vehicles[-1].depart_s)
+    is_small = sum(map(best_s, plan.vehicles)) <= _SMALL_VEHICLE_S
     with closing(SumoProcess(part)) as process:
-        process.take_over(begin_s, Handover((), {}))
-        sumo = Rehearsal(part, process, begin_s, 1, counted)
-        first, whole = (_observed(sumo, time_s) for time_s in (check_s, end_s))
-    queues = (fitter := Fitter(part, begin_s, counted)).rehearsal(fitter.fitted(first))
-    ours, sumos = (
-        _pace(queues.run_until(check_s), queues.run_until(end_s)),
-        _pace(first.progress, whole.progress),
-    )
-    table = "\n".join(map(str, fitter.fitted(whole).values()))
-    course = Course(table, stretch, round(ours / sumos - 1, 4) if ours and sumos else None)
+        process.take_over(stretch.begin_s, Handover((), {}))
+        sumo = Rehearsal(part, process, stretch.begin_s, 1, counted)
+        first = before = sumo.run_until(stretch.check_s)
+        lessons, errors = fitter.fitted(first), []
+        for checks in range(1, _MOST_CHECKS + 1):
+            after, queues = sumo.run_until(stretch.end_s), fitter.rehearsal(lessons)
+            ours = queues.run_until(stretch.check_s).until(queues.run_until(stretch.end_s))
+            lessons, sumos = fitter.fitted(after, since=first), before.until(after)
+            course = _checked(lessons.values(), stretch, ours, sumos)
+            errors.append(error := course.error or 0.0)
+            if stretch.end_s >= last_s or course.locks_up or abs(error) > _HOPELESS:
+                break
+            is_near = abs(fmean(errors)) <= _NEAR_ENOUGH and not course.has_failed
+            if is_near and not _may_jam(sumos, stretch, checks, is_small):
+                break
+            before, stretch = after, stretch.grown(_GROWTH)
     log.info("%s", course.report)
     return course
 
 
-def _observed(sumo: Rehearsal, until_s: int) -> Observation:
-    progress = sumo.run_until(until_s)
-    return Observation(until_s, merged({}, sumo.lessons), sumo.mean_loads, progress)
+def _checked(lessons: Iterable[Lesson], stretch: Stretch, ours: Progress, sumos: Progress) -> Course:
+    error = round(ours.pace / sumos.pace - 1, 4) if ours.pace and sumos.pace else None
+    locks_up = sumos.teleports - ours.teleports >= max(_LOCKED_SHARE * sumos.departed, _LOCKED_TELEPORTS)
+    return Course("\n".join(map(str, lessons)), stretch, error, locks_up)
+
+
+def _may_jam(sumo: Progress, stretch: Stretch, checks: int, is_small: bool) -> bool:
+    """Any rush hour fills the streets, so that sign is followed up only where SUMO is quick."""
+    mean_present = (sumo.driving_s + sumo.waiting_s) / max(stretch.end_s - stretch.check_s, 1)
+    has_stalls = sumo.stalled_s > _STALLED_SHARE * sumo.driving_s
+    if is_small:
+        return has_stalls or sumo.present > max(_FILLING_SHARE * mean_present, _FILLING_VEHICLES)
+    return has_stalls and checks < _CHECKS_ON_SUSPICION
 
 
 def _for_queues(plan: Plan) -> set[int]:
@@ -84,9 +122,3 @@ def _for_queues(plan: Plan) -> set[int]:
         for vehicle in plan.vehicles
         if not (junctions and any(leg.edge.end in junctions for leg in vehicle.itinerary.legs))
     }
-
-
-def _pace(before: Progress, after: Progress) -> float | None:
-    """The seconds spent, with those before departure, for each metre driven between two moments."""
-    driving_s, waiting_s, distance_m = (later - earlier for earlier, later in zip(before, after, strict=True))
-    return (driving_s + waiting_s) / distance_m if distance_m >= 1 else None

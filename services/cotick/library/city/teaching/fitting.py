@@ -8,7 +8,7 @@ left of the difference is spread over the kilometres driven.
 
 import math
 from collections.abc import Mapping, Set
-from typing import Final, NamedTuple
+from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from cotick.library.city.coarse.calibration import REMAINDER, Calibration
 from cotick.library.city.coarse.queues import QueueModel
 from cotick.library.city.lessons import Lesson, Subject
 from cotick.library.city.plan import Part
-from cotick.library.city.teaching.rehearsal import Progress, Rehearsal
+from cotick.library.city.teaching.rehearsal import Observation, Rehearsal
 
 _STEP_S: Final = 5
 _ROUNDS: Final = 2
@@ -26,15 +26,6 @@ _FEWEST_SAMPLES: Final = 25  # a headway with fewer leans on the others of its k
 _GAIN: Final = 0.45  # of a headway, for an edge's relative excess of vehicles
 _LARGEST_CUT: Final = 0.25
 _CHANCE_VEHICLES: Final = 3  # on an edge with fewer, an excess says little
-
-
-class Observation(NamedTuple):
-    """Of SUMO."""
-
-    until_s: int
-    lessons: dict[Subject, Lesson]
-    mean_loads: NDArray[np.float64]
-    progress: Progress
 
 
 class Fitter:
@@ -46,14 +37,21 @@ class Fitter:
         queues = QueueModel(self._part, Calibration(self._part, lessons))
         return Rehearsal(self._part, queues, self._begin_s, _STEP_S, self._counted)
 
-    def fitted(self, sumo: Observation) -> dict[Subject, Lesson]:
+    def fitted(self, sumo: Observation, since: Observation | None = None) -> dict[Subject, Lesson]:
+        """The remainder is that of the time `since` an earlier observation, when the streets had filled."""
         cuts = np.zeros(len(self._part.edges))
         for _ in range(_ROUNDS):
-            (queues := self.rehearsal(self._with_cuts(sumo.lessons, cuts))).run_until(sumo.until_s)
-            scale = np.maximum(queues.mean_loads, sumo.mean_loads) + _CHANCE_VEHICLES
-            cuts = np.clip(cuts + _GAIN * (queues.mean_loads - sumo.mean_loads) / scale, 0, _LARGEST_CUT)
-        lessons = self._with_cuts(sumo.lessons, cuts)
-        ours, wanted = self.rehearsal(lessons).run_until(sumo.until_s), sumo.progress
+            loads = self.rehearsal(self._with_cuts(sumo.lessons, cuts)).run_until(sumo.until_s).mean_loads
+            scale = np.maximum(loads, sumo.mean_loads) + _CHANCE_VEHICLES
+            cuts = np.clip(cuts + _GAIN * (loads - sumo.mean_loads) / scale, 0, _LARGEST_CUT)
+        queues = self.rehearsal(lessons := self._with_cuts(sumo.lessons, cuts))
+        if since:
+            ours, wanted = (
+                queues.run_until(since.until_s).until(queues.run_until(sumo.until_s)),
+                since.until(sumo),
+            )
+        else:
+            ours, wanted = queues.run_until(sumo.until_s).progress, sumo.progress
         if ours.distance_m > 0 < wanted.distance_m:
             remainder_s = 1000 * (wanted.driving_s / wanted.distance_m - ours.driving_s / ours.distance_m)
             lessons[REMAINDER] = Lesson(*REMAINDER, round(remainder_s, 3), 1)

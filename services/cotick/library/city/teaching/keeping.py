@@ -37,22 +37,25 @@ def course_of(files: Files, beside_scenario: Path) -> Course:
 
 def _checksum(course: Course, files: Files) -> str:
     """It fits only these files, this version of the model, and lessons that nobody has edited."""
-    content = files.fingerprint, code_version(), course.table, course.stretch, course.error
+    content = files.fingerprint, code_version(), course.table, course.stretch, course.error, course.locks_up
     return hashlib.sha256(repr(content).encode()).hexdigest()
 
 
 def _written(course: Course, files: Files) -> bytes:
-    content = {"format": FORMAT, "checksum": _checksum(course, files), "stretch_s": course.stretch}
-    return json.dumps(
-        content | {"error": course.error, "lessons": course.table.splitlines()}, indent=1
-    ).encode()
+    content: dict[str, object] = {
+        "format": FORMAT,
+        "checksum": _checksum(course, files),
+        "stretch_s": course.stretch,
+    }
+    content |= {"error": course.error, "locks_up": course.locks_up, "lessons": course.table.splitlines()}
+    return json.dumps(content, indent=1).encode()
 
 
 def _read(file: Path, files: Files) -> Course | None:
     with suppress(OSError, ValueError, KeyError, TypeError):
         content = json.loads(file.read_bytes())
         stretch = content["stretch_s"] and Stretch(*content["stretch_s"])
-        course = Course("\n".join(content["lessons"]), stretch, content["error"])
+        course = Course("\n".join(content["lessons"]), stretch, content["error"], content["locks_up"])
         if content["checksum"] == _checksum(course, files):
             return course
     return None

@@ -2,46 +2,67 @@
 
 from bisect import bisect_left
 from collections.abc import Set
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cotick.library.city.congestion import REPORT_PERIOD_S
-from cotick.library.city.engine import AT_ORIGIN, Engine, Place, Request
+from cotick.library.city.engine import AT_ORIGIN, Engine, Picture, Place, Request, Step
 from cotick.library.city.ledger import Ledger
-from cotick.library.city.lessons import Lesson
+from cotick.library.city.lessons import Lesson, Subject, merged
 from cotick.library.city.plan import Part
 from cotick.library.city.state import Border
-from cotick.library.city.trips import Trip
+
+_STALLED_AFTER_S: Final = 120  # on one spot, which is longer than a usual signal is red
 
 
 class Progress(NamedTuple):
-    """Of one vehicle, or summed over many."""
+    """Summed over vehicles."""
 
-    driving_s: float
-    waiting_s: float  # to depart
-    distance_m: float
+    driving_s: float = 0.0
+    waiting_s: float = 0.0  # to depart
+    distance_m: float = 0.0
+    departed: float = 0
+    present: float = 0  # on the road, or waiting to depart
+    teleports: float = 0
+    stalled_s: float = 0.0  # only SUMO tells
+
+    @property
+    def pace(self) -> float | None:
+        """The seconds spent, with those before departure, for each metre driven."""
+        return (self.driving_s + self.waiting_s) / self.distance_m if self.distance_m >= 1 else None
+
+
+class Observation(NamedTuple):
+    """Of an engine, from the beginning of its rehearsal."""
+
+    until_s: int
+    progress: Progress
+    mean_loads: NDArray[np.float64]  # the vehicles on each edge
+    lessons: dict[Subject, Lesson]
+
+    def until(self, later: "Observation") -> Progress:
+        return Progress(*(then - now for now, then in zip(self.progress, later.progress, strict=True)))
 
 
 class Rehearsal:
     def __init__(self, part: Part, engine: Engine, begin_s: int, span_s: int, counted: Set[int]) -> None:
-        """The engine has taken over empty streets at `begin_s`. It makes steps of `span_s`."""
+        """The engine has taken over empty streets at `begin_s`. It makes steps of `span_s`.
+
+        Only the `counted` vehicles make its progress.
+        """
+        self._part, self._engine, self._begin_s, self._span_s = part, engine, begin_s, span_s
         self._counted = counted
-        self.lessons: list[Lesson] = []
-        self._loads, self._begin_s = np.zeros(len(part.edges)), begin_s
-        self._part, self._engine, self._span_s = part, engine, span_s
         first = bisect_left(part.departures, float(begin_s), key=lambda vehicle: vehicle.depart_s)
         self._ledger = Ledger(begin_s, first)
-        self._trips: list[Trip] = []
+        self._loads = np.zeros(len(part.edges))
+        self._lessons: list[Lesson] = []
+        self._finished: list[tuple[float, float, float]] = []
+        self._standing_s: dict[tuple[int, float, float], int] = {}  # by vehicle and spot
+        self._stalled_s = 0.0
 
-    @property
-    def mean_loads(self) -> NDArray[np.float64]:
-        """The vehicles on each edge so far."""
-        return self._loads * REPORT_PERIOD_S / max(self._ledger.next_step_s - self._begin_s, 1)
-
-    def run_until(self, time_s: int) -> Progress:
-        """Returns how far the counted vehicles have come."""
+    def run_until(self, time_s: int) -> Observation:
         part, ledger = self._part, self._ledger
         while (begin_s := ledger.next_step_s) < time_s:
             if not any(ledger.census):
@@ -50,32 +71,53 @@ class Rehearsal:
             entering = ledger.open_step(part, begin_s, end_s)
             is_sampled = end_s % REPORT_PERIOD_S == 0
             wants = is_sampled, is_sampled and part.plan.files.has_trips
-            step = self._engine.step(Request(begin_s, end_s, entering, {}, *wants))
-            if step.picture:
-                self._loads += step.picture.loads
+            self._note(step := self._engine.step(Request(begin_s, end_s, entering, {}, *wants)))
             ledger.close_step(step)
             ledger.hear(part, end_s, Border(part.number, False, step.leaving, (), step.slowness))
-            self._trips += step.trips
-            self.lessons += step.lessons
         handover = self._engine.hand_over(time_s)
-        self.lessons += handover.lessons
-        places = (place for place in (*handover.places, *ledger.inbox) if place.vehicle in self._counted)
-        each = [
-            Progress(trip.duration_s, trip.depart_delay_s, trip.route_length_m)
-            for trip in self._trips
-            if part.plan.numbers[trip.id] in self._counted
-        ]
-        each += [self._progress(place, time_s) for place in places]
-        return Progress(*(sum(one[index] for one in each) for index in range(len(Progress._fields))))
+        self._lessons += handover.lessons
+        places = [place for place in (*handover.places, *ledger.inbox) if place.vehicle in self._counted]
+        each = [(0.0, 0.0, 0.0), *self._finished, *(self._so_far(place, time_s) for place in places)]
+        driving_s, waiting_s, distance_m = map(sum, zip(*each, strict=True))
+        departed = ledger.arrived + ledger.census.driving
+        return Observation(
+            time_s,
+            Progress(
+                driving_s, waiting_s, distance_m, departed, len(places), ledger.teleports, self._stalled_s
+            ),
+            self._loads * REPORT_PERIOD_S / max(time_s - self._begin_s, 1),
+            merged({}, self._lessons),
+        )
 
-    def _progress(self, place: Place, time_s: int) -> Progress:
+    def _note(self, step: Step) -> None:
+        numbers = self._part.plan.numbers
+        self._lessons += step.lessons
+        self._finished += [
+            (trip.duration_s, trip.depart_delay_s, trip.route_length_m)
+            for trip in step.trips
+            if numbers[trip.id] in self._counted
+        ]
+        if step.picture:
+            self._loads += step.picture.loads
+            self._note_stalls(step.picture)
+
+    def _note_stalls(self, picture: Picture) -> None:
+        vehicles = self._part.plan.vehicles
+        self._standing_s = {
+            (number, x, y): self._standing_s.get((number, x, y), 0) + REPORT_PERIOD_S
+            for number, x, y, _, stands in picture.cars
+            if stands and number in self._counted and not vehicles[number].itinerary.stops
+        }
+        stalled = sum(stood_s > _STALLED_AFTER_S for stood_s in self._standing_s.values())
+        self._stalled_s += stalled * REPORT_PERIOD_S
+
+    def _so_far(self, place: Place, time_s: int) -> tuple[float, float, float]:
+        """Its seconds of driving and of waiting to depart, and its metres."""
         vehicle = self._part.plan.vehicle_at(place)
         if not place.departure:
-            return Progress(0.0, time_s - vehicle.depart_s, 0.0)
+            return 0.0, time_s - vehicle.depart_s, 0.0
         distance_m = place.log.earlier_m
         if place.lane != AT_ORIGIN:
             distance_m += sum(leg.length_m for leg in vehicle.itinerary.legs[: place.leg]) + place.position_m
             distance_m -= vehicle.start_m if place.stage else place.departure.position_m
-        return Progress(
-            time_s - place.departure.time_s, place.departure.time_s - vehicle.depart_s, distance_m
-        )
+        return time_s - place.departure.time_s, place.departure.time_s - vehicle.depart_s, distance_m

@@ -9,7 +9,7 @@ from cotick.library.city.reading.vehicles import Vehicle
 from cotick.library.city.trips import free_run
 
 _SHARE: Final = 0.15  # of the city's vehicle-seconds, which is what SUMO's time goes by
-_LEAST_VEHICLE_S: Final = 60_000  # about as long as SUMO's process takes to start
+_LEAST_VEHICLE_S: Final = 120_000  # a second or two of SUMO's; a small city shows its jams only in so much
 _LONG_ENOUGH_S: Final = 3600  # in thin traffic each step costs more than its vehicles do
 _NEARLY: Final = 0.9  # an earlier stretch is as good if it has this share of the traffic
 _TEACHING_SHARE: Final = 0.6  # of the stretch's vehicle-seconds
@@ -22,11 +22,15 @@ class Stretch(NamedTuple):
     check_s: int  # the queues are checked from here on, with what they were taught before
     end_s: int
 
+    def grown(self, factor: float) -> "Stretch":
+        """All of this one teaches, and what is added checks."""
+        return Stretch(self.begin_s, self.end_s, self.begin_s + int((self.end_s - self.begin_s) * factor) + 1)
+
 
 def choose_stretch(plan: Plan) -> Stretch:
     """Where the traffic is densest, for as long as the allowance lasts."""
     departs_s = np.array([vehicle.depart_s for vehicle in plan.vehicles])
-    trips_s = np.array([_best_s(vehicle) for vehicle in plan.vehicles])
+    trips_s = np.array([best_s(vehicle) for vehicle in plan.vehicles])
     before_s = np.concatenate(([0], np.cumsum(trips_s)))  # the vehicle-seconds of all earlier departures
     lasts = np.searchsorted(before_s, before_s[:-1] + max(_SHARE * before_s[-1], _LEAST_VEHICLE_S)) - 1
     spans_s = np.append(departs_s, np.inf)[lasts] - departs_s
@@ -44,7 +48,8 @@ def choose_stretch(plan: Plan) -> Stretch:
     return Stretch(int(departs_s[0]), int(check_s), int(end_s) + 1)
 
 
-def _best_s(vehicle: Vehicle) -> float:
+def best_s(vehicle: Vehicle) -> float:
+    """How long it is on the road with nothing in its way."""
     return max(free_run(vehicle, 0)[1], 1) + sum(
         stop.duration_s for stop in vehicle.itinerary.stops if not stop.parks
     )
