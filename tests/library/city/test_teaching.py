@@ -75,7 +75,8 @@ def test_a_gridlock_that_builds_up_slowly_is_found_and_left_to_sumo(tmp_path):
     )
     ring = ["AB", "BC", "CD", "DA"] * 2
     flows = "".join(
-        f'<flow id="{way}" end="1800" period="exp(0.17)"><route edges="{way} {" ".join(ring[side : side + 3])}"/></flow>'
+        f'<flow id="{way}" end="1800" period="exp(0.17)">'
+        f'<route edges="{way} {" ".join(ring[side : side + 3])}"/></flow>'
         for side, way in enumerate(("PA", "QB", "RC", "SD"))
     )
     taught = course.teach(store.files_of(write(tmp_path, net, flows)))
