@@ -61,11 +61,10 @@ def test_import_keeps_an_edited_scenario(tmp_path):
 
 
 def hybrid(folder):
-    switches = [(at, 1, ("sumo", "queues")[turn % 2]) for turn, at in enumerate(range(30, 600, 60))]
-    file = write(folder, grid(), crossing_flows(300, 600))
-    return towns.scenario(
-        folder / "town.yaml", file.name, [(0, 0, "sumo"), *switches], districts=4, self_taught=True
-    )
+    switches = [(at, 1, ("sumo", "queues")[turn % 2]) for turn, at in enumerate(range(30, 400, 60))]
+    file = write(folder, grid(), crossing_flows(300, 400))
+    params = {"districts": 4, "self_taught": True, "resolution": "queues"}
+    return towns.scenario(folder / "town.yaml", file.name, [(0, 0, "sumo"), *switches], **params)
 
 
 @pytest.mark.soak

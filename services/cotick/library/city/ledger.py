@@ -27,7 +27,7 @@ class Ledger:
     handover: Handover | None = None  # between two resolutions
     inbox: list[Place] = field(default_factory=list)
     rooms_beyond: dict[int, tuple[tuple[int, int], ...]] = field(default_factory=dict)  # by neighbour
-    neighbours_in_sumo: frozenset[int] = frozenset()
+    neighbours_in_sumo: tuple[int, ...] = ()
     congestion: Congestion = field(default_factory=Congestion)
     told: tuple[bool, tuple[tuple[int, int], ...]] = (False, ())  # whether it is in SUMO, and its rooms
     just_told: tuple[Lesson, ...] = ()  # until the entity has learned them
@@ -48,7 +48,7 @@ class Ledger:
         if border.district in part.neighbours:
             self.rooms_beyond[border.district] = border.rooms
             if border.is_in_sumo != (border.district in self.neighbours_in_sumo):
-                self.neighbours_in_sumo ^= {border.district}
+                self.neighbours_in_sumo = tuple(sorted({*self.neighbours_in_sumo} ^ {border.district}))
         if border.slowness is not None:
             self.congestion.hear(part, border.district, time_s, border.slowness)
 
