@@ -39,7 +39,7 @@ def test_a_user_stays_a_name(user):
 
 @pytest.mark.parametrize("name", ["", "+", "#", "a/b", "a\ntopic x", " a"])
 def test_hosts_devices_and_runs_stay_one_level_of_a_topic(name):
-    for role in (Role.HOST, Role.DEVICE):
+    for role in (Role.HOST, Role.JOINER, Role.DEVICE):
         with pytest.raises(InputError, match=f"cannot name a {role}"):
             access_list([Permit("user", role, name)])
     with pytest.raises(InputError, match="cannot name a run"):
@@ -49,6 +49,14 @@ def test_hosts_devices_and_runs_stay_one_level_of_a_topic(name):
 def test_a_name_for_a_role_that_has_none_is_not_ignored():
     with pytest.raises(InputError, match="only a host, a joiner or a device"):
         access_list([Permit("user", Role.OPERATOR, "tank")])
+
+
+def test_a_joiner_has_its_own_topics_and_the_beacon_and_no_more():
+    assert access_list([Permit("visitor", Role.JOINER, "tap2")], "lab").splitlines()[2:] == [
+        "topic write cotick/+/lab/host/tap2/up",
+        "topic read cotick/+/lab/host/tap2/down",
+        "topic read cotick/v1/lab/coordinator",
+    ]
 
 
 if __name__ == "__main__":

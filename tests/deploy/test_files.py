@@ -408,6 +408,23 @@ def test_a_group_shares_a_container_and_no_name_takes_another(tmp_path, out):
     assert services["broker"]["command"][0] == "mosquitto"
 
 
+def test_a_supplier_gets_its_own_image_and_login_and_nothing_of_the_scenario(tmp_path, out):
+    entities = {
+        "pump": {"image": "example.org/acme/pump:3", "outputs": {"flow": "float"}},
+        "valve": {"image": "valve", "command": ["./valve", "$fast"], "inputs": {"flow": "float"}},
+    }
+    scenario = write_files(tmp_path / "project", {"s.yaml": json.dumps({"entities": entities})})
+    deploy("compose", scenario, "--out", out)
+    pump, valve = (services_in(out)[name] for name in entities)
+    assert (pump["image"], valve["image"]) == ("example.org/acme/pump:3", "docker.io/library/valve")
+    assert not pump.keys() & {"entrypoint", "command", "working_dir", "pull_policy"}
+    assert valve["command"][-2:] == ["./valve", "$$fast"]
+    assert (pump["environment"]["COTICK_NAME"], pump["environment"]["COTICK_USERNAME"]) == ("pump", "pump")
+    deploy("kubernetes", scenario, "--out", cluster := tmp_path / "cluster")
+    [container] = objects_in(cluster, "Job")["cotick-s-pump"]["spec"]["template"]["spec"]["containers"]
+    assert container["image"] == pump["image"] and not container.keys() & {"command", "workingDir"}
+
+
 @given(st.text())
 @example("Ünï.cödé")
 @example("a" + "-" * 20 + "b" * 40)

@@ -11,6 +11,7 @@ from cotick.launch.launcher import Hosting, new_manifest
 from cotick.runs.folder import RunFolder
 from cotick.scenario import load_scenario
 from cotick.scenario.fingerprint import fingerprint
+from cotick.simulation.commands import Pause
 from cotick_protocol.codec import pack
 from cotick_protocol.frames import Order, Presence, as_history, position_after
 from cotick_protocol.topics import Topics
@@ -21,7 +22,16 @@ TOPICS = Topics("depot")
 
 
 class Bench:
-    def __init__(self, folder, label="this", scenario=None, plan=PLAN, checkpoint_every_s=None, **settings):
+    def __init__(
+        self,
+        folder,
+        label="this",
+        scenario=None,
+        plan=PLAN,
+        checkpoint_every_s=None,
+        paused=False,
+        **settings,
+    ):
         """The label tells this run's id and incarnations from another's."""
         self.now = 0.0
         self.queue = deque()
@@ -30,6 +40,8 @@ class Bench:
         manifest = new_manifest(self.scenario, Hosting(), TOPICS.run, **settings)
         manifest.id, manifest.placement = f"{label}-run", plan
         self.controller = RunController(self.scenario, manifest, self.clock, checkpoint_every_s)
+        if paused:
+            self.controller.simulation.submit(Pause())
         folder.mkdir(exist_ok=True)
         self.controller.open(RunFolder(folder))
         self.coordinator = Coordinator(

@@ -22,7 +22,8 @@ Only = Annotated[
     list[str] | None, o.option("--entity", "Try only this entity, or those of this network.", "PATH")
 ]
 MaxStray = Annotated[
-    str | None, o.option("--max-stray", "The limit of error for fields that declare none, such as 10%.", "SHARE")
+    str | None,
+    o.option("--max-stray", "The limit of error for fields that declare none, such as 10%.", "SHARE"),
 ]
 Budget = Annotated[str, o.option("--budget", "Give up after this much processor time; 0: never.", "TIME")]
 Html = Annotated[Path | None, o.option("--html", "Also write a page, with plots.", "FILE")]

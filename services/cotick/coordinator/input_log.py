@@ -4,7 +4,7 @@ What foreign hosts report is stored with it, since a replay has no other way to 
 """
 
 import logging
-from collections.abc import Collection, Container, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
@@ -79,8 +79,16 @@ def stored_inputs(file: Path) -> Iterator[PastInput]:
 
 def recorded_entities(file: Path) -> set[str]:
     """The foreign models whose reports it has."""
-    kind = _INPUT_KINDS.index(Reported)
-    return {Reported(*past.fields).path for past in stored_inputs(file) if past.kind == kind}
+    return {reported.path for reported in _reports_in(file)}
+
+
+def end_of_recording(file: Path) -> Tag:
+    """The last tag at which a foreign model reported."""
+    return max(reported.tag for reported in _reports_in(file))
+
+
+def _reports_in(file: Path) -> Iterator[Reported]:
+    return (Reported(*past.fields) for past in stored_inputs(file) if _INPUT_KINDS[past.kind] is Reported)
 
 
 def warn_of_recordings(paths: Collection[str]) -> None:
@@ -103,8 +111,11 @@ class InputLog(HashedAppender, Observer):
         self.flush()
 
     def on_records(self, records: list[Record]) -> None:
-        admissions = [_admission_of(record.detail) for record in records]
-        for admission in sorted(admissions, key=attrgetter("after")):
+        self.add_reports(record.detail for record in records)
+
+    def add_reports(self, reports: Iterable[Reported]) -> None:
+        """Those of one tag."""
+        for admission in sorted(map(_admission_of, reports), key=attrgetter("after")):
             self.write(framed(PastInput.of(admission)))
 
     def still_to_repeat(self, hosted: Container[str]) -> Iterator[Admission]:

@@ -1,8 +1,8 @@
 """The processes that join a run from outside, each with one foreign model, and their leaving.
 
-Invariant: a joiner can neither fail the run nor hold it for longer than its timeout. One that is gone, is
-too slow or sends a report that cannot be used is taken out. Until that has taken effect, the coordinator
-answers for it as a model that does nothing. Those answers are journalled like any other.
+Invariant: a joiner holds the run for no longer than its timeout. One that is gone, is too slow or sends a
+report that cannot be used is taken out. Until that has taken effect, the coordinator answers for it as a
+model that does nothing. Those answers are journalled like any other.
 """
 
 import logging
@@ -15,24 +15,15 @@ from cotick.coordinator.host_handle import HostHandle
 from cotick.coordinator.journalling import Answer
 from cotick.coordinator.membership import Membership, RefusedError
 from cotick.coordinator.run_controller import RunController
-from cotick.errors import ModelError, listing, printable
-from cotick.kernel import messages
+from cotick.coordinator.vetting import vetted
+from cotick.errors import listing, printable
 from cotick.kernel.failure import MODEL_EXCEPTIONS
 from cotick.kernel.foreign_node import ForeignNode
 from cotick.kernel.joining import Join, Leave
-from cotick.kernel.outside import OutsideEvent, checked
-from cotick.kernel.placement import COORDINATOR
-from cotick.kernel.state import Parcel
-from cotick.kernel.structure import ParentNode
-from cotick.model.declaration import naming
-from cotick.model.ports import Event
-from cotick.model.topology import label
 from cotick.simulation.commands import Input
-from cotick_protocol.codec import pack_frame, unpack
+from cotick_protocol.codec import pack_frame
 from cotick_protocol.envelope import Envelope, decode
-from cotick_protocol.frames import Counts, Dismissal, Grant, Order, Phase, Presence, Report, Sample
-from cotick_protocol.messages import Message
-from cotick_protocol.time import LAST_SECOND, SECOND, successor, to_nanoseconds
+from cotick_protocol.frames import Counts, Dismissal, Order, Presence, Report, Sample
 
 log = logging.getLogger(__name__)
 
@@ -120,7 +111,7 @@ class Joiners:
         try:
             if not (answer := handle.take(envelope)):
                 return
-            report = _vetted(node, decode(Order, order).grant, answer.report)
+            report = vetted(node, decode(Order, order).grant, answer.report)
         except MODEL_EXCEPTIONS as error:  # a receiver's type may raise anything
             handle.order = order
             self._give_up(handle, str(error))
@@ -188,66 +179,3 @@ class Joiners:
         self._gone.discard(name)
         self._leaving.pop(name, None)
         self._membership.send_away(name, dismissal)
-
-
-def _vetted(node: ForeignNode, grant: Grant, report: Report) -> Report:
-    """Only what a foreign host may say. Raises ModelError for whatever would fail or stall the run."""
-    if failure := report.failure:
-        raise ModelError(f"its model has failed: {failure.error}")
-    if grant.phase is Phase.SAVE:
-        node.gist_of(grant, report)  # a driver may have asked for its fields
-        unsaved = report.unsaved and printable(report.unsaved[:_LONGEST_REASON])
-        return Report(final=report.final, checkpoint=report.checkpoint, unsaved=unsaved)
-    _check_times(node, grant, report)
-    reported = node.gist_of(grant, report)
-    for host, post in (report.promise or {}).items():
-        [(parcel, _, path, _, emissions)] = unpack(post)
-        if (host, parcel, path) != (COORDINATOR, Parcel.OUTPUT, node.path):
-            raise ModelError("it promises something other than its own output")
-        for emission in node.checked_emissions(emissions):
-            if isinstance(emission, Event):
-                _check_event(node, emission)
-            elif report.next_tag:
-                _check_message(node, emission, report.next_tag[0])
-    return Report(
-        report.next_tag,
-        report.promise,
-        report.settle_at,
-        samples={node.path: Sample(*reported.sample)} if reported.sample else None,
-        counts=Counts(report.counts.transitions),
-        final=report.final,
-    )
-
-
-def _check_times(node: ForeignNode, grant: Grant, report: Report) -> None:
-    tag, deadline = grant.tag, report.next_tag
-    if 2 * tag[1] >= node.state.settings.max_microsteps:
-        raise ModelError(f"time stands still in a loop with it, after {tag[1]} microsteps")
-    if grant.phase is Phase.FINISH:
-        return
-    if grant.phase is Phase.PROMISE:
-        is_valid = deadline == tag
-    else:
-        is_later = deadline and not deadline[1] and tag[0] < deadline[0] <= LAST_SECOND * SECOND
-        is_valid = bool(is_later) or deadline in (None, successor(tag))
-    if not is_valid or (report.settle_at is not None and report.settle_at < tag[0]):
-        raise ModelError("it reports a time that is past, or that cannot come next")
-
-
-def _check_event(node: ForeignNode, event: Event) -> None:
-    """A receiver's type may ask more of a value than its shape says."""
-    network = node.parent
-    assert isinstance(network, ParentNode)
-    for coupling in network.topology.couplings_from((node.name, event.port.name)):
-        if coupling.target[0] and not coupling.translate:
-            with naming(f"its output for {label(coupling.target)}"):
-                checked(network, OutsideEvent(*coupling.target, event.value))
-
-
-def _check_message(node: ForeignNode, message: Message, sent_ns: int) -> None:
-    messages.check_times(message.transit_time, message.valid_time)
-    channel = node.channel
-    assert isinstance(channel, messages.Channel)
-    takes_ns = max(to_nanoseconds(message.transit_time), to_nanoseconds(max(0, message.valid_time)) - sent_ns)
-    if not channel.carry and takes_ns < channel.least_transit_ns:
-        raise ModelError(f"its message to {message.receiver} is quicker than the network's min_transit_time")

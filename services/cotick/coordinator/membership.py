@@ -93,14 +93,13 @@ class Membership:
         node = self._controller.simulation.partition.state.foreign.get(name)
         return bool(node and node.known.is_joiner) or (name in self.handles and self.handles[name].is_joiner)
 
-    def enlist(self, name: str) -> HostHandle:
-        """The handle of a host that the run has come to need. Its process is started, if that can be done."""
+    def enlist(self, name: str) -> None:
+        """Gives a handle to a host that the run has come to need, and starts its process if it can."""
         if name not in self.handles:
             handle = self.handle(name)
             handle.is_joiner = self.is_joiner(name)
             if self.restart and not handle.is_joiner:
                 self.restart(name)
-        return self.handles[name]
 
     # Joining
 
@@ -169,7 +168,7 @@ class Membership:
     def _may_replace(self, handle: HostHandle, incarnation: str) -> bool:
         if handle.left and not handle.dead:
             self._bury(handle, "has been started anew", replaced=True)
-        if handle.dead:
+        if handle.dead or handle.name not in self.handles:
             return True
         # The incumbent's last heartbeat, or its will, may still be on the way.
         contender, since = self._contenders.get(handle.name, ("", 0.0))
@@ -207,7 +206,8 @@ class Membership:
 
     def _follow_placement(self) -> None:
         for name in self._hosts:
-            self.enlist(name).is_spare = False
+            self.enlist(name)
+            self.handles[name].is_spare = False
         for name, handle in list(self.handles.items()):
             if handle.is_joiner or self._is_needed(name):
                 continue
@@ -235,6 +235,10 @@ class Membership:
             self._bury(self.handle(name), how)
 
     def _bury(self, handle: HostHandle, how: str, *, replaced: bool = False) -> None:
+        if self._controller.knows_its_hosts and handle.name not in self._hosts:
+            log.warning("host %s %s, before any entity had moved to it", handle.name, how)
+            del self.handles[handle.name]
+            return
         handle.dead = True
         handle.deaths_in_a_row += 1
         hosting = "" if handle.entities in ([], [handle.name]) else f" (with {listing(handle.entities)})"

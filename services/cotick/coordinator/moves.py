@@ -68,6 +68,8 @@ class Moves:
             handle = membership.handles.get(move.target)
             if handle and membership.condition(handle) in ("idle", "busy", "catching up"):
                 self._simulation.submit(Request(partial(self._carry_out, move)))
+            elif membership.restart and not handle:
+                self._answer(move, f"host {move.target} could not be started; the run's log says why")
             elif self._clock() - since > (self._patience_s if membership.restart else _SPARE_PATIENCE_S):
                 advice = f"start it with `cotick entity SCENARIO --name {move.target}`"
                 self._answer(move, f"host {move.target} is not there; {advice}")

@@ -101,6 +101,11 @@ class Recovery:
         assert self._setup
         return (yield from simulation.time_manager.relocate(move, self._setup, outline))
 
+    def note_failure(self) -> None:
+        """A replay must meet the same failure, so it needs what foreign models had emitted at its tag."""
+        nodes, tag = self._simulation.partition.state.foreign.values(), self._simulation.tag
+        self._input_log.add_reports(filter(None, (node.unanswered(tag) for node in nodes)))
+
     def note_told(self) -> None:
         """This tag's output is about to leave for a device, and must not do so again after a crash."""
         if self._told != self._simulation.tag:

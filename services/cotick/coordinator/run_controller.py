@@ -10,6 +10,7 @@ from cotick.coordinator.journalling import Orders
 from cotick.coordinator.real_time.pacer import Pacer
 from cotick.coordinator.recovery import Recovery
 from cotick.kernel import lookahead
+from cotick.kernel.failure import ModelFailedError
 from cotick.monitor.page.view.descriptions import about
 from cotick.monitor.page.view.writer import View
 from cotick.monitor.whereabouts import LongCall
@@ -108,7 +109,11 @@ class RunController:
         self._started_at = clock()
         self.renew_status(self._started_at)
         yield from recovery.replay()
-        outcome = yield from self._advance_with_checkpoints()
+        try:
+            outcome = yield from self._advance_with_checkpoints()
+        except ModelFailedError:
+            recovery.note_failure()
+            raise
         self.last_tag_at = clock()
         yield from recovery.transport.carry(simulation.finish(outcome), journalled=False)
         is_whole = outcome is Outcome.REACHED or self.manifest.until_ns is None

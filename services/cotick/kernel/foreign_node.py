@@ -69,9 +69,6 @@ class ForeignNode(Node):
         if not (self.known.is_recorded or self.state.interceptors):
             raise ModelError("it is written in another language, or only its own host has its code")
 
-    def stop(self) -> None:
-        """A port may have this name."""
-
     def retire(self) -> None:
         super().retire()
         del self.state.foreign[self.path]
@@ -123,8 +120,8 @@ class ForeignNode(Node):
     # Output
 
     def send_promised(self, step: PendingStep, emissions: Any) -> None:
-        self.send_out(step, self.checked_emissions(emissions), 0)
         self._emitted = emissions
+        self.send_out(step, self.checked_emissions(emissions), 0)
 
     def checked_emissions(self, emissions: Any) -> list[Event | Message]:
         if not isinstance(emissions, tuple):
@@ -167,6 +164,11 @@ class ForeignNode(Node):
             self.state.set_tag(grant.tag)
             step.records.append(Record((*grant.tag, self.rank), b"", REPORTED, self.path, reported))
             self._follow(step, reported)
+
+    def unanswered(self, tag: Tag) -> Reported | None:
+        """Its output at the tag at which the run has failed, which may be the cause."""
+        reported = Reported(self.path, Phase.STEP, tag, self._emitted, None, self.known.transitions, None)
+        return reported if self._emitted and self.has_host else None
 
     def gist_of(self, grant: Grant, report: Report) -> Reported:
         """Raises ModelError if the report does not agree with the declaration."""

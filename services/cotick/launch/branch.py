@@ -84,7 +84,7 @@ class Brancher(Launcher):
         super().__init__(scenario, manifest, replace(where, with_devices=False), began_at)
         # Past the end of a run with devices there is no stimulus, whatever ended it.
         if (
-            scenario.devices
+            (scenario.devices or manifest.recorded)
             and fork.until_ns is None
             and self._ending.get("status") in ("interrupted", "failed")
         ):
