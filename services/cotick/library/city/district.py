@@ -19,7 +19,10 @@ from cotick.scene import Drawable, Shape
 
 
 class District(Entity[DistrictState], Drawable):
-    """Its rules are the lessons that SUMO has taught it in this run."""
+    """A part of the city's streets, with the vehicles that are on them.
+
+    Its rules are the lessons that SUMO has taught it in this run.
+    """
 
     # The modes come near on totals, but not on which vehicle is where at one moment.
     stray_limits = {
@@ -54,6 +57,7 @@ class District(Entity[DistrictState], Drawable):
     # Both claim the vehicles, so they cannot run together.
     @resolution(owns="driving")
     def queues(self) -> Queues | Sumo:
+        """Each street is a queue. It is fast, and vehicles have no positions."""
         if self.stays_in_sumo:
             return Sumo(**self._common()).using(self._process)
         ledger = self.ledger
@@ -69,6 +73,7 @@ class District(Entity[DistrictState], Drawable):
 
     @resolution(owns="driving")
     def sumo(self) -> Sumo:
+        """SUMO drives each vehicle, lane by lane."""
         return Sumo(**self._common()).using(self._process)
 
     def _common(self) -> dict[str, Any]:
@@ -106,7 +111,7 @@ class District(Entity[DistrictState], Drawable):
         )
 
     def scenery(self) -> Iterable[Shape]:
-        return scene.streets(self.share.part(), self.path)
+        return scene.streets(self.share.part())
 
     def scene(self) -> Iterable[Shape]:
         draw = scene.cars if "sumo" in self.mode else scene.flows

@@ -4,13 +4,12 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from statistics import fmean
 from typing import Final
 
 from cotick.library.city.coarse.driving import CAR_SPACE_M, storage_m
 from cotick.library.city.plan import Part
 from cotick.library.city.state import DistrictState
-from cotick.scene import Box, Circle, Label, Legend, Line, Outline, Shape, Tint
+from cotick.scene import Box, Circle, Legend, Line, Outline, Point, Shape, Tint
 
 _LANE_WIDTH_M: Final = 3.2
 _CAR_LENGTH_M: Final = 5.0
@@ -20,17 +19,27 @@ _FLOWS: Final = ((0.25, "#4caf7d", "flowing"), (0.6, "#f0b53c", "dense"), (math.
 _MOVING, _STANDING, _FOLLOWED = "#1f5fae", "#5b2a86", "#ff00aa"
 
 
-def streets(part: Part, name: str) -> Iterator[Shape]:
-    yield Outline.around(point for lane in part.lanes for point in lane.shape)
+def streets(part: Part) -> Iterator[Shape]:
+    yield Outline.around(_ground(part))
     for movement in part.movements:
         yield Line([movement.lane.shape[-1], movement.targets[0].shape[0]], _LANE_WIDTH_M, _STREET)
     for lane in part.lanes:
         yield Line(lane.shape, _LANE_WIDTH_M, _STREET, lane.edge.id)
-    xs, ys = zip(*(lane.shape[-1] for lane in part.lanes), strict=True)
-    yield Label((fmean(xs), fmean(ys)), name)
     if not part.number:
         yield from (Legend(colour, f"queues: {text}") for _, colour, text in _FLOWS)
         yield from (Legend(_MOVING, "sumo: moving"), Legend(_STANDING, "sumo: standing"))
+        yield from (Legend(_STREET, "queues: empty"), Legend(_FOLLOWED, "sumo: followed vehicle"))
+
+
+def _ground(part: Part) -> Iterator[Point]:
+    """Two districts share the street between them, so each outline ends at its middle."""
+    foreign = {edge.end for edge in part.plan.roads.edges} - part.junctions
+    for lane in part.lanes:
+        if lane.edge.start in foreign:
+            (x0, y0), *_, (x1, y1) = lane.shape
+            yield from (((x0 + x1) / 2, (y0 + y1) / 2), (x1, y1))
+        else:
+            yield from lane.shape
 
 
 def flows(part: Part, state: DistrictState, followed: Sequence[int]) -> Iterator[Shape]:
