@@ -8,6 +8,7 @@ import pytest
 from pytest import approx
 
 from cotick import InputError
+from cotick.dates import Calendar
 from cotick.scenario import examples, load_scenario, scenario_of
 from cotick.study.page import page_of
 from cotick.study.verify import verify
@@ -158,6 +159,14 @@ def test_the_command_fails_a_leak(tmp_path):
         in done.stderr
     )
     assert json.loads(done.stdout)["faults"][0]["values"] == [88, approx(88 / 1.01)]
+
+
+def test_the_page_gives_times_as_the_live_page_does():
+    report = report_on(faulty.Leaky)
+    report.end_time = 18_000
+    assert "over 5 h." in page_of(report) and "<td>10 s</td>" in page_of(report)
+    dated = page_of(report, Calendar.parse("2026-03-29 01:59:55 Europe/Berlin"))
+    assert "<td>2026-03-29 03:00:05</td>" in dated
 
 
 def test_text_stays_text_on_the_page():

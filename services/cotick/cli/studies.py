@@ -67,8 +67,9 @@ def verify(
     if html and (html.is_dir() or not html.parent.is_dir()):
         raise InputError(f"--html needs a file in a folder that exists, not {html}")
     with junit_report(junit, scenario) as cases, _models_printing_to_stderr():
+        loaded = load_scenario(scenario, o.with_rules(rules, overrides))
         report = verify(
-            load_scenario(scenario, o.with_rules(rules, overrides)),
+            loaded,
             until_ns=None if until is None else o.nanoseconds("--until", until),
             seed=seed,
             entities=entities or (),
@@ -90,7 +91,7 @@ def verify(
         print(f"\n{tables.verdict(report)}")
     if html:
         try:
-            anchored(html).write_text(page_of(report), encoding="utf-8")
+            anchored(html).write_text(page_of(report, loaded.project.calendar), encoding="utf-8")
         except OSError as error:
             raise InputError(f"cannot write {html}: {error.strerror}") from None
     if report.verdict != "passed":

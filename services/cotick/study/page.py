@@ -7,7 +7,8 @@ from itertools import cycle
 from operator import attrgetter
 from typing import Final, NamedTuple
 
-from cotick.monitor.page.times import readable, round_step
+from cotick.dates import Calendar
+from cotick.monitor.page.times import moment, readable, round_step
 from cotick.study import tables
 from cotick.study.findings import EntityReport, ModeReport, Report, Stray
 
@@ -37,32 +38,37 @@ class _Line(NamedTuple):
     points: Sequence[tuple[float, float]]  # one point is drawn as a dot
 
 
-def page_of(report: Report) -> str:
+def page_of(report: Report, calendar: Calendar | None = None) -> str:
     title = escape(f"Verification of {report.scenario}")
     faults = [
-        (one.check, one.entity, " → ".join(one.modes), one.field, readable(one.time), one.reason)
+        (one.check, one.entity, " → ".join(one.modes), one.field, moment(one.time, calendar), one.reason)
         for one in report.faults
     ]
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">',
         f"<title>{title}</title><style>{_STYLE}</style><h1>{title}</h1>",
-        f'<p class="{report.verdict}"><b>{escape(tables.verdict(report))}</b></p>',
+        f'<p class="{report.verdict}"><b>{escape(tables.verdict(report, readable(report.end_time)))}</b></p>',
         _table(("check", "entity", "modes", "field", "time", "fault"), faults) if faults else "",
         f"<h2>{tables.REMEDIES}</h2>{_list(tables.remedies(report))}" if report.accepting else "",
         f"<h2>Left out</h2>{_list(report.left_out)}" if report.left_out else "",
         _table(tables.HEADINGS, tables.rows(report)),
         _list(tables.LEGEND),
-        *(_section(one) for entities, _ in tables.by_class(report) for one in entities if one.finest),
+        *(
+            _section(one, calendar)
+            for entities, _ in tables.by_class(report)
+            for one in entities
+            if one.finest
+        ),
         "<h2>What was checked</h2>",
         _list([*tables.tried(report), *report.notes]),
     ]
     return "\n".join(parts) + "\n</html>\n"
 
 
-def _section(entity: EntityReport) -> str:
+def _section(entity: EntityReport, calendar: Calendar | None) -> str:
     rows = list(zip([*entity.modes, *filter(None, [entity.chance])], cycle(_COLOURS)))
-    plots = []
+    plots, since = [], f"time since {moment(0, calendar)}" if calendar else "simulated time"
     for name, stray_of in _COMPARED.items():
         costs, courses = [], []
         for row, colour in rows:
@@ -72,14 +78,14 @@ def _section(entity: EntityReport) -> str:
                 shares = [100 * share for share in stray.over_time]
                 courses.append(_Line(label, colour, list(zip(entity.times, shares, strict=True))))
         if courses:
-            plots.append(_plot(f"Error of the {name} against cost", costs, is_over_time=False))
-            plots.append(_plot(f"Error of the {name} over time", courses, is_over_time=True))
-    fields = [cells for row in entity.modes for cells in _field_rows(row, entity.finest)]
+            plots.append(_plot(f"Error of the {name} against cost", costs, "processor time"))
+            plots.append(_plot(f"Error of the {name} over time", courses, since))
+    fields = [cells for row in entity.modes for cells in _field_rows(row, entity.finest, calendar)]
     headings = ("mode", "of the", "field", "mean error", "largest", "at", "values then")
     return f"<h2>{escape(entity.path)}</h2>{''.join(plots)}{_table(headings, fields) if fields else ''}"
 
 
-def _field_rows(row: ModeReport, finest: str) -> Iterator[tuple[str, ...]]:
+def _field_rows(row: ModeReport, finest: str, calendar: Calendar | None) -> Iterator[tuple[str, ...]]:
     strays = [(name, stray) for name, stray_of in _COMPARED.items() if (stray := stray_of(row))]
     fields = [(name, one) for name, stray in strays for one in stray.fields if one.most]
     for name, one in sorted(fields, key=lambda pair: -pair[1].mean)[:_SHOWN_FIELDS]:
@@ -87,15 +93,22 @@ def _field_rows(row: ModeReport, finest: str) -> Iterator[tuple[str, ...]]:
             f"{value:.6g}" if isinstance(value, float) else f"{value!r:.60}" for value in one.values
         )
         values = f"{own} in {row.mode}, {reference} in {finest}"
-        yield row.mode, name, one.field, f"{one.mean:.2%}", f"{one.most:.2%}", readable(one.time), values
+        yield (
+            row.mode,
+            name,
+            one.field,
+            f"{one.mean:.2%}",
+            f"{one.most:.2%}",
+            moment(one.time, calendar),
+            values,
+        )
 
 
-def _plot(title: str, lines: list[_Line], *, is_over_time: bool) -> str:
+def _plot(title: str, lines: list[_Line], across: str) -> str:
     most_x, most_y = (max(at[axis] for line in lines for at in line.points) for axis in (0, 1))
     step_x = round_step((most_x or 1) / _TICKS)
     steps_x = math.ceil(most_x / step_x) or 1
     most_x, most_y = steps_x * step_x, _axis_end(most_y)
-    across = "simulated time" if is_over_time else "processor time"
     bottom = _TOP + _HEIGHT
     marks = [f'<text x="{_LEFT + _WIDTH / 2}" y="{bottom + 36}" text-anchor="middle">{across}</text>']
     for tick in range(steps_x + 1):

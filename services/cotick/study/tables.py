@@ -130,9 +130,9 @@ def _within(estimate: Estimate | None, sign: str = "") -> str:
     return f"{mean:{sign}.{decimals}f} ± {margin:.{decimals}f}"
 
 
-def verdict(report: Report) -> str:
+def verdict(report: Report, duration: str = "") -> str:
     entities = counted(len(report.entities), "entity", "entities")
-    scope = f"{entities} of {report.scenario}, over {report.end_time:.12g} s"
+    scope = f"{entities} of {report.scenario}, over {duration or f'{report.end_time:.12g} s'}"
     if report.faults:
         return f"Failed: {counted(len(report.faults), 'fault')} in {scope}."
     if report.left_out:

@@ -3,6 +3,8 @@
 import math
 from typing import Final
 
+from cotick.dates import Calendar
+
 _SMALL: Final = ((1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 _LARGE: Final = ((86400, "d"), (3600, "h"), (60, "min"))
 _MOST_IN_SECONDS: Final = 600
@@ -21,6 +23,16 @@ def readable(time_s: float) -> str:
         count, rest = divmod(rest, size)
         parts += [f"{count:.0f} {unit}"] if count else []
     return " ".join([*parts, *([f"{round(rest, 3):g} s"] if rest else [])])
+
+
+def moment(time_s: float, calendar: Calendar | None) -> str:
+    """A time of the run: its date, if the scenario has a start."""
+    if not calendar:
+        return readable(time_s)
+    date = calendar.date_at(round(time_s, 3)).replace(tzinfo=None)
+    return date.isoformat(
+        " ", "milliseconds" if date.microsecond else "seconds" if date.second else "minutes"
+    )
 
 
 def round_step(least_s: float) -> float:
