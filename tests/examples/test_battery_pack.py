@@ -2,7 +2,7 @@ import pytest
 
 import cotick
 from cotick.testing import Bench
-from tests.examples.helpers import module_of
+from tests.examples.helpers import assert_one_digest_with_a_killed_host, module_of
 
 
 def test_detail_follows_the_heat_and_the_management_cuts_the_power():
@@ -30,3 +30,8 @@ def test_a_demand_sent_once_drains_the_same_charge_through_any_switches():
     # 40 kW at a little under 96 times 4.1 V
     assert (0.9 - steady.public.charge) * 60 * 3600 / 52.5 == pytest.approx(106, abs=1)
     assert switched.public.degrees.argmax() == 70 != steady.public.degrees.argmax()
+
+
+@pytest.mark.soak
+def test_one_digest_across_placements_and_a_killed_host(tmp_path):
+    assert_one_digest_with_a_killed_host("battery-pack", "pack", 1800, tmp_path)
