@@ -42,7 +42,7 @@ class SampledBasicNode(SignalNode):
     def start(self) -> None:
         super().start()
         if self.entity is None:
-            self._reported = fields = sampled_fields(self)
+            self._reported = fields = self._sample()
             time = to_seconds(self.state.tag[0])
             self._start_line = to_json({"time": time, "kind": FIELDS, "source": self.path, "fields": fields})
 
@@ -54,7 +54,7 @@ class SampledBasicNode(SignalNode):
         if self._start_line:
             step.records.append(Record(key[:2], self._start_line, FIELDS, self.path))
             self._start_line = None
-        if (fields := sampled_fields(self)) != self._reported:
+        if (fields := self._sample()) != self._reported:
             self._reported = fields
             step.record(key, FIELDS, self.path, self.path, {"fields": fields})
         if step.tag[0] >= self._arrays_due_ns:
@@ -63,6 +63,9 @@ class SampledBasicNode(SignalNode):
             for name, array in large_arrays({name: getattr(self.model, name) for name in _own_names(self)}):
                 found = reduced(name, array) | {"measures": _measures(array)}
                 step.record(key, ARRAY, self.path, self.path, found)
+
+    def _sample(self) -> dict[str, Any]:
+        return sampled_fields(self) | {name: _sampled(value) for name, value in _signals_of(self).items()}
 
 
 class SampledSteppedNode(SampledBasicNode, SteppedNode):
@@ -77,7 +80,7 @@ class SampledEntityNode(EntityNode):
         key = (*step.tag, self.rank)
         own = {name: getattr(self.model, name) for name in _own_names(self)}
         parts = {name: found for name, part in self.active.items() if (found := _numbers_of(part))}
-        step.record(key, FIELDS, self.path, self.path, {"fields": _scalars(own) | parts})
+        step.record(key, FIELDS, self.path, self.path, {"fields": _scalars(own | _signals_of(self)) | parts})
         for name, array in large_arrays(self.model.public):
             step.record(key, ARRAY, self.path, self.path, reduced(name, array))
 
@@ -93,6 +96,10 @@ def _own_names(node: Node, *, final: bool = False) -> list[str]:
         for name in (description.fields if final else description.variables)
         if not any(description.fields[name] is base._fields.get(name) for base in _BASES)
     ]
+
+
+def _signals_of(node: Node) -> dict[str, Any]:
+    return {name: getattr(node.model, name).value for name in node.description.signals}
 
 
 def sampled_fields(node: Node, *, final: bool = False) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Final
 
 import numpy as np
 
-from cotick import Atomic, Entity, Input, Network, Output, Resolution, Threshold, resolution
+from cotick import Atomic, Entity, Input, Network, Output, Resolution, Signal, Stepped, Threshold, resolution
 from cotick.scene import Box, Drawable, Outline
 
 
@@ -39,6 +39,14 @@ class Till(Atomic):
 
     def internal(self):
         self.waiting = 0
+
+
+class Rod(Stepped):
+    heating = Signal[float](5.0, unit="W")
+    along = Output[np.ndarray](unit="K")
+
+    def output(self):
+        yield self.along(300.0 + np.arange(12))
 
 
 @dataclass(frozen=True)

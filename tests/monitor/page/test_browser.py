@@ -164,7 +164,7 @@ def test_a_late_page_has_the_record_and_the_miss_and_then_the_failure(page, tmp_
     for visit in (lambda: None, page.reload, lambda: open_report(page, RunFolder(tmp_path / "out"))):
         visit()
         expect_state(page, "failed, 1 missed", "bad")
-        expect_text(page, "#banner", "till failed at 630 s: ValueError: out of change")
+        expect_text(page, "#banner", "till failed at 10 min 30 s: ValueError: out of change")
         expect_text(page, "#outcome", "10 min 30 s of 11 min 40 s")
         expect(page.locator(".member:has(.dot.bad) .name")).to_have_text(["till"])
         assert series(page, "state", "store", "cold.power_kw") == changes
@@ -189,6 +189,18 @@ def test_a_dead_host_is_named_to_a_hidden_page(page, tmp_path):
     expect_text(page, "#banner", re.compile(f"host {host['name']} .*died of signal 9"))
     expect(page.locator("#health tr:has(.dot.bad)")).to_contain_text(f"{host['name']}dead")
     expect(page.locator(".member:has(.dot.bad) .name")).to_have_text(host["entities"])
+
+
+def test_a_hidden_page_is_told_that_the_whole_run_was_killed(page, tmp_path):
+    with watched(tmp_path, FARM, "--in-process") as (run, url):
+        with page.expect_request("**/last"):
+            page.goto(url)
+        button(page, "Step").click()
+        expect_time(page, "1 s")
+        hide(page)
+        run.process.kill()
+        expect(page).to_have_title(re.compile("^unfinished"))
+        expect_text(page, "#banner", "it was killed. cotick resume out finishes")
 
 
 def test_stop_ends_the_run_and_its_folder_can_be_served_afterwards(page, tmp_path):
@@ -265,6 +277,28 @@ def test_each_file_brings_the_units_of_its_own_columns(page, tmp_path):
     cotick.run(tmp_path / "s.yaml", out=tmp_path / "out")
     open_report(page, RunFolder(tmp_path / "out"))
     expect(page.locator(".charts figcaption b")).to_have_text(["2 kW", "2 m/s"])
+
+
+def test_signals_and_arrays_have_their_ports_units_and_levels_can_be_told_apart(page, tmp_path):
+    (tmp_path / "s.yaml").write_text(
+        f"until: 3\nentities: {{rod: {DEPOT.with_suffix('.py')}:Rod}}\n"
+        "inputs: [{at: 1.5, to: rod.heating, value: 40}]"
+    )
+    commands.cotick("run", tmp_path / "s.yaml", "--in-process", "--record", "fields", "--out", tmp_path / "o")
+    open_report(page, RunFolder(tmp_path / "o"))
+    assert series(page, "fields", "rod", "heating") == [(0, 5), (1.5, 40)]
+    expect(chart(page, "rod · heating").locator("b")).to_have_text("40 W")
+    expect(chart(page, "rod · along").locator("b")).to_have_text("K at 3 s")
+    expect_text(page, "#inspector", "along.max311 K")
+
+    labels = "range => valueAxis(make('canvas').getContext('2d'), range, 0, 100).labels"
+    for ends, expected in [
+        ([101324.999, 101325.001], ["101324.999", "101325", "101325.001"]),
+        ([1.0001e-9, 1.0003e-9], ["1.0001e-9", "1.0002e-9", "1.0003e-9"]),
+        ([-20_000, 20_000], ["-20k", "-10k", "0", "10k", "20k"]),
+        ([0.3, 0.1 + 0.2], ["0.28", "0.3", "0.32"]),
+    ]:
+        assert page.evaluate(labels, ends) == expected
 
 
 def test_a_report_opens_with_its_verdicts_and_follows_its_slider(page, tmp_path):

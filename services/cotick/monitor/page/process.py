@@ -1,6 +1,7 @@
 """Starts and ends the page's server for `cotick run --ui`."""
 
 import contextlib
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -26,6 +27,7 @@ def page_process(listener: HttpListener, broker: Broker, folder: RunFolder) -> I
         process = spawn(
             [*command, folder.manifest_file.parent],
             env=broker.environment() | {TOKEN_VARIABLE: listener.token},
+            death_signal=signal.SIGTERM,  # so that it can tell the open pages that the run was killed
             pass_fds=[listening.fileno()],
             stdin=subprocess.DEVNULL,
             stdout=_STDERR,

@@ -21,6 +21,7 @@ from cotick_protocol.codec import CodecError, to_json
 from cotick_protocol.outside import MAX_INPUT_BYTES, Command, read_form
 
 _QUIET_S: Final = 2.0  # a page that has not asked for so long is frozen, or gone
+_UNLOCK_S: Final = 1.0  # a killed run may hold its folder's lock this long after the signal
 _MOST_WAITING: Final = 4  # a browser has six connections to a server, for all its tabs
 _JSON: Final = "application/json"
 
@@ -104,6 +105,10 @@ class Server:
         self._open_pages += 1
         try:
             await self._closing.wait()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_UNLOCK_S):
+                    while not self._feed.outcome()["summary"]:
+                        await asyncio.sleep(_UNLOCK_S / 20)
         except asyncio.CancelledError:
             self._open_pages -= 1
             raise

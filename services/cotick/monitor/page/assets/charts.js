@@ -41,7 +41,7 @@ function usualCharts(filter) {
     const family = series.times ? familyOf(series) : series;
     lookUp(charts, keyOf(series.kind, series.source, family.name), Array).push(series.key);
   }
-  return [...charts.values()];
+  return [...charts.values()].map((keys) => (keys.every((key) => store.plottable.get(key).name.endsWith("]")) ? keys.sort() : keys));
 }
 
 const isSameChart = (one, other) => one.join() === other.join();
@@ -112,7 +112,7 @@ function drawFigure(figure) {
   };
   const shortName = (series) => (titleOf(series).startsWith(`${figure.title},`) ? "" : titleOf(series).split(figure.title)[1]) || titleOf(series);
   const entry = first.entries && lastAt(first.entries, reader.time);
-  say(figure.querySelector("b"), entry ? `at ${moment(entry.time)}` : first.times && all.length === 1 ? reading(first, reader.time) : "");
+  say(figure.querySelector("b"), entry ? `${unitOf(first)} at ${moment(entry.time)}`.trim() : first.times && all.length === 1 ? reading(first, reader.time) : "");
   const readings = all.length > 1 ? all.map((series) => `${shortName(series).replace(/^\./, "")} ${reading(series, reader.time)}`) : [];
   refill(figure.querySelector(".legend"), readings, () => readings.map((text, at) => make("span", swatch(lineColour(at)), text)));
 

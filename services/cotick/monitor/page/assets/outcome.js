@@ -72,12 +72,16 @@ function hasFailed({ path, networks }) {
 
 const timeButton = (time) => time !== null && button(moment(time), () => reader.choose({ chosenTime: time }));
 
+/** cotick's own sentences give a time in seconds. The page gives it as the clock does. */
+const withMoment = (text) =>
+  text?.replace(/(?<=(?: failed|,|what happened) at )(\d[\d.e+-]*) s\b/, (_, seconds) => moment(Number(seconds)));
+
 function endingLine({ status, error, traceback, end_time: time }) {
   const resume = make("code", `cotick resume ${store.settings?.folder ?? "FOLDER"}`);
   const stop = store.logs.get("steering").findLast((one) => one.command === "stop" && one.time <= time);
   if (status === "failed")
     return [
-      make("p", make("b", "Failed: "), error ?? "the coordinator's log has the cause."),
+      make("p", make("b", "Failed: "), withMoment(error) ?? "the coordinator's log has the cause."),
       traceback && make("details", make("summary", "Traceback"), make("pre", traceback)),
     ];
   if (status === "interrupted")
@@ -90,7 +94,7 @@ function bannerLines() {
   const { ending, misses } = store,
     more = misses.length - MISSES_IN_BANNER;
   const missLine = ({ name, time, detail }) =>
-    make("p", make("b", "Missed: "), name, " ", timeButton(time), " ", make("span.note", detail));
+    make("p", make("b", "Missed: "), name, " ", timeButton(time), " ", make("span.note", withMoment(detail)));
   return [
     ending && endingLine(ending),
     misses.slice(0, MISSES_IN_BANNER).map(missLine),
@@ -106,7 +110,7 @@ function verdictParts() {
   const counts = { missed: misses.length, held: held.length, undecided: total - misses.length - held.length };
   const tally = Object.entries(counts).filter(([, count]) => count);
   const rows = (some, tone, verdict) =>
-    some.map(({ name, time, detail }) => [make(`span.${tone}`, verdict), name, timeButton(time), detail]);
+    some.map(({ name, time, detail }) => [make(`span.${tone}`, verdict), name, timeButton(time), withMoment(detail)]);
   return [
     make("div.bar", make("h2", "Expectations"), make("span.note", tally.map(([word, count]) => `${count} ${word}`).join(", "))),
     verdicts.length > 0 &&

@@ -14,12 +14,15 @@ const MOST_STEMS = 80;
 const lineColour = (index) => LINE_COLOURS[index % LINE_COLOURS.length];
 const valueAt = ({ times, values }, time) => values[countUpTo(times, time) - 1];
 
-/** A series' unit: its port's, or else the one that its name ends in. */
+/** The unit of the output or signal that a series belongs to, or else the one that its name ends in. */
 function unitOf({ kind, source, name }) {
-  const member = kind === "event" && store.layoutAt(reader.time).members.find(({ path }) => path === source);
-  const units = member?.units ?? {};
-  return Object.hasOwn(units, name) ? units[name] : unitIn(name);
+  const port = name.replace(/(\[\d+\])+$|\.(min|mean|max)$/, "");
+  const isOfPort = kind === "array" ? ["event", "fields"].some((one) => hasParts(one, source, name)) : ["event", "fields"].includes(kind);
+  const units = (isOfPort && store.layoutAt(reader.time).members.find(({ path }) => path === source)?.units) || {};
+  return Object.hasOwn(units, port) ? units[port] : unitIn(name);
 }
+
+const hasParts = (kind, source, name) => ["[0]", ".max"].some((part) => store.plottable.has(keyOf(kind, source, name + part)));
 
 const withUnit = (value, series) => `${brief(value)} ${Number.isFinite(value) ? unitOf(series) : ""}`.trim();
 
@@ -35,19 +38,26 @@ function rangeOf(lists) {
   return least <= most ? [least, most] : [0, 0];
 }
 
-function levelText(level) {
-  const [size, prefix] = Math.abs(level) >= 1e6 ? [1e6, "M"] : Math.abs(level) >= 1e4 ? [1e3, "k"] : [1, ""];
-  return Math.abs(level) >= 1e12 ? level.toExponential(2) : number(Number((level / size).toPrecision(12)), 8) + prefix;
+/** With as many digits as tell it from the next level, which is `step` away. */
+function levelText(level, step) {
+  const size = Math.abs(level),
+    digits = Math.max(0, Math.min(14, Math.floor(Math.log10(size)) - Math.floor(Math.log10(step) + 1e-9)));
+  if (size < step / 2) return "0";
+  const rounded = Number(level.toExponential(digits));
+  if (size >= 1e12 || size < 1e-4) return rounded.toExponential();
+  const [factor, prefix] = step < 10 || size < 1e4 ? [1, ""] : size < 1e6 ? [1e3, "k"] : [1e6, "M"];
+  return Number((rounded / factor).toPrecision(15)) + prefix;
 }
 
 /** Round levels around a range, their labels and how wide those are, and where a value lies. */
 function valueAxis(pen, [least, most], top, bottom) {
-  const margin = (most - least) * 0.05 || Math.abs(most) * 0.1 || 0.05;
+  const isFlat = most - least <= 1e-13 * Math.abs(most); // to within rounding
+  const margin = (isFlat ? 0 : most - least) * 0.05 || Math.abs(most) * 0.1 || 0.05;
   const low = least - margin,
     high = (least || most ? most : 1) + margin;
   const step = roundNumber((high - low) / Math.max(4.4, (bottom - top) / 34)),
     levels = ticks(low, high, Number.isInteger(least) && most === least + 1 ? Math.max(step, 0.5) : step);
-  const labels = levels.map(levelText);
+  const labels = levels.map((level) => levelText(level, step));
   const width = Math.max(14, ...labels.map((label) => pen.measureText(label).width)) + 7;
   return { levels, labels, width, place: (value) => bottom - ((bottom - top) * (value - low)) / (high - low) };
 }

@@ -5,6 +5,7 @@ import platform
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
+from types import FunctionType
 from typing import Any, Final
 
 from cotick.model.base import Model
@@ -73,9 +74,19 @@ def _resolution_doc(kind: type, name: str) -> str:
     method = inspect.unwrap(getattr(kind, name, kind))  # a foreign entity's resolutions have no methods
     if not inspect.isfunction(method):
         return ""
-    named = [method.__globals__.get(one) for one in method.__code__.co_names]
-    models = [one for one in named if isinstance(one, type) and issubclass(one, Model)]
-    return _first_paragraph(models[0].__doc__ or "") if len(models) == 1 else ""
+    models = _models_among(_named_by(method)) or _models_among([method.__annotations__.get("return")])
+    return _first_paragraph(models.pop().__doc__ or "") if len(models) == 1 else ""
+
+
+def _named_by(method: FunctionType) -> list[object]:
+    """The globals and enclosing variables that it uses, and what it takes from modules."""
+    names = method.__code__.co_names
+    named = [*map(method.__globals__.get, names), *inspect.getclosurevars(method).nonlocals.values()]
+    return named + [vars(one).get(name) for one in named if inspect.ismodule(one) for name in names]
+
+
+def _models_among(values: list[object]) -> set[type]:
+    return {one for one in values if isinstance(one, type) and issubclass(one, Model)}
 
 
 def _first_paragraph(text: str) -> str:
