@@ -34,6 +34,7 @@ class Settings(NamedTuple):
     max_microsteps: int = 100_000
     until_ns: int | None = None  # the run's end time, if it has one
     fields: bool = False  # whether the models' fields are reported too, for the page
+    every_field: bool = False  # and then also those that the page has no use for
 
 
 class Setup(NamedTuple):

@@ -15,6 +15,7 @@ from cotick.runs import branch_points
 from cotick.runs.folder import RunFolder
 from cotick.scenario import load_scenario
 from cotick_protocol.time import to_nanoseconds
+from tests import commands
 from tests.commands import summary_of
 from tests.drive.test_simulation import replayed
 
@@ -183,6 +184,13 @@ def test_the_command_forks_a_driven_run_with_its_later_input_and_compares(tank, 
         "seed": None,
     }
     assert json.loads((tmp_path / "dry/run.json").read_text())["overrides"] == []
+    (tmp_path / "moved").mkdir()
+    for name in ("run", "dry"):
+        (tmp_path / name).rename(tmp_path / "moved" / name)
+    printed = commands.cotick("diff", "moved/dry", status=1, **here).stdout
+    assert "Forked at 60 s --set tap.litres=0" in printed
+    assert ["tank.public.litres", "1250", "1170", "-80"] in [line.split() for line in printed.splitlines()]
+    assert "its parent is no longer in" in commands.cotick("diff", "same", status=2, **here).stderr
 
 
 @pytest.mark.parametrize(

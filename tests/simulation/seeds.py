@@ -24,6 +24,7 @@ from cotick.runs.files import read_entries
 from cotick.runs.folder import RunFolder
 from cotick.scenario import load_scenario
 from cotick_protocol.time import to_nanoseconds
+from tests.simulation.forks import try_fork
 from tests.simulation.world import World
 
 TESTS = Path(__file__).parent.parent
@@ -90,6 +91,8 @@ def _try(seed, scratch):
     switches = [past.outside() for past in inputs if isinstance(past.outside(), OutsideEvent)]
     stored = Counter((switch.path, *switch.value["mode"]) for switch in switches)
     assert Counter(world.acknowledged) <= stored, "an acknowledged switch was lost"
+    if seed % 7 in (0, 1):
+        world.tally += try_fork(seed, scenario, world, scratch)
     return world.tally + Counter({"outside inputs": len(inputs) - kinds["Reported"]})
 
 

@@ -18,6 +18,7 @@ FAULTS = {
     *("pauses", "bundles", "tags alone", "tags within the lookahead", "promised ends", "hand-overs"),
     *("moves", "drained hosts", "new hosts", "joins", "leaves", "foreign reports"),
     *("joiners that ask", "joiners that die", "joiners that hang", "joiners that vanish"),
+    *("forks from a checkpoint", "changed forks", "unchanged forks", "holds by a driver"),
 }
 
 

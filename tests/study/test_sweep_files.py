@@ -125,5 +125,5 @@ def test_a_later_format_is_refused_by_name():
     write_model("", "1")
     sweep(1)
     identity = Path("out/sweep.json")
-    identity.write_text(json.dumps(json.loads(identity.read_text()) | {"format": 3}))
-    assert "out has format 3" in sweep(1, status=2).stderr
+    identity.write_text(json.dumps(json.loads(identity.read_text()) | {"format": 4}))
+    assert "out has format 4" in sweep(1, status=2).stderr

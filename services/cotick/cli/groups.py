@@ -52,6 +52,7 @@ class Experiment:
             seed=self.seed,
             record=self.record is not o.Recording.NONE,
             fields=self.record is o.Recording.FIELDS,
+            every_field=self.record is o.Recording.FIELDS,
             max_microsteps=self.max_microsteps,
             pace=self.pace,
             on_lag=self.on_lag,

@@ -8,11 +8,14 @@ from typing import Any, Final
 
 from cotick.errors import counted, printable
 from cotick.launch.verdicts import described, finding
-from cotick.runs.folder import RunFolder
+from cotick.runs.compare import final_differences
+from cotick.runs.folder import Parentage, RunFolder
 from cotick.runs.junit import Case
 from cotick.runs.record import read_lines
+from cotick_protocol.time import to_seconds
 
 _SHOWN: Final = 12
+_SHOWN_DIFFERENCES: Final = 30
 _SHOWN_TYPES: Final = 4
 _SHOWN_OF_A_TYPE: Final = 4
 _DECODED: Final = 100_000  # lines of a long record; the rest is for `cotick trace`
@@ -51,6 +54,27 @@ def print_report(summary: dict[str, Any], folder: RunFolder) -> None:
     print(f"Digest   {summary['digest']}")
     hint = "resume" if summary["status"] == "interrupted" else "trace"
     print(f"Results  {folder.path}   (cotick {hint} {folder.path})")
+
+
+def print_against_parent(parent: RunFolder, branch: RunFolder, origin: Parentage) -> None:
+    changes = [f"--set {text}" for text in origin.overrides] + [f"--seed {origin.seed}"] * (
+        origin.seed is not None
+    )
+    print(f"\nForked at {to_seconds(origin.at_ns):.12g} s", *map(printable, changes), end="\n\n")
+    differences = final_differences(parent, branch)
+    rows = [
+        (
+            name,
+            _brief(theirs),
+            _brief(ours),
+            f"{ours - theirs:+.6g}" if {type(theirs), type(ours)} <= {int, float} else "",
+        )
+        for name, theirs, ours in differences[:_SHOWN_DIFFERENCES]
+    ]
+    table = [("", "parent", "branch", "difference"), *rows] if rows else []
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+    _section("At the end", lines, len(differences) + 1)
 
 
 def junit_cases(summary: dict[str, Any]) -> list[Case]:

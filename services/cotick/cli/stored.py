@@ -91,15 +91,31 @@ def _write_capture(entries: Iterable[dict[str, Any]]) -> None:
 
 def diff(
     first: Annotated[Path, typer.Argument(metavar="A", help="A run folder.")],
-    second: Annotated[Path, typer.Argument(metavar="B", help="Another run folder.")],
+    second: Annotated[
+        Path | None, typer.Argument(metavar="B", help="Another; by default, A's parent.")
+    ] = None,
 ) -> None:
-    """Show the first point where two runs differ. Exits with 1 if they do."""
-    from cotick.runs.compare import first_difference
+    """Show the first point where two runs part, and exit with 1 if they do. Compare a branch's end too."""
+    from cotick.cli.report import print_against_parent
+    from cotick.runs.compare import first_difference, parent_of
     from cotick.runs.folder import RunFolder
 
-    difference = first_difference(RunFolder.existing(first), RunFolder.existing(second))
+    one = RunFolder.existing(first)
+    if second:
+        other = RunFolder.existing(second)
+    elif parent := parent_of(one):
+        one, other = parent, one
+    else:
+        origin = one.read_manifest().parent
+        lack = f"its parent is no longer in {origin.folder}" if origin else "it is no branch"
+        raise InputError(f"give a run to compare {first} with: {lack}")
+    difference = first_difference(one, other)
     if difference is None:
         print("the runs are the same")
         return
-    print(f"the runs part at {difference.where}\n{first}: {difference.first}\n{second}: {difference.second}")
+    print(f"the runs part at {difference.where}")
+    print(f"{one.path}: {difference.first}\n{other.path}: {difference.second}")
+    for parent, branch in ((one, other), (other, one)):
+        if (origin := branch.read_manifest().parent) and origin.id == parent.read_manifest().id:
+            print_against_parent(parent, branch, origin)
     raise typer.Exit(1)

@@ -36,6 +36,11 @@ Measures = Annotated[
     list[str] | None, o.option("--measure", "A value at the end; by default, the properties.", "EXPRESSION")
 ]
 Jobs = Annotated[int | None, o.option("--jobs", "Runs at a time; by default, one for each core.", "N")]
+WarmUp = Annotated[
+    str | None,
+    o.option("--warm-up", "Run to this time once; seeds and values take effect from there.", "TIME"),
+]
+Scheduler = Annotated[str | None, o.option("--scheduler", "Make the runs on this Dask cluster.", "ADDRESS")]
 SweepFolder = Annotated[Path | None, o.option("--out", "Its folder; by default, one under ./runs.", "DIR")]
 Afresh = Annotated[bool, o.option("--force", "Discard the runs that the folder has.")]
 
@@ -111,7 +116,9 @@ def sweep(
     until: o.Until = None,
     overrides: o.Overrides = None,
     rules: o.Rules = None,
+    warm_up: WarmUp = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     out: SweepFolder = None,
     force: Afresh = False,
     as_json: o.Json = False,
@@ -134,9 +141,10 @@ def sweep(
             o.with_rules(rules, overrides),
             measures or (),
             None if until is None else o.nanoseconds("--until", until),
+            None if warm_up is None else o.nanoseconds("--warm-up", warm_up),
         )
         try:
-            outcome = plan.run(out, jobs or cores(), overwrite=force)
+            outcome = plan.run(out, jobs or cores(), overwrite=force, scheduler=scheduler)
         except KeyboardInterrupt:
             print("interrupted; the same command goes on from here", file=sys.stderr)
             raise typer.Exit(130) from None

@@ -54,7 +54,7 @@ class LonePartition(Partition):
     top_node = _SurroundingsNode
 
     def __init__(self, name: str, model: Model, settings: Settings) -> None:
-        super().__init__(Surroundings(), settings._replace(record=False, fields=False))
+        super().__init__(Surroundings(), settings._replace(record=False, fields=False, every_field=False))
         audited(self)
         self.name, self._unstarted = name, model
 

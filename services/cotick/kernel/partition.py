@@ -19,7 +19,7 @@ from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.kernel.placement import COORDINATOR, Placement
 from cotick.kernel.remote_node import RemoteNode
-from cotick.kernel.sampling import SAMPLED_NODES
+from cotick.kernel.sampling import sampled_nodes
 from cotick.kernel.signal_node import basic_node
 from cotick.kernel.state import OUTSIDE, Amendment, Interceptor, PartitionState, PendingStep
 from cotick.kernel.stepped_node import SteppedNode
@@ -47,15 +47,13 @@ _NODE_CLASSES: Final = {
 
 
 class Partition:
-    top_node = NetworkNode
+    top_node: type[NetworkNode] | None = None  # in place of the usual class
 
     def __init__(self, model: Network | Coupled, settings: Settings, amend: Amendment | None = None) -> None:
         """Builds the networks above the entities. Nothing starts yet, and everything is local."""
         if is_taken(model):
             raise ModelError(f"this {type(model).__name__} has been run already; make a new one")
-        self.state = PartitionState(
-            settings, amend, _NODE_CLASSES | (SAMPLED_NODES if settings.fields else {})
-        )
+        self.state = PartitionState(settings, amend, _NODE_CLASSES | sampled_nodes(settings))
         self.pending = PendingStep(self.state)
         self.submitted = 0
         self._counts_before_promise: Counts | None = None
@@ -63,7 +61,8 @@ class Partition:
 
     def plant(self, model: Network | Coupled, counters: Counters) -> NetworkNode:
         """Makes a node for the top model, in place of any other."""
-        root = (CoupledNode if isinstance(model, Coupled) else self.top_node)(self.state, None, "", model)  # type: ignore[arg-type]
+        kind = self.top_node or self.state.node_classes[Coupled if isinstance(model, Coupled) else Network]
+        root: NetworkNode = kind(self.state, None, "", model)
         self.root = self.state.root = root
         root.counters, root.host, root.hooks = counters, COORDINATOR, self.state.hooks_of(root, model)
         return root

@@ -1,4 +1,4 @@
-"""Nodes that also report their models' fields, for the page. A run has them only if its settings ask.
+"""Nodes that also report their models' fields. A run has them only if its settings ask.
 
 Invariants: what they report is no part of the record, and they schedule nothing, so the digest is the same
 with them. The work for a field is bounded however long a collection it holds.
@@ -7,13 +7,16 @@ with them. The work for a field is bounded however long a collection it holds.
 from collections.abc import Iterator, Mapping, Sized
 from typing import Any, Final
 
+from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.entity_node import EntityNode
+from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.kernel.signal_node import SignalNode
 from cotick.kernel.state import ARRAY, FIELDS, PendingStep
 from cotick.kernel.stepped_node import SteppedNode
 from cotick.model.atomic import Atomic
 from cotick.model.checks import parts_of
+from cotick.model.coupled import Coupled
 from cotick.model.entity import Entity
 from cotick.model.network import Network
 from cotick.model.ports import Bag
@@ -21,10 +24,10 @@ from cotick.model.stepped import Stepped
 from cotick.values import SCALARS, recorded
 from cotick.values.arrays import LARGEST_RECORDED, is_array, numpy
 from cotick_protocol.codec import to_json
-from cotick_protocol.frames import Record
+from cotick_protocol.frames import Record, Settings
 from cotick_protocol.time import to_seconds
 
-_BASES: Final = (Entity, Network, Stepped)
+_BASES: Final = (Entity, Network, Coupled, Stepped)
 _MOST_VALUES: Final = 300  # of one field; of a larger one only the size is reported
 _LONGEST_TEXT: Final = 200
 _MOST_PARTS: Final = 12  # of a resolution that is a network
@@ -79,13 +82,39 @@ class SampledEntityNode(EntityNode):
         super().settle(step)
         key = (*step.tag, self.rank)
         own = {name: getattr(self.model, name) for name in _own_names(self)}
-        parts = {name: found for name, part in self.active.items() if (found := _numbers_of(part))}
-        step.record(key, FIELDS, self.path, self.path, {"fields": _scalars(own | _signals_of(self)) | parts})
+        if self.state.settings.every_field:
+            fields = _fields_within(self)
+        else:
+            parts = {name: found for name, part in self.active.items() if (found := _numbers_of(part))}
+            fields = _scalars(own | _signals_of(self)) | parts
+        step.record(key, FIELDS, self.path, self.path, {"fields": fields})
         for name, array in large_arrays(self.model.public):
             step.record(key, ARRAY, self.path, self.path, reduced(name, array))
 
 
-SAMPLED_NODES: Final = {Atomic: SampledBasicNode, Stepped: SampledSteppedNode, Entity: SampledEntityNode}
+class SampledNetworkNode(NetworkNode):
+    """Outside an entity, reports its own fields when it settles and they have changed."""
+
+    _reported: dict[str, Any] | None = None
+
+    def settle(self, step: PendingStep) -> None:
+        super().settle(step)
+        if not self.entity and (fields := sampled_fields(self)) and fields != self._reported:
+            self._reported = fields
+            step.record((*step.tag, self.rank), FIELDS, self.path, self.path, {"fields": fields})
+
+
+class SampledCoupledNode(SampledNetworkNode, CoupledNode):
+    pass
+
+
+def sampled_nodes(settings: Settings) -> dict[type, type[Node]]:
+    classes: dict[type, type[Node]] = {}
+    if settings.fields:
+        classes |= {Atomic: SampledBasicNode, Stepped: SampledSteppedNode, Entity: SampledEntityNode}
+    if settings.every_field:
+        classes |= {Network: SampledNetworkNode, Coupled: SampledCoupledNode}
+    return classes
 
 
 def _own_names(node: Node, *, final: bool = False) -> list[str]:
@@ -140,6 +169,13 @@ def _numbers_of(part: Node) -> dict[str, Any]:
     own = {name: getattr(part.model, name) for name in _own_names(part)}
     inner = {name: _numbers_of(one) for name, one in members.items()} if len(members) <= _MOST_PARTS else {}
     return _scalars(own) | {name: found for name, found in inner.items() if found}
+
+
+def _fields_within(node: Node) -> dict[str, Any]:
+    """Its own, and by name those of its parts."""
+    return sampled_fields(node) | {
+        part.name: found for part in node.parts() if (found := _fields_within(part))
+    }
 
 
 def large_arrays(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:

@@ -79,11 +79,8 @@ def new_launcher(
         raise InputError(f"record is True, False or 'fields'; not {record!r:.80}")
     texts = [*(rule_overrides(Path(rules)) if rules else ()), *as_overrides(overrides)]
     scenario = _scenario(model, texts, portable=hosts is not None)
-    settings: dict[str, Any] = {
-        "seed": checked_seed(seed),
-        "record": bool(record),
-        "fields": record == "fields",
-    }
+    settings: dict[str, Any] = {"seed": checked_seed(seed), "record": bool(record)}
+    settings["fields"] = settings["every_field"] = record == "fields"
     manifest = new_manifest(scenario, where, None, end_time_ns(until, scenario), **settings)
     return Launcher(scenario, manifest, where, began_at)
 

@@ -7,6 +7,7 @@ input. So it replays, resumes and forks like any run, and has the same result fr
 
 import json
 import logging
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +21,7 @@ from cotick.errors import InputError, ModelError, RunError
 from cotick.kernel.outside import OutsideChange
 from cotick.kernel.overriding import try_out
 from cotick.launch.launcher import Hosting, Launcher, new_manifest
-from cotick.runs.branch_points import BranchPoint, nearest
+from cotick.runs.branch_points import BranchPoint, keep, nearest
 from cotick.runs.damage import check_files, check_resumable
 from cotick.runs.files import replace_file
 from cotick.runs.folder import Manifest, Parentage, RunFolder
@@ -56,9 +57,7 @@ class Brancher(Launcher):
         _check_times(fork, stored, self._ending)
         if self._ending:
             check_files(fork.parent)
-        overrides = [scenario.with_full_path(text) for text in fork.overrides]
-        if overrides:
-            _try_out(scenario, stored, overrides)
+        overrides = checked_overrides(scenario, fork.overrides)
         self._past = list(stored_inputs(fork.parent.inputs_file))
         seed = None if fork.seed == _seed_at(fork.at_ns, stored, self._past) else fork.seed
         self._changes = [*map(OutsideChange, overrides), *([] if seed is None else [OutsideChange("", seed)])]
@@ -118,6 +117,8 @@ class Brancher(Launcher):
                 time_s = to_seconds(point.time_ns)
                 view.writelines(line for line, one in read_checked(parent.view_file) if one["time"] <= time_s)
             point.write(folder.origin_file)
+            if not self._fork.point:  # for the branches of this one
+                keep(folder, point)
             replace_file(folder.checksums_file, json.dumps(point.checksums).encode())
         except OSError as error:
             raise InputError(f"cannot copy {parent.path} to {folder.path}: {error}") from None
@@ -155,14 +156,18 @@ def _check_times(fork: Fork, stored: Manifest, ending: dict[str, Any]) -> None:
         )
 
 
-def _try_out(scenario: Scenario, stored: Manifest, overrides: Sequence[str]) -> None:
-    root = scenario.build(stored.settings).partition.root
+def checked_overrides(scenario: Scenario, texts: Sequence[str]) -> list[str]:
+    """With their full paths. Raises InputError for one that a run of the scenario could not take."""
+    if not (overrides := [scenario.with_full_path(text) for text in texts]):
+        return []
+    root = scenario.build(scenario.settings).partition.root
     with scenario.project.entered():
         for override in overrides:
             try:
                 try_out(root, override)
             except ModelError as error:
                 raise InputError(f"--set {override:.120}: {error}") from None
+    return overrides
 
 
 def _seed_at(time_ns: int, stored: Manifest, inputs: Sequence[PastInput]) -> int:
@@ -176,6 +181,8 @@ def _copy_start(source: Path, target: Path, length: int) -> None:
         with source.open("rb") as reading, target.open("wb") as writing:
             while block := reading.read(min(length, _BLOCK_BYTES)):
                 length -= writing.write(block)
+            writing.flush()
+            os.fsync(writing.fileno())
 
 
 def _lines_before(time_s: float, folder: RunFolder) -> Iterator[bytes]:

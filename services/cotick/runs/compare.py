@@ -1,8 +1,12 @@
 """The first point where two runs part."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import zip_longest
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from cotick.errors import InputError
 from cotick.runs.damage import check_files
 from cotick.runs.folder import RunFolder
 from cotick.runs.record import read_lines
@@ -38,6 +42,39 @@ def first_difference(first: RunFolder, second: RunFolder) -> Difference | None:
         if difference := _compare(key, summaries[0].get(key), summaries[1].get(key)):
             return difference
     return None
+
+
+def parent_of(branch: RunFolder) -> RunFolder | None:
+    """Where it was when the branch was made, or else beside the branch. None if it is in neither place."""
+    if parent := branch.read_manifest().parent:
+        for path in (Path(parent.folder), branch.path.resolve().with_name(Path(parent.folder).name)):
+            with suppress(InputError):
+                if RunFolder(path).read_manifest().id == parent.id:
+                    return RunFolder(path)
+    return None
+
+
+def final_differences(first: RunFolder, second: RunFolder) -> list[tuple[str, Any, Any]]:
+    """Each value at the end that differs: its name, as a condition spells it, and the two values."""
+    one, other = (dict(_final_values(folder.read_summary() or {})) for folder in (first, second))
+    return [
+        (name, one.get(name), other.get(name)) for name in one | other if one.get(name) != other.get(name)
+    ]
+
+
+def _final_values(summary: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    yield "time", summary.get("end_time")
+    yield from ((f"held: {one['name']}", one["held"]) for one in summary.get("expectations", ()))
+    for part in ("measures", "properties", "state"):
+        yield from _leaves("", summary.get(part, {}))
+
+
+def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for key, part in value.items():
+            yield from _leaves(f"{name}.{key}" if name else key.replace("/", "."), part)
+    else:
+        yield name, value
 
 
 def goes_on_from(later: RunFolder, earlier: RunFolder) -> bool:

@@ -56,6 +56,7 @@ class Manifest(BaseModel):
     fingerprint: dict[str, str]
     hash_seed: int | None = None  # None if it was random, or the run is older than this field
     fields: bool = False
+    every_field: bool = False
     pace: float = 0.0  # simulated seconds to a second; 0 for as fast as it goes
     on_lag: LagPolicy = "catch-up"
     max_lag_s: float = 0.1

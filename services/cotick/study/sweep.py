@@ -7,44 +7,36 @@ table.csv    the table
 
 import contextlib
 import csv
-import hashlib
 import io
 import json
 import logging
 import math
-import os
-import tempfile
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any, Final
 
-from cotick.coordinator.membership import Policy
-from cotick.errors import CotickError, InputError
-from cotick.launch.launcher import Hosting, Launcher, new_manifest
-from cotick.launch.verdicts import World
+from cotick.errors import InputError, RunError
+from cotick.launch.result import Scratch
 from cotick.runs.files import replace_file
 from cotick.runs.folder import DEFAULT_PARENT, RunFolder, has_keys, read_json
 from cotick.runs.record import csv_cell
-from cotick.scenario import Scenario, load_scenario, source
-from cotick.scenario.conditions import Condition, as_number
-from cotick.scenario.expectations import check_names
-from cotick.scenario.fingerprint import fingerprint
+from cotick.scenario import load_scenario
+from cotick.study import cluster
 from cotick.study.estimates import estimate
 from cotick.study.file_states import state_of_trees
 from cotick.study.plans import MOST_RUNS, Row, Setting
 from cotick.study.reads import CHANGED, watched_reads
+from cotick.study.sweep_job import Job, label, short_hash
 from cotick.study.sweep_log import Entry, Run, check_unmixed, current_runs, is_in_doubt
 from cotick.study.workers import outcomes
 from cotick.working_folder import reachable, start_folder
+from cotick_protocol.time import to_seconds
 
 log = logging.getLogger(__name__)
 
-FORMAT: Final = 2
-PROCESSOR: Final = "processor_s"
-_MOST_DEFAULT_MEASURES: Final = 40
+FORMAT: Final = 3
 
 
 @dataclass
@@ -63,20 +55,25 @@ class Sweep:
         overrides: Sequence[str] = (),
         measures: Sequence[str] = (),
         until_ns: int | None = None,
+        warm_up_ns: int | None = None,
     ) -> None:
         """Builds every setting once, so that a wrong value is refused before anything runs."""
         if len(seeds) * math.prod(map(len, varied.values())) > MOST_RUNS:
             raise InputError(f"a sweep has at most {MOST_RUNS:,} runs")
-        self._reference, self._overrides, self._until_ns = reference, overrides, until_ns
-        self._measures = [Condition(text, source.Where("--measure", None)) for text in measures]
+        self._job = Job(reference, tuple(overrides), tuple(measures), until_ns, warm_up_ns)
+        self._measures = self._job.conditions
         self.seeds = seeds
         self.settings = list(
             product(*([f"{path}={one}" for one in values] for path, values in varied.items()))
         )
         # A run inherits from this process whatever a model has read as it was imported or built.
         with watched_reads() as self._inherited:
-            self._codes = {setting: self._checked(setting) for setting in self.settings}
+            self._codes = {setting: self._job.code_of(setting) for setting in self.settings}
             base = load_scenario(reference, overrides)
+        end_ns = base.until_ns if until_ns is None else until_ns
+        if warm_up_ns is not None and end_ns is not None and warm_up_ns >= end_ns:
+            raise InputError(f"--warm-up must end before the runs do, at {to_seconds(end_ns):.12g} s")
+        self._scratch: Scratch | None = None  # of the warm-up, once it has been made
         self._project_folders = {start_folder(), Path.cwd(), *base.project.folders}
         self._project_state: str | None = None
         self._name = base.name
@@ -85,41 +82,32 @@ class Sweep:
             "overrides": list(base.overrides),
             "until_ns": until_ns,
             "measures": list(measures),
-        }
+        } | ({} if warm_up_ns is None else {"warm_up_ns": warm_up_ns})
         if base.devices:
             log.info("no device is contacted: the runs do without %s", ", ".join(base.devices))
 
-    def _scenario(self, setting: Setting) -> Scenario:
-        scenario = load_scenario(self._reference, [*self._overrides, *setting]).without_devices()
-        scenario.measures = [*scenario.measures, *(inner for one in self._measures for inner in one.measures)]
-        return scenario
-
-    def _checked(self, setting: Setting) -> str:
-        """A hash of the code and data that this setting runs."""
-        scenario = self._scenario(setting)
-        partition, _ = scenario.build(scenario.settings)
-        for measure in self._measures:
-            check_names(measure, partition.root, at_end=True)
-        return _hash(fingerprint(scenario))
-
-    def run(self, out: Path | None, jobs: int, *, overwrite: bool = False) -> Outcome:
-        folder = out or DEFAULT_PARENT / f"{self._name[:50]}-sweep-{_hash(self._identity)[:8]}"
+    def run(
+        self, out: Path | None, jobs: int, *, overwrite: bool = False, scheduler: str | None = None
+    ) -> Outcome:
+        """With the address of a Dask `scheduler`, its workers make the runs."""
+        self._jobs, self._scheduler = jobs, scheduler
+        folder = out or DEFAULT_PARENT / f"{self._name[:50]}-sweep-{short_hash(self._identity)[:8]}"
         folder = reachable(folder)
         with RunFolder(folder).locked():
             try:
                 done = self._take_up(folder, overwrite=overwrite)
                 runs = [Run(setting, seed) for seed in self.seeds for setting in self.settings]
-                self._confirm(runs, done, jobs)
+                self._confirm(runs, done)
                 missing = [run for run in runs if run not in done]
                 log.info("%d runs, of which %s has %d", len(runs), folder, len(runs) - len(missing))
-                self._make(missing, done, folder / "runs.jsonl", jobs)
+                self._make(missing, done, folder / "runs.jsonl")
                 (folder / "table.csv").unlink(missing_ok=True)
                 check_unmixed((done[run] for run in runs), folder / "runs.jsonl")
                 rows = list(self._rows(done))
                 replace_file(folder / "table.csv", _csv(rows).encode())
             except OSError as error:
                 raise InputError(f"cannot write to {folder}: {error.strerror}") from None
-        failures = [f"{_label(run)}: {done[run]['error']}" for run in runs if "error" in done[run]]
+        failures = [f"{label(run)}: {done[run]['error']}" for run in runs if "error" in done[run]]
         return Outcome(folder, rows, failures + list(self._unmeasured(runs, done)))
 
     def _unmeasured(self, runs: list[Run], done: dict[Run, Entry]) -> Iterator[str]:
@@ -129,7 +117,7 @@ class Sweep:
             having = {run.setting for run in completed if name in done[run]["measures"]}
             for run in completed:
                 if name not in done[run]["measures"] and (run.setting in having or not having):
-                    yield f"{_label(run)}: --measure {name} is not a finite number at the end"
+                    yield f"{label(run)}: --measure {name} is not a finite number at the end"
 
     def _take_up(self, folder: Path, *, overwrite: bool) -> dict[Run, dict[str, Any]]:
         """The runs that have completed there, with the code and the files as they are now."""
@@ -143,7 +131,8 @@ class Sweep:
                 raise InputError(
                     f"{folder} has format {stored['format']!r:.20}; this cotick reads formats up to {FORMAT}"
                 )
-            for key in (key for key, value in self._identity.items() if stored.get(key) != value):
+            keys = (*self._identity, "warm_up_ns")
+            for key in (key for key in keys if stored.get(key) != self._identity.get(key)):
                 raise InputError(
                     f"{folder} holds a sweep whose {key} was {stored.get(key)!r:.200}; "
                     "choose another --out, or replace it with --force"
@@ -154,7 +143,7 @@ class Sweep:
         self._project_state = state_of_trees(self._project_folders)
         return current_runs(results, self._codes, self._project_state)
 
-    def _confirm(self, runs: list[Run], done: dict[Run, Entry], jobs: int) -> None:
+    def _confirm(self, runs: list[Run], done: dict[Run, Entry]) -> None:
         """Of each setting's runs that are in doubt, makes one again. If it differs, drops them all."""
         doubted: dict[Setting, list[Run]] = {}
         wanted = set(runs)
@@ -163,16 +152,16 @@ class Sweep:
                 doubted.setdefault(run.setting, []).append(run)
         if doubted:
             log.info("repeating one stored run of each setting, to see that its files are the same")
-        with contextlib.closing(outcomes(self._one, [some[0] for some in doubted.values()], jobs)) as made:
+        with contextlib.closing(self._outcomes([some[0] for some in doubted.values()])) as made:
             for probe, outcome in made:
                 if outcome.get("digest") != done[probe].get("digest"):
                     for run in doubted[probe.setting]:
                         del done[run]
 
-    def _make(self, runs: list[Run], done: dict[Run, dict[str, Any]], results: Path, jobs: int) -> None:
+    def _make(self, runs: list[Run], done: dict[Run, dict[str, Any]], results: Path) -> None:
         with (
             results.open("a", encoding="utf-8") as file,
-            contextlib.closing(outcomes(self._one, runs, jobs)) as made,
+            contextlib.closing(self._outcomes(runs)) as made,
         ):
             for count, (run, outcome) in enumerate(made, 1):
                 done[run] = {
@@ -182,54 +171,42 @@ class Sweep:
                     **outcome,
                 }
                 print(json.dumps(done[run]), file=file, flush=True)
-                log.info("%d of %d: %s%s", count, len(runs), _label(run), ", failed" * ("error" in outcome))
+                log.info("%d of %d: %s%s", count, len(runs), label(run), ", failed" * ("error" in outcome))
 
-    def _one(self, run: Run) -> dict[str, Any]:
-        """In a process of its own."""
-        cwd, inherited = str(Path.cwd()), self._inherited
-        with watched_reads() as reads:
-            outcome = self._outcome(run)
+    def _outcomes(self, runs: list[Run]) -> Generator[tuple[Run, dict[str, Any]], None, None]:
+        """As they finish, each with every file that it depends on."""
+        if not runs:
+            return
+        warm_up = self._warm_up()
+        made = (
+            cluster.outcomes(self._scheduler, self._job, runs, self._codes, warm_up)
+            if self._scheduler
+            else outcomes(lambda run: self._job.make(run, warm_up), runs, self._jobs)
+        )
+        with contextlib.closing(made):
+            for run, outcome in made:
+                files, has_unseen = self._with_inherited(outcome)
+                unseen = {"project": self._project_state} if has_unseen else {}
+                yield run, outcome | {"cwd": str(Path.cwd()), "files": files} | unseen
+
+    def _with_inherited(self, outcome: dict[str, Any]) -> tuple[dict[str, str], bool]:
+        """Takes out of an outcome what it says of its reads, and adds those that came before it."""
+        inherited = self._inherited
         files = inherited.files | {
             name: state if inherited.files.get(name, state) == state else CHANGED
-            for name, state in reads.files.items()
+            for name, state in outcome.pop("files", {}).items()
         }
-        unseen = {"project": self._project_state} if reads.has_unseen or inherited.has_unseen else {}
-        return {**outcome, "cwd": cwd, "files": files, **unseen}
+        return files, outcome.pop("has_unseen", False) or inherited.has_unseen
 
-    def _outcome(self, run: Run) -> dict[str, Any]:
-        """A run that completes has `measures`, even if it misses an expectation."""
-        try:
-            scenario = self._scenario(run.setting)
-            where = Hosting(in_process=not scenario.commands, policy=Policy(checkpoint_every_s=None))
-            record = bool(scenario.expectations or scenario.measures)
-            manifest = new_manifest(scenario, where, None, self._until_ns, seed=run.seed, record=record)
-            launcher, began_s = Launcher(scenario, manifest, where, time.monotonic()), _processor_s()
-            with tempfile.TemporaryDirectory(prefix="cotick-") as scratch:
-                summary = launcher.run(Path(scratch))
-        except CotickError as error:
-            return {"error": str(error)}
-        outcome = {"error": str(launcher.error)} if launcher.error else {}
-        if summary["status"] != "completed":
-            return outcome
-        for text, reason in summary.get("measures", {}).items():
-            if isinstance(reason, str):
-                log.warning("%s: %s has no value: %s", _label(run), text, reason)
-        measures = self._measured(summary) | {PROCESSOR: _processor_s() - began_s}
-        measures |= {f"held: {one['name']}": float(one["held"]) for one in summary.get("expectations", ())}
-        return {**outcome, "digest": summary["digest"], "measures": measures}
-
-    def _measured(self, summary: dict[str, Any]) -> dict[str, float]:
-        """By default the properties; failing those, the public states; failing those, all fields."""
-        if self._measures:
-            world, values = World(), {}
-            world.end(summary)
-            for measure in self._measures:
-                with contextlib.suppress(TypeError, ArithmeticError):
-                    values[measure.text] = as_number(measure(world))
-            return dict(_numbers(values, ""))
-        publics = {path: fields.get("public") for path, fields in summary["state"].items()}
-        found = (list(_numbers(values, "")) for values in (summary["properties"], publics, summary["state"]))
-        return dict(next(filter(None, found), [])[:_MOST_DEFAULT_MEASURES])
+    def _warm_up(self) -> Path | None:
+        if self._job.warm_up_ns is not None and not self._scratch:
+            log.info("warming up for %.12g s", to_seconds(self._job.warm_up_ns))
+            self._scratch = Scratch()
+            [(_, outcome)] = outcomes(self._job.warm_up, [self._scratch.path], 1)
+            if "error" in outcome:
+                raise RunError(f"in the warm-up: {outcome['error']}")
+            self._inherited.files, self._inherited.has_unseen = self._with_inherited(outcome)
+        return self._scratch.path if self._scratch else None
 
     def _rows(self, done: dict[Run, dict[str, Any]]) -> Iterator[Row]:
         table: dict[str, dict[Setting, dict[int, float]]] = {measure.text: {} for measure in self._measures}
@@ -253,29 +230,7 @@ def _csv(rows: list[Row]) -> str:
     return text.getvalue()
 
 
-def _numbers(value: Any, name: str) -> Iterator[tuple[str, float]]:
-    if isinstance(value, dict):
-        for key, part in value.items():
-            yield from _numbers(part, f"{name}.{key}" if name else key)
-    elif isinstance(value, int | float) and math.isfinite(value):
-        yield name, float(value)
-
-
 def _is_numeral(cell: Any) -> bool:
     with contextlib.suppress(ValueError, TypeError):
         return math.isfinite(float(cell))
     return False
-
-
-def _processor_s() -> float:
-    """With that of the programs that it has started and seen end."""
-    times = os.times()
-    return time.process_time() + times.children_user + times.children_system
-
-
-def _label(run: Run) -> str:
-    return ", ".join([*run.setting, f"seed {run.seed}"])
-
-
-def _hash(data: Any) -> str:
-    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:16]

@@ -90,6 +90,23 @@ def assert_markup_is_text(page):
     assert (page.locator("img, #odd").count(), "owned" in page.title()) == (0, False)
 
 
+def test_a_notebook_shows_a_branch_against_its_parent(page, tmp_path):
+    with cotick.Simulation(commands.MODELS / "tank.yaml", until=10, out=tmp_path / "wet") as sim:
+        sim.advance(4)
+        with sim.fork(overrides={"tap.litres": 0}) as dry:
+            sim.finish()
+            page.set_content(dry.finish()._repr_html_())
+    report = page.frames[1]
+    expect_text(report, "#parent", "Forked from wet at 4 s with --set tap.litres=0")
+    expect(report.locator("#parent tr", has_text="tank.public.litres").locator("td")).to_have_text(
+        ["tank.public.litres", "70", "58", "-12"]
+    )
+    assert (
+        report.evaluate("inParentRun(store.plottable.get(keyOf('state', 'tank', 'litres'))).values.at(-1)")
+        == 70
+    )
+
+
 def test_a_live_run_is_steered_by_its_buttons(page, tmp_path):
     with watched(tmp_path, FARM, "--hosts", 1, "--until", 60, "--set", "grows_at=3") as (run, url):
         page.goto(url)

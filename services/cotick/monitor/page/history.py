@@ -144,6 +144,9 @@ class History:
             )
         )
 
+    def series(self) -> list[dict[str, Any]]:
+        return self._numbers.since(0)
+
     def as_json(self, since: int, **facts: Any) -> bytes:
         """The facts, the intervals to which kinds are `thinned`, the `series` and the `entries`."""
         items = sorted(item for shelf in self._shelves.values() for item in shelf.since(since))

@@ -128,6 +128,7 @@ function drawFigure(figure) {
     return [
       moment(time),
       ...all.map((series) => `${titleOf(series)}: ${reading(series, time)}`),
+      ...all.filter(inParentRun).map((series) => `In the parent: ${withUnit(valueAt(inParentRun(series), time) ?? "", series)}`),
       interval > 0 && `Thinned to the least, greatest and last of each ${duration(Number(interval.toPrecision(3)))}`,
     ].filter(Boolean).join("\n");
   };

@@ -52,7 +52,8 @@ function writeLink() {
     ...reader.pinned.map((keys) => ["chart", keys.join("\n")]),
   ];
   const link = String(new URLSearchParams(choices.filter(([, value]) => value !== null)));
-  if (!playback.on && link !== location.hash.slice(1))
+  const hasAddress = location.protocol !== "about:"; // a report within a notebook has none
+  if (hasAddress && !playback.on && link !== location.hash.slice(1))
     history.replaceState(null, "", link ? `#${link}` : location.pathname + location.search);
 }
 

@@ -150,6 +150,24 @@ function summaryParts({ summary, settings }) {
   ];
 }
 
+function parentParts({ folder, at, overrides, seed, differences, difference_count: count }) {
+  const changes = [...overrides.map(asFlag), seed !== null && `--seed ${seed}`].filter(Boolean).join(" ");
+  const row = ([name, theirs, ours]) => {
+    const change = Number.isFinite(theirs) && Number.isFinite(ours) ? ours - theirs : null;
+    return [name, brief(theirs), brief(ours), change === null ? "" : `${change > 0 ? "+" : ""}${number(change)}`];
+  };
+  const more = count > differences?.length ? ` ${count - differences.length} more values differ.` : "";
+  const note = !differences
+    ? "The parent's folder was not found, so nothing is compared."
+    : `${count ? "" : "It ends as its parent does. "}In the charts, the parent is dashed where it differs.${more}`;
+  return [
+    make("div.bar", make("h2", "Against its parent")),
+    make("p", `Forked from ${folder} at `, timeButton(at), changes ? [" with ", make("code", changes)] : " with nothing changed"),
+    count > 0 && table(["At the end", "Parent", "Branch", "Difference"], differences.map(row)),
+    make("p.note", note),
+  ];
+}
+
 function drawOutcome() {
   const { ending, verdicts, summary, about } = store,
     banner = find("#banner");
@@ -158,6 +176,8 @@ function drawOutcome() {
   withProperties(banner, { hidden: !banner.childNodes.length, className: stateOf()[1] === "bad" ? "bad" : "warn" });
   find("#verdicts").hidden = !(about.expectations || verdicts.length);
   refill(find("#verdicts"), known, verdictParts);
+  find("#parent").hidden = !store.parent;
+  refill(find("#parent"), [store.parent], () => store.parent && parentParts(store.parent));
   find("#outcome").hidden = !summary;
   refill(find("#outcome"), [summary?.status, summary?.digest, about], () => summary && summaryParts(store));
 }

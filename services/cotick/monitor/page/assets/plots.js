@@ -99,16 +99,22 @@ function traceSteps(pen, { times, values }, x, y, end) {
   pen.stroke();
 }
 
+const seriesOfParent = remembered(({ series = [] }) => new Map(series.map((one) => [keyOf(one.kind, one.source, one.name), one])));
+
+/** In the report of a branch: the same series in its parent, if it differs there. */
+const inParentRun = (series) => store.parent && seriesOfParent(store.parent).get(series.key);
+
 /** Series in a second unit have their own axis, on the right. Returns the time at a point of the canvas. */
 function plotNumbers(canvas, all) {
   const [pen, width, height] = blank(canvas),
     bottom = height - AXIS_HEIGHT;
   const units = [...new Set(all.map(unitOf))],
     lines = all.map((series) => ({ series, side: units.length === 2 ? units.indexOf(unitOf(series)) : 0, ...pointsShown(series) }));
+  for (const line of lines) line.parent = inParentRun(line.series) && pointsShown(inParentRun(line.series));
   const axes = (units.length === 2 ? [0, 1] : [0]).map((side) => {
     const own = lines.filter((line) => line.side === side);
     const base = own.some(({ series, times }) => series.kind === "event" && times.length <= MOST_STEMS) ? [0] : [];
-    return valueAxis(pen, rangeOf([base, ...own.map(({ values }) => values)]), axesHaveUnits(units) ? 16 : 4, bottom);
+    return valueAxis(pen, rangeOf([base, ...own.flatMap(({ values, parent }) => [values, parent?.values ?? []])]), axesHaveUnits(units) ? 16 : 4, bottom);
   });
   const left = axes[0].width,
     right = width - (axes[1]?.width ?? 4);
@@ -120,10 +126,16 @@ function plotNumbers(canvas, all) {
   pen.beginPath();
   pen.rect(left - 3, 0, right - left + 7, bottom);
   pen.clip();
-  lines.forEach(({ series, side, times, values }, index) => {
+  lines.forEach(({ series, side, times, values, parent }, index) => {
     const y = axes[side].place,
       colour = lineColour(index);
     withProperties(pen, { strokeStyle: colour, lineWidth: 1.5, lineJoin: "round" });
+    if (parent) {
+      pen.save();
+      withProperties(pen, { globalAlpha: 0.55, lineWidth: 1 }).setLineDash([4, 3]);
+      traceSteps(pen, parent, x, y, Math.min(reader.span[1], series.kind === "event" ? parent.times.at(-1) : store.parent.end));
+      pen.restore();
+    }
     if (series.kind !== "event") traceSteps(pen, { times, values }, x, y, Math.min(reader.span[1], lifeEnd(series.source)));
     else if (times.length > MOST_STEMS) traceSteps(pen, { times, values }, x, y, times.at(-1));
     else {
