@@ -7,28 +7,31 @@ from unittest.mock import patch
 import pytest
 
 import cotick
-from cotick import Atomic, InputError, Simulation
-from cotick.coordinator.membership import Policy
+from cotick import Atomic, Entity, InputError, Resolution, Simulation, resolution
+from cotick.drive.runs import LaunchedRun
+from cotick.drive.simulation import simulation_of
 from cotick.launch.branch import Brancher, Fork
-from cotick.launch.launcher import Hosting, Launcher, new_manifest, unchanged_scenario
+from cotick.launch.launcher import Hosting, unchanged_scenario
 from cotick.runs import branch_points
 from cotick.runs.folder import RunFolder
 from cotick.scenario import load_scenario
 from cotick_protocol.time import to_nanoseconds
 from tests import commands
 from tests.commands import summary_of
+from tests.drive.plant import Stock
 from tests.drive.test_simulation import replayed
 
 ALONE = Hosting(in_process=True)
 
 
 def checkpointed(reference, out, until):
-    """A run that has taken a checkpoint after nearly every instant."""
-    where = Hosting(in_process=True, policy=Policy(checkpoint_every_s=1e-9))
-    scenario = load_scenario(reference)
-    launcher = Launcher(scenario, new_manifest(scenario, where, None, to_nanoseconds(until)), where, 0.0)
-    with patch("cotick.coordinator.run_controller._CHECKPOINT_SHARE", 10), patch("os.fsync", id):
-        return launcher.run(out)
+    """A run that has offered a checkpoint for keeping each second. Its own come by the wall clock."""
+    with patch("os.fsync", id), Simulation(reference, until=until, out=out) as sim:
+        for _ in range(until - 1):
+            sim.advance(1)
+            _, fork = sim._run.fork()
+            branch_points.keep(fork.parent, fork.point)
+        return sim.finish().summary
 
 
 def forked(parent, out, at, where=ALONE, **changes):
@@ -216,3 +219,57 @@ def test_a_parent_that_does_not_repeat_is_reported(tmp_path):
         )
         brancher.run(tmp_path / "branch", overwrite=True)
         assert words in str(brancher.error)
+
+
+class Timer(Atomic, Resolution[Stock]):
+    first_s: float = 1.0
+    rings: int = 0
+    by_callback: int = 0
+
+    def start(self):
+        self.hold(self._delay())
+        self.later = lambda: self.by_callback
+
+    def _delay(self):
+        return self.first_s
+
+    def internal(self):
+        self.rings += 1 + self.later()
+
+    def publish(self, public):
+        return Stock(self.rings)
+
+    def adopt(self, public):
+        self.rings = int(public.made)
+
+
+class Timed(Entity[Stock]):
+    first_s: float = 1.0
+
+    @resolution
+    def timer(self):
+        return Timer(first_s=self.first_s)
+
+
+def test_a_value_that_is_read_only_at_the_start_is_refused_or_starts_the_resolution_anew():
+    with Simulation(Timer(), until=9) as sim:
+        with pytest.raises(InputError, match="timer reads 'first_s' only when it starts"):
+            sim.fork(overrides={"first_s": 3})
+        with sim.fork(overrides={"by_callback": 2, "first_s": 1}) as branch:
+            assert branch.finish().state["timer"]["rings"] == 3
+    with Simulation(Timed(), until=9) as sim, sim.fork(overrides={"first_s": 3}) as branch:
+        assert (branch.wait_for("timed.made == 1"), branch.now) == (True, 3)
+
+
+def test_a_held_branch_refuses_input_while_its_parents_is_still_to_come(tank, tmp_path):
+    with Simulation(tank, until=9, out=tmp_path) as sim:
+        sim.advance(5)
+        sim.feed("tank.inflow", 1)
+    run = LaunchedRun.of_branch(
+        load_scenario(tank), Fork(RunFolder(tmp_path), 10**9), None, None, force=False
+    )
+    with simulation_of(run) as branch:
+        with pytest.raises(InputError, match="no new input until"):
+            branch.feed("tank.inflow", 1)
+        assert branch.read("tank.litres") == 52
+        assert branch.finish().state["tank"]["public"]["litres"] == 69

@@ -6,6 +6,10 @@ import struct
 import pytest
 from pytest import approx
 
+import cotick
+from cotick.launch.branch import Brancher, Fork
+from cotick.launch.launcher import Hosting
+from cotick.runs.branch_points import nearest
 from tests.real_time.lab import RIG, Lab
 
 
@@ -43,6 +47,24 @@ def test_its_values_take_effect_at_the_step_however_slow_it_is(hosts, spread_s, 
     assert summary["state"]["counter"]["bags"] == EVERY_STEP
     assert "real_time" not in summary and (lab.now > 4.8 if spread_s else lab.now < 1)
     assert lab.replay()["digest"] == summary["digest"]
+
+
+@pytest.mark.parametrize("checkpoint_every_s", [None, 0.5])
+def test_a_branch_has_the_recording_as_its_stimulus(checkpoint_every_s, tmp_path):
+    lab, _ = lab_with_rig(tmp_path, spread_s=0.4, hosts=True, checkpoint_every_s=checkpoint_every_s)
+    summary = lab.finish()
+    assert bool(nearest(lab.folder, 7 * 10**8)) == bool(checkpoint_every_s)
+    same, deaf = (
+        Brancher(lab.scenario, Fork(lab.folder, 7 * 10**8, changes), Hosting(in_process=True), 0.0).run(
+            tmp_path / name
+        )
+        for name, changes in {"same": [], "deaf": ["counter.gain=0"]}.items()
+    )
+    assert same["digest"] == summary["digest"]
+    assert deaf["state"]["counter"]["bags"] == EVERY_STEP
+    assert deaf["state"]["counter"]["total"] == summary["state"]["counter"]["total"] - 2 * 30
+    sent = [frame["time"] for frame in cotick.load(tmp_path / "deaf").devices if frame["direction"] == "out"]
+    assert 0.5 < max(sent) <= 0.7
 
 
 def test_a_step_follows_the_values_of_its_instant(tmp_path):

@@ -60,7 +60,8 @@ class World:
         self._incarnations = map("process{}".format, count())
         entities = scenario.build(manifest.settings).partition.entities()
         ours = [path for path in entities if path not in scenario.commands]
-        self._plan = plan_placement(ours, {}, dice.randint(1, 4)) | {name: name for name in scenario.commands}
+        supplied = {name: name for name in scenario.commands if name not in manifest.recorded}
+        self._plan = plan_placement(ours, {}, dice.randint(1, 4)) | supplied
         self._names = list(dict.fromkeys(self._plan.values()))
         self._joiners = set()
         self._containers = dice.random() < 0.6

@@ -65,8 +65,8 @@ def print_against_parent(parent: RunFolder, branch: RunFolder, origin: Parentage
     rows = [
         (
             name,
-            _brief(theirs),
-            _brief(ours),
+            _brief(theirs, 24),
+            _brief(ours, 24),
             f"{ours - theirs:+.6g}" if {type(theirs), type(ours)} <= {int, float} else "",
         )
         for name, theirs, ours in differences[:_SHOWN_DIFFERENCES]
@@ -164,10 +164,10 @@ def _state(fields: dict[str, Any]) -> str:
     return ", ".join(f"{name}={_brief(value)}" for name, value in fields.items())
 
 
-def _brief(value: Any) -> str:
+def _brief(value: Any, width: int = 60) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
-    return _shortened(json.dumps(value, ensure_ascii=False), 60)
+    return _shortened(json.dumps(value, ensure_ascii=False), width)
 
 
 def _shortened(text: str, width: int) -> str:

@@ -2,8 +2,8 @@
 
 What was made from the field follows it. A network's members and an entity's resolutions are made twice on
 the side, with the old value and with the new, and whatever differs between the two is set in the running
-part. A part keeps a value that has moved on since it was made. A resolution whose structure differs is
-entered anew, through the public state. The structure above the entities cannot change in this way.
+part. A part keeps a value that has moved on since it was made. A resolution whose structure differs, or
+that read the field only when it started, is entered anew. Outside an entity, such a change is refused.
 
 Invariant: a change comes after all else of its instant. The networks above the entities take it at its tag,
 and the entities one microstep later, in every placement.
@@ -11,7 +11,7 @@ and the entities one microstep later, in every placement.
 
 import dataclasses
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Final, TypeAlias
 
@@ -23,10 +23,12 @@ from cotick.kernel.node import ROOT, Node
 from cotick.kernel.routing import Inbox, Post
 from cotick.kernel.state import OUTSIDE, Entry, PendingStep
 from cotick.kernel.stepped_node import SteppedNode
+from cotick.model.atomic import Atomic
 from cotick.model.base import Model, bind, fields_of, twin_of
 from cotick.model.description import describe
 from cotick.model.network import Network, topology_of
 from cotick.model.ports import Bag
+from cotick.model.start_values import start_values
 from cotick.values import copied, encode, equal, value_type, with_fields
 from cotick_protocol.frames import OrderKey
 
@@ -38,13 +40,23 @@ _Differences: TypeAlias = Mapping[str, tuple[Any, Any]]
 _Order: TypeAlias = int | tuple[str, int] | _Differences
 
 
-class _RestructuredError(ModelError):
-    def __init__(self, node: Node) -> None:
-        name = node.path if node.parent else "the top network"
-        super().__init__(
-            f"with this value {name} would have other members or connections, which cannot change in "
-            "the middle of a run; `cotick replay --set` runs it from the start"
-        )
+class _NeedsNewStartError(ModelError):
+    """An entity catches it, and enters the resolution anew."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"{reason}; `cotick replay --set` makes such a change from time 0")
+
+
+def _restructured(node: Node) -> _NeedsNewStartError:
+    name = node.path if node.parent else "the top network"
+    return _NeedsNewStartError(f"with this value {name} would have other members or connections")
+
+
+def _refuse_start_values(node: Node, names: Iterable[str]) -> None:
+    for name in (
+        sorted(start_values(node.model).intersection(names)) if isinstance(node.model, Atomic) else ()
+    ):
+        raise _NeedsNewStartError(f"{node.path} reads {name!r} only when it starts")
 
 
 def begin(step: PendingStep, key: OrderKey, override: str, seed: int | None) -> None:
@@ -70,7 +82,10 @@ def try_out(root: NetworkNode, override: str) -> None:
         _override(PendingStep(root.state), root, override, 0)
     else:
         node, depth = _addressee(node, override, depth)
-        twin_of(node.model, _values(node, override, depth))
+        twin_of(node.model, values := _values(node, override, depth))
+        _refuse_start_values(
+            node, (name for name in values if not equal(values[name], getattr(node.model, name)))
+        )
 
 
 class _Receiver(Entry):
@@ -157,13 +172,15 @@ def _override(step: PendingStep, receiver: Node, override: str, depth: int) -> N
             node.model.public = node.sample().public
         _assign(step, node, _values(node, override, depth))
     elif (field := node.description.fields.get(name := _names(override)[depth])) and field.final:
-        _deliver(node, {name: (getattr(node.model, name), _values(node, override, depth)[name])})
+        old, new = getattr(node.model, name), _values(node, override, depth)[name]
+        _deliver(node, {} if equal(old, new) else {name: (old, new)})
     else:
         node.state.schedule(node.state.tag[0], _Delivery(node, (override, depth)))
 
 
 def _deliver(entity: Node, differences: _Differences) -> None:
     """The network above sees the entity's Final fields, on its proxy."""
+    _refuse_start_values(entity, differences)
     constant = {name: pair for name, pair in differences.items() if entity.description.fields[name].final}
     values = _merged_fields(entity.model, constant)
     vars(entity.proxy).update(copied(values))
@@ -204,6 +221,7 @@ def _assign(step: PendingStep, node: Node, values: dict[str, Any]) -> None:
     values = {name: value for name, value in values.items() if not equal(getattr(node.model, name), value)}
     if not values:
         return
+    _refuse_start_values(node, values)
     if isinstance(node, EntityNode):
         _assign_to_entity(step, node, values)
     elif isinstance(node, NetworkNode):
@@ -236,7 +254,7 @@ def _assign_to_entity(step: PendingStep, node: EntityNode, values: dict[str, Any
     for name, after in _resolutions_aside(node).items():
         try:
             _follow(step, node.active[name], before[name], after)
-        except _RestructuredError:
+        except _NeedsNewStartError:
             anew.append(name)
     if public is not None:
         earlier, model.public = node.sample().public, public
@@ -249,14 +267,14 @@ def _assign_to_entity(step: PendingStep, node: EntityNode, values: dict[str, Any
 def _follow(step: PendingStep, node: Node, before: Model, after: Model) -> None:
     """`before` and `after` are the node's model as it would be made with the old values, and with the new."""
     if type(before) is not type(after):
-        raise _RestructuredError(node)
+        raise _restructured(node)
     differences = _differences(before, after)
     if not isinstance(node, NetworkNode):
         _assign(step, node, _merged_fields(node.model, differences))
         return
     old, new = _built_aside(node, before), _built_aside(node, after)
     if _structure(old) != _structure(new) or (isinstance(node, CoupledNode) and "selected" in differences):
-        raise _RestructuredError(node)
+        raise _restructured(node)
     _store(node.model, _merged_fields(node.model, differences))
     if isinstance(node, CoupledNode):
         _store(node.network, _merged_fields(node.network, _differences(old, new)))

@@ -28,11 +28,14 @@ class Whereabouts(NamedTuple):
         return f"{self.model} in {self.function} ({self.line}) at {self.time_s:.12g} s"
 
 
-def whereabouts_of(innermost: FrameType | None) -> Whereabouts | None:
-    """The line is the innermost one in the modeller's code, or else in an installed model's."""
+def whereabouts_of(innermost: FrameType | None, partition: Partition | None = None) -> Whereabouts | None:
+    """The line is the innermost one in the modeller's code, or else in an installed model's.
+
+    With a partition, only its own models count: one thread may drive several runs.
+    """
     frames = list(takewhile(lambda frame: not _is_in(frame, _DRIVERS), _outwards(innermost)))
     running = [(frame, node) for frame in frames if (node := _node_of(frame))]
-    if not running:
+    if not running or (partition and running[0][1].state is not partition.state):
         return None
     lines = (
         *(
@@ -92,7 +95,7 @@ class CallWatch:
         """The model that is running, if no transition has ended since the last look."""
         progress = partition.state.tag, partition.pending.transitions
         frame = sys._current_frames().get(self._thread) if progress == self._progress else None
-        found = None if _is_in_debugger(frame) else whereabouts_of(frame)
+        found = None if _is_in_debugger(frame) else whereabouts_of(frame, partition)
         earlier = self._call if found and self._call and self._call.whereabouts.model == found.model else None
         self._call = found and LongCall(found, earlier.since if earlier else self._looked_at)
         self._progress, self._looked_at = progress, now

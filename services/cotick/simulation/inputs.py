@@ -52,6 +52,12 @@ class InputQueue:
             if given.answer:
                 given.answer(refusal)
 
+    def refuse_waiting(self) -> None:
+        """While a driver holds the run, it would wait for ever."""
+        while self.waiting:
+            if answer := self.waiting.popleft().answer:
+                answer("this run takes no new input until it has repeated all that its parent had")
+
     def _checked(self, outside: OutsideInput) -> OutsideInput:
         if isinstance(outside, OutsideMessage):
             check_receiver(self._partition.root, outside.receiver)

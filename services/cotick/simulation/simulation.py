@@ -306,6 +306,7 @@ class Simulation:
                 if goal is None or bound_ns is None:
                     return Outcome.REACHED
                 if self.is_held:
+                    self.inputs.refuse_waiting()
                     yield Wait(now + _TIME_SLICE_S)
                     yield_at, has_moved = clock() + _TIME_SLICE_S, False
                 else:
