@@ -8,7 +8,6 @@ input. So it replays, resumes and forks like any run, and has the same result fr
 import json
 import logging
 import os
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -34,7 +33,7 @@ from cotick_protocol.time import to_seconds
 
 log = logging.getLogger(__name__)
 
-_LAST_MICROSTEP: Final = sys.maxsize
+_BEYOND_ALL_MICROSTEPS: Final = 2**62
 _BLOCK_BYTES: Final = 2**20
 
 
@@ -127,7 +126,8 @@ class Brancher(Launcher):
     def _inputs(self) -> Iterator[PastInput]:
         at_ns = self._fork.at_ns
         yield from (past for past in self._past if past.after[0] <= at_ns)
-        yield from (PastInput.of(Admission((at_ns, _LAST_MICROSTEP), at_ns, one)) for one in self._changes)
+        for microstep, change in enumerate(self._changes, _BEYOND_ALL_MICROSTEPS):  # each has its own tag
+            yield PastInput.of(Admission((at_ns, microstep), at_ns, change))
         # A changed run would have sent its devices other frames.
         later = (past for past in self._past if past.after[0] > at_ns)
         yield from (past for past in later if not (self._changes and past.is_frame_sent))

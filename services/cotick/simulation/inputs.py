@@ -35,8 +35,10 @@ class InputQueue:
             return False
         if goal_ns is not None and past.after[0] > goal_ns:
             return False
-        self._admit(past.outside, max(past.at_ns, past.after[0]))
-        self.next_earlier = next(self._earlier, None)
+        # Those that came together stay together, although a changed run may have other microsteps.
+        while (one := self.next_earlier) and one.after == past.after:
+            self._admit(one.outside, max(one.at_ns, one.after[0]))
+            self.next_earlier = next(self._earlier, None)
         return True
 
     def admit_waiting(self) -> None:
