@@ -43,6 +43,7 @@ class City(Network):
     period: float | None = 10.0
 
     left_out: int = 0
+    taking_orders: frozenset[str] = frozenset()  # the districts that the lab is connected to
 
     def build(self) -> None:
         if self.period is None or self.period % 1:
@@ -89,9 +90,12 @@ class City(Network):
 
     def operate(self, inputs: Inputs) -> Outputs | None:
         """Only the districts in SUMO take the lab's orders, so that its steps do not wake the others."""
-        for notice in (one.content for one in inputs.messages if one.type == "switched" and self.lab):
-            rewire = self.connect if "sumo" in notice.new else self.disconnect
-            rewire(self.members["v2x"].orders, self.members[notice.entity.rpartition("/")[2]].orders)
+        if self.lab:
+            if not self.now:  # a scenario may have set a mode after `build`
+                for name, member in self.members.items():
+                    self._wire_orders(name, member.mode)
+            for notice in (one.content for one in inputs.messages if isinstance(one.content, Switched)):
+                self._wire_orders(notice.entity.rpartition("/")[2], notice.new)
         return super().operate(inputs)
 
     def measure(self) -> dict[str, Any]:
@@ -113,13 +117,18 @@ class City(Network):
         self.connect(self.heard, v2x.heard)
         self.connect(v2x.broadcast, self.broadcast)
         self.connect(v2x.detected, self.detected)
-        for district in self.members_of(LabDistrict):
+        for number, district in enumerate(self.members_of(LabDistrict)):
             self.connect(district.sighted, v2x.sighted)
             self.connect(v2x.wanted, district.wanted)
-            if "sumo" in district.mode:
-                self.connect(v2x.orders, district.orders)
+            self._wire_orders(f"d{number}", district.mode)
             if v2x.lab.applications:
                 self.connect(district.trips, v2x.trips)
+
+    def _wire_orders(self, district: str, mode: tuple[str, ...]) -> None:
+        if ("sumo" in mode) != (district in self.taking_orders):
+            rewire = self.connect if "sumo" in mode else self.disconnect
+            rewire(self.members["v2x"].orders, self.members[district].orders)
+            self.taking_orders ^= {district}
 
     def _first_resolution(self, plan: Plan) -> str:
         if self.resolution == "sumo" or not self.self_taught:

@@ -40,6 +40,8 @@ class Air:
         self._step, self._stations, self._listeners = step, list(stations), {}
         if begins_second:
             self._frames, self._last_frames, self._loads_hz = Counter(), self._frames, {}
+            for station in self._stations:
+                station.repeats = {voice: until for voice, until in station.repeats.items() if until > step}
 
     def occupy(self, point: Point, kind: type) -> bool:
         """Counts a frame towards the load. Returns whether anyone at all hears its kind."""

@@ -5,6 +5,7 @@ The result is fetched when it is due, and leaves a microstep later.
 """
 
 from collections.abc import Iterable
+from threading import Thread
 from typing import TYPE_CHECKING, Any, Final
 
 from cotick import Input, Inputs, Output, Outputs, resolution
@@ -31,6 +32,13 @@ class LabProcess(SumoProcess):
         self.prepare()
         self._send("equip", self._setup)
         super().take_over(time_s, handover, seed)
+
+    def dismiss(self) -> None:
+        """Lets the child end in its own time, since the clock is running."""
+        if self._child:
+            child, self._child = self._child, None
+            self._replies.close()
+            Thread(target=child.communicate).start()
 
     def wait_until_loaded(self) -> None:
         self._send("is_loaded")
@@ -142,7 +150,7 @@ class LabDistrict(District):
             if self.share.district in wanted.soon:
                 self._process.prepare()
             elif "sumo" not in self.mode:
-                self._process.close()
+                self._process.dismiss()
             self.is_wanted = self.share.district in wanted.now
         if self.stays_in_sumo:
             return "sumo"

@@ -212,6 +212,8 @@ class Stations(Atomic, Resolution[LabState]):
                 self._say(station, cam, is_heard=is_heard)
             if drive := drives.get(station.vehicle.number):
                 self._run_vehicle(station, drive, is_heard=is_heard)
+            elif station.running:
+                station.skip_cycle(step)
         if self._broadcasts:
             self._outbox.append(self.broadcast(tuple(self._broadcasts)))
             self._sent, self._broadcasts = self._sent + len(self._broadcasts), []

@@ -56,7 +56,7 @@ class Station:
     running: list[Running]
     point: Point = (0.0, 0.0)
     commands: dict[Any, tuple[Any, float]] = field(default_factory=dict)  # by kind: each, and when it ends
-    repeats: dict[tuple[str, str], int] = field(default_factory=dict)  # see `Air`
+    repeats: dict[tuple[str, str], int] = field(default_factory=dict)  # until which step each is not wanted
 
     def hears(self, kind: type) -> bool:
         return any(issubclass(kind, one.application.hears) for one in self.running)
@@ -86,6 +86,12 @@ class Station:
                 else:
                     names = ", ".join(kind.__name__ for kind in (Send, *allowed))
                     raise ModelError(f"{type(application).__name__} may yield {names}, not {action!r:.80}")
+
+    def skip_cycle(self, step: int) -> None:
+        """A vehicle that is parked or teleports is not driven, and what it hears meanwhile is lost."""
+        for one in self.running:
+            if step % one.steps == 0:
+                one.inbox.clear()
 
     def standing(self, now: float) -> Iterable[Any]:
         """The commands that still hold."""

@@ -19,13 +19,13 @@ class Signals:
     def __init__(self, head: Head) -> None:
         self.intersection_id, self.is_controlled = head.intersection_id, False
         self._signal, self._groups = head.signal, head.groups
-        self._own_program = ""  # to go back to
+        self._own_program = trafficlight.getProgram(head.signal)  # to go back to
         self._program: str | None = None  # that the rest is of
 
     def obey(self, orders: Orders) -> None:
         if letters := dict(orders.controlled).get(self.intersection_id):
-            if not self.is_controlled:
-                self._own_program = trafficlight.getProgram(self._signal)
+            if (program := trafficlight.getProgram(self._signal)) != _ONLINE:
+                self._own_program = program
             trafficlight.setRedYellowGreenState(self._signal, letters)
         elif self.is_controlled:
             trafficlight.setProgram(self._signal, self._own_program)
