@@ -37,6 +37,7 @@ PUBLIC: dict[str, dict[str, str | None]] = {
         "cotick.library.fmi": None,
         "cotick.library.dynamo": None,
         "cotick.library.city": None,
+        "cotick.library.applications": None,
         "cotick.library.v2x": None,
         "cotick.library.traffic": None,
     },

@@ -114,8 +114,9 @@ def report(summary, sent, heard):
     for name, count, figures, target in rows:
         cells = "".join(f"{figure:8.2f}" for figure in figures.values())
         print(f"{name:20}{count:8}{cells}  {target}: {'met' if figures['p99'] < target else 'MISSED'}")
+    rate_hz = len(heard) / (sent[-1] - sent[0])
     print(
-        f"{real_time['overruns']} overruns; {lost} CAMs lost; {len(heard) / (sent[-1] - sent[0]):.0f} frames a second"
+        f"{real_time['overruns']} overruns; {lost} CAMs lost; the unit was sent {rate_hz:.0f} frames a second"
     )
     print(f"{summary['properties']['driving']} vehicles at the end")
     return all(figures["p99"] < target for _, _, figures, target in rows) and not lost
@@ -165,7 +166,7 @@ def main():
         )
         stack.callback(stop, [run], 5)
         reaches(run, out, 0)
-        cotick("step", out, "--by", options.warm_up_s, patience_s=3600)
+        cotick("step", out, "--by", options.warm_up_s, status=None)  # it may be slow to answer
         reaches(run, out, options.warm_up_s)
         with udp_socket() as spare:
             address = spare.getsockname()

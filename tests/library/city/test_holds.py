@@ -9,7 +9,8 @@ from tests.library.city import towns
 
 GREEN_FIRST = towns.program((40, "G"), (3, "y"), (17, "r"))
 CARS = '<vType id="DEFAULT_VEHTYPE" sigma="0" speedDev="0"/>' + "".join(
-    f'<trip id="at{time_s}" depart="{time_s}" from="CD" to="DE" departSpeed="max"/>' for time_s in (0, 15, 145, 175)
+    f'<trip id="at{time_s}" depart="{time_s}" from="CD" to="DE" departSpeed="max"/>'
+    for time_s in (0, 15, 145, 175)
 )
 
 
@@ -19,7 +20,7 @@ def orders(*pairs):
 
 @pytest.mark.parametrize("modes", [["queues"], ["sumo"], ["queues", "sumo", "queues"]], ids="-".join)
 def test_a_phase_is_held_until_the_next_order_and_the_program_then_goes_on(tmp_path, modes):
-    """Each car needs 11 s to the signal, and 11 s more. Its own program is green from 0, 60, 120 and 180 s."""
+    """Each car needs 11 s to the signal, and 11 s more. Its own green begins each minute."""
     town = towns.write(tmp_path, towns.avenue(), CARS, GREEN_FIRST)
     switches = [(40 * index, 0, mode) for index, mode in enumerate(modes)][1:]
     inputs = orders((14, 2), (100, 0), (142, None))
@@ -37,7 +38,12 @@ def test_a_change_goes_through_amber_and_all_red_and_is_finished_before_the_next
     assert shown[1:] == ["Gyr", "Gyr", "Grr", "GrG", "Gry", "Gry", "Grr", "GGr"]
 
 
-@pytest.mark.parametrize(("value", "reason"), [({"E": 0}, "no running traffic light 'E'"), ({"D": 3}, "0 to 2, not 3")])
+@pytest.mark.parametrize(
+    ("value", "reason"), [({"E": 0}, "no running traffic light 'E'"), ({"D": 3}, "0 to 2, not 3")]
+)
 def test_an_order_that_does_not_fit_fails_the_run(tmp_path, value, reason):
     with pytest.raises(CotickError, match=reason):
-        towns.run(towns.write(tmp_path, towns.avenue(), CARS, GREEN_FIRST), inputs=[{"at": 1, "to": "signals", "value": value}])
+        towns.run(
+            towns.write(tmp_path, towns.avenue(), CARS, GREEN_FIRST),
+            inputs=[{"at": 1, "to": "signals", "value": value}],
+        )

@@ -26,6 +26,7 @@ class City(Network):
     """
 
     tracked = Input[VehicleState]()
+    signals = Input[dict[str, int | None]]()  # the phase to hold each traffic light in; None lets it go
     heard = Input[Broadcast]()  # by the lab, from real stations
     broadcast = Output[tuple[Broadcast, ...]]()  # for them
     detected = Output[Detection]()  # for a real controller
@@ -78,6 +79,7 @@ class City(Network):
             self.add(f"d{number}", district)
         for part, district in zip(plan.parts, districts, strict=True):
             self.connect(self.tracked, district.tracked)
+            self.connect(self.signals, district.signals)
             self.connect(district.measured, district.taught)
             for listener in part.listeners:
                 self.connect(district.border_out, districts[listener].border_in)

@@ -40,6 +40,7 @@ class District(Entity[DistrictState], Drawable):
 
     border_in = Input[Border]()
     tracked = Input[VehicleState]()
+    signals = Input[dict[str, int | None]]()
     taught = Input[tuple[Lesson, ...]]()
     border_out = Output[Border]()
     trips = Output[Trip]()

@@ -61,6 +61,7 @@ class Request(NamedTuple):
     wants_picture: bool = False
     wants_slowness: bool = False
     wants_lessons: bool = False
+    phases: Mapping[str, int] = {}  # in which a program holds signals
 
 
 class Step(NamedTuple):

@@ -18,7 +18,9 @@ class Hold(NamedTuple):
     def as_program(self, own: Program) -> Program:
         """Amber for the links that lose their green, the program's all-red, and then the phase for good."""
         pairs = list(zip(self.before, target := own.states[self.phase], strict=False))
-        amber = "".join(was if will in GO and was in GO else "y" if was in GO + AMBER else "r" for was, will in pairs)
+        amber = "".join(
+            was if will in GO and was in GO else "y" if was in GO + AMBER else "r" for was, will in pairs
+        )
         stages = [(_LONG_S, self.before)]
         if "y" in amber:
             lengths_s = list(zip(own.durations_s, map(set, own.states), strict=True))

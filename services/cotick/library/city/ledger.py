@@ -7,9 +7,11 @@ of the inbox, the engine, the handover and the open step's news.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from cotick import ModelError
+from cotick.errors import suggestion
 from cotick.library.city.congestion import Congestion
 from cotick.library.city.engine import Census, Handover, Picture, Place, Step
 from cotick.library.city.lessons import Lesson
@@ -31,6 +33,7 @@ class Ledger:
     congestion: Congestion = field(default_factory=Congestion)
     told: tuple[bool, tuple[tuple[int, int], ...]] = (False, ())  # whether it is in SUMO, and its rooms
     just_told: tuple[Lesson, ...] = ()  # until the entity has learned them
+    phases: dict[str, int] | None = None  # in which signals are held; None until the first order
 
     # As of the open step's beginning
     census: Census = field(default_factory=Census)
@@ -51,6 +54,19 @@ class Ledger:
                 self.neighbours_in_sumo = tuple(sorted({*self.neighbours_in_sumo} ^ {border.district}))
         if border.slowness is not None:
             self.congestion.hear(part, border.district, time_s, border.slowness)
+
+    def set_phases(self, part: Part, phases: Mapping[str, int | None]) -> None:
+        programs = part.plan.programs
+        for signal, phase in phases.items():
+            if signal not in programs:
+                raise ModelError(
+                    f"there is no running traffic light {signal!r}; {suggestion(signal, programs)}"
+                )
+            if phase is not None and not 0 <= phase < (count := len(programs[signal].states)):
+                raise ModelError(f"traffic light {signal!r} has the phases 0 to {count - 1}, not {phase}")
+            if signal in part.signals:
+                others = {name: held for name, held in (self.phases or {}).items() if name != signal}
+                self.phases = others if phase is None else others | {signal: phase}
 
     def next_entry_s(self, part: Part) -> float:
         """When the next vehicle departs or comes in."""

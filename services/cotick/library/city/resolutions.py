@@ -30,6 +30,7 @@ class Stepping(Atomic, Resolution[DistrictState]):
 
     border_in = Input[Border]()
     tracked = Input[VehicleState]()
+    signals = Input[dict[str, int | None]]()
     border_out = Output[Border]()
     trips = Output[Trip]()
     measured = Output[tuple[Lesson, ...]]()
@@ -139,12 +140,15 @@ class Stepping(Atomic, Resolution[DistrictState]):
             wants_picture=run_s % self.sample_period_s == 0,
             wants_slowness=part.plan.files.has_trips and run_s % REPORT_PERIOD_S == 0,
             wants_lessons=run_s % LESSON_PERIOD_S == 0,
+            phases=self.ledger.phases or {},
         )
 
     def _hear(self, inputs: Inputs) -> None:
         ledger, part = self.ledger, self._part
         for border in inputs[self.border_in]:
             ledger.hear(part, part.plan.begin_s + self.now, border)
+        for phases in inputs[self.signals]:
+            ledger.set_phases(part, phases)
         for state in inputs[self.tracked]:
             if state.latitude is not None and state.longitude is not None:
                 point = part.plan.roads.point_of(state.latitude, state.longitude)
@@ -197,7 +201,7 @@ class Queues(Stepping):
 
     def _span_s(self) -> int:
         """Queues can take a vehicle in late and count its time from the border. SUMO cannot."""
-        return 1 if self.ledger.neighbours_in_sumo else self.longest_step_s
+        return 1 if self.ledger.neighbours_in_sumo or self.ledger.phases is not None else self.longest_step_s
 
 
 class Sumo(Stepping):

@@ -6,8 +6,10 @@ passed, and not with the time spent on the road or the size of the network. `_di
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from heapq import heappop, heappush
+from itertools import chain
 from typing import Final
 
 from cotick.library.city.coarse.calibration import Calibration
@@ -16,6 +18,7 @@ from cotick.library.city.coarse.driving import reached_s, storage_m, wave_s
 from cotick.library.city.coarse.halts import after_halts, plan_halts
 from cotick.library.city.coarse.traffic import LONG_AGO_S, Books, Car, Queue, Turn
 from cotick.library.city.engine import HORIZON_M
+from cotick.library.city.holds import changes, state_at
 from cotick.library.city.plan import Part
 from cotick.library.city.reading.roads import Edge, Lane, Movement
 from cotick.library.city.reading.signals import Greens, Program
@@ -230,7 +233,25 @@ class Lanes:
             program = self._calibration.program(signal)
             offset_s = self._books.offsets_s.get(signal, program.offset_s)
             self._programs[signal] = replace(program, offset_s=offset_s)
+            if hold := self._books.holds.get(signal):
+                self._programs[signal] = hold.as_program(self._plan.programs[signal])
         return self._programs[signal]
+
+    def _hold_signals(self, phases: Mapping[str, int], now_s: int) -> None:
+        def state_of(signal: str) -> str:
+            return state_at(self._program(signal), now_s)
+
+        books, changed = self._books, set()
+        for signal, old in changes(books.holds, phases, self._plan.programs, now_s, state_of):
+            if old and signal not in books.holds:
+                books.offsets_s[signal] = self._calibration.program(signal).offset_for(old.phase, 0, now_s)
+            self._programs.pop(signal, None)
+            changed.add(signal)
+        for turn in chain.from_iterable(self._turns.values()) if changed else ():
+            if turn.movement and turn.movement.signal in changed:
+                turn.greens = Greens(self._program(turn.movement.signal), turn.movement.link)
+                if turn.queue.cars and turn.queue.cars[0].turn is turn:
+                    self._book(turn.queue, turn.queue.cars[0], now_s)
 
 
 def _is_closed(queue: Queue, car: Car, now_s: float) -> bool:

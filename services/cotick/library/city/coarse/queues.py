@@ -78,6 +78,7 @@ class QueueModel(Lanes):
     def hand_over(self, time_s: int) -> Handover:
         places = [place for queue in self._own for place in self._places_in(queue, time_s)]
         phases = {signal: self._program(signal).phase_at(time_s) for signal in self._part.signals}
+        phases |= {signal: (hold.phase, 0.0) for signal, hold in self._books.holds.items()}
         return Handover([*places, *self._at_origins()], phases)
 
     def _places_in(self, queue: Queue, time_s: int) -> Iterator[Place]:
@@ -103,6 +104,8 @@ class QueueModel(Lanes):
             queue.room_m = request.rooms.get(queue.number, HORIZON_M)
         for queue in self._entries:
             queue.outflow_m = 0.0
+        if request.phases or self._books.holds:
+            self._hold_signals(request.phases, request.begin_s)
         for place in request.entering:
             if car := self._admitted(place):
                 # Its time on the lane counts from the border, which it may have crossed some seconds ago.

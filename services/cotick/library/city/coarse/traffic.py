@@ -11,6 +11,7 @@ from typing import Final, NamedTuple, TypeAlias
 
 from cotick.library.city.coarse.driving import headways
 from cotick.library.city.engine import AT_ORIGIN, Census, Place
+from cotick.library.city.holds import Hold
 from cotick.library.city.reading.roads import Lane, Movement
 from cotick.library.city.reading.signals import Greens
 from cotick.library.city.reading.vehicles import Vehicle
@@ -143,6 +144,7 @@ class Books:
     departed_s: dict[int, float] = field(default_factory=dict)  # by origin, when the last car did
     spaces: Spaces = field(default_factory=dict)
     offsets_s: dict[str, float] = field(default_factory=dict)  # of signals
+    holds: dict[str, Hold] = field(default_factory=dict)
     waiting: int = 0
     driving: int = 0
     roll: int = 0

@@ -15,6 +15,7 @@ from cotick.library.city.coarse.driving import depart_speed_mps, free_speed_mps,
 from cotick.library.city.engine import AT_ORIGIN, Census, Handover, Picture, Place, Request, Step
 from cotick.library.city.fine.borders import Entries, Phantoms
 from cotick.library.city.fine.fleet import Fleet, Track, measured
+from cotick.library.city.fine.holds import HeldSignals
 from cotick.library.city.fine.layout import lay_out
 from cotick.library.city.fine.loading import PHANTOM, Extent, load_district
 from cotick.library.city.fine.observing import picture_of, steps_until
@@ -32,6 +33,7 @@ class SumoDistrict:
     def __init__(self, part: Part, seed: int) -> None:
         self._part, self._seed = part, seed
         self.steps_until: Callable[[int], Iterator[float]] = steps_until  # a lab acts between them
+        self._held = HeldSignals(part.plan.programs)
 
     def take_over(self, time_s: int, handover: Handover) -> None:
         part, extent = self._part, Extent(self._part)
@@ -77,6 +79,7 @@ class SumoDistrict:
     def step(self, request: Request) -> Step:
         begin_s, end_s = request.begin_s, request.end_s
         self._catch_up(begin_s)
+        self._held.show(request)
         self._take(request.entering)
         for track, place in self._entries.admit():
             self._teacher.entered(track)
@@ -94,6 +97,9 @@ class SumoDistrict:
             collisions = max(collisions, len(simulation.getCollisions()))
         self._teacher.watch(begin_s, request.rooms)
         self._leaving += sorted(self._follow(end_s), key=lambda place: -place.position_m)
+        if self._held.holds:  # the teacher knows only the signals' own programs
+            self._teacher.lessons()
+            self._teacher.look_away(end_s)
         gone, roll = (
             len(self._leaving) + len(self._trips),
             self._roll - sum(place.vehicle for place in self._leaving),
@@ -227,6 +233,8 @@ class SumoDistrict:
 
     def _phase_of(self, signal: str, time_s: int) -> tuple[int, float]:
         """A fixed program that began in mid-phase knows only how much of it is left."""
+        if hold := self._held.holds.get(signal):
+            return hold.phase, 0.0
         phase, program = trafficlight.getPhase(signal), self._part.plan.programs[signal]
         if program.is_fixed and phase < len(program.durations_s):
             return phase, program.durations_s[phase] - (trafficlight.getNextSwitch(signal) - time_s)

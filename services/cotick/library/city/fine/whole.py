@@ -9,6 +9,7 @@ from libsumo import vehicle as sumo
 
 from cotick.library.city.engine import Census, Handover, Request, Step
 from cotick.library.city.fine.fleet import measured
+from cotick.library.city.fine.holds import HeldSignals
 from cotick.library.city.fine.loading import load_whole_city
 from cotick.library.city.fine.observing import picture_of, steps_until
 from cotick.library.city.plan import Part
@@ -21,6 +22,7 @@ class WholeCity:
         self._roads, self._numbers = part.plan.roads, count()
         self._driving: dict[str, tuple[int, Departure]] = {}
         self.steps_until: Callable[[int], Iterator[float]] = steps_until  # a lab acts between them
+        self._held = HeldSignals(part.plan.programs)
 
     def take_over(self, time_s: int, handover: Handover) -> None:
         for name in sumo.getIDList():  # those of a saved state
@@ -31,6 +33,7 @@ class WholeCity:
 
     def step(self, request: Request) -> Step:
         trips, teleports, collisions = [], 0, 0
+        self._held.show(request)
         for time_s in self.steps_until(request.end_s):
             for name in simulation.getDepartedIDList():
                 self._note_departure(name)
