@@ -86,7 +86,7 @@ def test_a_switch_keeps_each_place_in_the_queue_and_the_signals_phase(tmp_path):
     stop = '<trip id="bus" depart="0" from="DE" to="DE"><stop edge="DE" endPos="90" duration="300"/></trip>'
     file = write(tmp_path, avenue(), FLOW + stop, program((7, "G"), (200, "r"), (30, "G"), offset=3))
     part = plan_of(file, 1, 1).parts[0]
-    queues = QueueModel(part, Calibration(part, {}))
+    queues = QueueModel(part, Calibration(part.plan, {}))
     queues.step(Request(0, 180, [Place(number, 0) for number in range(81)]))
     given = queues.hand_over(180)
     with closing(SumoProcess(part)) as sumo:

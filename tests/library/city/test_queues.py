@@ -101,7 +101,7 @@ def test_saved_queues_go_on_as_they_would_have(tmp_path):
     bus = """<flow id="bus" from="left1A1" to="C1right1" period="40" end="200">
         <stop edge="B1C1" duration="30"/></flow>"""
     part = towns.plan(tmp_path, towns.grid(), towns.crossing_flows(700, 200) + bus).parts[0]
-    queues = QueueModel(part, calibration := Calibration(part, {}))
+    queues = QueueModel(part, calibration := Calibration(part.plan, {}))
     queues.step(Request(0, 150, [Place(one.number, one.depart_s) for one in part.departures]))
     restored = QueueModel(part, calibration, deepcopy(queues.saved()))
     for end_s in (160, 20_000):

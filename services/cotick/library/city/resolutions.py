@@ -5,6 +5,7 @@ other within an instant, and the SUMOs of all districts work at the same time.
 """
 
 import math
+from functools import lru_cache
 from typing import Any, ClassVar, Final
 
 from cotick import Atomic, Input, Inputs, Output, Outputs, Resolution
@@ -15,9 +16,10 @@ from cotick.library.city.engine import Handover, Picture, Place, Request, Step
 from cotick.library.city.fine.process import SumoProcess
 from cotick.library.city.ledger import Ledger
 from cotick.library.city.lessons import Lesson, Lessons, merged
-from cotick.library.city.plan import Share
+from cotick.library.city.plan import Plan, Share
 from cotick.library.city.reading.roads import is_near
 from cotick.library.city.state import Border, DistrictState
+from cotick.library.city.teaching.course import Course
 from cotick.library.city.teaching.keeping import course_of
 from cotick.library.city.trips import Trip
 from cotick.library.v2x import VehicleState
@@ -178,8 +180,8 @@ class Queues(Stepping):
 
     def _calibration(self) -> Calibration:
         files, stored = self._part.plan.files, self.share.configuration.lessons_file
-        taught = course_of(files, stored).lessons if self.self_taught else {}
-        return Calibration(self._part, merged(taught, self.lessons))
+        course = course_of(files, stored) if self.self_taught else Course()
+        return _calibration(self._part.plan, course, self.lessons)
 
     def _take_over(self, time_s: int, handover: Handover) -> None:
         self._model = QueueModel(self._part, self._calibration())
@@ -202,6 +204,12 @@ class Queues(Stepping):
     def _span_s(self) -> int:
         """Queues can take a vehicle in late and count its time from the border. SUMO cannot."""
         return 1 if self.ledger.neighbours_in_sumo or self.ledger.phases is not None else self.longest_step_s
+
+
+@lru_cache(maxsize=1)
+def _calibration(plan: Plan, course: Course, learned: Lessons) -> Calibration:
+    """At the start, all districts share one."""
+    return Calibration(plan, merged(course.lessons, learned))
 
 
 class Sumo(Stepping):

@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 
 from cotick.library.city.coarse.driving import lost_s
 from cotick.library.city.lessons import Lesson, Quantity, Subject
-from cotick.library.city.plan import Part
+from cotick.library.city.plan import Plan
 from cotick.library.city.reading.roads import Lane, Movement
 from cotick.library.city.reading.signals import Program
 
@@ -37,12 +37,12 @@ class Timing(NamedTuple):
 
 
 class Calibration:
-    def __init__(self, part: Part, lessons: Mapping[Subject, Lesson]) -> None:
-        self._part, self._lessons = part, lessons
+    def __init__(self, plan: Plan, lessons: Mapping[Subject, Lesson]) -> None:
+        self._plan, self._lessons = plan, lessons
         self._ratios = self._ratios_by_kind()
 
     def program(self, signal: str) -> Program:
-        program = self._part.plan.programs[signal]
+        program = self._plan.programs[signal]
         if program.is_fixed:
             return program
         durations_s = (
@@ -97,7 +97,7 @@ class Calibration:
 
     def _guess(self, quantity: Quantity, at: str, onto: str) -> tuple[Hashable, float]:
         """The subject's kind, and its untaught value."""
-        roads = self._part.plan.roads
+        roads = self._plan.roads
         if quantity in ("phase", "remainder"):
             raise KeyError(quantity)
         if not at:
@@ -108,7 +108,7 @@ class Calibration:
         if not onto:
             return "arrival", dawdling_s
         movement = lane.movements[roads.edge_by_id[onto]]
-        has_signal, is_minor = movement.signal in self._part.plan.programs, self._is_minor(movement)
+        has_signal, is_minor = movement.signal in self._plan.programs, self._is_minor(movement)
         if quantity == "headway":
             guess_s = (
                 SIGNAL_HEADWAY_S if has_signal else GIVING_WAY_HEADWAY_S if is_minor else ROLLING_HEADWAY_S
@@ -122,6 +122,6 @@ class Calibration:
         return (quantity, has_signal, is_minor, movement.direction.lower()), guess_s
 
     def _is_minor(self, movement: Movement) -> bool:
-        if program := self._part.plan.programs.get(movement.signal):
+        if program := self._plan.programs.get(movement.signal):
             return movement.link in program.minor_links
         return movement.priority in _SLOWING_S

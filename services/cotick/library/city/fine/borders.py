@@ -117,6 +117,20 @@ class Phantoms:
             self._at_m[number] = at_m
 
 
+def beside_queue(place: Place, part: Part, rooms: Mapping[int, float]) -> Place:
+    """One that has changed lanes ahead of a phantom, where the queue really stands, goes back beside it."""
+    if rooms.get(place.lane, math.inf) >= place.position_m:
+        return place
+    own, vehicle_class = part.exits[place.lane], part.plan.vehicles[place.vehicle].type.vehicle_class
+    free = [
+        lane
+        for lane in own.edge.lanes
+        if vehicle_class in lane.classes and rooms.get(lane.number, math.inf) >= place.position_m
+    ]
+    nearest = min(free, key=lambda lane: abs(lane.index - own.index), default=own)
+    return place._replace(lane=nearest.number)
+
+
 def _overrun_m(lane: Lane, behind_m: float = 0.0) -> float:
     """How far onto the border's lane those who approach this lane need, to stop and keep their gap."""
     needs_m = [0.0]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from cotick import RunError
 from cotick.library.city.coarse.driving import depart_speed_mps, free_speed_mps, lost_s
 from cotick.library.city.engine import AT_ORIGIN, Census, Handover, Picture, Place, Request, Step
-from cotick.library.city.fine.borders import Entries, Phantoms
+from cotick.library.city.fine.borders import Entries, Phantoms, beside_queue
 from cotick.library.city.fine.fleet import Fleet, Track, measured
 from cotick.library.city.fine.holds import HeldSignals
 from cotick.library.city.fine.layout import lay_out
@@ -96,7 +96,8 @@ class SumoDistrict:
             teleports += simulation.getStartingTeleportNumber()
             collisions = max(collisions, len(simulation.getCollisions()))
         self._teacher.watch(begin_s, request.rooms)
-        self._leaving += sorted(self._follow(end_s), key=lambda place: -place.position_m)
+        crossed = sorted(self._follow(end_s), key=lambda place: -place.position_m)
+        self._leaving += [beside_queue(place, self._part, request.rooms) for place in crossed]
         if self._held.holds:  # the teacher knows only the signals' own programs
             self._teacher.lessons()
             self._teacher.look_away(end_s)

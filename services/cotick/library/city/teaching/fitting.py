@@ -34,7 +34,7 @@ class Fitter:
         self._part, self._begin_s, self._counted = part, begin_s, counted
 
     def rehearsal(self, lessons: Mapping[Subject, Lesson]) -> Rehearsal:
-        queues = QueueModel(self._part, Calibration(self._part, lessons))
+        queues = QueueModel(self._part, Calibration(self._part.plan, lessons))
         return Rehearsal(self._part, queues, self._begin_s, _STEP_S, self._counted)
 
     def fitted(self, sumo: Observation, since: Observation | None = None) -> dict[Subject, Lesson]:
