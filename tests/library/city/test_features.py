@@ -207,6 +207,15 @@ def test_what_is_not_on_the_list_keeps_the_whole_city_in_sumo(routes, options, c
     assert f"{cause} keeps the whole city in SUMO" in plan.files.notes[0]
 
 
+def test_demand_after_the_end_time_is_named(tmp_path):
+    def notes(end_s):
+        options = f'<begin value="10"/><end value="{end_s}"/>'
+        demand = '<trip id="t" depart="500" from="AB" to="DE"/>'
+        return plan_of(write(tmp_path, road(), demand, options=options), 1, 1).files.notes
+
+    assert "--until 390 stops where SUMO does" in notes(400)[0] and not notes(6000)
+
+
 @pytest.mark.parametrize("resolution", ["queues", pytest.param("sumo", marks=SOAK)])
 def test_trips_go_round_a_jam_that_is_there_when_they_depart(resolution, tmp_path):
     demand = """<trip id="breakdown" depart="0" from="CD" to="DF">

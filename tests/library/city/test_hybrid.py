@@ -50,6 +50,19 @@ def test_a_queue_spills_back_over_a_border(upstream, downstream, tmp_path):
 
 
 @pytest.mark.soak
+def test_nobody_jumps_a_queue_by_changing_lanes_at_a_border(tmp_path):
+    """The left lane beyond the border is full. Those who come in on the right one want it too."""
+    places = {name: (200 * index, 0) for index, name in enumerate("ABCDE")} | {"N": (600, 200)}
+    streets = ["AB", 'BC numLanes="2"', 'CD numLanes="2"', "DE", "DN"]
+    net = towns.network(places, streets, "--default.speed 25", signals="D")
+    red, green = ((seconds, state * net.count('tl="D"')) for seconds, state in ((250, "r"), (900, "G")))
+    demand = '<vType id="DEFAULT_VEHTYPE" lcStrategic="0.1"/>' + FLOW.replace("DE", "DN")
+    result = run(write(tmp_path, net, demand, program(red, green)), districts=2, resolution="sumo")
+    beyond = state_at(result, "d1", 240)
+    assert beyond["driving"] - len(beyond["cars"]) <= 2
+
+
+@pytest.mark.soak
 def test_districts_in_sumo_agree_with_sumo_alone(tmp_path):
     file = write(tmp_path, grid(), crossing_flows(300, 400, turning=False) + BUSES)
     own = towns.plain_sumo(file, "--junction-taz")

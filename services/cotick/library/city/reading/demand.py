@@ -140,6 +140,10 @@ class Demand:
             raise element.error(f"it departs at {last_s:g} s, over a year after the begin")
         if departures.begin_s < configuration.begin_s:
             self._notes.add(element, "what departs before the begin time is left out, as in SUMO")
+        if configuration.end_s and last_s > configuration.end_s:
+            until_s = configuration.end_s - configuration.begin_s
+            remark = f"what departs after the end time drives too; --until {until_s:g} stops where SUMO does"
+            self._notes.add(element, remark)
         try:
             ways = self._ways(element, types)
         except NoWayError as error:
