@@ -147,3 +147,9 @@ def test_a_miss_from_before_a_resume_ends_it_with_status_1(tmp_path):
         run.process.kill()
     done = cotick("resume", out, status=1)
     assert done.stdout.startswith("Expectations\n  MISSED  low: at 0 s, tank.litres is 50\n  held  ")
+
+
+def test_a_response_that_has_no_value_is_named(tmp_path):
+    file = scenario(tmp_path, response("tank.litres > 99", "tank.litres.depth > 0", 2))
+    ((held, _, detail),) = verdicts(file)
+    assert not held and detail.endswith("; tank.litres.depth has no value")

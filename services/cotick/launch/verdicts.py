@@ -310,8 +310,10 @@ def _moments(*files: Iterable[bytes]) -> Iterator[list[dict[str, Any]]]:
 
 
 def _witnesses(condition: Condition) -> str:
-    known = {name: value for name, value in condition.witnesses.items() if value is not UNKNOWN}
-    shown = (f"{value:.12g}" if type(value) is float else f"{value!r:.200}" for value in known.values())
-    return (
-        ", ".join(f"{name} is {value}" for name, value in zip(known, shown, strict=True)) or "nothing is read"
-    )
+    def told(value: Any) -> str:
+        if value is UNKNOWN:
+            return "has no value"
+        return f"is {value:.12g}" if type(value) is float else f"is {value!r:.200}"
+
+    witnesses = condition.witnesses.items()
+    return ", ".join(f"{name} {told(value)}" for name, value in witnesses) or "nothing is read"
