@@ -5,6 +5,7 @@ import pytest
 
 import cotick
 from cotick.monitor import logs
+from tests.library import wrapped
 from tests.monitor.scraping import WORKS
 
 ours, theirs = logging.getLogger("cotick.test"), logging.getLogger("library")
@@ -14,7 +15,7 @@ ours, theirs = logging.getLogger("cotick.test"), logging.getLogger("library")
 def start(monkeypatch):
     """Starts logging as a service does, until the test ends."""
     root = logging.getLogger()
-    levels = {logger: logger.level for logger in (root, logging.getLogger("cotick"))}
+    levels = {logger: logger.level for logger in (root, *map(logging.getLogger, ("cotick", "MESA")))}
 
     def start(format, level="info"):
         monkeypatch.setattr(root, "handlers", [])
@@ -63,6 +64,12 @@ def test_other_libraries_are_heard_only_when_they_warn(start, capsys):
     theirs.info("small talk")
     theirs.warning("trouble")
     assert capsys.readouterr().err == "[trial, 7.5 s] trouble\n"
+
+
+def test_a_mesa_model_does_not_log_each_step(start, capsys):
+    start("plain")
+    cotick.run(wrapped.Economy(), until=3)
+    assert capsys.readouterr().err == ""
 
 
 def test_a_supervised_host_passes_on_its_models_lines_alone(start, capsys, monkeypatch):

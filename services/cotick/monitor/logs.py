@@ -40,6 +40,8 @@ def start(role: str | None, run: str | None, level: str, format: str) -> None:
     situation.role, situation.run, situation.level, situation.format = role, run, level, format
     logging.basicConfig(level=level.upper(), handlers=[_StandardError()])
     logging.getLogger("cotick").setLevel(level.upper())
+    if level.upper() == "INFO":
+        logging.getLogger("MESA").setLevel(logging.WARNING)  # it would log each step of each model
 
 
 def child_environment() -> dict[str, str]:
