@@ -318,6 +318,13 @@ def test_signals_and_arrays_have_their_ports_units_and_levels_can_be_told_apart(
         assert page.evaluate(labels, ends) == expected
 
 
+def test_among_many_members_those_alone_of_their_class_are_charted_at_first(page, tmp_path):
+    cotick.run("feeder", until=3600, out=tmp_path)
+    open_report(page, RunFolder(tmp_path))
+    expect(chart(page, "line · fed (output)")).to_have_count(1)
+    expect(page.locator(".charts .title", has_text="household")).to_have_count(0)
+
+
 def test_a_report_opens_with_its_verdicts_and_follows_its_slider(page, tmp_path):
     folder = RunFolder(tmp_path)
     summary = cotick.run(Farm(grows_at=5), until=10, seed=2**60 + 1, out=tmp_path).summary

@@ -15,6 +15,13 @@ function titleOf({ kind, source, name }) {
 /** The elements of a short array share a chart, and so do the least, mean and greatest of a long one. */
 const familyOf = (series) => ({ ...series, name: series.name.replace(/(\[\d\])+$|\.(min|mean|max)$/, "") });
 
+/** The paths of all members if they are few, and otherwise of those that are alone of their class. */
+const prominentIn = remembered(({ members }) => {
+  const byClass = new Map();
+  for (const { model, path } of members) lookUp(byClass, model, Array).push(path);
+  return new Set([...byClass.values()].filter((paths) => members.length <= FEW_MEMBERS || paths.length === 1).flat());
+});
+
 function chartTitle(all) {
   const families = new Set(all.map((series) => titleOf(familyOf(series))));
   return all.length > 1 && families.size === 1 ? [...families][0] : all.map(titleOf).join(", ");
@@ -23,15 +30,16 @@ function chartTitle(all) {
 /** Properties of the networks around the chosen member, then its own numbers, then those of a few others. */
 function usualCharts(filter) {
   const path = reader.member?.path,
-    areFew = store.layoutAt(reader.time).members.length <= FEW_MEMBERS;
+    prominent = prominentIn(store.layoutAt(reader.time));
   const distance = ({ kind, source }) =>
     source === "/" || (kind === "property" && `${path}/`.startsWith(`${source}/`)) ? 0 : source === path ? 1 : 2;
   const isInner = ({ kind, source }) => kind === "fields" && store.sources("state").has(source);
   const isOfArray = ({ source, name }) =>
     /\.(min|mean|max)$/.test(name) && store.plottable.has(keyOf("array", source, name.replace(/\.\w+$/, "")));
   const isUsual = (series) =>
-    !familyOf(series).name.includes("[") && !isInner(series) && !isOfArray(series) && (areFew || distance(series) < 2);
-  const rank = (series) => [!series.varies && distance(series) > 0, distance(series), KIND_ORDER.indexOf(series.kind)];
+    !familyOf(series).name.includes("[") && !isInner(series) && !isOfArray(series) && (prominent.has(series.source) || distance(series) < 2);
+  const kindOf = ({ kind, source, name }) => (kind === "array" && hasParts("event", source, name) ? "event" : kind);
+  const rank = (series) => [!series.varies && distance(series) > 0, distance(series), KIND_ORDER.indexOf(kindOf(series))];
   const wanted = [...store.plottable.values()]
     .filter((series) => (filter ? contains(titleOf(series), filter) : isUsual(series)))
     .map((series) => [rank(series), series])

@@ -147,5 +147,5 @@ function brief(value, depth = 0) {
     .slice(0, depth < 3 ? 12 : 0)
     .map(([key, item]) => (isList ? "" : `${key}: `) + brief(item, depth + 1));
   const text = [...shown, ...(shown.length < items.length ? ["…"] : [])].join(", ");
-  return isList ? `[${text}]` : depth ? `{${text}}` : text;
+  return isList ? `[${text}]` : depth || !text ? `{${text}}` : text;
 }
