@@ -13,6 +13,8 @@ from ruamel.yaml import YAML
 from tests.commands import eventually
 from tests.deploy.machines import Container
 
+ENTRY_POINTS = {"example.org/cotick-tap": ["cotick", "supply", "/scenario/tank.py:Tap"]}  # of other images
+
 
 def read_yaml(file):
     """As YAML 1.1, like Kubernetes."""
@@ -87,10 +89,11 @@ class Compose(Engine):
         for name, service in self.services.items():
             machines.add(name, [name])
             variables = service.get("environment", {})
+            entry_point = service.get("entrypoint") or ENTRY_POINTS[service["image"]]
             container = Container(
                 name,
                 machine=name,
-                command=[expanded(word) for word in (*service["entrypoint"], *service.get("command", ()))],
+                command=[expanded(word) for word in (*entry_point, *service.get("command", ()))],
                 user=service["user"],
                 mounts=[self._mount(*volume.split(":")) for volume in service["volumes"]],
                 environment={

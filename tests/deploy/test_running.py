@@ -14,6 +14,7 @@ import trustme
 import cotick
 from cotick.bus.private import password_line
 from cotick.scenario import examples
+from tests.commands import MODELS
 from tests.deploy.engines import Compose, Kubernetes
 from tests.deploy.machines import ROOT, Container, Machines
 from tests.deploy.projects import BENCH, MOTTO, deploy, write_files, write_plant
@@ -305,6 +306,21 @@ def test_a_host_in_another_language_gets_its_password_and_its_packages(machines,
     )
     assert engine.finish()["outcome"] == [0]
     assert summary_in(engine)["digest"] == cotick.run(folder / "scenario.yaml", until="40min", hosts=1).digest
+
+
+@pytest.mark.soak
+def test_suppliers_run_in_their_own_images(machines, tmp_path):
+    declared = {"image": "example.org/cotick-tap", "outputs": {"poured": "float"}}
+    command = ["cotick", "supply", "/scenario/tank.py:Tap", "--set", "litres=2"]
+    scenario = {
+        "until": 10,
+        "entities": {"tank": "tank.py:Tank", "one": declared, "two": declared | {"command": command}},
+        "connections": [{"from": f"{tap}.poured", "to": "tank.inflow"} for tap in ("one", "two")],
+    }
+    files = {"s.yaml": json.dumps(scenario), "tank.py": (MODELS / "tank.py").read_text()}
+    engine = composed(machines, write_files(tmp_path / "project", files), *UNWATCHED)
+    assert engine.finish()["outcome"] == [0]
+    assert summary_in(engine)["state"]["tank"]["public"] == {"litres": 30}
 
 
 @pytest.mark.soak

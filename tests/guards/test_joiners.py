@@ -12,7 +12,7 @@ from cotick.kernel.state import Parcel
 from cotick.launch.replay import Replayer
 from cotick.runs.record import read_records
 from cotick.scenario import load_scenario
-from cotick.simulation.commands import Continue
+from cotick.simulation.commands import Continue, Step
 from cotick_protocol.codec import pack, to_json
 from cotick_protocol.frames import FinalState, Phase, Report, Sample
 from tests.commands import MODELS
@@ -234,6 +234,16 @@ def test_a_failure_that_its_output_has_caused_is_met_again_in_a_replay(site):
     with pytest.raises(RunError, match=r"meter failed at 2 s: .* the meter has burst") as failure:
         site.finish()
     assert site.replay()["error"] == str(failure.value)
+
+
+def test_a_replay_of_a_killed_run_ends_with_the_recording_of_its_joiner(site):
+    site.join()
+    site.controller.simulation.submit(Step(2 * 10**9))
+    site.pass_time(0)
+    site.controller.close()
+    folder = site.controller.folder
+    replayed = Replayer(folder, None, (), None, 0.0).run(folder.path.with_name("again"))
+    assert (replayed["end_time"], replayed["state"]["meter"]["litres"]) == (2, 2)
 
 
 def move(site, entity, host):

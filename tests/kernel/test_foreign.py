@@ -80,5 +80,5 @@ def test_a_python_model_cannot_be_spoken_for():
 
 
 def test_no_python_process_can_host_it():
-    with pytest.raises(RunError, match="another language"):
+    with pytest.raises(RunError, match="only its own host"):
         alone(TimeManager(Partition(Pair(), Settings()), None, print).start())

@@ -177,7 +177,11 @@ def test_text_stays_text_on_the_page():
 
 @pytest.mark.parametrize(
     ("name", "note"),
-    [("drones", ""), ("javascript", "another language"), ("vehicle-road-lab", "No device was contacted")],
+    [
+        ("drones", ""),
+        ("javascript", "only its own host has its code"),
+        ("vehicle-road-lab", "No device was contacted"),
+    ],
 )
 def test_the_opening_of_an_example_passes(name, note):
     report = verify(load_scenario(name), until_ns=SECOND)

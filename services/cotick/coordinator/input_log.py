@@ -79,16 +79,24 @@ def stored_inputs(file: Path) -> Iterator[PastInput]:
 
 def recorded_entities(file: Path) -> set[str]:
     """The foreign models whose reports it has."""
-    return {reported.path for reported in _reports_in(file)}
+    reports = (past for past in stored_inputs(file) if _INPUT_KINDS[past.kind] is Reported)
+    return {Reported(*past.fields).path for past in reports}
 
 
-def end_of_recording(file: Path) -> Tag:
-    """The last tag at which a foreign model reported."""
-    return max(reported.tag for reported in _reports_in(file))
-
-
-def _reports_in(file: Path) -> Iterator[Reported]:
-    return (Reported(*past.fields) for past in stored_inputs(file) if _INPUT_KINDS[past.kind] is Reported)
+def cut_off_at(file: Path) -> Tag | None:
+    """The last tag of a recording that breaks off, while a foreign model is still in the run."""
+    present: set[str] = set()
+    last = None
+    for past in stored_inputs(file):
+        if _INPUT_KINDS[past.kind] is Leave:
+            present.discard(Leave(*past.fields).name)
+        elif _INPUT_KINDS[past.kind] is Reported:
+            path, phase, last, *_ = past.fields
+            if phase == Phase.START:
+                present.add(path)
+            elif phase == Phase.FINISH:
+                return None
+    return last if present else None
 
 
 def warn_of_recordings(paths: Collection[str]) -> None:

@@ -67,7 +67,7 @@ class ForeignNode(Node):
 
     def start(self) -> None:
         if not (self.known.is_recorded or self.state.interceptors):
-            raise ModelError("it is written in another language, or only its own host has its code")
+            raise ModelError("only its own host has its code")
 
     def retire(self) -> None:
         super().retire()

@@ -16,7 +16,7 @@ from typing import Any, Final
 
 from cotick.coordinator.change_log import changes_file, kept_changes_file
 from cotick.coordinator.input_log import PastInput, recorded_entities, stored_inputs, warn_of_recordings
-from cotick.errors import InputError, ModelError, RunError
+from cotick.errors import InputError, ModelError, RunError, listing
 from cotick.kernel.outside import OutsideChange
 from cotick.kernel.overriding import try_out
 from cotick.launch.launcher import Hosting, Launcher, new_manifest
@@ -80,6 +80,8 @@ class Brancher(Launcher):
         if may_differ:
             warn_of_recordings(recorded)
         super().__init__(scenario, manifest, replace(where, with_devices=False), began_at)
+        if seed is not None and self.commands:
+            log.warning("the new seed does not reach %s, which keeps its own streams", listing(self.commands))
         # Past the end of a run with devices there is no stimulus, whatever ended it.
         if (
             (scenario.devices or manifest.recorded)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cotick.coordinator.input_log import (
-    end_of_recording,
+    cut_off_at,
     recorded_entities,
     stored_inputs,
     warn_of_recordings,
@@ -60,11 +60,12 @@ class Replayer(Launcher):
         # A changed run would have sent its devices other frames; what they said is still its stimulus.
         self._inputs = (past for past in inputs if not past.is_frame_sent) if is_changed else inputs
         # Past the end of a run with devices or foreign models there is no stimulus, whatever ended it.
-        cut_short = ("interrupted", "failed") if scenario.devices or recorded else ("interrupted",)
+        last_reported = cut_off_at(source.inputs_file) if recorded else None
+        cut_short = ("interrupted", "failed") if scenario.devices or last_reported else ("interrupted",)
         if ending.get("status") in cut_short and until_ns is None:
             self.simulation.limits.append(LastTag(tuple(ending["end_tag"])))
-        elif recorded and not ending and until_ns is None:  # it was killed
-            self.simulation.limits.append(LastTag(end_of_recording(source.inputs_file)))
+        elif last_reported and not ending and until_ns is None:  # it was killed
+            self.simulation.limits.append(LastTag(last_reported))
         self._source = source
         self._is_same_code = not changed
         is_same_end = until_ns is None or (

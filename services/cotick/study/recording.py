@@ -105,7 +105,7 @@ class Recording(Observer):
         is_wanted = not self._wanted or any(f"{node.path}/".startswith(f"{path}/") for path in self._wanted)
         if isinstance(node, ForeignNode):
             say = self._report.leave_out if is_wanted else self._report.note
-            say(f"{node.path} is written in another language, and was not run; --entity picks the others.")
+            say(f"{node.path} was not run, since only its own host has its code; --entity picks the others.")
         elif isinstance(node, EntityNode) or (isinstance(node, AtomicNode) and not node.entity):
             self.paths[node.path] = None
             if is_wanted:
