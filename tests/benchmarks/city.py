@@ -84,7 +84,7 @@ def compare(configuration, folder, runs, repeats):
     if "hosts" in runs:
         run("all `sumo`, two hosts", scenario, "--hosts=2", "--set=resolution=sumo")
     if "meso" in runs:
-        row("SUMO's mesoscopic mode", *alone(file, "--mesosim"))
+        row("SUMO's mesoscopic mode", *alone(file, "--mesosim", "--meso-junction-control"))
     show("import, with teaching", "", "", "", "", f"{import_s:.1f} s, {import_s / sumo_wall_s:.0%} of SUMO's")
 
 

@@ -63,6 +63,18 @@ def test_nobody_jumps_a_queue_by_changing_lanes_at_a_border(tmp_path):
 
 
 @pytest.mark.soak
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_network_that_windows_has_saved_gives_the_same_trips(encoding, tmp_path):
+    file = write(tmp_path, net := avenue(), FLOW.replace("80", "3"))
+    wanted = trips(run(file, districts=4, overrides=["d0.mode=sumo"], seed=1))
+    (tmp_path / "town.net.xml").write_text(net.replace(' encoding="UTF-8"', ""), encoding)
+    made = trips(run(file, districts=4, overrides=["d0.mode=sumo"], seed=1))
+    assert [made[name]["duration_s"] for name in wanted] == pytest.approx(
+        [trip["duration_s"] for trip in wanted.values()], abs=2
+    )
+
+
+@pytest.mark.soak
 def test_districts_in_sumo_agree_with_sumo_alone(tmp_path):
     file = write(tmp_path, grid(), crossing_flows(300, 400, turning=False) + BUSES)
     own = towns.plain_sumo(file, "--junction-taz")

@@ -30,7 +30,9 @@ class Extent:
 
     def __init__(self, part: Part) -> None:
         self._part, files = part, part.plan.files
-        self.is_whole = bool(files.diversions or files.walkers or all(part.owns))
+        self.is_whole = bool(
+            files.diversions or files.walkers or all(part.owns) or not files.index.can_extract
+        )
         self.junctions = set(files.roads.places) if self.is_whole else self._with_surroundings()
         self.has = [edge.start in self.junctions or edge.end in self.junctions for edge in files.roads.edges]
 

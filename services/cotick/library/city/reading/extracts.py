@@ -17,6 +17,7 @@ class NetworkIndex:
 
     def __init__(self, root: Element, roads: Roads) -> None:
         self._file, self._head = root.file, root.children[0].offset
+        self.can_extract = b"\0" not in read_bytes(root.file)[:4]  # it cuts bytes, so not those of UTF-16
         self._offsets = [element.offset for element in root.children]
         self.signals: dict[str, list[str]] = {}  # the junctions of each
         for connection in root.all("connection"):

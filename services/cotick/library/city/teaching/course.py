@@ -6,7 +6,7 @@ while there is a sign of one, and each further stretch checks the lessons of all
 
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,8 +31,8 @@ _HOPELESS: Final = 0.25
 _CHECKS_ON_SUSPICION: Final = 3
 _GROWTH: Final = 1.6  # of the stretch, from one check to the next
 _STALLED_SHARE: Final = 0.001  # of the vehicles' time
-_FILLING_SHARE: Final = 0.05  # by which the traffic grows during a check
-_FILLING_VEHICLES: Final = 20  # fewer come and go by chance
+_CAUTION: Final = 1.12  # on the headways
+_MUCH_SLOWER: Final = 1.15
 _SMALL_VEHICLE_S: Final = 500_000  # SUMO drives such a city in a few seconds
 _LOCKED_SHARE: Final = 0.005  # of the vehicles, that SUMO has to teleport
 _LOCKED_TELEPORTS: Final = 3
@@ -92,7 +92,12 @@ def teach(files: Files) -> Course:
             if stretch.end_s >= last_s or course.locks_up or abs(error) > _HOPELESS:
                 break
             is_near = abs(fmean(errors)) <= _NEAR_ENOUGH and not course.has_failed
-            if is_near and not _may_jam(sumos, stretch, checks, is_small):
+            has_stalls = sumos.stalled_s > _STALLED_SHARE * sumos.driving_s
+            if is_small:  # any rush hour is near capacity, so only here is that worth SUMO's time
+                may_jam = has_stalls or _is_near_capacity(fitter, lessons, sumos, last_s)
+            else:
+                may_jam = has_stalls and checks < _CHECKS_ON_SUSPICION
+            if is_near and not may_jam:
                 break
             before, stretch = after, stretch.grown(_GROWTH)
     log.info("%s", course.report)
@@ -105,13 +110,14 @@ def _checked(lessons: Iterable[Lesson], stretch: Stretch, ours: Progress, sumos:
     return Course("\n".join(map(str, lessons)), stretch, error, locks_up)
 
 
-def _may_jam(sumo: Progress, stretch: Stretch, checks: int, is_small: bool) -> bool:
-    """Any rush hour fills the streets, so that sign is followed up only where SUMO is quick."""
-    mean_present = (sumo.driving_s + sumo.waiting_s) / max(stretch.end_s - stretch.check_s, 1)
-    has_stalls = sumo.stalled_s > _STALLED_SHARE * sumo.driving_s
-    if is_small:
-        return has_stalls or sumo.present > max(_FILLING_SHARE * mean_present, _FILLING_VEHICLES)
-    return has_stalls and checks < _CHECKS_ON_SUSPICION
+def _is_near_capacity(fitter: Fitter, lessons: Mapping[Subject, Lesson], sumo: Progress, last_s: int) -> bool:
+    """Whether a little less of it would make the whole run much slower than the check was."""
+    cautious = {
+        subject: lesson._replace(mean_s=lesson.mean_s * _CAUTION) if lesson.quantity == "headway" else lesson
+        for subject, lesson in lessons.items()
+    }
+    feared = fitter.rehearsal(cautious).run_until(last_s).progress
+    return feared.driving_s * sumo.distance_m > _MUCH_SLOWER * sumo.driving_s * feared.distance_m
 
 
 def _for_queues(plan: Plan) -> set[int]:

@@ -24,7 +24,6 @@ class Progress(NamedTuple):
     waiting_s: float = 0.0  # to depart
     distance_m: float = 0.0
     departed: float = 0
-    present: float = 0  # on the road, or waiting to depart
     teleports: float = 0
     stalled_s: float = 0.0  # only SUMO tells
 
@@ -82,9 +81,7 @@ class Rehearsal:
         departed = ledger.arrived + ledger.census.driving
         return Observation(
             time_s,
-            Progress(
-                driving_s, waiting_s, distance_m, departed, len(places), ledger.teleports, self._stalled_s
-            ),
+            Progress(driving_s, waiting_s, distance_m, departed, ledger.teleports, self._stalled_s),
             self._loads * REPORT_PERIOD_S / max(time_s - self._begin_s, 1),
             merged({}, self._lessons),
         )
