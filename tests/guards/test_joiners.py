@@ -202,6 +202,16 @@ def test_a_refusal_says_why_and_leaves_no_trace(site, name, connection, reason):
     assert not site.controller.folder.inputs_file.read_bytes()
 
 
+def test_a_taken_name_is_refused_while_a_host_is_busy(tmp_path):
+    with Site(tmp_path) as site:
+        site.pass_time(0)
+        busy = site.hosts.pop("host")
+        site.controller.simulation.submit(Continue())
+        assert site.join("meter", connections=()).dismissal == ("refused", "the name 'meter' is taken")
+        site.hosts["host"] = busy
+        assert site.finish()["state"]["meter"]["ticks"] == 5
+
+
 def test_by_default_nobody_may_join(tmp_path):
     with Site(tmp_path, SCENARIO.replace("open_to", "# open_to")) as site:
         assert "its scenario needs `open_to`" in site.join().dismissal.reason

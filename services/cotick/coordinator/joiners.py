@@ -63,9 +63,7 @@ class Joiners:
                 handle.hear(presence)
             if presence.leaving:
                 self._take_out(name, _ASKED)
-        elif (
-            self._controller.knows_its_hosts and name not in self._leaving
-        ):  # else its next heartbeat will do
+        elif self._controller.knows_its_hosts and name not in self._leaving:  # or at a later heartbeat
             self._admit(name, envelope, presence)
 
     def _admit(self, name: str, envelope: Envelope, presence: Presence) -> None:
@@ -77,7 +75,8 @@ class Joiners:
             raise RefusedError(f"the run is open {allowed}")
         if not presence.declaration:
             raise RefusedError("a joiner must declare its model")
-        if name in handles and (handles[name].incarnation or not node):
+        is_known = name in handles or name in self._simulation.partition.root.children
+        if (is_known and not node) or (name in handles and handles[name].incarnation):
             raise RefusedError(f"the name {name!r} is taken")
         if node and pack_frame(node.description.declaration) != pack_frame(presence.declaration):
             raise RefusedError(f"the name {name!r} is taken, by another model")
@@ -95,7 +94,8 @@ class Joiners:
             self._submit(join, lambda error: self._checked(handle, error))
 
     def _checked(self, handle: HostHandle, error: str | None) -> None:
-        if error and not self._node(handle.name):
+        is_waiting = self._membership.handles.get(handle.name) is handle and not self._node(handle.name)
+        if error and is_waiting:
             log.warning("refused joiner %s: %s", handle.name, printable(error[:_LONGEST_REASON]))
             self._send_away(handle.name, Dismissal("refused", error[:2000]))
 
@@ -132,7 +132,8 @@ class Joiners:
 
     def tick(self) -> None:
         for handle in [handle for handle in self._membership.handles.values() if handle.is_joiner]:
-            name, is_member = handle.name, handle.name in self._simulation.time_manager.hosts
+            name = handle.name
+            is_member = bool(self._node(name)) or name in self._simulation.time_manager.hosts
             if is_member and name in self._arriving:
                 self._arriving.remove(name)
                 log.info("%s has joined, at %.12g s", name, self._simulation.time)
@@ -145,9 +146,8 @@ class Joiners:
 
     def _is_passed_over(self, name: str) -> bool:
         """It has come and gone between two ticks, or its name has gone to a new member of the network."""
-        handle = self._membership.handles[name]
-        is_taken = name in self._simulation.partition.root.children and not self._node(name)
-        return is_taken or (bool(handle.asked_at) and not self._node(name))
+        was_started = bool(self._membership.handles[name].asked_at)
+        return was_started or name in self._simulation.partition.root.children
 
     def _watch(self, handle: HostHandle) -> None:
         now, timeout_s = self._clock(), self._controller.joiner_timeout_s

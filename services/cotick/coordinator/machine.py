@@ -195,6 +195,8 @@ class Coordinator:
         self._watch_broker(now, connected)
         self.membership.tick()
         self._joiners.tick()
+        if len(self._hosts_by_topic) > len(self.membership.handles):  # some have left
+            self._hosts_by_topic = {self.topics.from_host(name): name for name in self.membership.handles}
         self._moves.tick()
         self.controller.simulation.obey()
         self._reporter.recounts.run_if_due(now)

@@ -26,6 +26,8 @@ UNREACHABLE_AFTER_S: Final = 3.0
 _MAX_DEATHS_IN_A_ROW: Final = 3
 _FIRST_REMINDER_S: Final = 3.0
 _REMINDER_S: Final = 15.0
+_MOST_SPARES: Final = 200
+_REMEMBERED_DISMISSALS: Final = 1000
 
 
 @dataclass(frozen=True)
@@ -116,13 +118,19 @@ class Membership:
             raise RefusedError(f"{name} is the name of a joiner")
         if not (presence.claims or self._controller.knows_its_hosts):
             return  # its next heartbeat will do
+        if (
+            not (handle or presence.claims)
+            and sum(one.is_spare for one in self.handles.values()) >= _MOST_SPARES
+        ):
+            raise RefusedError(f"a run takes {_MOST_SPARES} spare hosts")
         entities = self._entities(name, presence.claims)
         if presence.declaration:
             self._check_declaration(name, presence.declaration)
         if handle and handle.incarnation and not self._may_replace(handle, incarnation):
             return
-        self.handle(name).is_spare = handle.is_spare if handle else not presence.claims
+        is_spare = handle.is_spare if handle else not presence.claims
         handle = self.handle(name)
+        handle.is_spare = is_spare
         handle.entities += [entity for entity in dict.fromkeys(entities) if entity not in self._claimed]
         self._claimed.update(dict.fromkeys(entities, name))
         if handle.incarnation:
@@ -184,7 +192,8 @@ class Membership:
 
     def send_away(self, name: str, dismissal: Dismissal) -> None:
         """The run goes on without this host. A power cut must not bring back the need for it."""
-        self._controller.recovery.sync_inputs()
+        if dismissal.status != "refused":
+            self._controller.recovery.sync_inputs()
         self._silent.discard(name)
         self.dismiss(self.handles.pop(name), dismissal)
 
@@ -192,6 +201,8 @@ class Membership:
         if handle.incarnation:
             self._sent_away.setdefault(handle.incarnation, dismissal)
             self.repeat_dismissal(handle.name, handle.incarnation)
+        if len(self._sent_away) > _REMEMBERED_DISMISSALS:
+            del self._sent_away[next(iter(self._sent_away))]
 
     def repeat_dismissal(self, name: str, incarnation: str) -> bool:
         """True if this process has been sent away, and has not heard it."""

@@ -43,7 +43,12 @@ MOST_HOSTS: Final = 500
 
 _RESERVED: Final = (COORDINATOR, BROKER, PROMETHEUS, GRAFANA, "setup", "outcome", "fetch", "localhost")
 _AUTHORITY: Final = Config("broker-ca.pem", "/etc/cotick/broker-ca.pem")
-_WITH_PASSWORD: Final = ("sh", "-c", 'COTICK_PASSWORD=$(cat "$COTICK_PASSWORD_FILE") exec "$@"', "sh")
+_WITH_PASSWORD: Final = (
+    "sh",
+    "-c",
+    'COTICK_PASSWORD=$(cat "$COTICK_PASSWORD_FILE") COTICK_PASSWORD_FILE= exec "$@"',
+    "sh",
+)
 
 
 class Platform(Protocol):
