@@ -32,6 +32,7 @@ bench: .venv/installed-bench
 	$(BIN)/python -m tests.benchmarks.against_peers $(BENCH)
 	$(if $(BENCH),,$(BIN)/python -m tests.benchmarks.scale)
 	$(if $(BENCH),,$(BIN)/python -m tests.benchmarks.many_agents)
+	$(if $(BENCH),,$(BIN)/python -m tests.benchmarks.driving)
 
 docs: .venv/installed-docs
 	$(BIN)/python docs/generate.py

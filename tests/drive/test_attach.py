@@ -72,6 +72,7 @@ def test_any_client_feeds_a_port_and_a_repeat_counts_once(paused):
             sim.finish()
 
 
+@pytest.mark.soak
 def test_a_run_stands_still_only_while_it_is_held(tank, tmp_path):
     arguments = ("run", tank, "--hosts", 1, "--until", "1000d", "--out", tmp_path / "run")
     with started(tmp_path / "logs", *arguments) as command:

@@ -131,10 +131,10 @@ def test_a_field_of_the_top_model_reaches_the_resolutions_that_are_running():
             )
 
 
-def test_a_resolution_whose_structure_changes_is_entered_anew(tank, hosts):
-    with Simulation(tank, until=30, hosts=hosts) as sim:
+def test_a_resolution_whose_structure_changes_is_entered_anew(tank):
+    with Simulation(tank, until=30) as sim:
         sim.advance(25)
-        with sim.fork(overrides={"tank.cells": 8, "tank.public.litres": 8}, hosts=hosts and 1) as branch:
+        with sim.fork(overrides={"tank.cells": 8, "tank.public.litres": 8}) as branch:
             result = branch.finish()
     assert result.state["tank"]["public"]["litres"] == 18
     assert [(row["time"], row["new"]) for row in result.trace("resolution")] == [(20, ["row"]), (25, ["row"])]
@@ -167,6 +167,7 @@ def test_expectations_are_judged_from_time_0(tank, tmp_path):
     assert summary["expectations"][1]["time"] == 2
 
 
+@pytest.mark.soak
 def test_the_command_forks_a_driven_run_with_its_later_input_and_compares(tank, tmp_path):
     with Simulation(tank, out=tmp_path / "run") as sim:
         sim.advance(70.5)

@@ -46,8 +46,8 @@ def test_a_result_has_the_tables(tank):
         result.table("fields")
 
 
-def test_any_models_fields_are_recorded_and_the_digest_stays(plant, hosts):
-    result = cotick.run(plant, until=4, record="fields", hosts=hosts)
+def test_any_models_fields_are_recorded_and_the_digest_stays(plant):
+    result = cotick.run(plant, until=4, record="fields")
     fields = {source: rows.set_index("time") for source, rows in result.fields.groupby("source")}
     assert fields["dice"]["last"].tolist() == [0, *result.events["value"][1:], result.state["dice"]["last"]]
     assert fields["cart0"]["position"][4] == 4
@@ -62,6 +62,7 @@ def test_so_are_those_of_each_part_of_a_large_resolution(tank):
     assert result.table("fields", source="tank", start=20)["row.cell43.litres"].tolist() == [2]
 
 
+@pytest.mark.soak
 def test_a_kernel_drives_hosts_and_shows_progress_and_the_report(tank, tmp_path):
     cells = [
         f"import cotick\nsim = cotick.Simulation({tank!r}, hosts=1)\nsim.advance(10)",

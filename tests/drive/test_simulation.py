@@ -151,6 +151,19 @@ def test_a_failure_is_raised_by_the_call_that_meets_it(plant, hosts, tmp_path):
     assert cotick.load(tmp_path / "run").summary["status"] == "failed"
 
 
+def test_an_interruption_ends_the_run_with_a_summary(tmp_path):
+    class Interrupted(Dice):
+        def internal(self):
+            raise KeyboardInterrupt
+
+    with Simulation(Interrupted(), out=tmp_path) as sim:
+        with pytest.raises(KeyboardInterrupt):
+            sim.advance(5)
+        with pytest.raises(RunError, match="has ended, at 1 s"):
+            sim.finish()
+    assert cotick.load(tmp_path).summary["status"] == "interrupted"
+
+
 def test_hosts_work_within_an_event_loop_and_the_program_keeps_its_output(tank, capsys):
     async def cell():
         with Simulation(tank, until=2, hosts=1) as sim:
@@ -191,6 +204,7 @@ def test_a_model_given_as_an_object_is_driven_and_forked():
             assert same.finish().digest == sim.finish().digest
 
 
+@pytest.mark.soak
 def test_the_order_of_a_set_is_the_commands_on_hosts_and_is_kept_for_a_replay(tmp_path):
     (tmp_path / "speller.py").write_text(
         "from cotick import Atomic\nclass Speller(Atomic):\n    spelt: str = ''\n"

@@ -59,6 +59,17 @@ def folder(tmp_path_factory):
     return copy
 
 
+@pytest.mark.soak
+def test_a_program_reads_it_and_forks_the_run(folder):
+    with library.Simulation(folder / "scenario.yaml", hosts=1) as sim:
+        sim.advance(sim.until / 3)
+        assert sim.read("thermostat.moves") > 0
+        with pytest.raises(library.InputError, match="thermostat cannot run in this process"):
+            sim.fork(hosts=None)
+        with sim.fork() as branch:
+            assert branch.finish().digest == sim.finish().digest
+
+
 @pytest.fixture(scope="module")
 def twin(folder):
     """The summary of the same scenario with the thermostat in Python."""

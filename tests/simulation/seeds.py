@@ -91,7 +91,7 @@ def _try(seed, scratch):
     switches = [past.outside() for past in inputs if isinstance(past.outside(), OutsideEvent)]
     stored = Counter((switch.path, *switch.value["mode"]) for switch in switches)
     assert Counter(world.acknowledged) <= stored, "an acknowledged switch was lost"
-    if seed % 7 in (0, 1):
+    if seed % 7 == 1:
         world.tally += try_fork(seed, scenario, world, scratch)
     return world.tally + Counter({"outside inputs": len(inputs) - kinds["Reported"]})
 

@@ -94,6 +94,7 @@ def test_the_warm_up_is_made_once_and_each_run_is_a_fork_of_it(project):
         swept(8 * 10**9)
 
 
+@pytest.mark.soak
 def test_a_cluster_gives_the_digests_of_one_machine(project, scheduler):
     cotick(*SWEEP, "--warm-up", 3, "--out", "here")
     cotick(*SWEEP, "--warm-up", 3, "--out", "there", "--scheduler", scheduler)

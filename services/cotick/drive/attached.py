@@ -17,7 +17,7 @@ from cotick.drive.simulation import Simulation, simulation_of
 from cotick.errors import InputError, ModelError, RunError
 from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage
 from cotick.kernel.switch_controller import HOLD
-from cotick.launch.api import File
+from cotick.launch.api import File, Hosts
 from cotick.launch.branch import Fork
 from cotick.launch.launcher import unchanged_scenario
 from cotick.launch.result import Result
@@ -92,7 +92,7 @@ def _contact(folder: RunFolder) -> dict[str, Any]:
 
 
 class AttachedRun:
-    hosts = None  # of a branch
+    hosts: Hosts = None  # of a branch
     _last: Progress
 
     def __init__(self, broker: Broker, topics: Topics, folder: RunFolder | None, *, hold: bool) -> None:
@@ -150,7 +150,9 @@ class AttachedRun:
 
     def fork(self) -> tuple[Scenario, Fork]:
         folder = self._needed_folder("fork")
-        return unchanged_scenario(folder.read_manifest(), None), Fork(folder, self.now_ns)
+        scenario = unchanged_scenario(folder.read_manifest(), None)
+        self.hosts = 1 if scenario.commands else None
+        return scenario, Fork(folder, self.now_ns)
 
     def finish(self) -> Result:
         folder = self._needed_folder("finish")

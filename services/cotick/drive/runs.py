@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Sequence
 from typing import Any, Final, Protocol
 
 from cotick.coordinator.emissions import Emissions, emissions
-from cotick.errors import InputError, ModelError, RunError
+from cotick.errors import InputError, ModelError, RunError, listing
 from cotick.kernel.outside import OutsideChange, OutsideInput
 from cotick.launch.api import File, Hosts, destination, hosting
 from cotick.launch.branch import Brancher, Fork
@@ -104,6 +104,10 @@ class LaunchedRun(BareRun):
         if hosts and not scenario.reference:
             raise InputError(
                 "hosts cannot make a model that was given as an object; give the parent hosts too"
+            )
+        if scenario.commands and not hosts:
+            raise InputError(
+                f"{listing(scenario.commands)} cannot run in this process; give the branch hosts"
             )
         brancher = Brancher(scenario, fork, hosting(hosts, is_kept=bool(out)), time.monotonic())
         return cls(brancher, fork.at_ns, out, force=force)

@@ -44,6 +44,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _RESERVE_BYTES: Final = 256 * 1024  # given up when the disk is full, so that the summary can say so
+_LEAST_TICK_S: Final = 0.02
 _LONGEST_SLEEP_S: Final = 0.1  # so that a stop is noticed
 # `cotick run` is told of a running broker, whereas a service may start before its own.
 _BROKER_PATIENCE_S: Final = 4.0
@@ -345,10 +346,13 @@ class Launcher:
     def _steps_alone(self) -> Iterator[Wait]:
         controller = self.controller
         controller.place({})
+        tick_at = 0.0
         for wait in controller.run():
             assert isinstance(wait, Wait)
-            if controller.tick(now := time.monotonic()):
-                controller.renew_status(now)
+            if (now := time.monotonic()) >= tick_at:  # a driver may come here at every step
+                tick_at = now + _LEAST_TICK_S
+                if controller.tick(now):
+                    controller.renew_status(now)
             yield wait
 
     def _drive_on_the_bus(self) -> None:

@@ -305,18 +305,20 @@ class Simulation:
             if move is None:
                 if goal is None or bound_ns is None:
                     return Outcome.REACHED
-                if self.is_held:
-                    self.inputs.refuse_waiting()
-                    yield Wait(now + _TIME_SLICE_S)
-                    yield_at, has_moved = clock() + _TIME_SLICE_S, False
-                else:
+                if not self.is_held:
                     self._hold_at_goal(goal, bound_ns)
+                    if limits or self._requests:  # a limit must see the pause, and a request may be due
+                        continue
+                self.inputs.refuse_waiting()
+                yield Wait(now + _TIME_SLICE_S)
+                yield_at, has_moved = clock() + _TIME_SLICE_S, False
                 continue
             yield from self._make(move)
             has_moved = True
             for observer in self.observers.of_steps:
                 observer.on_steps((clock() - now,))
-            if is_free and not time_manager.hosts:
+            is_last = move.phase is Phase.SETTLE and move.tag[0] == bound_ns
+            if is_free and not (time_manager.hosts or is_last):
                 self._run_ahead_alone(min(yield_at, deadline))
 
     def _bound_ns(self, until_ns: int | None) -> int | None:
