@@ -66,6 +66,12 @@ def test_any_client_feeds_a_port_and_a_repeat_counts_once(paused):
         assert ask(command="read", names=["tank"], id="c")["state"]["tank"]["public"] == {"litres": 61}
         assert "needs `values`" in ask(command="feed", id="d")["error"]
         assert "no output" in ask(command="outputs", port="tank.inflow", id="e")["error"]
+        assert "not a port" in ask(command="feed", values={"tank.!": {}}, id="f")["error"]
+        for cursor in (3, 2**62):
+            assert (
+                "not the cursor"
+                in ask(command="outputs", port="tap.poured", cursor=cursor, id=str(cursor))["error"]
+            )
     with cotick.attach(broker=contact["url"], run=contact["run"], **login) as sim:
         assert sim.now == 2.5
         with pytest.raises(InputError, match="needs the run's folder"):

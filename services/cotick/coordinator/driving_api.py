@@ -11,6 +11,7 @@ from cotick.coordinator.run_controller import RunController
 from cotick.errors import ModelError
 from cotick.kernel.messages import segments
 from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage
+from cotick.kernel.switch_controller import HOLD
 from cotick.scenario.blueprint import member_path, split_port
 from cotick.simulation import commands
 from cotick.simulation.requests import answered, look, next_instant
@@ -114,6 +115,8 @@ def _inputs_of(command: Command) -> list[OutsideInput]:
     if command.command == "feed":
         if not command.values:
             raise ModelError('a feed needs `values`, such as {"tank.inflow": 5}')
+        if any(port.endswith(HOLD) for port in command.values):
+            raise ModelError(f"{HOLD!r} is not a port")
         return [OutsideEvent(*split_port(port), plain(value)) for port, value in command.values.items()]
     if not ((form := command.message) and form.receiver):
         raise ModelError("a send needs a `message` with a `receiver` and a `type`")

@@ -1,6 +1,8 @@
 """What has left on a port, read back from the record. So a driver need not say beforehand what it wants."""
 
 import json
+import os
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from cotick.coordinator.run_controller import RunController
@@ -27,6 +29,8 @@ def emissions(controller: RunController, path: str, port: str, cursor: int, most
         _check_port(controller, path, port)
     if not controller.is_closed:
         controller.recovery.record.flush()
+    if cursor and not _ends_a_line(controller.folder.record_file, cursor):
+        raise ModelError(f"{cursor} is not the cursor of an earlier answer")
     lines = lines_from(controller.folder.record_file, cursor, most_bytes)
     mark = to_json({"kind": "event", "source": path, "port": port})[1:-1]
     found = (json.loads(line) for line in lines if mark in line)
@@ -35,6 +39,11 @@ def emissions(controller: RunController, path: str, port: str, cursor: int, most
     ]
     read = sum(map(len, lines))
     return Emissions(events, cursor + read, read < most_bytes)
+
+
+def _ends_a_line(record: Path, cursor: int) -> bool:
+    with record.open("rb") as file:
+        return cursor <= record.stat().st_size and os.pread(file.fileno(), 1, cursor - 1) == b"\n"
 
 
 def _check_port(controller: RunController, path: str, port: str) -> None:

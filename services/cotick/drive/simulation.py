@@ -175,6 +175,6 @@ def simulation_of(run: Run) -> Simulation:
 
 def port_of(name: str) -> tuple[str, str]:
     path, port = split_port(name)
-    if not port:
+    if port in ("", HOLD):
         raise InputError(f"write a port as `member.port`; not {name!r:.80}")
     return path, port

@@ -184,12 +184,17 @@ class Simulation:
         if self.state is State.PAUSED:
             self.state = State.RUNNING
 
-    def _hold_at_goal(self, goal: Advance, goal_ns: int) -> None:
-        """A driver does this at every step, so the log does not tell of the pause."""
+    def _hold_at_goal(self, goal: Advance) -> bool:
+        """Whether it has only just arrived. A driver does this at every step, so no pause is logged."""
+        self.inputs.refuse_waiting()
+        if self.is_held:
+            return False
+        goal_ns = self.time_manager.until_ns or 0
         self.stepped_to_ns, self.pause = goal_ns, StepLimit(goal_ns)
         self.is_held, self.state = True, State.PAUSED
         if goal.answer:
             goal.answer()
+        return True
 
     def admit(self, checked: OutsideInput, at_ns: int = 0) -> None:
         """Between moves: takes input that `partition.check` has passed, ahead of any that waits."""
@@ -277,13 +282,7 @@ class Simulation:
             if self.inputs.waiting:
                 self.inputs.admit_waiting()
             limits = [limit for limit in self.limits if limit.binds]
-            goal, earlier = self._goal, self.inputs.next_earlier
-            # A goal stops the run by itself. Without one, a request must be looked for after each tag.
-            is_watched = (self.pause and not self.is_held) or (self._requests and not goal)
-            is_free = not (limits or is_watched or earlier or self.observers.of_instants)
-            bound_ns = self._bound_ns(until_ns) if goal or earlier else until_ns
-            if bound_ns != time_manager.until_ns or is_free != time_manager.runs_ahead:
-                self._decide(Bounds(self.tag, bound_ns, is_free))
+            bound_ns, is_free = self._set_bounds(until_ns, is_limited=bool(limits))
             move, now = time_manager.plan(), clock()
             if not is_free and self._before(move):
                 continue
@@ -298,21 +297,17 @@ class Simulation:
                 wake_at = None if is_free else self._held_until(limits, move, now)
             if wake_at == FOR_GOOD:
                 return Outcome.LIMITED
+            if wake_at is None and move is None and self._goal:
+                # A limit must see the pause, and a request may have become due.
+                if self._hold_at_goal(self._goal) and (limits or self._requests):
+                    continue
+                wake_at = now + _TIME_SLICE_S
             if wake_at is not None:
                 yield Wait(wake_at)
                 yield_at, has_moved = clock() + _TIME_SLICE_S, False
                 continue
             if move is None:
-                if goal is None or bound_ns is None:
-                    return Outcome.REACHED
-                if not self.is_held:
-                    self._hold_at_goal(goal, bound_ns)
-                    if limits or self._requests:  # a limit must see the pause, and a request may be due
-                        continue
-                self.inputs.refuse_waiting()
-                yield Wait(now + _TIME_SLICE_S)
-                yield_at, has_moved = clock() + _TIME_SLICE_S, False
-                continue
+                return Outcome.REACHED
             yield from self._make(move)
             has_moved = True
             for observer in self.observers.of_steps:
@@ -321,13 +316,20 @@ class Simulation:
             if is_free and not (time_manager.hosts or is_last):
                 self._run_ahead_alone(min(yield_at, deadline))
 
-    def _bound_ns(self, until_ns: int | None) -> int | None:
-        if self._goal:
-            goal_ns = max(self._goal.until_ns, self.present_ns)
-            return goal_ns if until_ns is None else min(goal_ns, until_ns)
-        # A run with no end time takes samples only as long as something is due, or a driver makes it go on.
-        assert self.inputs.next_earlier
-        return max(self.inputs.next_earlier.after[0], self.now_ns) if until_ns is None else until_ns
+    def _set_bounds(self, until_ns: int | None, *, is_limited: bool) -> tuple[int | None, bool]:
+        """How far the next move may go, and whether it may be more than one tag."""
+        goal, earlier = self._goal, self.inputs.next_earlier
+        if goal:
+            goal_ns = max(goal.until_ns, self.present_ns)
+            until_ns = goal_ns if until_ns is None else min(goal_ns, until_ns)
+        elif earlier and until_ns is None:  # a driver has made the earlier run take samples up to there
+            until_ns = max(earlier.after[0], self.now_ns)
+        # A goal stops the run by itself. Without one, a request must be looked for after each tag.
+        is_watched = (self.pause and not self.is_held) or (self._requests and not goal)
+        is_free = not (is_limited or is_watched or earlier or self.observers.of_instants)
+        if until_ns != self.time_manager.until_ns or is_free != self.time_manager.runs_ahead:
+            self._decide(Bounds(self.tag, until_ns, is_free))
+        return until_ns, is_free
 
     def _take_request(self, move: Move | None) -> Request | None:
         if move is None or move.tag[0] > self.present_ns:
