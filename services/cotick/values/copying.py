@@ -17,12 +17,14 @@ from cotick.values.codecs import codecs, compares_by_fields, optional_codecs, pl
 from cotick.values.names import directory
 
 _LONG: Final = 8  # checking a shorter tuple again is as fast as caching it
-_REMEMBERED: Final = 16
+_REMEMBERED: Final = 16  # of any size,
+_REMEMBERED_ITEMS: Final = 100_000  # and more while they are small together
 
 are_scalars: Final = SCALARS.issuperset
 
 # The long tuples that were recently found immutable, by id. Holding each keeps its id from being reused.
 _long_tuples: dict[int, tuple[float, Any]] = {}
+_remembered_items = 0.0
 
 
 def _size_of_tuple(value: tuple[Any, ...]) -> float:
@@ -32,10 +34,17 @@ def _size_of_tuple(value: tuple[Any, ...]) -> float:
     for item in value:
         size += 1 if type(item) in SCALARS else _immutable_sizes[type(item)](item)
     if len(value) >= _LONG and size < inf:
-        if len(_long_tuples) >= _REMEMBERED:
-            _long_tuples.clear()
-        _long_tuples[id(value)] = size, value
+        _remember(value, size)
     return size
+
+
+def _remember(value: tuple[Any, ...], size: float) -> None:
+    global _remembered_items
+    if len(_long_tuples) >= _REMEMBERED and _remembered_items >= _REMEMBERED_ITEMS:
+        _long_tuples.clear()
+        _remembered_items = 0
+    _long_tuples[id(value)] = size, value
+    _remembered_items += size
 
 
 def _sizer(kind: Any) -> Callable[[Any], float]:

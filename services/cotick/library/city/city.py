@@ -57,7 +57,7 @@ class City(Network):
         resolution, follows = self._first_resolution(plan), bool(followed or self.follow_tracked)
         switching = self.switching or (_WHILE_FOLLOWED if follows else None)
         # Steps end on the samples. Detail that follows a vehicle must not come late.
-        step_s = 1 if follows or self.lab else next(one_s for one_s in _STEPS_S if self.period % one_s == 0)
+        step_s = 1 if follows else next(span_s for span_s in _STEPS_S if self.period % span_s == 0)
         in_sumo = {part.number for part in plan.parts if part.stays_in_sumo}
         in_sumo |= districts_of(self.lab, plan) if self.lab else set()
         new_district = partial(LabDistrict, lab=self.lab) if self.lab else District

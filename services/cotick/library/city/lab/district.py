@@ -132,6 +132,9 @@ class LabDistrict(District):
     is_wanted: bool = False  # for a real road user
     own_mode: tuple[str, ...] = ()  # to go back to after that
 
+    if TYPE_CHECKING:
+        _process: LabProcess
+
     @resolution(owns="driving", ignores="orders")
     def queues(self) -> Queues | Sumo:
         return self.sumo() if self.stays_in_sumo else super().queues()
