@@ -156,7 +156,7 @@ def _scalar(item: Scalar, options: list[Any], name: str) -> Any:
     value = item.value
     if value is None and (NoneType in options or not _choices(options)):
         return None
-    if wants_text(options):
+    if wants_text([option for option in options if fields_of(option) is None]):  # no record is a scalar
         return item.text
     if choices := _choices(options):
         if item.text in choices:
@@ -241,7 +241,7 @@ def _likeness(table: Table, record: Any) -> int:
 
 def _refusal(item: Item, name: str, error: ValidationError) -> InputError:
     # Of a union's errors, the deepest is about the alternative that the user meant.
-    fault = max(error.errors(), key=lambda fault: len(fault["loc"]))
+    fault = max(error.errors(), key=lambda fault: (len(fault["loc"]), fault["type"] == "value_error"))
     for step in fault["loc"]:
         if isinstance(item, Table) and str(step) in item.entries:
             item, name = item.entries[str(step)], f"{name}.{step}"

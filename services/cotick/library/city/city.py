@@ -85,6 +85,11 @@ class City(Network):
                 self.connect(district.border_out, districts[listener].border_in)
         if self.lab:
             self._add_lab(V2x(share=districts[0].share, lab=self.lab))
+        else:
+            self.connect(self.heard, districts[0].tracked, translate=self.refuse_heard)
+
+    def refuse_heard(self, value: Broadcast) -> None:
+        raise ModelError("the city has no `lab`, so it can do nothing with what comes in on `heard`")
 
     def on_switch(self, notice: Switched) -> Outputs:
         if self.lab:

@@ -97,9 +97,11 @@ def test_conflicting_greens_fail_the_run(tmp_path):
     ("lab", "reason"),
     [
         ({"junctions": ["c"]}, "no running traffic light 'c'.*C"),
+        ({"junctions": [247379907]}, "no running traffic light '247379907'"),
         ({"junctions": ["C", "C"]}, "twice"),
         ({"junctions": [{"id": "C", "groups": {1: [0, 1]}}]}, "link 2 is in 0"),
         ({"junctions": [{"id": "C", "groups": {1: list(range(13))}}]}, "there is no link 12"),
+        ({"junctions": [{"id": "C", "intersection_id": 70_000}]}, "intersection_id must be from 0 to 65535"),
         ({"origin": None}, "no projection; say where it is"),
         ({"step_s": 0.3}, "step_s must be"),
         ({"radius_m": -1}, "radius_m must be"),
@@ -116,3 +118,8 @@ def test_conflicting_greens_fail_the_run(tmp_path):
 def test_a_lab_that_does_not_fit_is_refused(tmp_path, lab, reason):
     with pytest.raises(CotickError, match=reason):
         labs.run(towns.write(tmp_path, labs.crossing(), TRAFFIC), 1, **lab)
+
+
+def test_a_city_without_a_lab_refuses_what_it_hears(tmp_path):
+    with pytest.raises(CotickError, match="the city has no `lab`"):
+        towns.run(towns.write(tmp_path, labs.crossing(), TRAFFIC), inputs=spats(1, 2, {1: "green"}))

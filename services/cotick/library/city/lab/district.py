@@ -146,6 +146,8 @@ class LabDistrict(District):
     def start(self) -> None:
         part = self.share.part()
         self._process = LabProcess(part, _setup(part, self.lab))
+        if part.plan.files.has_trips or part.plan.files.diversions:
+            part.plan.router("passenger")  # loads SciPy now, and not while the clock runs
 
     def select(self, inputs: Inputs) -> str | Iterable[str] | None:
         asked: Any = super().select(inputs)
@@ -169,7 +171,8 @@ def _setup(part: Part, lab: Lab) -> Setup:
     return Setup(
         lab.step_s,
         tuple(one.centre for one in intersections.values()),
-        float("inf") if lab.applications else lab.radius_m,
+        lab.radius_m,
+        bool(lab.applications),
         tuple(Head(one.signal, number, one.groups, one.passages) for number, one in intersections.items()),
         tuple(
             detector

@@ -50,6 +50,7 @@ class Setup(NamedTuple):
     step_s: float
     centres: tuple[Point, ...]  # of the junctions
     radius_m: float  # around those and the real road users, vehicles are sighted
+    has_applications: bool  # then all vehicles are
     heads: tuple[Head, ...]
     detectors: tuple[Detector, ...]
 

@@ -12,7 +12,7 @@ from cotick.library.v2x import Participants, Track, Tracker, VehicleState
 
 _SIZES_M: Final = {"vehicle": (5.0, 1.8), "cyclist": (1.8, 0.65), "pedestrian": (0.5, 0.5)}
 _START_UP_S: Final = 3  # for a district's SUMO, before its switch
-_LOOK_AHEAD_S: Final = _START_UP_S + 3  # so that a district is in SUMO when it comes within the radius
+_LOOK_AHEAD_S: Final = _START_UP_S + 5  # so that a district is in SUMO when it comes within the radius
 _LINGER_S: Final = 10  # before a district switches back, and again before its SUMO ends
 _BEYOND_THE_PROJECTION_M: Final = 10_000_000.0
 

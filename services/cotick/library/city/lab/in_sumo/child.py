@@ -26,6 +26,8 @@ class LabServer(Server):
             options = plan.configuration.driving_options | {"step-length": str(setup.step_s)}
             plan.configuration = replace(plan.configuration, step_s=setup.step_s, driving_options=options)
             plan.files.configuration = plan.configuration
+        if setup.has_applications:
+            plan.router("passenger")  # loads SciPy now, and not at the first new route
 
     def take_over(self, time_s: int, handover: Handover, seed: int) -> None:
         part, setup = self._part, self._setup

@@ -51,6 +51,8 @@ class LabDistrictEngine(SumoDistrict):
         if ahead and len(still_served(itinerary.stops, new := old[: place.leg] + ahead)) == len(
             itinerary.stops
         ):
+            # A place is rounded, which in a queue would take it within its leader's gap.
+            place = place._replace(position_m=sumo.getLanePosition(name), speed_mps=sumo.getSpeed(name))
             fleet.remove(track)
             self._teacher.forget(track)
             fleet.put(place._replace(detour=detour_over(new)))

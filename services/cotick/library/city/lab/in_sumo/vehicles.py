@@ -43,7 +43,7 @@ class Vehicles:
         numbers = self._fleet.numbers()
         names = list(numbers)
         points = np.array(list(map(sumo.getPosition, names))).reshape(-1, 2)
-        is_near = np.full(len(names), self._setup.radius_m == np.inf)
+        is_near = np.full(len(names), self._setup.has_applications)
         for centre in (*self._setup.centres, *(user.point for user in orders.real_users)):
             is_near |= np.hypot(*(points - centre).T) <= self._setup.radius_m
         rows = np.flatnonzero(is_near & (points[:, 0] > _OFF_ROAD)).tolist()
