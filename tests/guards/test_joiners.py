@@ -270,7 +270,7 @@ def test_a_move_that_cannot_be_made_is_refused_and_holds_nothing_up(site):
     site.join()
     assert move(site, "tap", "host") == "only its own host has the code of tap"
     assert move(site, "meter", "tap") == "host tap has only the code of its own entity"
-    assert "host elsewhere is not there" in move(site, "meter", "elsewhere")
+    assert "host elsewhere is not there" in move(site, "/", "elsewhere")
     membership = site.coordinator.membership
     membership.restart = lambda name: membership.exited(name, "exited with status 2")
     assert "host elsewhere could not be started" in move(site, "meter", "elsewhere")

@@ -107,9 +107,9 @@ class Moves:
             raise ModelError(f"{target!r:.80} cannot name a host: {fault}")
         if target in state.foreign or self._membership.is_joiner(target):
             raise ModelError(f"host {target} has only the code of its own entity")
-        chosen = set(_entities(self._simulation, what, hosted))
-        for path in sorted(chosen & state.foreign.keys()):
-            raise ModelError(f"only its own host has the code of {path}")
+        named = _entities(self._simulation, what, hosted)
+        if not (chosen := set(named) - state.foreign.keys()):
+            raise ModelError(f"only its own host has the code of {named[0]}")
         return [
             Relocation(moving, host, target, drains=len(moving) == len(paths))
             for host, paths in hosted.items()
