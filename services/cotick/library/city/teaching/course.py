@@ -30,6 +30,7 @@ _MOST_CHECKS: Final = 4
 _HOPELESS: Final = 0.25
 _CHECKS_ON_SUSPICION: Final = 3
 _GROWTH: Final = 1.6  # of the stretch, from one check to the next
+_NEARLY_ALL: Final = 0.85  # of the departures; the rest would make no fair check
 _STALLED_SHARE: Final = 0.001  # of the vehicles' time
 _CAUTION: Final = 1.12  # on the headways
 _MUCH_SLOWER: Final = 1.15
@@ -77,6 +78,7 @@ def teach(files: Files) -> Course:
     (part,), stretch = plan.parts, choose_stretch(plan)
     log.info("SUMO is teaching the queues, on the demand from %d s on", stretch.begin_s)
     fitter, last_s = Fitter(part, stretch.begin_s, counted), math.ceil(plan.vehicles[-1].depart_s)
+    nearly_all_s = plan.vehicles[int(_NEARLY_ALL * len(plan.vehicles))].depart_s
     is_small = sum(map(best_s, plan.vehicles)) <= _SMALL_VEHICLE_S
     with closing(SumoProcess(part)) as process:
         process.take_over(stretch.begin_s, Handover((), {}))
@@ -89,7 +91,7 @@ def teach(files: Files) -> Course:
             lessons, sumos = fitter.fitted(after, since=first), before.until(after)
             course = _checked(lessons.values(), stretch, ours, sumos)
             errors.append(error := course.error or 0.0)
-            if stretch.end_s >= last_s or course.locks_up or abs(error) > _HOPELESS:
+            if stretch.end_s >= nearly_all_s or course.locks_up or abs(error) > _HOPELESS:
                 break
             is_near = abs(fmean(errors)) <= _NEAR_ENOUGH and not course.has_failed
             has_stalls = sumos.stalled_s > _STALLED_SHARE * sumos.driving_s
