@@ -2,12 +2,13 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Final
 
 from cotick.library.city.coarse.driving import CAR_SPACE_M, storage_m
 from cotick.library.city.plan import Part
+from cotick.library.city.reading.roads import Lane
 from cotick.library.city.state import DistrictState
 from cotick.scene import Box, Circle, Legend, Line, Outline, Point, Shape, Tint
 
@@ -20,26 +21,27 @@ _MOVING, _STANDING, _FOLLOWED = "#1f5fae", "#5b2a86", "#ff00aa"
 
 
 def streets(part: Part) -> Iterator[Shape]:
-    yield Outline.around(_ground(part))
+    shapes = {lane: lane.shape for lane in (*part.lanes, *part.exits.values())}
+    yield Outline.around(_ground(part, shapes))
     for movement in part.movements:
-        yield Line([movement.lane.shape[-1], movement.targets[0].shape[0]], _LANE_WIDTH_M, _STREET)
+        yield Line([shapes[movement.lane][-1], shapes[movement.targets[0]][0]], _LANE_WIDTH_M, _STREET)
     for lane in part.lanes:
-        yield Line(lane.shape, _LANE_WIDTH_M, _STREET, lane.edge.id)
+        yield Line(shapes[lane], _LANE_WIDTH_M, _STREET, lane.edge.id)
     if not part.number:
         yield from (Legend(colour, f"queues: {text}") for _, colour, text in _FLOWS)
         yield from (Legend(_MOVING, "sumo: moving"), Legend(_STANDING, "sumo: standing"))
         yield from (Legend(_STREET, "queues: empty"), Legend(_FOLLOWED, "sumo: followed vehicle"))
 
 
-def _ground(part: Part) -> Iterator[Point]:
+def _ground(part: Part, shapes: Mapping[Lane, list[Point]]) -> Iterator[Point]:
     """Two districts share the street between them, so each outline ends at its middle."""
     foreign = {edge.end for edge in part.plan.roads.edges} - part.junctions
     for lane in part.lanes:
         if lane.edge.start in foreign:
-            (x0, y0), *_, (x1, y1) = lane.shape
+            (x0, y0), *_, (x1, y1) = shapes[lane]
             yield from (((x0 + x1) / 2, (y0 + y1) / 2), (x1, y1))
         else:
-            yield from lane.shape
+            yield from shapes[lane]
 
 
 def flows(part: Part, state: DistrictState, followed: Sequence[int]) -> Iterator[Shape]:

@@ -23,7 +23,7 @@ _KEPT_IN_MEMORY: Final = 2  # cities
 _KEPT_ON_DISK: Final = 32  # entries
 _WORTH_KEEPING_BYTES: Final = 100_000
 
-_read: dict[Path, tuple[Files, list[tuple[int, int]]]] = {}
+_read: dict[Path, tuple[Files, tuple[tuple[int, int], ...]]] = {}
 
 
 def files_of(file: Path, *, as_first_read: bool = False) -> Files:
@@ -93,10 +93,9 @@ def _stored_or_read(file: Path) -> Files:
         return files
 
 
-def _stamps(files: Files) -> list[tuple[int, int]]:
-    return [
-        (status.st_mtime_ns, status.st_size) for status in map(Path.stat, filter(Path.exists, files.names))
-    ]
+def _stamps(files: Files) -> tuple[tuple[int, int], ...]:
+    statuses = map(Path.stat, filter(Path.exists, files.names))
+    return tuple((status.st_mtime_ns, status.st_size) for status in statuses)
 
 
 @contextmanager

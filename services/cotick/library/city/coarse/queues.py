@@ -208,7 +208,7 @@ class QueueModel(Lanes):
 
     def _counts(self) -> list[tuple[int, int, int]]:
         """For each lane that is not empty: its edge's rank, its cars, and those of them that stand."""
-        time_s, counts = self._end_s - _QUEUED_AFTER_S, []
+        time_s, has_halts, counts = self._end_s - _QUEUED_AFTER_S, bool(self._books.spaces), []
         for queue in self._own:
             if cars := queue.cars:
                 # A car stands before it is due at the stop line, by as long as it takes to drive the queue.
@@ -217,6 +217,8 @@ class QueueModel(Lanes):
                     if car.ready_s < tail_s:
                         standing += 1
                         tail_s += car.space_m / limit_mps
+                    elif not has_halts:
+                        break
                     elif car.halts and car.space_m:
                         standing += any(halt.reached_s < time_s < halt.ended_s for halt in car.halts)
                 counts.append((self._edge_ranks[queue.lane.edge], len(cars), standing))

@@ -93,7 +93,8 @@ def teach(files: Files) -> Course:
             errors.append(error := course.error or 0.0)
             if stretch.end_s >= nearly_all_s or course.locks_up or abs(error) > _HOPELESS:
                 break
-            is_near = abs(fmean(errors)) <= _NEAR_ENOUGH and not course.has_failed
+            # Errors of either sign may be chance, but queues that have become too fast may be missing a jam.
+            is_near = abs(fmean(errors)) <= _NEAR_ENOUGH and -_NEAR_ENOUGH <= error <= TOLERANCE
             has_stalls = sumos.stalled_s > _STALLED_SHARE * sumos.driving_s
             if is_small:  # any rush hour is near capacity, so only here is that worth SUMO's time
                 may_jam = has_stalls or _is_near_capacity(fitter, lessons, sumos, last_s)
