@@ -85,10 +85,10 @@ def test_a_gridlock_that_builds_up_slowly_is_found_and_left_to_sumo(tmp_path):
 
 def test_the_rush_hour_teaches_and_not_the_night(tmp_path):
     demand = """<route id="r" edges="AB BC CD DE"/><flow id="night" route="r" end="25000" period="20"/>
-        <flow id="rush" route="r" begin="25000" end="30000" period="2"/>
-        <flow id="day" route="r" begin="30000" end="60000" period="10"/>"""
+        <flow id="rush" route="r" begin="25000" end="35000" period="2"/>
+        <flow id="day" route="r" begin="35000" end="60000" period="10"/>"""
     begin_s, check_s, end_s = choose_stretch(towns.plan(tmp_path, avenue(), demand))
-    assert 24_500 < begin_s < check_s < end_s < 30_000
+    assert 24_500 < begin_s < check_s < end_s < 35_000
 
 
 def test_the_files_are_read_once_until_they_change(tmp_path, own_cache, monkeypatch):
