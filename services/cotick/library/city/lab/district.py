@@ -6,7 +6,7 @@ The result is fetched when it is due, and leaves a microstep later.
 
 from collections.abc import Iterable
 from threading import Thread
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Any, Final, cast
 
 from cotick import Input, Inputs, Output, Outputs, resolution
 from cotick.library.city.district import District
@@ -123,6 +123,7 @@ class LabDistrict(District):
     """A district. It stays in SUMO while it is near one of the lab's junctions or a real road user."""
 
     replay_only = True  # the lab's own districts are, and a checkpoint of the others would hold the clock
+    stray_limits = {**District.stray_limits, "sighted": 1.0}  # queues have no vehicles to sight
 
     orders = Input[Orders]()
     wanted = Input[Wanted]()
@@ -131,9 +132,6 @@ class LabDistrict(District):
     lab: Final[Lab]
     is_wanted: bool = False  # for a real road user
     own_mode: tuple[str, ...] = ()  # to go back to after that
-
-    if TYPE_CHECKING:
-        _process: LabProcess
 
     @resolution(owns="driving", ignores="orders")
     def queues(self) -> Queues | Sumo:
@@ -155,7 +153,7 @@ class LabDistrict(District):
             if self.share.district in wanted.soon:
                 self._process.prepare()
             elif "sumo" not in self.mode:
-                self._process.dismiss()
+                cast(LabProcess, self._process).dismiss()
             self.is_wanted = self.share.district in wanted.now
         if self.stays_in_sumo:
             return "sumo"
