@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+import cotick
+from cotick.scenario import examples
 from tests.commands import COTICK, summary_of
 from tests.end_to_end.scenarios import record_of, stored_summary
 from tests.system import require
@@ -50,3 +52,27 @@ def test_the_whole_drive_on_hosts_switches_a_district_and_hits_nobody(tmp_path):
     assert [entry["source"] for entry in record_of(tmp_path / "out", "resolution")] == ["d2"]
     assert summary["properties"]["collisions"] == 0
     assert summary_of("replay", tmp_path / "out", cwd=tmp_path, patience_s=300)["digest"] == summary["digest"]
+
+
+def with_share(application, share, *overrides, until=None):
+    scenario = examples()["city-lab"].folder / "applications.yaml"
+    return cotick.run(
+        scenario, until=until, overrides=[f"lab.applications.{application}.share={share}", *overrides]
+    )
+
+
+def test_the_equipped_share_of_the_study_hears_the_junctions():
+    public = with_share("advice", 0.5, until=10).state["v2x"]["public"]
+    assert 5 < sum(is_equipped for *_, is_equipped in public["speakers"]) < 25 and public["delivered"] > 100
+
+
+@pytest.mark.soak
+def test_each_application_gains_something():
+    plain, advised, asking = (
+        with_share(*pair).state["tally"] for pair in (("advice", 0), ("advice", 1), ("request", 1))
+    )
+    assert (
+        advised["stops"] < 0.8 * plain["stops"] and asking["bus_duration_s"] < 0.9 * plain["bus_duration_s"]
+    )
+    blocked, warned = (with_share("warning", share, "lab.applications.breakdown.share=1") for share in (0, 1))
+    assert warned.properties["mean_duration_s"] < blocked.properties["mean_duration_s"]

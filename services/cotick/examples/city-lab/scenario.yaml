@@ -31,3 +31,7 @@ devices:
     address: emulator
     from: broadcast
     required: true  # time 0 waits until it can be reached
+
+# For `cotick verify`. Only a few trips end in so short a run, so each one counts for much.
+stray_limits:
+  LabDistrict: {driving: 0.4, roll: 0.3, border_out: 2, sighted: 2, "*": 1}

@@ -98,11 +98,13 @@ class City(Network):
     def operate(self, inputs: Inputs) -> Outputs | None:
         """Only the districts in SUMO take the lab's orders, so that its steps do not wake the others."""
         if self.lab:
+            districts = {name: one for name, one in self.members.items() if isinstance(one, LabDistrict)}
             if not self.now:  # a scenario may have set a mode after `build`
-                for name, member in self.members.items():
-                    self._wire_orders(name, member.mode)
+                for name, district in districts.items():
+                    self._wire_orders(name, district.mode)
             for notice in (one.content for one in inputs.messages if isinstance(one.content, Switched)):
-                self._wire_orders(notice.entity.rpartition("/")[2], notice.new)
+                if (name := notice.entity.rpartition("/")[2]) in districts:
+                    self._wire_orders(name, notice.new)
         return super().operate(inputs)
 
     def measure(self) -> dict[str, Any]:

@@ -123,7 +123,7 @@ class LabDistrict(District):
     """A district. It stays in SUMO while it is near one of the lab's junctions or a real road user."""
 
     replay_only = True  # the lab's own districts are, and a checkpoint of the others would hold the clock
-    stray_limits = {**District.stray_limits, "sighted": 1.0}  # queues have no vehicles to sight
+    stray_limits = {**District.stray_limits, "sighted": 2.0}  # of single vehicles, and in SUMO alone
 
     orders = Input[Orders]()
     wanted = Input[Wanted]()
