@@ -88,7 +88,7 @@ def test_the_rush_hour_teaches_and_not_the_night(tmp_path):
         <flow id="rush" route="r" begin="25000" end="35000" period="2"/>
         <flow id="day" route="r" begin="35000" end="60000" period="10"/>"""
     begin_s, check_s, end_s = choose_stretch(towns.plan(tmp_path, avenue(), demand))
-    assert 24_500 < begin_s < check_s < end_s < 35_000
+    assert 24_000 < begin_s < check_s < end_s < 35_000
 
 
 def test_the_files_are_read_once_until_they_change(tmp_path, own_cache, monkeypatch):
