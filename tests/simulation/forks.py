@@ -42,17 +42,17 @@ class BranchWorld(World):
         def say(**command):
             self._publish(self._topics.control, to_json(command))
 
-        def let_go(coordinator):
-            if coordinator is self._coordinator:
-                self.tally["holds by a driver"] += coordinator.controller.simulation.is_held
-                say(command="continue")
-                self._timeline.after(1, let_go, coordinator)  # it may be lost, or overtake the advance
+        def let_go():
+            if self._coordinator:
+                self.tally["holds by a driver"] += self._coordinator.controller.simulation.is_held
+            say(command="continue")
+            self._timeline.after(1, let_go)  # it may be lost, or overtake the advance
 
         if self._coordinator:
             say(command="advance", seconds=self._dice.choice((0, 0.05, 0.3)))
             for _ in range(3):
                 self._timeline.after(self._dice.uniform(0, 2), lambda: say(command="read", names=["/"]))
-            self._timeline.after(self._dice.uniform(1, 3), let_go, self._coordinator)
+            self._timeline.after(self._dice.uniform(1, 3), let_go)
 
 
 def overrides_for(scenario, parent, dice):

@@ -282,7 +282,7 @@ class Simulation:
             if self.inputs.waiting:
                 self.inputs.admit_waiting()
             limits = [limit for limit in self.limits if limit.binds]
-            bound_ns, is_free = self._set_bounds(until_ns, is_limited=bool(limits))
+            is_free = self._set_bounds(until_ns, is_limited=bool(limits))
             move, now = time_manager.plan(), clock()
             if not is_free and self._before(move):
                 continue
@@ -308,16 +308,16 @@ class Simulation:
                 continue
             if move is None:
                 return Outcome.REACHED
-            yield from self._make(move)
             has_moved = True
+            is_quick = is_free and move.phase is Phase.STEP and not time_manager.hosts
+            if is_quick and self._run_ahead_alone(min(yield_at, deadline)):
+                continue
+            yield from self._make(move)
             for observer in self.observers.of_steps:
                 observer.on_steps((clock() - now,))
-            is_last = move.phase is Phase.SETTLE and move.tag[0] == bound_ns
-            if is_free and not (time_manager.hosts or is_last):
-                self._run_ahead_alone(min(yield_at, deadline))
 
-    def _set_bounds(self, until_ns: int | None, *, is_limited: bool) -> tuple[int | None, bool]:
-        """How far the next move may go, and whether it may be more than one tag."""
+    def _set_bounds(self, until_ns: int | None, *, is_limited: bool) -> bool:
+        """Decides how far the next move may go. Returns whether it may be more than one tag."""
         goal, earlier = self._goal, self.inputs.next_earlier
         if goal:
             goal_ns = max(goal.until_ns, self.present_ns)
@@ -329,7 +329,7 @@ class Simulation:
         is_free = not (is_limited or is_watched or earlier or self.observers.of_instants)
         if until_ns != self.time_manager.until_ns or is_free != self.time_manager.runs_ahead:
             self._decide(Bounds(self.tag, until_ns, is_free))
-        return until_ns, is_free
+        return is_free
 
     def _take_request(self, move: Move | None) -> Request | None:
         if move is None or move.tag[0] > self.present_ns:
@@ -369,12 +369,12 @@ class Simulation:
         """For a replay of the journal: takes entities to another host, as a `Request` once did."""
         return self._driven(self.time_manager.relocate(move, setup, outline))
 
-    def _run_ahead_alone(self, until: float) -> None:
-        """With no hosts and no limits, the time manager has a quicker way to make most moves."""
+    def _run_ahead_alone(self, until: float) -> bool:
+        """With no hosts and no limits, there is a quicker way to make most moves. True if it has made any."""
         clock, commands, timers = self._clock, self._commands, self.observers.of_steps
-        moments = [clock()]
+        moments, began_at = [clock()], self.tag
         if commands or moments[0] >= until:
-            return
+            return False
         for _ in self.time_manager.steps_alone():
             now = clock()
             if timers:
@@ -383,6 +383,7 @@ class Simulation:
                 break
         for observer in timers:
             observer.on_steps(list(map(sub, moments[1:], moments)))
+        return self.tag != began_at
 
     def finish(self, outcome: Outcome) -> Steps[None]:
         """Gathers the final state and stops the models, after an advance that has ended like this."""
