@@ -92,8 +92,7 @@ def try_fork(seed, scenario, world, scratch):
         [past for past in stored_inputs(run.inputs_file) if not isinstance(past.outside(), Reported)]
         for run in (parent, branch.folder)
     )
-    if len(ours) == len(theirs) + len(overrides) + (fork.seed is not None):  # it was given nothing more
-        assert before[0] == before[1], "the branch differs before the fork"
+    assert before[0] == before[1], "the branch differs before the fork"
     if len(ours) == len(theirs):
         assert branch.results["digest"] == world.results["digest"], "an unchanged branch ends otherwise"
     branch.tally["unchanged forks" if len(ours) == len(theirs) else "changed forks"] += 1

@@ -50,6 +50,8 @@ class RunController:
         self.manifest = manifest
         self.open_to, self.joiner_timeout_s = scenario.open_to, scenario.joiner_timeout_s
         self.simulation = simulation = Simulation(partition, clock, scenario.project)
+        if manifest.parent:
+            simulation.forked_at_ns = manifest.parent.at_ns
         simulation.submit(Pace(manifest.pace))
         simulation.obey()
         self.pacer = Pacer(

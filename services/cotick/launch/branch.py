@@ -29,6 +29,7 @@ from cotick.scenario import Scenario
 from cotick.simulation.commands import Admission
 from cotick.simulation.limits import LastTag
 from cotick.working_folder import anchored
+from cotick_protocol.frames import Settings
 from cotick_protocol.time import to_seconds
 
 log = logging.getLogger(__name__)
@@ -56,7 +57,7 @@ class Brancher(Launcher):
         _check_times(fork, stored, self._ending)
         if self._ending:
             check_files(fork.parent)
-        overrides = checked_overrides(scenario, fork.overrides)
+        overrides = checked_overrides(scenario, stored.settings, fork.overrides)
         self._past = list(stored_inputs(fork.parent.inputs_file))
         seed = None if fork.seed == _seed_at(fork.at_ns, stored, self._past) else fork.seed
         self._changes = [*map(OutsideChange, overrides), *([] if seed is None else [OutsideChange("", seed)])]
@@ -158,11 +159,11 @@ def _check_times(fork: Fork, stored: Manifest, ending: dict[str, Any]) -> None:
         )
 
 
-def checked_overrides(scenario: Scenario, texts: Sequence[str]) -> list[str]:
+def checked_overrides(scenario: Scenario, settings: Settings, texts: Sequence[str]) -> list[str]:
     """With their full paths. Raises InputError for one that a run of the scenario could not take."""
     if not (overrides := [scenario.with_full_path(text) for text in texts]):
         return []
-    root = scenario.build(scenario.settings).partition.root
+    root = scenario.build(settings).partition.root
     with scenario.project.entered():
         for override in overrides:
             try:

@@ -55,10 +55,12 @@ class InputQueue:
                 given.answer(refusal)
 
     def refuse_waiting(self) -> None:
-        """While a driver holds the run, it would wait for ever."""
-        while self.waiting:
-            if answer := self.waiting.popleft().answer:
-                answer("this run takes no new input until it has repeated all that its parent had")
+        """While a driver holds the run, whoever awaits an answer would wait for ever."""
+        for _ in range(len(self.waiting)):
+            if (given := self.waiting.popleft()).answer:
+                given.answer("this run takes no new input until it has repeated all that its parent had")
+            else:
+                self.waiting.append(given)
 
     def _checked(self, outside: OutsideInput) -> OutsideInput:
         if isinstance(outside, OutsideMessage):

@@ -101,6 +101,7 @@ class Simulation:
         self.pace = 0.0  # as last commanded; a limit keeps to it
         self.pause: StepLimit | None = None
         self.stepped_to_ns = 0  # where the last `Step` or `Advance` has ended, even if nothing was due then
+        self.forked_at_ns = -1  # a branch has its parent's past, so new input waits until that is over
         self.is_held = False  # it is paused at the goal of an `Advance`
         self.settled_ns = -1  # the last instant that `make` has settled
         self.time_manager = TimeManager(partition, None, self.observers.commit)
@@ -186,8 +187,8 @@ class Simulation:
 
     def _hold_at_goal(self, goal: Advance) -> bool:
         """Whether it has only just arrived. A driver does this at every step, so no pause is logged."""
-        self.inputs.refuse_waiting()
         if self.is_held:
+            self.inputs.refuse_waiting()
             return False
         goal_ns = self.time_manager.until_ns or 0
         self.stepped_to_ns, self.pause = goal_ns, StepLimit(goal_ns)
@@ -279,7 +280,7 @@ class Simulation:
                 self.obey()
             if self.state is State.STOPPING:
                 return Outcome.STOPPED
-            if self.inputs.waiting:
+            if self.inputs.waiting and self._is_past_the_fork():
                 self.inputs.admit_waiting()
             limits = [limit for limit in self.limits if limit.binds]
             is_free = self._set_bounds(until_ns, is_limited=bool(limits))
@@ -298,8 +299,8 @@ class Simulation:
             if wake_at == FOR_GOOD:
                 return Outcome.LIMITED
             if wake_at is None and move is None and self._goal:
-                # A limit must see the pause, and a request may have become due.
-                if self._hold_at_goal(self._goal) and (limits or self._requests):
+                # A limit must see the pause, and a request or an input may have become due.
+                if self._hold_at_goal(self._goal) and (limits or self.backlog):
                     continue
                 wake_at = now + _TIME_SLICE_S
             if wake_at is not None:
@@ -315,6 +316,9 @@ class Simulation:
             yield from self._make(move)
             for observer in self.observers.of_steps:
                 observer.on_steps((clock() - now,))
+
+    def _is_past_the_fork(self) -> bool:
+        return self.present_ns > self.forked_at_ns or (self.is_held and self.present_ns == self.forked_at_ns)
 
     def _set_bounds(self, until_ns: int | None, *, is_limited: bool) -> bool:
         """Decides how far the next move may go. Returns whether it may be more than one tag."""

@@ -66,7 +66,7 @@ class Job:
         for measure in self.conditions:
             check_names(measure, partition.root, at_end=True)
         if self.warm_up_ns is not None:
-            checked_overrides(scenario, setting)
+            checked_overrides(scenario, scenario.settings, setting)
         return short_hash(fingerprint(scenario))
 
     def warm_up(self, folder: Path) -> dict[str, Any]:
