@@ -235,7 +235,7 @@ def test_pedestrians_hold_up_the_cars_in_both_resolutions(tmp_path):
         places, ["AB", "BC", "CD", "NC", "CS", "CN", "SC"], "--sidewalks.guess --crossings.guess", "C"
     )
     cars = '<flow id="f" from="AB" to="CS" end="900" period="12"/>'
-    walkers = """<personFlow id="p" end="900" period="9">
+    walkers = """<personFlow id="p" end="900" period="4">
         <walk from="BC" to="CD" departPos="180" arrivalPos="9"/></personFlow>"""
     unhindered = fmean(
         float(trip["duration"]) for trip in towns.plain_sumo(write(tmp_path, net, cars, STEADY)).values()

@@ -124,7 +124,8 @@ def test_a_switch_keeps_each_place_in_the_queue_and_the_signals_phase(tmp_path):
 
     assert order(taken) == order(given) == [0, *range(2, 81)]
     assert taken.phases == given.phases == {"D": (1, 170)}
-    assert [place.dwelt_s for place in taken.places if place.vehicle == 1] == [172]
+    dwelts_s = [place.dwelt_s for place in (*given.places, *taken.places) if place.vehicle == 1]
+    assert dwelts_s == [171, 171]  # it departs a step late, and takes 8 s to its stop
 
 
 @pytest.mark.soak

@@ -110,7 +110,8 @@ class Fleet:
         position_m, speed_mps, log = sumo.getLanePosition(name), sumo.getSpeed(name), self.log_of(track)
         left = sumo.getStops(name) if stops else ()
         stop, dwelt_s = track.stops_end - len(left), 0.0
-        if left and sumo.isStopped(name):
+        # One that was put in at its stop counts as stopped only after SUMO's next step.
+        if left and (sumo.isStopped(name) or (stop == track.entered.stop and track.entered.dwelt_s)):
             dwelt_s = max(stops[stop].duration_s - left[0].duration, 1.0)
             position_m, log = min(position_m, stops[stop].end_m), log.plus(0, 0, -dwelt_s)
         if movement := self._part.plan.roads.inside.get(track.seen_on):
