@@ -11,7 +11,7 @@ import argparse
 import contextlib
 import json
 import math
-import re
+import os
 import select
 import socket
 import subprocess
@@ -87,20 +87,18 @@ def round_trips_s(sent, heard):
 
 
 def sumo_pace(options, folder):
-    """Simulated seconds to a second, of the whole city in SUMO alone at steps of 0.1 s."""
-    sumo, state = [sumo_program("sumo"), "-c", options.city, "--no-step-log", "-W"], folder / "state.xml"
-    saving = (
-        f"--end={options.warm_up_s + 1}",
-        f"--save-state.times={options.warm_up_s}",
-        "--save-state.files",
-        state,
-    )
-    subprocess.run([*sumo, *saving], check=True, capture_output=True)
-    span = f"--begin={options.warm_up_s}", f"--end={options.warm_up_s + 30}", "--step-length=0.1"
-    done = subprocess.run(
-        [*sumo, *span, "--load-state", state, "-v"], check=True, capture_output=True, text=True
-    )
-    return float(re.search(r"Real time factor: (\S+)", done.stdout)[1])
+    """Simulated seconds to a second of processor time, of the whole city in SUMO alone at steps of 0.1 s."""
+    begin_s, state = options.warm_up_s, folder / "state.xml"
+
+    def processor_s(*flags):
+        before_s = os.times().children_user
+        subprocess.run([sumo_program("sumo"), "-c", options.city, *flags], check=True, capture_output=True)
+        return os.times().children_user - before_s
+
+    processor_s(f"--end={begin_s + 1}", f"--save-state.times={begin_s}", "--save-state.files", state)
+    resumed = f"--begin={begin_s}", "--step-length=0.1", "--load-state", state
+    short_s, long_s = (processor_s(*resumed, f"--end={begin_s + span_s}") for span_s in (1, 31))
+    return 30 / (long_s - short_s)
 
 
 def report(summary, sent, heard):

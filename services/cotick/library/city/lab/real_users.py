@@ -11,8 +11,9 @@ from cotick.library.city.plan import Plan
 from cotick.library.v2x import Participants, Track, Tracker, VehicleState
 
 _SIZES_M: Final = {"vehicle": (5.0, 1.8), "cyclist": (1.8, 0.65), "pedestrian": (0.5, 0.5)}
-_START_UP_S: Final = 3  # for a district's SUMO, before its switch
-_LOOK_AHEAD_S: Final = _START_UP_S + 5  # so that a district is in SUMO when it comes within the radius
+_START_UP_S: Final = 3  # for a district's SUMO before its switch, and a second more
+_READ_IN_A_SECOND: Final = 15_000  # for each so many vehicles and lanes of the city
+_LONGEST_STEP_S: Final = 5  # of the queues, at whose end SUMO takes over
 _LINGER_S: Final = 10  # before a district switches back, and again before its SUMO ends
 _BEYOND_THE_PROJECTION_M: Final = 10_000_000.0
 
@@ -21,6 +22,7 @@ class RealUsers:
     def __init__(self, lab: Lab, plan: Plan, site: Site) -> None:
         self.tracker, self.present = Tracker(), tuple[RealUser, ...]()
         self._lab, self._plan, self._site = lab, plan, site
+        self._start_up_s = _START_UP_S + (len(plan.vehicles) + len(plan.roads.lanes)) // _READ_IN_A_SECOND
         self._directions: dict[str, str] = {}  # as last indicated; most CAMs do not say
         self._needed_s: dict[int, tuple[float, float]] = {}  # by district: since when, and when last
 
@@ -43,7 +45,7 @@ class RealUsers:
     def survey(self, now: float) -> None:
         """Once a second: notes which districts they need, and how near to a road each has come."""
         for user in self.present:
-            reach_m = self._lab.radius_m + user.speed_mps * _LOOK_AHEAD_S
+            reach_m = self._lab.radius_m + user.speed_mps * (self._start_up_s + _LONGEST_STEP_S)
             for district in {self._plan.owners[edge] for edge in self._site.edges_near(user.point, reach_m)}:
                 self._needed_s[district] = self._needed_s.get(district, (now, now))[0], now
             track = self.tracker.tracks[user.name]
@@ -63,7 +65,8 @@ class RealUsers:
             tuple(
                 district
                 for district, (first_s, last_s) in soon
-                if now - first_s > _START_UP_S - 1e-6 and now - last_s < _LINGER_S - 2.5 * self._lab.step_s
+                if now - first_s > self._start_up_s - 1e-6
+                and now - last_s < _LINGER_S - 2.5 * self._lab.step_s
             ),
         )
 
