@@ -18,7 +18,11 @@ def orders(*pairs):
     return [{"at": at_s, "to": "signals", "value": {"D": phase}} for at_s, phase in pairs]
 
 
-@pytest.mark.parametrize("modes", [["queues"], ["sumo"], ["queues", "sumo", "queues"]], ids="-".join)
+@pytest.mark.parametrize(
+    "modes",
+    [["queues"], pytest.param(["sumo"], marks=pytest.mark.soak), ["queues", "sumo", "queues"]],
+    ids="-".join,
+)
 def test_a_phase_is_held_until_the_next_order_and_the_program_then_goes_on(tmp_path, modes):
     """Each car needs 11 s to the signal, and 11 s more. Its own green begins each minute."""
     town = towns.write(tmp_path, towns.avenue(), CARS, GREEN_FIRST)

@@ -30,6 +30,7 @@ class City(Network):
     heard = Input[Broadcast]()  # by the lab, from real stations
     broadcast = Output[tuple[Broadcast, ...]]()  # for them
     detected = Output[Detection]()  # for a real controller
+    bench = Output[VehicleState]()  # of the vehicle in which a unit on the bench rides
 
     configuration: Final[SumoConfiguration]
     districts: Final[int] = 4
@@ -126,6 +127,7 @@ class City(Network):
         self.connect(self.heard, v2x.heard)
         self.connect(v2x.broadcast, self.broadcast)
         self.connect(v2x.detected, self.detected)
+        self.connect(v2x.bench, self.bench)
         for number, district in enumerate(self.members_of(LabDistrict)):
             self.connect(district.sighted, v2x.sighted)
             self.connect(v2x.wanted, district.wanted)

@@ -48,7 +48,7 @@ def points_of(layout, lane, net):
     return points + [((x + to_x) / 2, (y + to_y) / 2) for (x, y), (to_x, to_y) in pairwise(points)]
 
 
-@pytest.mark.parametrize("dialect", ["etsi-uper", "j2735"])
+@pytest.mark.parametrize("dialect", ["etsi-uper", pytest.param("j2735", marks=pytest.mark.soak)])
 def test_every_map_lies_within_half_a_metre_of_the_network(city, dialect):
     _, site, net = city
     codec, lanes = find_dialect(dialect)(), [lane for edge in net.getEdges() for lane in edge.getLanes()]
@@ -119,6 +119,7 @@ def test_cross_traffic_conflicts_and_a_turn_gives_way(tmp_path):
     assert rule(("N", "left"), ("S", "straight")) == [False, True]
 
 
+@pytest.mark.soak
 def test_the_command_lists_junctions_and_writes_a_map(tmp_path):
     town = towns.write(tmp_path, labs.crossing())
     assert cotick("junctions", town).stdout.splitlines()[1].split() == ["C", "1", "8", "8", "-", "-"]

@@ -84,6 +84,7 @@ def test_a_car_follows_a_real_cyclist(crossing):
     assert 40 + 4 * 25 - 15 < y < 40 + 4 * 25 - 3 and speed_mps == pytest.approx(4, abs=0.1)
 
 
+@pytest.mark.soak
 def test_a_city_that_is_all_one_sumo_has_a_lab_too(tmp_path):
     town = towns.write(tmp_path, towns.avenue(), CARS, options='<max-depart-delay value="900"/>')
     result = labs.run(town, 30, reports((200, LANE_Y), 0, 30), junctions=["D"], bsm=True)
@@ -91,3 +92,17 @@ def test_a_city_that_is_all_one_sumo_has_a_lab_too(tmp_path):
     assert at(way, 30) == pytest.approx((192.5, LANE_Y, 0), abs=0.2)
     assert len([fix for fix in way if fix[0] > 29]) == 10
     assert result.properties["driving"] == 6
+
+
+def test_a_unit_on_the_bench_rides_in_a_simulated_vehicle_and_takes_the_detail_along(tmp_path):
+    town, bench = (
+        towns.write(tmp_path, towns.avenue(signals=""), CARS),
+        {"vehicle": "car.1", "station_id": 4242},
+    )
+    result = labs.run(town, 45, reports((100, LANE_Y), 0, 45), 2, bench=bench, radius_m=45, step_s=0.5)
+    fixes = [(time, labs.on_network(state)[0]) for time, state in labs.events(result, "bench")]
+    assert fixes[0][1] < 20 and fixes[-1][1] > 450
+    assert all(
+        after[0] - before[0] == 0.5 and 0 < after[1] - before[1] < 8 for before, after in pairwise(fixes)
+    )
+    assert labs.ways(result).keys() == {0, 2} and "ignored_senders" not in result.summary

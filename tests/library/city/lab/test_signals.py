@@ -23,7 +23,7 @@ TRAFFIC = (
 LOOP = '<inductionLoop id="advance" lane="SC_0" pos="-60" period="60" file="loop.xml"/>'
 
 
-@pytest.mark.parametrize("kind", ["static", "actuated"])
+@pytest.mark.parametrize("kind", [pytest.param("static", marks=pytest.mark.soak), "actuated"])
 def test_each_state_ends_within_the_times_that_were_announced(tmp_path, kind):
     flows = '<flow id="a" from="SC" to="CN" end="25" period="2"/>'
     flows += '<flow id="b" from="WC" to="CE" end="9" period="3"/>'
@@ -102,6 +102,7 @@ def test_conflicting_greens_fail_the_run(tmp_path):
         ({"junctions": [{"id": "C", "groups": {1: [0, 1]}}]}, "link 2 is in 0"),
         ({"junctions": [{"id": "C", "groups": {1: list(range(13))}}]}, "there is no link 12"),
         ({"junctions": [{"id": "C", "intersection_id": 70_000}]}, "intersection_id must be from 0 to 65535"),
+        ({"bench": {"vehicle": "buss", "station_id": 1}}, "no vehicle 'buss' for the bench"),
         ({"origin": None}, "no projection; say where it is"),
         ({"step_s": 0.3}, "step_s must be"),
         ({"radius_m": -1}, "radius_m must be"),

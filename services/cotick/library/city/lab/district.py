@@ -171,6 +171,7 @@ def _setup(part: Part, lab: Lab) -> Setup:
         tuple(one.centre for one in intersections.values()),
         lab.radius_m,
         bool(lab.applications),
+        lab.bench.vehicle if lab.bench else None,
         tuple(Head(one.signal, number, one.groups, one.passages) for number, one in intersections.items()),
         tuple(
             detector

@@ -6,15 +6,14 @@ three microsteps: the lab makes its orders; they cross with the districts' sight
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Final
-
-import numpy as np
 
 from cotick import Atomic, Entity, Input, Inputs, ModelError, Output, Outputs, Resolution, resolution
 from cotick.library.applications import Avoid, ChangeLane, Drive, Favour, RoadsideView, Speed, VehicleView
 from cotick.library.city.lab import scene
 from cotick.library.city.lab.air import Air
+from cotick.library.city.lab.connected import ConnectedVehicles
 from cotick.library.city.lab.equipment import Equipment
 from cotick.library.city.lab.exchange import Detection, Orders, Sighting, Tail, Wanted
 from cotick.library.city.lab.real_users import RealUsers
@@ -39,6 +38,7 @@ class Stations(Atomic, Resolution[LabState]):
     trips = Input[Trip]()
     broadcast = Output[tuple[Broadcast, ...]]()
     detected = Output[Detection]()
+    bench = Output[VehicleState]()
     orders = Output[Orders]()
     wanted = Output[Wanted]()
 
@@ -48,16 +48,16 @@ class Stations(Atomic, Resolution[LabState]):
 
     def start(self) -> None:
         lab, plan = self.lab, self.share.part().plan
-        self._site, self._equipment = site_of(plan.files, lab), Equipment(lab, plan.seed)
+        self._site, equipment = site_of(plan.files, lab), Equipment(lab, plan.seed)
         self._site.lanes.distance_m((0.0, 0.0))  # builds the index now, and not while the clock runs
         self._real, self._air = RealUsers(lab, plan, self._site), Air(lab.radio, f"{self.path}/")
         self._units = {
-            number: RoadsideUnit(one, plan.programs[one.signal], lab, self._equipment.of_junction(one.signal))
+            number: RoadsideUnit(one, plan.programs[one.signal], lab, equipment.of_junction(one.signal))
             for number, one in self._site.intersections.items()
         }
-        self._vehicles: dict[int, VehicleStation] = {}  # those sighted in the last two seconds
-        self._equipped: dict[str, Station] = {unit.name: unit for unit in self._units.values()}  # by name
-        self._strangers: dict[str, str | None] = {}
+        self._units_by_name = {unit.name: unit for unit in self._units.values()}
+        self._vehicles = ConnectedVehicles(lab, self._site.earth, equipment)
+        self._others: dict[str, str | None] = {}  # senders that neither the tracker nor a unit knows
         self._tails: tuple[Tail, ...] = ()
         self._outbox: list[Any] = []
         self._broadcasts: list[Broadcast] = []
@@ -88,7 +88,7 @@ class Stations(Atomic, Resolution[LabState]):
             self._note_senders()
 
     def _go_on(self) -> None:
-        if self._until_next_step_s() < 1e-9:
+        if self._until_next_step_s() < 0.5e-9:
             self._step += 1
             self._begin_step()
         self.hold(0 if self._outbox else self._until_next_step_s())
@@ -98,11 +98,12 @@ class Stations(Atomic, Resolution[LabState]):
 
     def _take(self, inputs: Inputs) -> None:
         for message in inputs.messages:
-            if station := self._equipped.get(message.receiver.rpartition("/")[2]):
+            name = message.receiver.rpartition("/")[2]
+            if station := self._vehicles.equipped.get(name) or self._units_by_name.get(name):
                 station.take(message)
                 self._delivered += 1
         for trip in inputs[self.trips]:
-            self._equipped.pop(address_of(trip.id), None)
+            self._vehicles.equipped.pop(address_of(trip.id), None)
         for value in inputs[self.heard]:
             self._hear(value)
         if sightings := inputs[self.sighted]:
@@ -113,13 +114,20 @@ class Stations(Atomic, Resolution[LabState]):
     def _hear(self, value: Broadcast) -> None:
         """Applications hear it through the radio, as they hear a simulated station."""
         self._heard += 1
+        if (
+            isinstance(value, VehicleState)
+            and self.lab.bench
+            and value.station_id == self.lab.bench.station_id
+        ):
+            self._others[f"station {value.station_id}"] = None
+            return  # it says what it was told, and its vehicle is in the traffic already
         if isinstance(value, VehicleState | Participants):
             self._real.hear(value, self.now)
         elif isinstance(value, SignalStates) and (unit := self._units.get(value.intersection_id)):
             unit.hear(value, self.now)
-        elif isinstance(value, SignalStates) and len(self._strangers) < _MOST_STRANGERS:
+        elif isinstance(value, SignalStates) and len(self._others) < _MOST_STRANGERS:
             listed = ", ".join(map(str, self._units)) or "none"
-            self._strangers[f"intersection {value.intersection_id}"] = f"is not among the lab's: {listed}"
+            self._others[f"intersection {value.intersection_id}"] = f"is not among the lab's: {listed}"
         if self.lab.applications and (point := self._whereabouts(value)):
             name = self._real.tracker.names.get(value.station_id or 0, f"station:{value.station_id}")
             self._transmit(address_of(name), point, value)
@@ -135,7 +143,7 @@ class Stations(Atomic, Resolution[LabState]):
         return unit.point if unit else None
 
     def _note_senders(self) -> None:
-        senders = self._real.tracker.senders() | self._strangers
+        senders = self._real.tracker.senders() | self._others
         for unit in self._units.values():
             senders |= unit.controller.senders()
         self.heard_senders = senders
@@ -148,6 +156,8 @@ class Stations(Atomic, Resolution[LabState]):
         # A district that is switched just after a whole second has nearly a second in which to load.
         if self._step % lab.steps_a_second == 1 % lab.steps_a_second:
             real.survey(now)
+            if bench := self._vehicles.bench:
+                real.need(bench.point, bench.state.speed_mps or 0.0, now)
             self._note_senders()
         if (wanted := real.wanted(now)) != self._wanted:
             self._outbox.append(self.wanted(wanted))
@@ -156,13 +166,12 @@ class Stations(Atomic, Resolution[LabState]):
             self._outbox.append(self.orders(orders))
         self._tails = ()
         if self._step % lab.steps_a_second == 0:
-            oldest = self._step - 2 * lab.steps_a_second
-            self._vehicles = {key: one for key, one in self._vehicles.items() if one.sighted_step > oldest}
+            self._vehicles.forget(self._step)
             self._show(on_road=0, speakers=())
 
     def _orders(self) -> Orders:
         now, commands = self.now, defaultdict(list)
-        equipped = [(number, station) for number, station in self._vehicles.items() if station.running]
+        equipped = [(number, station) for number, station in self._vehicles.recent.items() if station.running]
         for number, station in (*equipped, *self._units.items()):
             for command in station.standing(now):
                 commands[type(command)].append((number, command))
@@ -183,6 +192,7 @@ class Stations(Atomic, Resolution[LabState]):
             tuple((number, one.edge) for number, one in commands[Avoid]),
             tuple(number for number, station in equipped if station.is_due(self._step + 1)),
             self._tails,
+            self._vehicles.bench.point if self._vehicles.bench else None,
         )
 
     def _end_step(self, sightings: Sequence[Sighting]) -> None:
@@ -200,7 +210,9 @@ class Stations(Atomic, Resolution[LabState]):
         self._tails = tuple(tail for sighting in sightings for tail in sighting.tails)
         for name in on_road:
             self._real.note_on_road(name)
-        sighted = list(self._moved(sightings))
+        sighted = list(self._vehicles.moved(sightings, step, self._centres()))
+        if (bench := self._vehicles.bench) and bench.sighted_step == step:
+            self._outbox.append(self.bench(bench.state))
         equipped = [station for station, _ in sighted if station.running]
         self._air.begin_step(step, (*self._units.values(), *equipped), begins_second=not within_second)
         for unit in self._units.values():
@@ -221,33 +233,12 @@ class Stations(Atomic, Resolution[LabState]):
             shown = (one for one, is_heard in sighted if is_heard or one.running)
             self._show(len(on_road), tuple(Speaker(one.name, one.point, bool(one.running)) for one in shown))
 
-    def _moved(self, sightings: Sequence[Sighting]) -> Iterator[tuple[VehicleStation, bool]]:
-        """Each vehicle that was sighted, and whether it is near enough for the devices."""
-        lab = self.lab
-        for vehicle in (one for sighting in sightings for one in sighting.newcomers):
-            if vehicle.number not in self._vehicles:
-                station = self._equipped.get(address_of(vehicle.id))
-                if not isinstance(station, VehicleStation):
-                    running = self._equipment.of_vehicle(vehicle)
-                    station = VehicleStation(
-                        vehicle, lab.first_station_id + vehicle.number, running, bsm=lab.bsm
-                    )
-                    if running and lab.applications:
-                        self._equipped[station.name] = station
-                self._vehicles[vehicle.number] = station
-        motions = np.concatenate([sighting.motions for sighting in sightings])
-        x, y, bearing_deg = motions[:, 1:4].T
-        centres = [unit.point for unit in self._units.values()] + [user.point for user in self._real.present]
-        is_heard = np.zeros(len(motions), bool)
-        for centre_x, centre_y in centres:
-            is_heard |= np.hypot(x - centre_x, y - centre_y) <= lab.radius_m
-        latitude, longitude, heading_deg = self._site.earth.poses(x, y, bearing_deg)
-        poses = np.column_stack([latitude.round(7), longitude.round(7), heading_deg.round(1) % 360]).round(7)
-        for row, pose, heard in zip(motions.tolist(), poses.tolist(), is_heard.tolist(), strict=True):
-            station = self._vehicles[int(row[0])]
-            station.point, station.sighted_step = (row[1], row[2]), self._step
-            station.move(pose, row[4], row[5], int(row[6]))
-            yield station, heard
+    def _centres(self) -> list[Point]:
+        """Where the real radios are."""
+        bench = [self._vehicles.bench.point] if self._vehicles.bench else []
+        return (
+            [unit.point for unit in self._units.values()] + [one.point for one in self._real.present] + bench
+        )
 
     def _show(self, on_road: int, speakers: tuple[Speaker, ...]) -> None:
         signals = tuple(unit.lights(self.now) for unit in self._units.values())
@@ -295,6 +286,7 @@ class V2x(Entity[LabState], Drawable):
     trips = Input[Trip]()
     broadcast = Output[tuple[Broadcast, ...]]()
     detected = Output[Detection]()
+    bench = Output[VehicleState]()
     orders = Output[Orders]()
     wanted = Output[Wanted]()
 

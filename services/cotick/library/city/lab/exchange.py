@@ -51,6 +51,7 @@ class Setup(NamedTuple):
     centres: tuple[Point, ...]  # of the junctions
     radius_m: float  # around those and the real road users, vehicles are sighted
     has_applications: bool  # then all vehicles are
+    bench_vehicle: str | None  # it always is
     heads: tuple[Head, ...]
     detectors: tuple[Detector, ...]
 
@@ -93,6 +94,7 @@ class Orders(NamedTuple):
     avoided: tuple[tuple[int, str], ...] = ()
     asked: tuple[int, ...] = ()  # whose `Drive` an application needs after the step
     tails: tuple[Tail, ...] = ()  # as the districts sighted them, two steps before this one's end
+    bench: Point | None = None  # where the bench unit's vehicle is
 
 
 class Newcomer(NamedTuple):

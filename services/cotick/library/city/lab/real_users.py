@@ -9,6 +9,7 @@ from cotick.library.city.lab.settings import Lab
 from cotick.library.city.lab.site import Site
 from cotick.library.city.plan import Plan
 from cotick.library.v2x import Participants, Track, Tracker, VehicleState
+from cotick.scene import Point
 
 _SIZES_M: Final = {"vehicle": (5.0, 1.8), "cyclist": (1.8, 0.65), "pedestrian": (0.5, 0.5)}
 _START_UP_S: Final = 3  # for a district's SUMO before its switch, and a second more
@@ -45,9 +46,7 @@ class RealUsers:
     def survey(self, now: float) -> None:
         """Once a second: notes which districts they need, and how near to a road each has come."""
         for user in self.present:
-            reach_m = self._lab.radius_m + user.speed_mps * (self._start_up_s + _LONGEST_STEP_S)
-            for district in {self._plan.owners[edge] for edge in self._site.edges_near(user.point, reach_m)}:
-                self._needed_s[district] = self._needed_s.get(district, (now, now))[0], now
+            self.need(user.point, user.speed_mps, now)
             track = self.tracker.tracks[user.name]
             if self.tracker.misses_m.get(track.state.station_id or 0) is not None:
                 self.tracker.note_off_road(track, self._site.lanes.distance_m(user.point))
@@ -55,6 +54,12 @@ class RealUsers:
         self._directions = {
             name: way for name, way in self._directions.items() if name in self.tracker.tracks
         }
+
+    def need(self, point: Point, speed_mps: float, now: float) -> None:
+        """Asks for districts so early that they are in SUMO when they come within the radius."""
+        reach_m = self._lab.radius_m + speed_mps * (self._start_up_s + _LONGEST_STEP_S)
+        for district in {self._plan.owners[edge] for edge in self._site.edges_near(point, reach_m)}:
+            self._needed_s[district] = self._needed_s.get(district, (now, now))[0], now
 
     def wanted(self, now: float) -> Wanted:
         self._needed_s = {key: span for key, span in self._needed_s.items() if now - span[1] < 2 * _LINGER_S}

@@ -53,6 +53,18 @@ class Junction:
 
 
 @dataclass(frozen=True)
+class BenchUnit:
+    """A real unit that rides in a simulated vehicle. The city's port `bench` tells it where that is."""
+
+    vehicle: str
+    station_id: int
+    """The unit's."""
+
+    def __post_init__(self) -> None:
+        _check("station_id", self.station_id, 0, 2**32 - 1)
+
+
+@dataclass(frozen=True)
 class Lab:
     """Makes a city take part in V2X, with real devices or with applications."""
 
@@ -62,6 +74,7 @@ class Lab:
     """So near to those, and to a real road user, traffic is in SUMO and its CAMs are sent."""
     origin: Origin | None = None
     """It takes the place of the network's projection."""
+    bench: BenchUnit | None = None
     applications: dict[str, Application] = field(default_factory=dict)
     radio: Radio = field(default_factory=Radio)
     step_s: float = 0.1

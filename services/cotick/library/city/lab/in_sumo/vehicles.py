@@ -44,7 +44,12 @@ class Vehicles:
         names = list(numbers)
         points = np.array(list(map(sumo.getPosition, names))).reshape(-1, 2)
         is_near = np.full(len(names), self._setup.has_applications)
-        for centre in (*self._setup.centres, *(user.point for user in orders.real_users)):
+        if self._setup.bench_vehicle is not None:
+            is_near |= np.array(
+                [self._fleet.id_of(name) == self._setup.bench_vehicle for name in names], bool
+            )
+        moving = [user.point for user in orders.real_users] + ([orders.bench] if orders.bench else [])
+        for centre in (*self._setup.centres, *moving):
             is_near |= np.hypot(*(points - centre).T) <= self._setup.radius_m
         rows = np.flatnonzero(is_near & (points[:, 0] > _OFF_ROAD)).tolist()
         near = {numbers[names[row]]: names[row] for row in rows}
