@@ -31,9 +31,9 @@ class District(Entity[DistrictState], Drawable):
         "durations_s": 0.12,
         "driving": 0.25,
         "roll": 0.3,
-        **dict.fromkeys(("cars", "followed", "loads", "measured", "trips"), 1.0),
+        **dict.fromkeys(("cars", "followed", "loads", "measured", "trips", "waiting"), 1.0),
         "queued": 0.69,
-        "border_out": 1.4,
+        "border_out": 2.0,  # a vehicle may be as far before a border in one as it is past it in the other
     }
 
     listens = False
