@@ -63,6 +63,7 @@ def test_it_is_resumed():
 def test_another_release_starts_it_over():
     as_if_of_another_release()
     assert "not 0.0.9, so the run starts over" in assert_completes()
+    assert json.loads(Path("stopped/run.json").read_text())["format"] == 2
 
 
 @pytest.mark.parametrize("kept", [0, 1])
@@ -76,5 +77,5 @@ def test_no_input_is_lost_if_that_is_cut_short_and_the_release_changes_again(kep
 
 
 def test_a_later_format_is_refused_by_name():
-    change_manifest(format=2)
-    assert "has format 2; this cotick reads format 1" in cotick("resume", "stopped", status=2).stderr
+    change_manifest(format=3)
+    assert "has format 3; this cotick reads up to format 2" in cotick("resume", "stopped", status=2).stderr

@@ -90,7 +90,7 @@ def test_the_running_one_is_the_one_that_holds_its_lock(tmp_path, monkeypatch):
     [
         (lambda manifest: "{", "cannot read"),
         (lambda manifest: "[]", "holds no JSON object"),
-        (lambda manifest: json.dumps({**manifest, "format": 2}), "has format 2"),
+        (lambda manifest: json.dumps({**manifest, "format": 3}), "has format 3"),
         (lambda manifest: json.dumps({**manifest, "seed": "x"}), "is damaged.*seed"),
     ],
 )

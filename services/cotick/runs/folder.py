@@ -20,7 +20,7 @@ from cotick.working_folder import anchored
 from cotick_protocol.frames import Settings
 from cotick_protocol.time import LagPolicy
 
-FORMAT: Final = 1
+FORMAT: Final = 2  # it only adds keys, files and kinds of input to format 1, so that is read as it is
 DEFAULT_PARENT: Final = Path("runs")
 
 _OWN_FILES: Final = ("summary.json", "broker.json", "record.jsonl", "view.jsonl", "inputs.bin", "run.json")
@@ -231,12 +231,12 @@ class RunFolder:
         if not self.manifest_file.is_file():
             raise InputError(f"{self.path} is not a run folder: it has no {self.manifest_file.name}")
         stored = read_json(self.manifest_file)
-        if stored.get("format") != FORMAT:
+        if stored.get("format") not in range(1, FORMAT + 1):
             raise InputError(
-                f"{self.path} has format {stored.get('format')}; this cotick reads format {FORMAT}"
+                f"{self.path} has format {stored.get('format')}; this cotick reads up to format {FORMAT}"
             )
         try:
-            return Manifest.model_validate(stored)
+            return Manifest.model_validate(stored | {"format": FORMAT})  # as a resumed run stores it
         except ValidationError as error:
             first = error.errors()[0]
             raise InputError(f"{self.manifest_file} is damaged: {first['loc']}: {first['msg']}") from None
