@@ -3,8 +3,6 @@ import pytest
 from cotick.coordinator.host_handle import HostHandle
 from cotick.coordinator.recovery import Recovery
 from cotick.kernel import checkpoint
-from cotick.runs.files import framed
-from cotick.runs.journal import Journal
 from tests.simulation.seeds import try_seed
 
 SEEDS = range(200)
@@ -36,10 +34,6 @@ def test_a_seed_repeats_its_faults():
     assert try_seed(7) == try_seed(7)
 
 
-def append_to_the_buffer(journal, kind, content):
-    journal._file.write(framed((kind, content)))
-
-
 BUGS = {
     "a lost request is not sent again": (HostHandle, "resend", lambda handle, now=False: None),
     "any report is taken for the awaited one": (
@@ -49,7 +43,7 @@ BUGS = {
     ),
     "a checkpoint forgets the random streams": (checkpoint, "Streams", lambda *saved: None),
     "a checkpoint does not wait for the record": (Recovery, "sync", lambda recovery: recovery.record.flush()),
-    "input is acknowledged before it is written": (Journal, "append", append_to_the_buffer),
+    "input is acknowledged before it is on disk": (Recovery, "sync_inputs", lambda recovery: None),
 }
 
 

@@ -212,7 +212,7 @@ class World:
         area, name, leaf = Topics.split(topic)
         if area == "reply" and not json.loads(payload)["error"]:
             self.acknowledged.append(self._commands[leaf])
-            if self._dice.random() < 0.3:
+            if self._dice.random() < 0.6:
                 self._timeline.after(self._dice.choice((0, 0.05)), self._kill_coordinator)
         for host in self._hosts:
             if topic in (self._topics.beacon, self._topics.to_hosts) or (area, name) == ("host", host):
@@ -238,8 +238,6 @@ class World:
         self.tally["power losses" if power_lost else "killed coordinators"] += 1
         self._coordinator.controller.close()
         self._disk.thaw(power_lost=power_lost)
-        if power_lost:
-            self.acknowledged.clear()
         self._replace_coordinator()
 
     def _replace_coordinator(self):
