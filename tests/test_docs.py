@@ -73,7 +73,7 @@ def words_of_the_examples():
 
 
 def check_commands(code):
-    for line in re.findall(r"(?:^|-- |&& )(cotick [^#|&\n]*)", code.replace("\\\n", ""), re.MULTILINE):
+    for line in re.findall(r"(?:^|-- |&& |bin/)(cotick [^#|&\n]*)", code.replace("\\\n", ""), re.MULTILINE):
         [command] = [COMMANDS[name] for name in COMMANDS if f"{line} ".startswith(f"{name} ")]
         flags = {flag for each in command.params for flag in each.opts}
         assert set(re.findall(r" (--[a-z-]+)", line)) <= flags, line
