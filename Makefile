@@ -37,6 +37,7 @@ bench: .venv/installed-bench
 docs: .venv/installed-docs
 	$(BIN)/python docs/generate.py
 	$(BIN)/zensical build --clean --strict
+	@echo "Open site/index.html. Its search needs a server: $(BIN)/zensical serve"
 
 # The shipped deployments and docker/Dockerfile are written from the package; a test keeps them in step.
 deploy: .venv/installed
