@@ -1,6 +1,6 @@
 # What three V2X applications gain. Each is in no vehicle, until a sweep or `--set` gives it a share.
 model: streets.py:Streets
-until: 600s
+until: 660s
 
 params:
   configuration: {name: streets.sumocfg, lanes: 1, cars_per_hour: 250, demand_s: 240}
@@ -11,7 +11,7 @@ params:
     step_s: 1
     applications:
       advice: {kind: SpeedAdvice, share: 0}
-      breakdown: {kind: Breakdown, edge: B0C0, vehicles: [east.0], share: 0}
+      breakdown: {kind: Breakdown, edge: B0C0, vehicles: [east.0], lasts_s: 240, share: 0}
       warning: {kind: AvoidHazards, share: 0}
       request: {kind: AskForPriority, share: 0}
       priority: {kind: GrantPriority}

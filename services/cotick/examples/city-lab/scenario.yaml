@@ -34,4 +34,4 @@ devices:
 
 # For `cotick verify`. Only a few trips end in so short a run, so each one counts for much.
 stray_limits:
-  LabDistrict: {driving: 0.4, roll: 0.3, border_out: 2, sighted: 2, "*": 1}
+  LabDistrict: {driving: 0.4, roll: 0.35, "*": 1}

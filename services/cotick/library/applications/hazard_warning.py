@@ -33,9 +33,11 @@ class AvoidHazards(VehicleApplication):
     """Takes another route if a DENM is about an edge of its own."""
 
     hears = (Hazard,)
+    patience_s: float = 90.0  # a hazard that ends sooner is not worth a detour
 
     def act(self, view: VehicleView) -> Actions:
         for hazard, _ in view.heard(Hazard):
             edge = view.edge_at(hazard.latitude, hazard.longitude, hazard.heading_deg)
-            if edge and edge in view.drive.route and not hazard.ended:
+            lasts = not hazard.ended and (hazard.valid_s is None or hazard.valid_s > self.patience_s)
+            if edge and edge in view.drive.route and lasts:
                 yield Avoid(edge)

@@ -115,7 +115,7 @@ def advised(tmp_path_factory):
     routes += '<trip id="bus" type="bus" depart="92" from="SC" to="CN"/>'
     town = towns.write(tmp_path_factory.mktemp("advised"), labs.crossing(), routes)
     used = {"advice": {"kind": "SpeedAdvice", "vehicles": ["advised"]}, "priority": "GrantPriority"}
-    return labs.run(town, 135, junctions=["C"], step_s=0.5, applications=used)
+    return labs.run(town, 135, junctions=["C"], step_s=1, applications=used)
 
 
 def test_speed_advice_saves_a_stop(advised):
@@ -131,7 +131,7 @@ def test_priority_brings_the_green_forward_by_way_of_amber(advised):
     east = [
         spat["groups"][2]["state"] for time, spat in labs.sent(advised, "SignalStates") if 90 < time < 110
     ]
-    assert east[:10] == ["green"] * 10 and east.count("amber") == 6 and east[-1] == "red"
+    assert east[:5] == ["green"] * 5 and east.count("amber") == 3 and east[-1] == "red"
 
 
 def test_the_radio_loses_more_with_distance_and_load():

@@ -123,7 +123,8 @@ class LabDistrict(District):
     """A district. It stays in SUMO while it is near one of the lab's junctions or a real road user."""
 
     replay_only = True  # the lab's own districts are, and a checkpoint of the others would hold the clock
-    stray_limits = {**District.stray_limits, "sighted": 2.0}  # of single vehicles, and in SUMO alone
+    # These are of single vehicles. How far the totals differ is for each scenario to declare.
+    stray_limits = dict.fromkeys(("cars", "trips"), 1.0) | dict.fromkeys(("sighted", "border_out"), 2.0)
 
     orders = Input[Orders]()
     wanted = Input[Wanted]()

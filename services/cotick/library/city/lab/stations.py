@@ -94,9 +94,10 @@ class Station:
                 one.inbox.clear()
 
     def standing(self, now: float) -> Iterable[Any]:
-        """The commands that still hold."""
+        """The commands for the step that begins now. However short, each holds for one."""
+        commands = [command for command, _ in self.commands.values()]
         self.commands = {kind: pair for kind, pair in self.commands.items() if pair[1] > now + 1e-6}
-        return [command for command, _ in self.commands.values()]
+        return commands
 
 
 class VehicleStation(Station):
