@@ -10,6 +10,7 @@ from cotick.library.city import store
 from cotick.library.city.plan import plan_of
 from cotick.library.city.teaching import course, keeping
 from cotick.library.city.teaching.stretch import choose_stretch
+from tests.commands import cotick
 from tests.library.city import towns
 from tests.library.city.towns import avenue, program, run, write
 
@@ -57,10 +58,11 @@ def test_lessons_made_afresh_give_the_same_digest_and_other_files_get_others(tmp
 
 
 @pytest.mark.soak
-def test_a_city_that_fails_its_check_runs_in_sumo_unless_told_otherwise(tmp_path, monkeypatch):
+def test_a_city_that_fails_its_check_runs_in_sumo_unless_told_otherwise(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(course, "TOLERANCE", 0)
     file = slow_town(tmp_path)
     assert run(file, self_taught=True).state["d0"]["mode"] == ["sumo"]
+    assert "so the city runs in SUMO" in caplog.text
     assert run(file, self_taught=True, resolution="queues").state["d0"]["mode"] == ["queues"]
 
 
@@ -79,8 +81,8 @@ def test_a_gridlock_that_builds_up_slowly_is_found_and_left_to_sumo(tmp_path):
         f'<route edges="{way} {" ".join(ring[side : side + 3])}"/></flow>'
         for side, way in enumerate(("PA", "QB", "RC", "SD"))
     )
-    taught = course.teach(store.files_of(write(tmp_path, net, flows)))
-    assert taught.has_failed and "the city runs in SUMO" in taught.report
+    told = cotick("import", "sumo", write(tmp_path, net, flows), "--districts", 2, cwd=tmp_path)
+    assert "the city runs in SUMO" in told.stdout and "districts: 1" in (tmp_path / "city.yaml").read_text()
 
 
 def test_the_rush_hour_teaches_and_not_the_night(tmp_path):

@@ -1,5 +1,6 @@
 """A city: its districts, the borders between them, and its totals."""
 
+import logging
 from functools import partial
 from typing import Any, Final, Literal
 
@@ -12,8 +13,11 @@ from cotick.library.city.lab.entity import V2x
 from cotick.library.city.lab.exchange import Detection
 from cotick.library.city.lab.settings import Lab
 from cotick.library.city.plan import Plan, Share, SumoConfiguration, plan_of
+from cotick.library.city.store import files_of
 from cotick.library.city.teaching.keeping import course_of
 from cotick.library.v2x import Broadcast, VehicleState
+
+log = logging.getLogger("cotick.city")
 
 _STEPS_S: Final = (5, 2, 1)  # each divides the period of the reports for routing
 _WHILE_FOLLOWED: Final = Threshold(field="followed", above=0.5, high="sumo", low="queues")
@@ -91,6 +95,12 @@ class City(Network):
 
     def refuse_heard(self, value: Broadcast) -> None:
         raise ModelError("the city has no `lab`, so it can do nothing with what comes in on `heard`")
+
+    def start(self) -> None:
+        if self.self_taught and not self.resolution:
+            files = files_of(self.configuration.path, as_first_read=True)
+            if (course := course_of(files, self.configuration.lessons_file)).has_failed:
+                log.warning("%s", course.report)
 
     def on_switch(self, notice: Switched) -> Outputs:
         if self.lab:
