@@ -65,6 +65,7 @@ class Grant(NamedTuple):
     lookahead_ns: int = 0  # if any, the host hands over what it has in flight to others within it
     ended: bool = False  # the host's last instant has ended as it promised
     handed_over: tuple[bytes, ...] = ()  # what others had in flight to this host
+    whole_arrays: bool = False  # in a SAVE with `sample`: large arrays come with their values
 
 
 class Order(NamedTuple):

@@ -91,6 +91,7 @@ class Command(_Form):
     values: dict[_Text, Any] = Field({}, max_length=1000, description="For `feed`: by `member.port`.")
     message: MessageForm | None = Field(None, description="For `send`.")
     names: tuple[_Text, ...] = Field((), max_length=1000, description="For `read`: members, or `/` for all.")
+    whole_arrays: bool = Field(False, description="For `read`: large arrays come with their values.")
     port: _Text | None = Field(None, description="For `outputs`: `member.port`.")
     cursor: int = Field(0, ge=0, lt=2**63, description="For `outputs`: that of the last answer.")
 

@@ -69,7 +69,7 @@ class DrivingApi:
 
     def _read(self, command: Command, answer: Callable[..., None]) -> Generator[Any, Any, None]:
         wanted = [segments(member_path(name)) for name in command.names]
-        state, properties = yield from look(self._simulation, wanted)
+        state, properties = yield from look(self._simulation, wanted, whole_arrays=command.whole_arrays)
         answer(state=state, properties=properties)
 
     def _outputs(self, command: Command, answer: Callable[..., None]) -> None:

@@ -124,10 +124,11 @@ class AttachedRun:
     def next_instant(self) -> int | None:
         return self._last.next_ns
 
-    def look(self, wanted: Sequence[Names]) -> tuple[Fields, Fields]:
+    def look(self, wanted: Sequence[Names], *, whole_arrays: bool = False) -> tuple[Fields, Fields]:
         if self._ending and self._folder and (summary := self._folder.read_summary()):
             return summary["state"], {"/": summary["properties"]}
-        found = self._ask(command="read", names=["/".join(names) or "/" for names in wanted])
+        paths = ["/".join(names) or "/" for names in wanted]
+        found = self._ask(command="read", names=paths, whole_arrays=whole_arrays)
         return found.state, found.properties
 
     def give(self, inputs: Sequence[OutsideInput]) -> None:

@@ -9,9 +9,10 @@ from cotick.errors import InputError
 from cotick.launch.verdicts import World
 from cotick.scenario.conditions import UNKNOWN, Condition
 from cotick.scenario.durations import parse_duration
-from cotick.scenario.recorded_arrays import RecordedArray
+from cotick.scenario.recorded_arrays import RecordedArray, SummaryOnlyError
 from cotick.scenario.source import Where
 from cotick.simulation.requests import Names
+from cotick.values.plain_data import whole_arrays_kept
 from cotick_protocol.time import to_seconds
 
 _duration_ns = lru_cache(64, typed=True)(parse_duration)  # a loop gives the same one again and again
@@ -77,6 +78,7 @@ class Driver:
         """The value now of a name such as "tank.litres", or of an expression as in `expect`.
 
         Several give a list. Only the entities that they name are asked, so it can be quicker than `state`.
+        An array comes as a numpy array, however large it is.
         """
         conditions = [_parsed(text) for text in (expression, *others)]
         values = self._values(conditions)
@@ -93,9 +95,10 @@ class Driver:
         (value,) = self._values([_parsed(text)])
         return value is not UNKNOWN and bool(value)
 
-    def _values(self, conditions: Sequence[Condition]) -> list[Any]:
+    def _values(self, conditions: Sequence[Condition], *, whole_arrays: bool = False) -> list[Any]:
+        """Large arrays are slow to fetch, so that is done only once their summaries have not been enough."""
         wanted = list(dict.fromkeys(names for one in conditions for names in one.names))
-        world = self._world(wanted)
+        world = self._world(wanted, whole_arrays=whole_arrays)
         for names in wanted:
             if not world.has(names):
                 raise InputError(self._world([(), names]).lack_of(names))
@@ -105,11 +108,14 @@ class Driver:
                 value = condition(world)
                 values.append(value.array() if isinstance(value, RecordedArray) else value)
             except (TypeError, ArithmeticError) as error:
+                if isinstance(error, SummaryOnlyError) and not whole_arrays:
+                    with whole_arrays_kept():  # a row of an array may be large too
+                        return self._values(conditions, whole_arrays=True)
                 raise InputError(f"{condition.text}: {error}") from None
         return values
 
-    def _world(self, wanted: Sequence[Names]) -> World:
-        (state, properties), world = self._run.look(wanted), World()
+    def _world(self, wanted: Sequence[Names], *, whole_arrays: bool = False) -> World:
+        (state, properties), world = self._run.look(wanted, whole_arrays=whole_arrays), World()
         top = properties.pop("/", {})
         world.end({"end_time": self.now, "properties": top, "state": properties | state})
         return world

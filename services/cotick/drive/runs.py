@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Generator, Sequence
+from functools import partial
 from typing import Any, Final, Protocol
 
 from cotick.coordinator.emissions import Emissions, emissions
@@ -30,7 +31,7 @@ class Clock(Protocol):
     def until_ns(self) -> int | None: ...
     def advance(self, until_ns: int) -> None: ...
     def next_instant(self) -> int | None: ...
-    def look(self, wanted: Sequence[Names]) -> tuple[Fields, Fields]: ...
+    def look(self, wanted: Sequence[Names], *, whole_arrays: bool = False) -> tuple[Fields, Fields]: ...
 
 
 class Run(Clock, Protocol):
@@ -64,8 +65,9 @@ class BareRun:
         (time_ns,) = self._ask(lambda answer: Request(lambda: answer(next_instant(self._simulation))))
         return time_ns  # type: ignore[no-any-return]
 
-    def look(self, wanted: Sequence[Names]) -> tuple[Fields, Fields]:
-        return self._result_of(lambda simulation: look(simulation, wanted))  # type: ignore[no-any-return]
+    def look(self, wanted: Sequence[Names], *, whole_arrays: bool = False) -> tuple[Fields, Fields]:
+        state, properties = self._result_of(partial(look, wanted=wanted, whole_arrays=whole_arrays))
+        return state, properties
 
     def _result_of(self, task: Callable[[Simulation], Generator[Any, Any, Any]]) -> Any:
         def serve(answer: Callable[[Any], None]) -> Generator[Any, Any, None]:
@@ -116,10 +118,10 @@ class LaunchedRun(BareRun):
     def hosts(self) -> Hosts:
         return self._launcher.where.hosts
 
-    def look(self, wanted: Sequence[Names]) -> tuple[Fields, Fields]:
+    def look(self, wanted: Sequence[Names], *, whole_arrays: bool = False) -> tuple[Fields, Fields]:
         if self._runner.has_ended and (summary := self._launcher.summary).get("state"):
             return summary["state"], {"/": summary["properties"]}
-        return super().look(wanted)
+        return super().look(wanted, whole_arrays=whole_arrays)
 
     def give(self, inputs: Sequence[OutsideInput]) -> None:
         (refusal,) = self._ask(lambda answer: answered(self._simulation, inputs, 0, answer))

@@ -259,7 +259,8 @@ class Host:
                 self._begin(grant.setup, grant)
             assert self._partition
             if grant.phase is Phase.SAVE and grant.sample:
-                return Report(final=tuple(self._partition.look(grant.tag[0], grant.sample)))
+                found = self._partition.look(grant.tag[0], grant.sample, whole_arrays=grant.whole_arrays)
+                return Report(final=tuple(found))
             return self._save() if grant.phase is Phase.SAVE else self._executor.answer(grant, patience)
         except ModelFailedError as failed:
             return Report(failure=failed.failure)

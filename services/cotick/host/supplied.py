@@ -26,7 +26,7 @@ from cotick.model.network import Network
 from cotick.scenario import Scenario
 from cotick.values import decode, encode, message_content, plain
 from cotick_protocol.codec import pack, unpack
-from cotick_protocol.frames import Counts, Declaration, Grant, Phase, Report, Sample, Settings
+from cotick_protocol.frames import Counts, Declaration, FinalState, Grant, Phase, Report, Sample, Settings
 from cotick_protocol.messages import Message
 
 
@@ -73,6 +73,10 @@ class LonePartition(Partition):
     def start(self) -> None:
         structure.move_to(self.attach(), self.state.host)
         super().start()
+
+    def look(self, time: int, paths: Iterable[str], *, whole_arrays: bool) -> list[FinalState]:
+        """A large array may be the supplier's own data, so a driver gets no more of it than the summary."""
+        return super().look(time, paths, whole_arrays=False)
 
 
 def declaration_of(scenario: Scenario, name: str) -> Declaration:

@@ -32,6 +32,7 @@ from cotick.model.network import Network
 from cotick.model.ports import Output
 from cotick.model.stepped import Stepped
 from cotick.values import decode, encode, recorded
+from cotick.values.plain_data import whole_arrays_kept
 from cotick_protocol.codec import to_json
 from cotick_protocol.frames import Change, Counts, End, FinalState, Involvement, Phase, Sample, Settings
 from cotick_protocol.time import SECOND, Tag, successor
@@ -303,14 +304,15 @@ class Partition:
         for change in changes:
             posts.network_at(self.root, change.network).repeat(change)
 
-    def look(self, time: int, paths: Iterable[str]) -> list[FinalState]:
+    def look(self, time: int, paths: Iterable[str], *, whole_arrays: bool) -> list[FinalState]:
         """What the summary would list within these paths if the run ended at a time. Nothing changes."""
         state, present = self.state, self.state.tag
         state.set_tag(max(present, (time, 0)))
         try:
             nodes = (node for path in paths for node in outside.find(self.root, path).walk())
             listed = [node for node in nodes if node.local and not node.entity]
-            return [one for one in _final_states(listed, state.tag) if one.summary_path]
+            with whole_arrays_kept(whole_arrays):
+                return [one for one in _final_states(listed, state.tag) if one.summary_path]
         finally:
             state.set_tag(present)
 

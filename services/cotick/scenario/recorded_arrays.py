@@ -13,6 +13,10 @@ from cotick.values.arrays import LARGEST_RECORDED, array_part, items_of, load_ar
 from cotick_protocol.codec import number_restored
 
 
+class SummaryOnlyError(TypeError):
+    """The values of a large array are needed, and only its summary is there."""
+
+
 class RecordedArray:
     def __init__(self, form: Mapping[str, Any]) -> None:
         self._form = form
@@ -37,7 +41,7 @@ class RecordedArray:
 
     def array(self) -> Any:
         if not self.has_values:
-            raise TypeError(
+            raise SummaryOnlyError(
                 f"the record keeps only the shape, min, max and mean of an array of over {LARGEST_RECORDED} "
                 "elements; publish or measure the number that is wanted"
             )

@@ -11,6 +11,7 @@ from cotick.kernel.outside import OutsideInput
 from cotick.simulation.commands import Input, Request
 from cotick.simulation.simulation import Simulation
 from cotick.values import recorded
+from cotick.values.plain_data import whole_arrays_kept
 from cotick_protocol.codec import to_json
 from cotick_protocol.frames import Grant, Phase, Report
 
@@ -33,7 +34,7 @@ def answered(
 
 
 def look(
-    simulation: Simulation, wanted: Iterable[Names]
+    simulation: Simulation, wanted: Iterable[Names], *, whole_arrays: bool = False
 ) -> Generator[dict[str, Grant], dict[str, Report], tuple[Fields, Fields]]:
     """Between two instants: the fields of the entities that the names lead into, and networks' properties.
 
@@ -49,13 +50,17 @@ def look(
         for entity in node.walk(into_placed=False) if node.placed or not rest else ():
             if entity.placed:
                 by_host.setdefault(entity.host, {})[entity.path] = None
-    found = partition.look(time_ns, by_host.pop(partition.state.host, ()))
-    grants = {host: Grant(Phase.SAVE, (time_ns, 0), sample=tuple(paths)) for host, paths in by_host.items()}
+    found = partition.look(time_ns, by_host.pop(partition.state.host, ()), whole_arrays=whole_arrays)
+    grants = {
+        host: Grant(Phase.SAVE, (time_ns, 0), sample=tuple(paths), whole_arrays=whole_arrays)
+        for host, paths in by_host.items()
+    }
     for report in (yield grants).values() if grants else ():
         if report.failure:
             raise ModelFailedError(report.failure)
         found += report.final
-    properties = {node.path: json.loads(to_json(recorded(node.network.properties))) for node in networks}
+    with whole_arrays_kept(whole_arrays):
+        properties = {node.path: json.loads(to_json(recorded(node.network.properties))) for node in networks}
     found.sort(key=lambda one: one.rank)
     return {one.summary_path: json.loads(one.fields) for one in found if one.summary_path}, properties
 

@@ -2,7 +2,9 @@
 
 import dataclasses
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from enum import Enum
 from random import Random
 from types import SimpleNamespace
@@ -18,6 +20,18 @@ from cotick.values.codecs import codecs
 from cotick.values.pandas_times import has_nanoseconds, pandas_codec
 from cotick.values.registries import VariantBase
 from cotick_protocol.codec import to_json
+
+_keeps_whole_arrays: Final = ContextVar("keeps_whole_arrays", default=False)
+
+
+@contextmanager
+def whole_arrays_kept(is_kept: bool = True) -> Iterator[None]:
+    """Within this, `recorded` summarises no array. It is for a driver's questions, never for the record."""
+    token = _keeps_whole_arrays.set(is_kept)
+    try:
+        yield
+    finally:
+        _keeps_whole_arrays.reset(token)
 
 
 class _Flattener:
@@ -98,7 +112,7 @@ class _Flattener:
 
     def _array(self, array: Any) -> dict[str, Any]:
         form = {"dtype": arrays.dtype_name(array.dtype), "shape": array.shape}
-        if array.size <= arrays.LARGEST_RECORDED:
+        if array.size <= arrays.LARGEST_RECORDED or _keeps_whole_arrays.get():
             items = array.astype("i8") if array.dtype.kind == "m" else array  # the dtype states the unit
             values = plain(array) if array.dtype.names else self.flatten(arrays.items_of(items))
             return form | {"values": values}
