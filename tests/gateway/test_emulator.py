@@ -217,6 +217,16 @@ def test_a_list_in_a_script_can_be_set_from_the_command_line(tmp_path):
     assert script_of(device, dialect_of(device)).speeds == (SpeedChange(0.5, 3),)
 
 
+def test_a_whole_script_and_a_list_of_ports_can_be_set_from_the_command_line(tmp_path):
+    changes = ("emulator={speed_mps: 3}", "from=[roadside.broadcast, vehicles.broadcast]", "username=[lab]")
+    (device,) = load_scenario(
+        scenario_with(tmp_path), [f"devices.unit.{change}" for change in changes]
+    ).devices.values()
+    assert script_of(device, dialect_of(device)).speed_mps == 3
+    assert [source.path for source in device.sources] == ["roadside", "vehicles"]
+    assert device.login == {"username": "[lab]"}
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [

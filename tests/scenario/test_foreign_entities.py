@@ -98,6 +98,13 @@ def test_a_wrong_declaration_is_refused_at_its_line(tmp_path, keys, complaint):
         load_scenario(str(tmp_path / "s.yaml"))
 
 
+def test_setting_a_field_of_a_supplied_entity_says_where_that_is_done(tmp_path):
+    (tmp_path / "s.yaml").write_text("entities: {pump: {inputs: {flow: float}}}")
+    with pytest.raises(InputError, match=r"add `--set gain=\.\.\.` to its `cotick supply` command"):
+        scenario = load_scenario(str(tmp_path / "s.yaml"), ["pump.gain=3"])
+        scenario.build(scenario.settings)
+
+
 def test_a_basic_model_may_have_ports_called_mode_and_public(tmp_path):
     (tmp_path / "s.yaml").write_text("entities: {pump: {inputs: {mode: str, public: bool}}}")
     scenario = load_scenario(str(tmp_path / "s.yaml"))

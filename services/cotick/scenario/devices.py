@@ -17,6 +17,7 @@ from cotick.model.ports import Input, Output
 from cotick.model.topology import BOUNDARY
 from cotick.scenario.blueprint import member_path, split_port
 from cotick.scenario.classes import Classes
+from cotick.scenario.document import parse_yaml
 from cotick.scenario.items import Item, Scalar, Table
 from cotick.scenario.overrides import Override
 from cotick.scenario.source import Where, existing_file
@@ -129,7 +130,7 @@ def read_devices(section: Table, overrides: Iterable[Override], classes: Classes
         if override.names[1] not in section.entries:
             hint = suggestion(override.names[1], section.entries)
             raise override.where.error(f"there is no device {override.names[1]!r}; {hint}")
-        section = _with(section, override.names[1:], override.value)
+        section = _with(section, override.names[1:], _value_in(override))
     for name, key in section.keys.items():
         if fault := name_fault(name):
             raise key.where.error(f"{name!r:.80} cannot name a device: {fault}")
@@ -137,6 +138,14 @@ def read_devices(section: Table, overrides: Iterable[Override], classes: Classes
         name: _device(name, item.as_table(f"device {name!r}"), classes)
         for name, item in section.entries.items()
     }
+
+
+def _value_in(override: Override) -> Item:
+    """A login is text as typed. An option or a key of a script is parsed later, when its type is known."""
+    keys, value = override.names[2:], override.value
+    is_text = keys and keys[0] in ("username", *LOGIN_FILES)
+    is_typed = keys[1:] and keys[0] in ("options", "emulator")
+    return parse_yaml(value.text, value.where) if value.needs_parsing and not (is_text or is_typed) else value
 
 
 def _with(table: Table, names: Sequence[str], value: Item) -> Table:

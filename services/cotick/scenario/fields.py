@@ -11,6 +11,7 @@ from cotick.model.coupled import Coupled
 from cotick.model.declaration import REQUIRED
 from cotick.model.description import describe
 from cotick.model.entity import Entity
+from cotick.model.foreign import Foreign
 from cotick.model.network import Composite
 from cotick.scenario.blueprint import Recipe
 from cotick.scenario.classes import Classes
@@ -122,6 +123,11 @@ def why_unreached(override: Override, root: Node) -> InputError:
 
 
 def _unknown(override: Override, kind: type[Model], path: Names, members: list[str]) -> InputError:
+    if issubclass(kind, Foreign):
+        return override.where.error(
+            "only the host of a supplied entity can set its fields; "
+            f"add `--set {'.'.join(path)}=...` to its `cotick supply` command"
+        )
     name, noun = path[0], "field or member" if members else "field"
     fields = describe(kind).fields
     hint = suggestion(name, [*members, *fields] if path[1:] else [*fields, *members])
