@@ -279,6 +279,16 @@ def test_a_supplied_entity_does_what_it_would_in_the_scenario_and_survives_its_d
         (supplier / "gone").rename(supplier / "pump.py")
 
 
+@pytest.mark.soak
+def test_a_changed_branch_asks_the_supplier_again_even_if_its_parent_is_a_replay(supplier, tmp_path):
+    out, again = tmp_path / "out", tmp_path / "again"
+    summary_of("run", supplied(tmp_path / "works", supplier), "--out", out)
+    summary_of("replay", out, "--out", again)
+    fork = ("fork", again, "--at", "2s", "--seed", 5, "--out", tmp_path / "branch")
+    assert "pump must answer the change" in cotick(*fork, "--in-process", status=2).stderr
+    assert "pump" in [host["name"] for host in summary_of(*fork)["hosts"]]
+
+
 def test_a_supplier_prints_its_declaration(supplier):
     command = [supplier / "env/bin/python", "-m", "cotick", "supply", "pump.py:Pump", "--describe"]
     printed = subprocess.run(command, cwd=supplier, capture_output=True, text=True, check=True).stdout

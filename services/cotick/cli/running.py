@@ -245,8 +245,9 @@ def fork(
     stored = parent.read_manifest()
     loaded = unchanged_scenario(stored, scenario)
     until_ns = None if until is None else o.nanoseconds("--until", until, stored.calendar)
+    needs_suppliers = any(loaded.commands.values()) and (bool(overrides) or seed is not None)
     where = Hosting(
-        in_process=in_process or not (hosts or stored.placement),
+        in_process=in_process or not (hosts or stored.placement or needs_suppliers),
         hosts=o.host_count(hosts)
         or len({*(stored.placement or {}).values()} - loaded.commands.keys())
         or None,

@@ -75,8 +75,14 @@ class Brancher(Launcher):
         self._is_same_end = manifest.until_ns == stored.until_ns
         may_differ = bool(self._changes) or not self._is_same_end or self._ending.get("status") != "completed"
         recorded = recorded_entities(fork.parent.inputs_file)
-        if may_differ and not where.in_process:  # those that can be started are asked again, from the start
-            recorded -= {name for name, command in scenario.commands.items() if command}
+        startable = recorded & {name for name, command in scenario.commands.items() if command}
+        if startable and self._changes and where.in_process:  # its recording would give another result
+            raise InputError(
+                f"{listing(sorted(startable))} must answer the change, and cannot run in this process; "
+                "give the branch hosts"
+            )
+        if may_differ and not where.in_process:  # they are asked again, from the start
+            recorded -= startable
         manifest.recorded = tuple(sorted(recorded & scenario.commands.keys()))
         if may_differ:
             warn_of_recordings(recorded)
