@@ -124,7 +124,7 @@ class LabDistrict(District):
 
     replay_only = True  # the lab's own districts are, and a checkpoint of the others would hold the clock
     # These are of single vehicles. How far the totals differ is for each scenario to declare.
-    stray_limits = dict.fromkeys(("cars", "trips"), 1.0) | dict.fromkeys(("sighted", "border_out"), 2.0)
+    stray_limits = {"cars": 1.0, "trips": 1.0, "sighted": 2.0, "border_out": 2.0}
 
     orders = Input[Orders]()
     wanted = Input[Wanted]()
