@@ -36,7 +36,10 @@ ETSI = find_dialect("etsi-uper")()
 
 
 def scenario(options, junction):
-    probe = {"model": f"{Path(__file__).with_name('mirror.py')}:Mirror", "params": {"station_id": MIRROR}}
+    probe = {
+        "model": f"{Path(__file__).with_name('mirror.py')}:Mirror",
+        "params": {"station_id": MIRROR, "notes_times": False},
+    }
     units = {"admits": 1, "dialect": "etsi-uper", "to": ["heard", "mirror.heard"]}
     return {
         "model": "cotick.library.city:City",

@@ -12,12 +12,14 @@ class Mirror(Atomic):
     answer = Output[VehicleState]()
 
     station_id: int
+    notes_times: bool = True  # they are of the wall clock, so a replay would have another digest
     seen_at: dict[int, float] = {}  # by the number that a CAM carries as its altitude, in centimetres
     waiting: tuple[VehicleState, ...] = ()
 
     def external(self, elapsed, inputs):
         for cam in inputs[self.heard]:
-            self.seen_at[round(100 * cam.altitude_m)] = time.monotonic()
+            if self.notes_times:
+                self.seen_at[round(100 * cam.altitude_m)] = time.monotonic()
             self.waiting += (replace(cam, station_id=self.station_id),)
         self.hold(0)
 
