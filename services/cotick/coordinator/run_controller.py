@@ -177,6 +177,7 @@ class RunController:
         """The summary's part that is the same in every placement."""
         simulation = self.simulation
         final, counts = simulation.time_manager.final, simulation.time_manager.counts
+        members = simulation.time_manager.measured_at_end
         return {
             "end_time": to_seconds(simulation.now_ns),
             "end_tag": list(simulation.tag),
@@ -190,6 +191,7 @@ class RunController:
                 "undeliverable": counts.undeliverable,
             },
             "properties": json.loads(to_json(recorded(simulation.partition.root.network.properties))),
+            **({"member_properties": json.loads(to_json(recorded(members)))} if members else {}),
             "state": {state.summary_path: json.loads(state.fields) for state in final if state.summary_path},
         }
 

@@ -99,7 +99,10 @@ class Executor:
                 partition.restructure(grant.tag, ())
                 moving.follow(partition, moving.Relocation.of(*grant.changes))
             case Phase.FINISH:
-                found["final"] = tuple(partition.finish(grant.tag))
+                found["final"] = tuple(partition.final_states(grant.tag))
+                if grant.sample:
+                    found["samples"] = partition.samples_for(grant.sample)
+                partition.stop()
         if grant.phase in (Phase.START, Phase.RESTRUCTURE):
             found["built"] = {path: built.summary for path, built in partition.state.built.items()}
             partition.state.built = {}

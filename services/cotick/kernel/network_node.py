@@ -190,7 +190,8 @@ class NetworkNode(ParentNode):
             self._refresh_proxies()
         is_periodic = self.next_sample_ns == step.tag[0]
         if is_periodic and "measure" in self.overridden:
-            self._measure(step)
+            self._measure()
+            self._record_properties(step)
         if self.operates and (is_periodic or self.mailbox):
             self.operate(step)
         if is_periodic:
@@ -216,11 +217,21 @@ class NetworkNode(ParentNode):
             except MODEL_EXCEPTIONS as error:
                 raise blame(child.path, self.state.tag, error)  # noqa: B904
 
-    def _measure(self, step: PendingStep) -> None:
+    def is_between_measurements(self, time_ns: int) -> bool:
+        period = self.network.period
+        return "measure" in self.overridden and period is not None and time_ns % to_nanoseconds(period) != 0
+
+    def measure_at_end(self) -> None:
+        self._refresh_proxies()
+        self._measure()
+
+    def _measure(self) -> None:
         measured = self.network_hooks.measure()
         if not isinstance(measured, Mapping):
             raise ModelError(f"`measure` returns the properties by name, not {measured!r:.80}")
-        self.network.properties = properties = copied(dict(measured))
-        for index, (name, value) in enumerate(properties.items() if step.recording else ()):
+        self.network.properties = copied(dict(measured))
+
+    def _record_properties(self, step: PendingStep) -> None:
+        for index, (name, value) in enumerate(self.network.properties.items() if step.recording else ()):
             fields = {"name": recorded(name), "value": recorded(value)}
             step.record((*step.tag, self.rank, 0, index), "property", self.path, self.path, fields)

@@ -234,11 +234,7 @@ class Partition:
         self.discard_promise()
         if self.state.auditor:
             self.state.auditor.reaching(tag)
-        for path, (mode, public) in samples.items():
-            if path not in self.state.foreign:  # those have heard their hosts already
-                remote = outside.find(self.root, path)
-                assert isinstance(remote, RemoteNode)
-                remote.reported = Sample(mode, decode(public))
+        self._take_samples(samples)
         step, settling = self.pending, self.state.settling
         self.state.set_tag(tag)
         step.tag, step.due, step.bags = tag, {}, {}
@@ -268,6 +264,13 @@ class Partition:
             self._settle(node)
         if self.state.joins_and_leaves:
             joining.carry_out(self.root, step)
+
+    def _take_samples(self, samples: Mapping[str, Sample]) -> None:
+        for path, (mode, public) in samples.items():
+            if path not in self.state.foreign:  # those have heard their hosts already
+                remote = outside.find(self.root, path)
+                assert isinstance(remote, RemoteNode)
+                remote.reported = Sample(mode, decode(public))
 
     def _settle(self, node: Node) -> None:
         try:
@@ -318,21 +321,36 @@ class Partition:
 
     # The end of the run
 
-    def finish(self, tag: Tag) -> list[FinalState]:
-        """The fields of every model that runs here. Then the models are stopped."""
+    def between_measurements(self, time_ns: int) -> list[NetworkNode]:
+        """The networks above the entities whose properties would be out of date at this time."""
+        outer = (node for node in self.root.walk(into_placed=False) if isinstance(node, NetworkNode))
+        return [node for node in outer if node.places_members and node.is_between_measurements(time_ns)]
+
+    def final_states(self, tag: Tag) -> list[FinalState]:
+        """The fields of every model that runs here."""
         self.discard_promise()
         self.state.set_tag(tag)
         if self.state.auditor:
             self.state.auditor.reaching(tag, is_end=True)
         final = self.state.tracer.closing(self.root) if self.state.tracer else []
-        final += _final_states([node for node in self.root.walk() if node.local], tag)
+        return [*final, *_final_states([node for node in self.root.walk() if node.local], tag)]
+
+    def measure_at_end(self, networks: list[NetworkNode], samples: Mapping[str, Sample]) -> None:
+        """After `final_states`, so that neither the record nor the digest has this measurement."""
+        self._take_samples(samples)
+        for node in sorted(networks, key=_deepest_first):
+            try:
+                node.measure_at_end()
+            except MODEL_EXCEPTIONS as error:
+                raise blame(node.path, self.state.tag, error)  # noqa: B904
+
+    def stop(self) -> None:
         tree.tear_down(self.root)
-        return final
 
     def abandon(self) -> None:
         """Stops whatever still runs, after a failure that is reported already."""
         try:
-            tree.tear_down(self.root)
+            self.stop()
         except ModelFailedError:
             return
 

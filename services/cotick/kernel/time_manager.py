@@ -62,6 +62,7 @@ class TimeManager:
         self.on_records = on_records
         self.tag = BEFORE_START  # the last one granted
         self.final: list[FinalState] = []
+        self.measured_at_end: dict[str, dict[str, Any]] = {}  # by path, for networks below the top one
         self.runs_ahead = True  # False: each move is one tag, as a clock or a pause needs
         self._hosts = Hosts()
         self._window_ns = _NO_HORIZON[0]  # less than the lookahead, if a host is slow to catch up
@@ -181,10 +182,19 @@ class TimeManager:
         """A run that is cut short ends at its last tag; otherwise at its end time, if it has one."""
         if completed and self.until_ns is not None:
             self.tag = max(self.tag, (self.until_ns, 0))
-        reports = yield from self._ask(dict.fromkeys(self.hosts, Grant(Phase.FINISH, self.tag)))
+        partition = self.partition
+        networks = partition.between_measurements(self.tag[0]) if completed else []
+        grants = dict.fromkeys(self.hosts, Grant(Phase.FINISH, self.tag))
+        for host in grants.keys() - {node.host for node in partition.state.foreign.values()}:
+            grants[host] = grants[host]._replace(sample=tuple(network.path for network in networks))
+        reports = yield from self._ask(grants)
         self._commit([], ())
         final = [state for report in reports.values() for state in report.final]
-        self.final = sorted(final + self.partition.finish(self.tag), key=attrgetter("rank"))
+        self.final = sorted(final + partition.final_states(self.tag), key=attrgetter("rank"))
+        samples = {path: one for report in reports.values() for path, one in (report.samples or {}).items()}
+        partition.measure_at_end(networks, samples)
+        self.measured_at_end = {node.path: node.network.properties for node in networks if node.parent}
+        partition.stop()
 
     def relocate(
         self, move: moving.Relocation, setup: Setup, outline: bytes | None

@@ -79,6 +79,8 @@ class World:
     def end(self, summary: dict[str, Any]) -> None:
         self.time, self.present = summary["end_time"], {}
         self._values[()] |= summary["properties"] | summary.get("measures", {})
+        for path, properties in summary.get("member_properties", {}).items():
+            self._values[segments(path)] |= properties
         for path, fields in summary["state"].items():
             self._values[segments(path)] |= fields
             if "mode" in fields and "public" in fields:

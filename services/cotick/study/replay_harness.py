@@ -181,7 +181,8 @@ class ReplayHarness:
 
     def finish(self) -> dict[Path, Any]:
         """Stops the subject, and returns the fields of all its parts."""
-        finals = self.simulation.partition.finish(self.simulation.time_manager.tag)
+        finals = self.simulation.partition.final_states(self.simulation.time_manager.tag)
+        self.simulation.partition.stop()
         own = [final for final in finals if final.rank.startswith(self.node.rank)]
         names = (final.rank[len(self.node.rank) + 1 :].replace("\0", "/").replace("\1", "/") for final in own)
         return leaves({name or "self": json.loads(one.fields) for name, one in zip(names, own, strict=True)})
