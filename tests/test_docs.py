@@ -2,7 +2,7 @@
 
 | Block | What happens |
 |---|---|
-| with title="name" | It is written to that file. |
+| after the line "`name`:" | It is written to that file. |
 | `console` | Each `$ ` line is run, and each line after it must occur in its output; `...` is anything. |
 | `python` | It is executed, after those before it on its page. |
 | `py`, `yaml` | It must be a quotation from a shipped example. |
@@ -33,7 +33,9 @@ GENERATOR = runpy.run_path(str(ROOT / "docs/generate.py"))
 COMMANDS = dict(GENERATOR["commands"]("cotick", typer.main.get_command(application())))
 
 FENCE = re.compile(
-    r"^(?P<indent> *)(?P<fence>```+)(?P<info>.*)\n(?P<code>(?:.*\n)*?)(?P=indent)(?P=fence)$", re.MULTILINE
+    r"^(?:`(?P<file>[^`\n]+)`:\n\n)?"
+    r"(?P<indent> *)(?P<fence>```+)(?P<info>.*)\n(?P<code>(?:.*\n)*?)(?P=indent)(?P=fence)$",
+    re.MULTILINE,
 )
 PROMPT = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
 
@@ -46,9 +48,9 @@ def run_page(text, folder):
     python = ""
     for block in FENCE.finditer(text):
         code = re.sub(f"^{block['indent']}", "", block["code"], flags=re.MULTILINE)
-        if title := re.search(r'title="(.+?)"', block["info"]):
-            (folder / title[1]).parent.mkdir(parents=True, exist_ok=True)
-            (folder / title[1]).write_text(code, encoding="utf-8")
+        if file := block["file"]:
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            (folder / file).write_text(code, encoding="utf-8")
         elif block["info"] == "console":
             before, *rest = PROMPT.split(code)
             assert not before, f"output with no command: {before}"
@@ -141,7 +143,7 @@ def test_the_generated_reference_is_up_to_date():
         "```console\n$ echo one\ntwo\n```",
         "```console\n$ false\n```",
         "```console\n$ echo error: none\nerror: none\n```",
-        '```text title="a"\none two\n```\n```console\n$ cat a\ntwo ... one\n```',
+        "`a`:\n\n```text\none two\n```\n```console\n$ cat a\ntwo ... one\n```",
         "```python\nassert 1 == 2\n```",
         "```py\nclass NotInAnyExample: ...\n```",
         "```sh\ncotick run tank.yaml --untill 5\n```",

@@ -1,4 +1,4 @@
-"""The frames of the lockstep link. protocol/README.md says when each is sent."""
+"""The frames of the lockstep link. docs/internals/protocol.md says when each is sent."""
 
 import zlib
 from enum import IntEnum

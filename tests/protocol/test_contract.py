@@ -17,6 +17,7 @@ from cotick_protocol.envelope import Envelope, Kind, decode, open_envelope
 from tests.commands import MODELS
 
 PROTOCOL = Path(__file__).parents[2] / "protocol"
+SPECIFICATION = PROTOCOL.parent / "docs/internals/protocol.md"
 PARCELS = {name: number for name, number in vars(Parcel).items() if name.isupper()}
 GENERATOR = runpy.run_path(str(PROTOCOL / "generate.py"))
 BODIES = {
@@ -85,7 +86,7 @@ def test_the_schemas_refuse_something(kind, wrong):
 
 
 def test_the_specification_names_every_field_and_number():
-    text = (PROTOCOL / "README.md").read_text(encoding="utf-8")
+    text = SPECIFICATION.read_text(encoding="utf-8")
     tuples = [kind for kind in vars(frames).values() if hasattr(kind, "_fields") and kind is not Envelope]
     for kind in tuples:
         assert f"| {kind.__name__} | `{', '.join(kind._fields)}` |" in text
@@ -98,7 +99,7 @@ def test_the_specification_names_every_field_and_number():
 
 def test_the_specifications_mosquitto_examples_are_taken():
     forms = {"x_res": outside.SwitchForm, "inbox": outside.MessageForm, "control": outside.Command}
-    text = (PROTOCOL / "README.md").read_text(encoding="utf-8")
+    text = SPECIFICATION.read_text(encoding="utf-8")
     examples = re.findall(r"^mosquitto_pub .*/(\w+) -m '(.*)'$", text, re.MULTILINE)
     assert {leaf for leaf, _ in examples} == set(forms)
     for leaf, payload in examples:

@@ -1,4 +1,4 @@
-// Hosts one model in a cotick run: see "A host in another language" in protocol/README.md.
+// Hosts one model in a cotick run: see "A host in another language" in docs/internals/protocol.md.
 //
 // A model has four functions. The transitions change `state`, and may call `hold(seconds)`.
 //   start(hold, seed)              returns the first state, which must be plain data
