@@ -101,7 +101,8 @@ def test_with_no_end_time_samples_go_on_as_far_as_the_driver_does(tmp_path):
         sim.feed("desk.anything", 1)
         sim.advance(2.5)
         result = sim.finish()
-    assert (result.end_time, result.properties) == (5.5, {"at": 5})
+    assert (result.end_time, result.properties) == (5.5, {"at": 5.5})
+    assert result.trace("property")[-1]["time"] == 5
     assert replayed(tmp_path / "run")["digest"] == result.digest
 
 

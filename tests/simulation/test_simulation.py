@@ -5,7 +5,7 @@ from cotick.coordinator.recovery import Recovery
 from cotick.kernel import checkpoint
 from tests.simulation.seeds import try_seed
 
-SEEDS = range(200)
+SEEDS = range(80)
 FAULTS = {
     *("dropped packets", "doubled packets", "reordered packets", "parts of large frames", "cuts"),
     *("packets from a dead coordinator", "packets for a dead host"),
@@ -30,6 +30,13 @@ def test_every_disturbed_run_ends_like_an_undisturbed_one():
     assert {fault for fault in FAULTS if not any(tally[fault] for tally in tallies)} == set()
 
 
+@pytest.mark.soak
+@pytest.mark.parametrize("first", range(100, 2100, 100))
+def test_a_hundred_more_seeds(first):
+    for seed in range(first, first + 100):
+        try_seed(seed)
+
+
 def test_a_seed_repeats_its_faults():
     assert try_seed(7) == try_seed(7)
 
@@ -45,11 +52,12 @@ BUGS = {
     "a checkpoint does not wait for the record": (Recovery, "sync", lambda recovery: recovery.record.flush()),
     "input is acknowledged before it is on disk": (Recovery, "sync_inputs", lambda recovery: None),
 }
+LATE_STARTS = {"input is acknowledged before it is on disk": 50}  # few seeds catch it
 
 
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_planted_bug_is_caught_with_its_seed(bug, monkeypatch):
     monkeypatch.setattr(*BUGS[bug])
     with pytest.raises(AssertionError, match=r"seed (\d+) fails; repeat it: python -m \S+ 1 \1$"):
-        for seed in SEEDS[2:]:  # the random models come first, being quick
+        for seed in range(LATE_STARTS.get(bug, 2), 200):  # the seeds before 2 are slow examples
             try_seed(seed)

@@ -206,6 +206,7 @@ def fields_of(model: Model) -> dict[str, Any]:
 def twin_of(model: M, values: Mapping[str, Any]) -> M:
     """Another instance with some fields changed, checked as its constructor would check them."""
     twin = Model.__new__(type(model))
+    twin._take_origin(model)
     Model.__init__(twin, **fields_of(model) | dict(values))
     return twin
 

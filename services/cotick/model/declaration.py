@@ -167,6 +167,9 @@ class Declarative:
             raise ModelError(f"{type(self).__name__} has no field {name!r}; {suggestion(name, self._fields)}")
         self._prepare()
 
+    def _take_origin(self, original: Any) -> None:
+        """Before a twin is constructed: it takes whatever the original knows about where it was made."""
+
     def _prepare(self) -> None:
         """Subclasses finish construction here. The underscore leaves the name free for a model's fields."""
 

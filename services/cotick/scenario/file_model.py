@@ -86,6 +86,9 @@ class FileModel(Atomic, Resolution[Any], hooks="ports", derived="_ports _callers
                 self._callers_folder = Path(caller.get("__file__", "prompt")).absolute().parent
             super().__init__(**values, **{} if file is None else {"file": str(file)})
 
+    def _take_origin(self, original: "FileModel") -> None:
+        self._callers_folder = original._callers_folder
+
     def _prepare(self) -> None:
         self._ports  # noqa: B018  # report a mistake in the file where the model is made
 
