@@ -21,7 +21,7 @@ _REDRAW_S: Final = 0.1
 @contextlib.contextmanager
 def notebook_bar(controller: RunController) -> Iterator[None]:
     display, until_ns = sys.modules["IPython.display"], controller.manifest.until_ns
-    name, done = html.escape(controller.manifest.name), threading.Event()
+    name = html.escape(controller.manifest.name)
 
     def picture() -> object:
         time_s = controller.simulation.time
@@ -29,19 +29,33 @@ def notebook_bar(controller: RunController) -> Iterator[None]:
         end = "" if until_ns is None else f" of {readable(to_seconds(until_ns))}"
         return display.HTML(f"{name} <progress{share}></progress> {_rounded(time_s)}{end}")
 
-    def draw() -> None:
-        while not done.wait(2 * _REDRAW_S):
-            shown.update(picture())
-
     shown = display.display(picture(), display_id=True)
-    drawer = threading.Thread(target=draw, name="cotick-progress", daemon=True)
-    drawer.start()
     try:
-        yield
+        with _repeated(lambda: shown.update(picture()), 2 * _REDRAW_S):
+            yield
     finally:
+        shown.update(picture())
+
+
+@contextlib.contextmanager
+def _repeated(draw: Callable[[], object], period_s: float) -> Iterator[Callable[[], None]]:
+    """Draws in a thread until the block ends. It yields a function that ends the drawing sooner."""
+    done = threading.Event()
+
+    def repeat() -> None:
+        while not done.wait(period_s):
+            draw()
+
+    def stop() -> None:
         done.set()
         drawer.join()
-        shown.update(picture())
+
+    drawer = threading.Thread(target=repeat, name="cotick-progress", daemon=True)
+    drawer.start()
+    try:
+        yield stop
+    finally:
+        stop()
 
 
 def _rounded(time_s: float) -> str:
@@ -62,29 +76,20 @@ def terminal_bar(controller: RunController) -> Iterator[None]:
         redirect_stdout=False,
     )
     task = progress.add_task(controller.manifest.name, total=until_ns and to_seconds(until_ns), time="")
-    done = threading.Event()
 
     def update(*, refresh: bool) -> None:
         time_s = controller.simulation.time
         progress.update(task, completed=time_s, time=_rounded(time_s), refresh=refresh)
 
-    def draw() -> None:
-        while not done.wait(_REDRAW_S):
-            update(refresh=True)
-
     def make_way() -> None:
-        done.set()
-        drawer.join()
+        stop_drawing()
         progress.stop()
 
-    drawer = threading.Thread(target=draw, name="cotick-progress", daemon=True)
     with progress, _before_a_breakpoint(make_way):
-        drawer.start()
         try:
-            yield
+            with _repeated(lambda: update(refresh=True), _REDRAW_S) as stop_drawing:
+                yield
         finally:
-            done.set()
-            drawer.join()
             update(refresh=False)
             if controller.first_tag_at is None:
                 progress.remove_task(task)
