@@ -57,11 +57,12 @@ class Interrupted:
         self.lines += [record.line for record in records if record.kind not in UNRECORDED]
 
     def _reborn(self, partition):
-        checkpoint = Checkpointer(partition).save()
+        checkpoint, was_due = Checkpointer(partition).save(), (partition.next_tag, partition.settle_at)
         self.classes.update(name for *_, name in unpack(checkpoint)[0])
         self.classes.update(type(entry).__name__ for _, entry in partition.state.events.entries((0, 0)))
         successor = Partition(self._make(), Settings())
         Checkpointer(successor).restore(checkpoint)
+        assert (successor.next_tag, successor.settle_at) == was_due
         return successor
 
     def _drive(self, exchange):
@@ -115,6 +116,20 @@ def test_a_nanosecond_either_side_of_a_switch(hosts):
     oracle, _ = unchanged(Plant, 5, hosts, inputs)
     assert oracle.trace("resolution", "new") == list(modes)
     assert oracle.state["tank"]["public"] == {"litres": 4}
+
+
+class Dismantled(Plant):
+    period = 0.25
+
+    def operate(self, inputs):
+        if self.now == 1.75:
+            self.remove("tank")
+
+
+@pytest.mark.parametrize("hosts", [0, 2])
+def test_an_entity_is_removed_before_its_state_record_is_due(hosts):
+    oracle, _ = unchanged(Dismantled, 3, hosts)
+    assert oracle.trace("structure", "change") == ["remove"]
 
 
 class Ticker(Atomic):

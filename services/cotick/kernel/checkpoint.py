@@ -16,7 +16,7 @@ from cotick.kernel import lookahead, structure, tree
 from cotick.kernel.counters import Counters, Streams
 from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.couplings import EventInFlight
-from cotick.kernel.entity_node import EntityNode, Reselection
+from cotick.kernel.entity_node import EntityNode, RemovedEntity, Reselection
 from cotick.kernel.event_list import EventList
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
 from cotick.kernel.foreign_node import ForeignNode
@@ -178,8 +178,8 @@ def saved_partition(partition: Partition) -> SavedPartition:
         kind, owner, details = _saved_entry(entry)
         entries_of.get(owner, entries).append(SavedEntry(tag, kind, owner.rank if owner else None, details))
     for tag, node in state.settling.entries(state.tag):
-        if node.alive:
-            entries_of.get(node, entries).append(SavedEntry(tag, "settling", node.rank, ()))
+        rank = node.rank if node.alive else None
+        entries_of.get(node, entries).append(SavedEntry(tag, "settling", rank, ()))
     return SavedPartition(
         state.host,
         state.tag,
@@ -382,7 +382,7 @@ class Restoration:
             case "deadline":
                 node.deadline = state.schedule(time, node)
             case "settling":
-                state.settling.bucket_at(time)[node] = None
+                state.settling.bucket_at(time)[node or RemovedEntity()] = None
             case "select":
                 state.schedule(time, Reselection(node))
             case "event":

@@ -240,6 +240,15 @@ class EntityNode(GateNode):
         return part
 
 
+class RemovedEntity(Entry):
+    """After a restore, in place of an entity that was removed before its `state` record was due.
+
+    Nothing is recorded, but the instant still settles, as it does in a run that was never restored.
+    """
+
+    alive = False
+
+
 class Reselection(Entry):
     """Wakes an entity for a `select` that had to wait."""
 

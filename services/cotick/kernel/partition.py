@@ -12,7 +12,7 @@ from cotick.kernel import iteration, joining, loops, outside, posts, structure, 
 from cotick.kernel.atomic_node import AtomicNode, fire_all, step_all
 from cotick.kernel.counters import Counters
 from cotick.kernel.coupled_node import CoupledNode
-from cotick.kernel.entity_node import EntityNode
+from cotick.kernel.entity_node import EntityNode, RemovedEntity
 from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
 from cotick.kernel.foreign_node import ForeignNode, Reported
 from cotick.kernel.network_node import NetworkNode
@@ -283,7 +283,7 @@ class Partition:
         """What settling this instant next would give, if that would only look at the entities."""
         step, settling, now = self.pending, self.state.settling, self.state.tag
         due = settling.instants.get(now[0], {})
-        if not all(isinstance(node, EntityNode) for node in due):
+        if not all(isinstance(node, EntityNode | RemovedEntity) for node in due):
             return None
         self.discard_promise()
         step.tag = successor(now)
