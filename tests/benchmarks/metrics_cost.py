@@ -14,7 +14,9 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from cotick.launch.launcher import Hosting, Launcher, new_manifest
+from cotick.launch.hosting import Hosting
+from cotick.launch.launcher import Launcher
+from cotick.launch.manifests import new_manifest
 from cotick.monitor.endpoint import Endpoint
 from cotick.monitor.exposition import Exposition
 from cotick.monitor.run_metrics import RunSource

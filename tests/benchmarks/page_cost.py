@@ -19,7 +19,9 @@ from unittest.mock import patch
 from urllib.request import urlopen
 
 import cotick
-from cotick.launch.launcher import Hosting, Launcher, new_manifest
+from cotick.launch.hosting import Hosting
+from cotick.launch.launcher import Launcher
+from cotick.launch.manifests import new_manifest
 from cotick.monitor.page.listener import HttpListener
 from cotick.monitor.page.view.writer import View
 from cotick.scenario import load_scenario

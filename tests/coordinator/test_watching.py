@@ -10,7 +10,8 @@ import cotick
 from cotick.coordinator.machine import Coordinator
 from cotick.coordinator.membership import Policy
 from cotick.coordinator.run_controller import RunController
-from cotick.launch.launcher import Hosting, new_manifest
+from cotick.launch.hosting import Hosting
+from cotick.launch.manifests import new_manifest
 from cotick.monitor.page.view import looks
 from cotick.runs.folder import RunFolder
 from cotick.runs.record import read_records

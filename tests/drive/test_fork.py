@@ -11,7 +11,8 @@ from cotick import Atomic, Entity, InputError, Resolution, Simulation, resolutio
 from cotick.drive.runs import LaunchedRun
 from cotick.drive.simulation import simulation_of
 from cotick.launch.branch import Brancher, Fork
-from cotick.launch.launcher import Hosting, unchanged_scenario
+from cotick.launch.hosting import Hosting
+from cotick.launch.manifests import unchanged_scenario
 from cotick.runs import branch_points
 from cotick.runs.folder import RunFolder
 from cotick.scenario import load_scenario

@@ -7,7 +7,8 @@ from cotick.coordinator.machine import Coordinator
 from cotick.coordinator.membership import Policy
 from cotick.coordinator.run_controller import RunController
 from cotick.host.machine import Host
-from cotick.launch.launcher import Hosting, new_manifest
+from cotick.launch.hosting import Hosting
+from cotick.launch.manifests import new_manifest
 from cotick.runs.folder import RunFolder
 from cotick.scenario import load_scenario
 from cotick.scenario.fingerprint import fingerprint

@@ -11,7 +11,9 @@ import pytest
 import cotick
 from cotick import Atomic, Coupled, Network, network
 from cotick.coordinator.membership import Policy
-from cotick.launch.launcher import Hosting, Launcher, new_manifest
+from cotick.launch.hosting import Hosting
+from cotick.launch.launcher import Launcher
+from cotick.launch.manifests import new_manifest
 from cotick.model import metrics
 from cotick.monitor.catalogue import CATALOGUE
 from cotick.monitor.exposition import Exposition

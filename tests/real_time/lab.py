@@ -16,7 +16,8 @@ from cotick.gateway.dialects import Frame
 from cotick.gateway.uplink import Uplink
 from cotick.gateway.wiring import dialect_of
 from cotick.host.machine import Host
-from cotick.launch.launcher import Hosting, new_manifest
+from cotick.launch.hosting import Hosting
+from cotick.launch.manifests import new_manifest
 from cotick.launch.replay import Replayer
 from cotick.runs.folder import RunFolder
 from cotick.runs.record import read_records

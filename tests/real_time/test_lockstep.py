@@ -8,7 +8,7 @@ from pytest import approx
 
 import cotick
 from cotick.launch.branch import Brancher, Fork
-from cotick.launch.launcher import Hosting
+from cotick.launch.hosting import Hosting
 from cotick.runs.branch_points import nearest
 from tests.real_time.lab import RIG, Lab
 

@@ -13,7 +13,8 @@ import pytest
 
 import cotick
 from cotick.coordinator.run_controller import RunController
-from cotick.launch.launcher import Hosting, new_manifest
+from cotick.launch.hosting import Hosting
+from cotick.launch.manifests import new_manifest
 from cotick.runs.folder import RunFolder
 from cotick.scenario import load_scenario
 from cotick.simulation.simulation import Simulation, run_alone

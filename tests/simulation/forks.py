@@ -10,7 +10,7 @@ from random import Random
 from cotick.coordinator.input_log import stored_inputs
 from cotick.kernel.foreign_node import Reported
 from cotick.launch.branch import Brancher, Fork
-from cotick.launch.launcher import Hosting
+from cotick.launch.hosting import Hosting
 from cotick.launch.replay import Replayer
 from cotick.runs.record import read_records
 from cotick_protocol.codec import to_json

@@ -18,7 +18,9 @@ from unittest.mock import patch
 
 from cotick.coordinator.input_log import PastInput
 from cotick.kernel.outside import OutsideEvent
-from cotick.launch.launcher import Hosting, Launcher, new_manifest
+from cotick.launch.hosting import Hosting
+from cotick.launch.launcher import Launcher
+from cotick.launch.manifests import new_manifest
 from cotick.launch.replay import Replayer
 from cotick.runs.files import read_entries
 from cotick.runs.folder import RunFolder

@@ -8,7 +8,9 @@ import cotick as library
 from cotick.coordinator.change_log import ChangeLog
 from cotick.coordinator.membership import Policy
 from cotick.errors import InputError
-from cotick.launch.launcher import Hosting, Launcher, new_manifest
+from cotick.launch.hosting import Hosting
+from cotick.launch.launcher import Launcher
+from cotick.launch.manifests import new_manifest
 from cotick.runs.folder import RunFolder
 from cotick.scenario import load_scenario
 from cotick.simulation.commands import Stop

@@ -179,7 +179,8 @@ def _write(
     from cotick.launch.deploy.plan import Choices, Plan
     from cotick.launch.deploy.project import Project
     from cotick.launch.deploy.service import Limits
-    from cotick.launch.launcher import Hosting, Launcher
+    from cotick.launch.hosting import Hosting
+    from cotick.launch.launcher import Launcher
     from cotick.scenario import load_scenario
     from cotick.working_folder import start_folder_kept
 

@@ -13,7 +13,7 @@ from cotick.monitor import logs
 if TYPE_CHECKING:
     from cotick.bus.address import Broker
     from cotick.coordinator.membership import Policy
-    from cotick.launch.launcher import Hosting
+    from cotick.launch.hosting import Hosting
     from cotick.monitor.monitor import Monitor
     from cotick.runs.folder import Manifest
     from cotick.scenario import Scenario
@@ -38,7 +38,7 @@ class Experiment:
             vars(self).update(overrides=o.with_rules(self.rules, self.overrides), rules=None)
 
     def manifest(self, scenario: "Scenario", where: "Hosting", name: str | None) -> "Manifest":
-        from cotick.launch.launcher import new_manifest
+        from cotick.launch.manifests import new_manifest
 
         if self.max_microsteps is not None and self.max_microsteps < 1:
             raise InputError("--max-microsteps is a number from 1 up")

@@ -59,7 +59,8 @@ def run(
     forks = None if in_process else _started_fork_server()
     watcher = _watcher(display)
     from cotick.cli.report import junit_cases
-    from cotick.launch.launcher import Hosting, Launcher
+    from cotick.launch.hosting import Hosting
+    from cotick.launch.launcher import Launcher
     from cotick.runs.junit import junit_report
     from cotick.scenario import load_scenario
 
@@ -110,7 +111,9 @@ def coordinator(
 ) -> None:
     """Run the coordinator alone. Given the --out of an unfinished run, it goes on with that."""
     watcher = _watcher(display)
-    from cotick.launch.launcher import Hosting, Launcher, check_same_run
+    from cotick.launch.hosting import Hosting
+    from cotick.launch.launcher import Launcher
+    from cotick.launch.manifests import check_same_run
     from cotick.runs.folder import RunFolder
     from cotick.scenario import load_scenario
 
@@ -179,7 +182,9 @@ def resume(
     """Finish a run that was stopped or killed, with new hosts on this machine."""
     _adopt_hash_seed(folder)
     watcher = _watcher(display)
-    from cotick.launch.launcher import Hosting, Launcher, unchanged_scenario
+    from cotick.launch.hosting import Hosting
+    from cotick.launch.launcher import Launcher
+    from cotick.launch.manifests import unchanged_scenario
     from cotick.runs.folder import RunFolder
 
     stored = RunFolder(folder)
@@ -236,7 +241,8 @@ def fork(
     _adopt_hash_seed(folder)
     watcher = _watcher(display)
     from cotick.launch.branch import Brancher, Fork
-    from cotick.launch.launcher import Hosting, unchanged_scenario
+    from cotick.launch.hosting import Hosting
+    from cotick.launch.manifests import unchanged_scenario
     from cotick.runs.folder import RunFolder
 
     if in_process and hosts:

@@ -15,7 +15,7 @@ from cotick_protocol.time import to_seconds
 
 LISTED: Final = 200  # entities of a host, or modes, in the status
 HELD_UP_AFTER_S: Final = 2.0  # a gap between ticks this long means that this process was held up itself
-_RECOUNT_SHARE: Final = 0.003  # of the wall time
+RECOUNT_SHARE: Final = 0.003  # of the wall time
 _LONGEST_WHEREABOUTS: Final = 500
 _NO_BUS: Final = BusStatus(connected=False, hosts=(), refused={}, dismissal=None)
 _STATES: Final = {State.NEW: "joining", State.PAUSED: "paused"}
@@ -27,7 +27,7 @@ class StatusReporter:
         self._membership = membership
         self._born_at = clock()
         self._first_entities: list[Node] = []
-        self.recounts = Throttle(self._recount, _RECOUNT_SHARE, clock)
+        self.recounts = Throttle(self._recount, RECOUNT_SHARE, clock)
         self._recount()
 
     def _recount(self) -> None:

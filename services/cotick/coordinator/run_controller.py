@@ -18,10 +18,9 @@ from cotick.runs.folder import Manifest, Parentage, RunFolder
 from cotick.scenario import Scenario
 from cotick.scenario.devices import Device
 from cotick.simulation.commands import Pace
+from cotick.simulation.requests import as_json_data
 from cotick.simulation.simulation import Outcome, Simulation, Wait
 from cotick.simulation.status import State, Status
-from cotick.values import recorded
-from cotick_protocol.codec import to_json
 from cotick_protocol.frames import Setup
 from cotick_protocol.time import to_seconds
 
@@ -190,8 +189,8 @@ class RunController:
                 "dropped": counts.dropped,
                 "undeliverable": counts.undeliverable,
             },
-            "properties": json.loads(to_json(recorded(simulation.partition.root.network.properties))),
-            **({"member_properties": json.loads(to_json(recorded(members)))} if members else {}),
+            "properties": as_json_data(simulation.partition.root.network.properties),
+            **({"member_properties": as_json_data(members)} if members else {}),
             "state": {state.summary_path: json.loads(state.fields) for state in final if state.summary_path},
         }
 

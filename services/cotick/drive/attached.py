@@ -19,12 +19,12 @@ from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage
 from cotick.kernel.switch_controller import HOLD
 from cotick.launch.api import File, Hosts
 from cotick.launch.branch import Fork
-from cotick.launch.launcher import unchanged_scenario
+from cotick.launch.manifests import unchanged_scenario
 from cotick.launch.result import Result
 from cotick.launch.verdicts import ExpectationError
 from cotick.runs.folder import RunFolder, read_json
 from cotick.scenario import Scenario
-from cotick.simulation.requests import Fields, Names
+from cotick.simulation.requests import Fields, Names, look_at_end
 from cotick.values import plain
 from cotick_protocol.codec import CodecError, pack
 from cotick_protocol.outside import Command, Progress, Reply, Status, read_form
@@ -126,7 +126,7 @@ class AttachedRun:
 
     def look(self, wanted: Sequence[Names], *, whole_arrays: bool = False) -> tuple[Fields, Fields]:
         if self._ending and self._folder and (summary := self._folder.read_summary()):
-            return summary["state"], {"/": summary["properties"]}
+            return look_at_end(summary)
         paths = ["/".join(names) or "/" for names in wanted]
         found = self._ask(command="read", names=paths, whole_arrays=whole_arrays)
         return found.state, found.properties

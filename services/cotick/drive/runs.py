@@ -16,7 +16,7 @@ from cotick.launch.result import Result
 from cotick.launch.runners import InlineRunner, Question, Runner, ThreadedRunner
 from cotick.scenario import Scenario
 from cotick.simulation.commands import Advance, Continue, Request, Stop
-from cotick.simulation.requests import Fields, Names, answered, look, next_instant
+from cotick.simulation.requests import Fields, Names, answered, look, look_at_end, next_instant
 from cotick.simulation.simulation import Simulation
 
 _RECORD_BYTES: Final = 2**22  # that are read at a time
@@ -120,7 +120,7 @@ class LaunchedRun(BareRun):
 
     def look(self, wanted: Sequence[Names], *, whole_arrays: bool = False) -> tuple[Fields, Fields]:
         if self._runner.has_ended and (summary := self._launcher.summary).get("state"):
-            return summary["state"], {"/": summary["properties"]}
+            return look_at_end(summary)
         return super().look(wanted, whole_arrays=whole_arrays)
 
     def give(self, inputs: Sequence[OutsideInput]) -> None:

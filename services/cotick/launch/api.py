@@ -12,7 +12,9 @@ from typing import Any, Literal, TypeAlias
 
 from cotick.coordinator.membership import Policy
 from cotick.errors import InputError
-from cotick.launch.launcher import Hosting, Launcher, new_manifest
+from cotick.launch.hosting import Hosting
+from cotick.launch.launcher import Launcher
+from cotick.launch.manifests import new_manifest
 from cotick.launch.result import Result, Scratch
 from cotick.launch.runners import ThreadedRunner
 from cotick.model.base import Model, conformed_fields

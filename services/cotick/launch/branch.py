@@ -19,7 +19,9 @@ from cotick.coordinator.input_log import PastInput, recorded_entities, stored_in
 from cotick.errors import InputError, ModelError, RunError, listing
 from cotick.kernel.outside import OutsideChange
 from cotick.kernel.overriding import try_out
-from cotick.launch.launcher import Hosting, Launcher, new_manifest
+from cotick.launch.hosting import Hosting
+from cotick.launch.launcher import Launcher
+from cotick.launch.manifests import new_manifest
 from cotick.runs.branch_points import BranchPoint, keep, nearest
 from cotick.runs.damage import check_files, check_resumable
 from cotick.runs.files import replace_file

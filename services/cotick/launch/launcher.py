@@ -6,18 +6,17 @@ import logging
 import secrets
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final, Literal
+from typing import TYPE_CHECKING, Any, Final
 
-from cotick import hash_seed
 from cotick.bus.address import Broker
 from cotick.collector import spare_what_is_built
 from cotick.coordinator.change_log import changes_file, put_changes_away
-from cotick.coordinator.membership import Policy
 from cotick.coordinator.run_controller import RunController
 from cotick.errors import InputError, RunError
 from cotick.kernel.failure import ModelFailedError
+from cotick.launch.hosting import Hosting
+from cotick.launch.manifests import check_same_run
 from cotick.launch.measures import measured
 from cotick.launch.misses import Misses
 from cotick.launch.process_settings import process_settings
@@ -27,16 +26,13 @@ from cotick.runs.damage import check_inputs, check_resumable
 from cotick.runs.files import replace_file
 from cotick.runs.folder import Manifest, RunFolder, read_json
 from cotick.runs.tables import output_units
-from cotick.scenario import Scenario, load_scenario, plan_placement
+from cotick.scenario import Scenario, plan_placement
 from cotick.scenario.file_model import file_models
 from cotick.scenario.fingerprint import RELEASE, differences, fingerprint
 from cotick.simulation.observers import Observer
 from cotick.simulation.simulation import Wait
-from cotick_protocol.frames import Settings
-from cotick_protocol.names import name_fault
 
 if TYPE_CHECKING:
-    from cotick.bus.forks import ForkServer
     from cotick.coordinator.service import Service
     from cotick.launch.processes import Processes
     from cotick.monitor.page.listener import HttpListener
@@ -48,73 +44,6 @@ _LEAST_TICK_S: Final = 0.02
 _LONGEST_SLEEP_S: Final = 0.1  # so that a stop is noticed
 # `cotick run` is told of a running broker, whereas a service may start before its own.
 _BROKER_PATIENCE_S: Final = 4.0
-
-
-@dataclass(frozen=True)
-class Hosting:
-    """Where the entities run."""
-
-    in_process: bool = False
-    hosts: int | Literal["each"] | None = None
-    start_hosts: bool = True  # False: someone else starts them
-    restartable: bool = False  # someone starts the coordinator again after a signal
-    with_devices: bool = True
-    broker: Broker | None = None  # None: a private one
-    private_broker: Literal["auto", "mosquitto", "amqtt"] = "auto"
-    policy: Policy = field(default_factory=Policy)
-    forks: "ForkServer | None" = None  # one that has been started early
-
-    @property
-    def broker_url(self) -> str | None:
-        return self.broker.url if self.broker else None
-
-
-def new_manifest(
-    scenario: Scenario, where: Hosting, name: str | None = None, until_ns: int | None = None, **settings: Any
-) -> Manifest:
-    """Whatever is None is as the scenario has it."""
-    # On a shared broker, two runs of one scenario must not meet.
-    name = name or (f"{scenario.name[:150]}-{secrets.token_hex(3)}" if where.broker else scenario.name)
-    if fault := name_fault(name):
-        raise InputError(f"{name!r} cannot name a run: {fault}")
-    settings["until_ns"] = until_ns
-    if calendar := scenario.project.calendar:
-        settings |= {"start": calendar.start.isoformat(), "zone": calendar.place}
-    return Manifest(
-        id=secrets.token_hex(8),
-        name=name,
-        scenario=scenario.reference,
-        overrides=tuple(scenario.overrides),
-        fingerprint=fingerprint(scenario),
-        hash_seed=hash_seed.of_run(in_this_process=where.in_process),
-        placement={} if where.in_process else None,
-        broker=where.broker_url,
-        **scenario.settings._asdict()
-        | scenario.real_time
-        | {key: value for key, value in settings.items() if value is not None},
-    )
-
-
-def unchanged_scenario(stored: Manifest, reference: str | None) -> Scenario:
-    """The scenario of an earlier run, which can go on only with the code that it began with."""
-    if not (reference or stored.scenario):
-        raise InputError("this run was started from a Python object, which cannot be made again")
-    scenario = load_scenario(reference or stored.scenario, stored.overrides)
-    check_same_run(stored, stored.model_copy(update={"fingerprint": fingerprint(scenario)}))
-    stored.scenario = scenario.reference
-    return scenario
-
-
-def check_same_run(stored: Manifest, wanted: Manifest, *, partial: bool = True) -> None:
-    """`partial`: the model has not been built, so some of its data files may be unknown yet."""
-    settings = ("name", "overrides", *Settings._fields, *([] if stored.hash_seed is None else ["hash_seed"]))
-    changes = [differences(stored.fingerprint | RELEASE, wanted.fingerprint, partial=partial)] + [
-        f"{name} was {getattr(stored, name)!r}, and is {getattr(wanted, name)!r}"
-        for name in settings
-        if getattr(stored, name) != getattr(wanted, name)
-    ]
-    if any(changes):
-        raise InputError(f"cannot go on with the earlier run: {'; '.join(filter(None, changes))}")
 
 
 def sleep_for(wait: Wait) -> None:

@@ -13,8 +13,10 @@ from cotick.coordinator.input_log import (
     warn_of_recordings,
 )
 from cotick.coordinator.membership import Policy
-from cotick.errors import InputError, RunError
-from cotick.launch.launcher import Hosting, Launcher, new_manifest
+from cotick.errors import InputError, RunError, listing
+from cotick.launch.hosting import Hosting
+from cotick.launch.launcher import Launcher
+from cotick.launch.manifests import new_manifest
 from cotick.runs.compare import goes_on_from
 from cotick.runs.damage import check_inputs, check_record, damaged
 from cotick.runs.folder import RunFolder
@@ -50,6 +52,11 @@ class Replayer(Launcher):
         manifest.until_ns = stored.until_ns if until_ns is None else until_ns
         recorded = recorded_entities(source.inputs_file)
         manifest.recorded = tuple(sorted(recorded & scenario.commands.keys()))
+        if overrides and (startable := [name for name in manifest.recorded if scenario.commands[name]]):
+            raise InputError(
+                f"{listing(startable)} must answer the change, and a replay has only its recording; "
+                f"use `cotick fork {source.path} --at 0 --set ...`, or run the scenario again"
+            )
         if overrides or manifest.until_ns != stored.until_ns:
             warn_of_recordings(recorded)
         super().__init__(scenario, manifest, where, began_at)

@@ -60,9 +60,19 @@ def look(
             raise ModelFailedError(report.failure)
         found += report.final
     with whole_arrays_kept(whole_arrays):
-        properties = {node.path: json.loads(to_json(recorded(node.network.properties))) for node in networks}
+        properties = {node.path: as_json_data(node.network.properties) for node in networks}
     found.sort(key=lambda one: one.rank)
     return {one.summary_path: json.loads(one.fields) for one in found if one.summary_path}, properties
+
+
+def look_at_end(summary: dict[str, Any]) -> tuple[Fields, Fields]:
+    """What `look` gives for everything, from the summary of a run that has ended."""
+    return summary["state"], {"/": summary["properties"], **summary.get("member_properties", {})}
+
+
+def as_json_data(value: Any) -> Any:
+    """What a reader of the record or the summary gets for a value."""
+    return json.loads(to_json(recorded(value)))
 
 
 def next_instant(simulation: Simulation) -> int | None:

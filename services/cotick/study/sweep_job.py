@@ -17,7 +17,9 @@ from cotick.coordinator.membership import Policy
 from cotick.drive.runs import LaunchedRun
 from cotick.errors import CotickError
 from cotick.launch.branch import Brancher, Fork, checked_overrides
-from cotick.launch.launcher import Hosting, Launcher, new_manifest
+from cotick.launch.hosting import Hosting
+from cotick.launch.launcher import Launcher
+from cotick.launch.manifests import new_manifest
 from cotick.launch.verdicts import World
 from cotick.runs.branch_points import keep, nearest
 from cotick.runs.folder import RunFolder
