@@ -195,6 +195,30 @@ def test_a_paced_run_takes_its_time_only_while_it_advances(tmp_path, tank):
         assert time.monotonic() - began_at > 0.24
 
 
+class Yard(cotick.Network):
+    period = 2
+
+    def build(self):
+        self.add("dice", Dice())
+
+    def measure(self):
+        return {"measured_at": self.now}
+
+
+class Estate(cotick.Network):
+    def build(self):
+        self.add("yard", Yard())
+
+
+@pytest.mark.parametrize("until", [4, 5])
+def test_the_property_of_a_network_within_is_read_after_the_end(until):
+    with Simulation(Estate(), until=until) as simulation:
+        simulation.advance(3)
+        assert simulation.read("yard.measured_at") == 2
+        simulation.finish()
+        assert simulation.read("yard.measured_at") == until
+
+
 def test_a_model_given_as_an_object_is_driven_and_forked():
     plant = Plant(carts=0)
     plant.add("extra", Cart(speed=2))

@@ -277,6 +277,8 @@ def test_a_supplied_entity_does_what_it_would_in_the_scenario_and_survives_its_d
         assert result(summary_of("replay", out, "--out", tmp_path / "again")) == result(summary)
     finally:
         (supplier / "gone").rename(supplier / "pump.py")
+    changed = cotick("replay", out, "--set", "until=3s", "--out", tmp_path / "changed", status=2)
+    assert "pump must answer the change" in changed.stderr
 
 
 @pytest.mark.soak

@@ -11,6 +11,7 @@ from cotick.coordinator.real_time.pacer import Pacer
 from cotick.coordinator.recovery import Recovery
 from cotick.kernel import lookahead
 from cotick.kernel.failure import ModelFailedError
+from cotick.kernel.network_node import NetworkNode
 from cotick.monitor.page.view.descriptions import about
 from cotick.monitor.page.view.writer import View
 from cotick.monitor.whereabouts import LongCall
@@ -176,7 +177,12 @@ class RunController:
         """The summary's part that is the same in every placement."""
         simulation = self.simulation
         final, counts = simulation.time_manager.final, simulation.time_manager.counts
-        members = simulation.time_manager.measured_at_end
+        _, *networks = simulation.partition.root.walk(into_placed=False)
+        members = {
+            node.path: node.network.properties
+            for node in networks
+            if isinstance(node, NetworkNode) and not node.placed and node.network.properties
+        }
         return {
             "end_time": to_seconds(simulation.now_ns),
             "end_tag": list(simulation.tag),

@@ -62,7 +62,6 @@ class TimeManager:
         self.on_records = on_records
         self.tag = BEFORE_START  # the last one granted
         self.final: list[FinalState] = []
-        self.measured_at_end: dict[str, dict[str, Any]] = {}  # by path, for networks below the top one
         self.runs_ahead = True  # False: each move is one tag, as a clock or a pause needs
         self._hosts = Hosts()
         self._window_ns = _NO_HORIZON[0]  # less than the lookahead, if a host is slow to catch up
@@ -193,7 +192,6 @@ class TimeManager:
         self.final = sorted(final + partition.final_states(self.tag), key=attrgetter("rank"))
         samples = {path: one for report in reports.values() for path, one in (report.samples or {}).items()}
         partition.measure_at_end(networks, samples)
-        self.measured_at_end = {node.path: node.network.properties for node in networks if node.parent}
         partition.stop()
 
     def relocate(
