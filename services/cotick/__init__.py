@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from cotick.model.checks import Tolerance, invariant
     from cotick.model.coupled import Coupled, network
     from cotick.model.entity import Entity, Resolution, resolution
-    from cotick.model.files import DataFile
     from cotick.model.network import Network
     from cotick.model.ports import Input, Inputs, Output, Outputs, Signal
     from cotick.model.stepped import Stepped
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
     from cotick.scenario.file_model import FileModel
     from cotick.scenario.series.model import TimeSeries
     from cotick.values import Variant, message_type, register_type
+    from cotick.values.files import DataFile
     from cotick_protocol.messages import Message, Switch, Switched
 
 __all__ = [
@@ -81,7 +81,7 @@ _HOMES = {
     "cotick.model.checks": "Tolerance invariant",
     "cotick.model.coupled": "Coupled network",
     "cotick.model.entity": "Entity Resolution resolution",
-    "cotick.model.files": "DataFile",
+    "cotick.values.files": "DataFile",
     "cotick.model.network": "Network",
     "cotick.model.ports": "Input Inputs Output Outputs Signal",
     "cotick.model.stepped": "Stepped",

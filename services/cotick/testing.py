@@ -15,13 +15,13 @@ from cotick.launch.runners import InlineRunner
 from cotick.model.atomic import Atomic
 from cotick.model.base import Model, ports_of
 from cotick.model.entity import Entity
-from cotick.model.files import current_project
 from cotick.model.network import Network
 from cotick.model.ports import Input, Inputs, Output, Port
 from cotick.model.switching import resolutions_in
 from cotick.scenario import project_of
 from cotick.simulation.simulation import Simulation, Wait, run_alone
 from cotick.values import copied
+from cotick.values.files import current_project
 from cotick_protocol.frames import Settings
 from cotick_protocol.messages import Message, Switch
 

@@ -12,14 +12,15 @@ import pytest
 from pydantic import TypeAdapter
 
 from cotick import Network, RunError, Switch
+from cotick.host.executor import Executor
 from cotick.kernel.checkpoint import Checkpointer
-from cotick.kernel.executor import Executor
-from cotick.kernel.moving import Relocation
 from cotick.kernel.outside import OutsideEvent
 from cotick.kernel.partition import Partition
 from cotick.kernel.placement import COORDINATOR
 from cotick.kernel.state import UNRECORDED
 from cotick.kernel.time_manager import TimeManager
+from cotick.probes.sampling import sampled_nodes
+from cotick.simulation.moving import Relocation, relocate
 from cotick_protocol.codec import pack, unpack
 from cotick_protocol.frames import Counts, Grant, Report, Settings, Setup
 from cotick_protocol.time import to_nanoseconds
@@ -104,7 +105,7 @@ class Run:
         source = placed[entities[0]]
         move = Relocation(tuple(entities), source, target, [*placed.values()].count(source) == len(entities))
         outline = None if target in self.time_manager.hosts else Checkpointer(self.partition).save()
-        refusal = self._drive(self.time_manager.relocate(move, Setup(self._settings, (), {}), outline))
+        refusal = self._drive(relocate(self.time_manager, move, Setup(self._settings, (), {}), outline))
         self.executors = {host: self.executors[host] for host in self.time_manager.hosts}
         return refusal
 
@@ -128,7 +129,7 @@ class Run:
         )
 
     def _new_partition(self):
-        return Partition(self._make(), self._settings)
+        return Partition(self._make(), self._settings, None, sampled_nodes(self._settings))
 
     def _keep(self, records):
         self.lines += [record.line for record in records if record.kind not in UNRECORDED]
@@ -144,7 +145,7 @@ class Run:
     def _answer(self, host, sent):
         grant = GRANT.validate_python(unpack(pack(sent)))
         if grant.setup:
-            self.executors[host] = Executor(Partition(self._make(), grant.setup.settings))
+            self.executors[host] = Executor(self._new_partition())
             if grant.checkpoint:
                 Checkpointer(self.executors[host].partition).restore(grant.checkpoint, host)
             else:

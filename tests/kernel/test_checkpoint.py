@@ -9,8 +9,8 @@ import pytest
 
 from cotick import Atomic, Network, Output, RunError
 from cotick import run as run_here
+from cotick.host.executor import Executor
 from cotick.kernel.checkpoint import Checkpointer
-from cotick.kernel.executor import Executor
 from cotick.kernel.outside import OutsideMessage
 from cotick.kernel.partition import Partition
 from cotick.kernel.state import UNRECORDED

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cotick import Atomic, Entity, Network, RunError, resolution
+from cotick.host.executor import Executor
 from cotick.kernel import lookahead
-from cotick.kernel.executor import Executor
 from cotick.kernel.partition import Partition
 from cotick.kernel.time_manager import TimeManager
 from cotick_protocol.frames import Settings

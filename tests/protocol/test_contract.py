@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator, ValidationError
 
-from cotick.kernel.executor import Executor
+from cotick.host.executor import Executor
 from cotick.kernel.state import Parcel
 from cotick.scenario import load_scenario
 from cotick_protocol import devices, frames, outside

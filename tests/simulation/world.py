@@ -19,9 +19,9 @@ from cotick.coordinator.machine import Coordinator
 from cotick.coordinator.membership import Policy
 from cotick.coordinator.run_controller import RunController
 from cotick.errors import RunError
+from cotick.host.executor import Executor
 from cotick.host.service import hosting, supplying
 from cotick.kernel.checkpoint import Checkpointer
-from cotick.kernel.executor import Executor
 from cotick.runs.folder import RunFolder
 from cotick.scenario import load_scenario, plan_placement
 from cotick.simulation.commands import Continue, Pause, Stop

@@ -7,10 +7,10 @@ import pytest
 import cotick
 from cotick import InputError
 from cotick.coordinator.membership import Policy
-from cotick.kernel import tracing
 from cotick.launch.hosting import Hosting
 from cotick.launch.launcher import Launcher
 from cotick.launch.manifests import new_manifest
+from cotick.probes import tracing
 from cotick.runs.folder import RunFolder
 from cotick.scenario import load_scenario
 from cotick.simulation.commands import Stop

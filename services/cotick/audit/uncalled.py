@@ -16,10 +16,10 @@ from cotick.model.base import Model, overrides, ports_of
 from cotick.model.coupled import Coupled
 from cotick.model.description import describe
 from cotick.model.entity import Entity, Resolution
-from cotick.model.files import current_project
 from cotick.model.misspellings import LIKE_A_HOOK, LIKE_A_PORT
 from cotick.model.network import Network
 from cotick.model.ports import Output
+from cotick.values.files import current_project
 
 _HOMES: Final[dict[str, type]] = {
     **dict.fromkeys(("output", "internal", "external", "confluent"), Atomic),

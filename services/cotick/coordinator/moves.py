@@ -11,11 +11,11 @@ from typing import Final, NamedTuple
 from cotick.coordinator.membership import Membership
 from cotick.coordinator.run_controller import RunController
 from cotick.errors import ModelError
-from cotick.kernel.moving import Relocation
 from cotick.kernel.outside import find
 from cotick.kernel.time_manager import Exchange
 from cotick.scenario.blueprint import member_path
 from cotick.simulation.commands import Request
+from cotick.simulation.moving import Relocation
 from cotick.simulation.simulation import Simulation
 from cotick_protocol.names import host_name_fault
 

@@ -15,7 +15,6 @@ from cotick.coordinator.change_log import ChangeLog, changes_file
 from cotick.coordinator.input_log import InputLog, PastInput
 from cotick.coordinator.journalling import JournalledTransport, Orders, strayed
 from cotick.errors import RunError
-from cotick.kernel.moving import Relocation
 from cotick.kernel.outside import OutsideInput
 from cotick.kernel.placement import COORDINATOR
 from cotick.runs.branch_points import BranchPoint, keep, read_point
@@ -26,6 +25,7 @@ from cotick.runs.folder import RunFolder
 from cotick.runs.journal import Entry, Journal
 from cotick.runs.record import RecordWriter
 from cotick.simulation.commands import Admission, Bounds, Decision
+from cotick.simulation.moving import Relocation, relocate
 from cotick.simulation.simulation import Origin, Simulation, Snapshot, Steps
 from cotick.values.snapshot import UnsavableError
 from cotick_protocol.frames import Grant, Phase, Report, Setup
@@ -99,7 +99,7 @@ class Recovery:
                 return f"a new host begins from the coordinator's checkpoint, and {error}"
         self._journal.append(Entry.MOVE, (simulation.tag, move, outline))
         assert self._setup
-        return (yield from simulation.time_manager.relocate(move, self._setup, outline))
+        return (yield from relocate(simulation.time_manager, move, self._setup, outline))
 
     def note_failure(self) -> None:
         """A replay must meet the same failure, so it needs what foreign models had emitted at its tag."""

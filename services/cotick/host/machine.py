@@ -12,8 +12,8 @@ from typing import Final
 
 from cotick.bus.oversize import largest_in_report
 from cotick.errors import CotickError
+from cotick.host.executor import Executor
 from cotick.kernel.checkpoint import Checkpointer
-from cotick.kernel.executor import Executor
 from cotick.kernel.failure import ModelFailedError, blame
 from cotick.kernel.partition import Partition
 from cotick.monitor.whereabouts import CallWatch

@@ -15,9 +15,9 @@ from cotick.errors import RunError
 from cotick.host.machine import Host
 from cotick.host.supplied import LonePartition, SupplierHost, declaration_of
 from cotick.kernel.partition import Partition
-from cotick.model.files import Project
 from cotick.scenario import Scenario
 from cotick.scenario.fingerprint import fingerprint
+from cotick.values.files import Project
 from cotick_protocol.frames import Dismissal, Presence, Setup
 from cotick_protocol.topics import Topics
 

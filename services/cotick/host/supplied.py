@@ -10,9 +10,9 @@ from typing import Any
 
 from cotick.audit.auditor import audited
 from cotick.errors import InputError
+from cotick.host.executor import Executor
 from cotick.host.machine import Host
 from cotick.kernel import messages, structure, tree
-from cotick.kernel.executor import Executor
 from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import ROOT, Node
@@ -54,7 +54,7 @@ class LonePartition(Partition):
     top_node = _SurroundingsNode
 
     def __init__(self, name: str, model: Model, settings: Settings) -> None:
-        super().__init__(Surroundings(), settings._replace(record=False, fields=False, every_field=False))
+        super().__init__(Surroundings(), settings._replace(record=False))
         audited(self)
         self.name, self._unstarted = name, model
 

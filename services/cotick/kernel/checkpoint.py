@@ -285,12 +285,12 @@ class Restoration:
         self, partition: Partition, saved: list[SavedPartition], host: str, hosts: dict[str, str]
     ) -> None:
         """The first of `saved` has the outer networks. `hosts` says where each entity is to run."""
-        self._partition, self._saved, self._host, self._hosts = partition, saved, host, hosts
-        self._ancestors: list[Node] = []
-        self._by_rank: dict[str, Node] = {}
+        self.partition, self._saved, self._host, self._hosts = partition, saved, host, hosts
+        self.ancestors: list[Node] = []
+        self.by_rank: dict[str, Node] = {}
 
     def run(self, planned: Mapping[str, str], *, is_moved: bool = False) -> None:
-        partition, state, first = self._partition, self._partition.state, self._saved[0]
+        partition, state, first = self.partition, self.partition.state, self._saved[0]
         state.host, state.placement = self._host, Placement(planned)
         state.settings = state.settings._replace(seed=first.seed)
         state.events, state.settling, state.foreign = EventList(), EventList(), {}
@@ -299,14 +299,14 @@ class Restoration:
         entries: list[SavedEntry] = []
         for item in first.outer:
             if isinstance(item, SavedNode):
-                self._create(item)
+                self.create(item)
                 continue
             as_held = first.entities[item]
             entity = by_host.get(as_held.host, first).entities[item]
             # The proxy belongs to the network above, whose own partition has shown it the samples.
-            top = self._create(entity.nodes[0]._replace(proxy=as_held.nodes[0].proxy))
+            top = self.create(entity.nodes[0]._replace(proxy=as_held.nodes[0].proxy))
             for part in entity.nodes[1:]:
-                self._create(part)
+                self.create(part)
             structure.move_to(top, self._hosts[item])
             state.placement.take(top.host)
             entries += entity.entries if top.local else ()
@@ -315,18 +315,18 @@ class Restoration:
         for entry in [*(entry for one in inherited for entry in one.entries), *entries]:
             # A host whose instant ended as it had promised hears of that only with its next grant.
             if not (is_moved and entry.kind == "settling" and entry.tag[0] <= tag[0]):
-                self._schedule(entry)
+                self.schedule(entry)
         partition.submitted, state.outside.last_id = first.outside
         partition.pending.counts = Counts(
             *map(sum, zip(Counts(), *(one.counts for one in inherited), strict=True))
         )
         state.metrics = self._moved_metrics() if is_moved else first.metrics
         state.forget_routes()
-        self._restore_wrapped()
+        self.restore_wrapped()
 
     def _moved_metrics(self) -> Readings:
         """A series goes with its model. The coordinator takes those of the models that have left."""
-        hosts = {node.path: node.host for node in self._by_rank.values()}
+        hosts = {node.path: node.host for node in self.by_rank.values()}
         readings: Readings = {}
         for one in self._saved:
             for (name, path), value in one.metrics.items():
@@ -335,21 +335,21 @@ class Restoration:
                     readings[name, path] = earlier + value
         return readings
 
-    def _restore_wrapped(self) -> None:
-        for node in self._partition.root.walk():
+    def restore_wrapped(self) -> None:
+        for node in self.partition.root.walk():
             for model in dict.fromkeys(
                 [node.model, node.network] if isinstance(node, NetworkNode) else [node.model]
             ):
                 if _OWN in vars(model) and node.local:
                     _call(model, "restore_state", vars(model).pop(_OWN))
 
-    def _create(self, saved: SavedNode) -> Node:
-        del self._ancestors[saved.depth :]
-        if parent := self._ancestors[-1] if self._ancestors else None:
+    def create(self, saved: SavedNode) -> Node:
+        del self.ancestors[saved.depth :]
+        if parent := self.ancestors[-1] if self.ancestors else None:
             node = tree.create(parent, saved.name, saved.model)
         else:
             counters = Counters.restored({one.host: one.counters for one in self._saved})
-            node = self._partition.plant(saved.model, counters)  # type: ignore[arg-type]
+            node = self.partition.plant(saved.model, counters)  # type: ignore[arg-type]
         if isinstance(parent, EntityNode):
             parent.active[saved.name] = node
         elif isinstance(parent, NetworkNode):
@@ -371,13 +371,13 @@ class Restoration:
             if modes:
                 node.controller = SwitchController(node)
                 node.controller.requested_mode, node.controller.held_mode = modes
-        self._ancestors.append(node)
-        self._by_rank[node.rank] = node
+        self.ancestors.append(node)
+        self.by_rank[node.rank] = node
         return node
 
-    def _schedule(self, entry: SavedEntry) -> None:
-        state, time = self._partition.state, entry.tag[0]
-        node: Any = None if entry.rank is None else self._by_rank[entry.rank]
+    def schedule(self, entry: SavedEntry) -> None:
+        state, time = self.partition.state, entry.tag[0]
+        node: Any = None if entry.rank is None else self.by_rank[entry.rank]
         match entry.kind:
             case "deadline":
                 node.deadline = state.schedule(time, node)

@@ -12,7 +12,8 @@ from cotick_protocol.time import Tag, to_seconds
 MODEL_EXCEPTIONS: Final = (Exception, SystemExit)
 
 _FRAMEWORK: Final = tuple(
-    str(Path(__file__).parents[1] / name) for name in ("audit", "kernel", "model", "study", "values")
+    str(Path(__file__).parents[1] / name)
+    for name in ("audit", "kernel", "model", "probes", "study", "values")
 )
 
 

@@ -19,7 +19,6 @@ from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
 from cotick.kernel.placement import COORDINATOR, Placement
 from cotick.kernel.remote_node import RemoteNode
-from cotick.kernel.sampling import sampled_nodes
 from cotick.kernel.signal_node import basic_node
 from cotick.kernel.state import OUTSIDE, Amendment, Interceptor, PartitionState, PendingStep
 from cotick.kernel.stepped_node import SteppedNode
@@ -50,11 +49,20 @@ _NODE_CLASSES: Final = {
 class Partition:
     top_node: type[NetworkNode] | None = None  # in place of the usual class
 
-    def __init__(self, model: Network | Coupled, settings: Settings, amend: Amendment | None = None) -> None:
-        """Builds the networks above the entities. Nothing starts yet, and everything is local."""
+    def __init__(
+        self,
+        model: Network | Coupled,
+        settings: Settings,
+        amend: Amendment | None = None,
+        node_classes: Mapping[type, type[Node]] | None = None,
+    ) -> None:
+        """Builds the networks above the entities. Nothing starts yet, and everything is local.
+
+        `node_classes` replace the usual ones, by the class of model that they run.
+        """
         if is_taken(model):
             raise ModelError(f"this {type(model).__name__} has been run already; make a new one")
-        self.state = PartitionState(settings, amend, _NODE_CLASSES | sampled_nodes(settings))
+        self.state = PartitionState(settings, amend, {**_NODE_CLASSES, **(node_classes or {})})
         self.pending = PendingStep(self.state)
         self.submitted = 0
         self._counts_before_promise: Counts | None = None

@@ -18,13 +18,12 @@ from operator import add, attrgetter, eq, itemgetter
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from cotick.errors import RunError, listing
-from cotick.kernel import agreement, lookahead, loops, moving, posts
+from cotick.kernel import agreement, lookahead, loops, posts
 from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
 from cotick.kernel.hosts import Hosts
 from cotick.kernel.outside import OutsideInput
 from cotick.kernel.partition import Partition
 from cotick.kernel.placement import COORDINATOR
-from cotick_protocol.envelope import MAX_FRAME_BYTES
 from cotick_protocol.frames import (
     Counts,
     Failure,
@@ -118,7 +117,7 @@ class TimeManager:
     def rejoin(self, tag: Tag, hosts: Iterable[str], first: Grant | None = None) -> Exchange:
         """In place of `start`, when every partition is restored into a new placement, perhaps by `first`."""
         self.tag = tag
-        yield from self._ask(dict.fromkeys(hosts, first or Grant(Phase.PROMISE, tag)))
+        yield from self.ask(dict.fromkeys(hosts, first or Grant(Phase.PROMISE, tag)))
 
     def next_instant(self, *, with_samples: bool) -> int | None:
         """Between moves: when something is next due, whatever the end time."""
@@ -186,7 +185,7 @@ class TimeManager:
         grants = dict.fromkeys(self.hosts, Grant(Phase.FINISH, self.tag))
         for host in grants.keys() - {node.host for node in partition.state.foreign.values()}:
             grants[host] = grants[host]._replace(sample=tuple(network.path for network in networks))
-        reports = yield from self._ask(grants)
+        reports = yield from self.ask(grants)
         self._commit([], ())
         final = [state for report in reports.values() for state in report.final]
         self.final = sorted(final + partition.final_states(self.tag), key=attrgetter("rank"))
@@ -194,36 +193,12 @@ class TimeManager:
         partition.measure_at_end(networks, samples)
         partition.stop()
 
-    def relocate(
-        self, move: moving.Relocation, setup: Setup, outline: bytes | None
-    ) -> Generator[dict[str, Grant], dict[str, Report], str | None]:
-        """Between two instants. Returns why the entities have stayed, if they have.
-
-        A new host builds the tree from `outline`, a checkpoint of this partition.
-        """
-        source, target = move.source, move.target
-        self.hosts.setdefault(target, Report())
-        reports = yield from self._ask({source: Grant(Phase.EXPORT, self.tag, changes=(move.as_change(),))})
-        exported = reports[source].checkpoint
-        self.hosts[source] = reports[source]._replace(checkpoint=None)
-        if not exported or len(exported) + len(outline or b"") > 0.9 * MAX_FRAME_BYTES:
-            if outline:
-                self._hosts.forget(target)
-            return reports[source].unsaved or "the state does not fit in a frame"
-        moving.follow(self.partition, move)
+    def lookahead_anew(self) -> int:
+        """After entities have changed hosts."""
         self._lookahead_ns = None
-        grant = Grant(Phase.MOVE, self.tag, changes=(move.as_change(),), lookahead_ns=self._lookahead())
-        grants = dict.fromkeys(self.partition.state.placement.load, grant)
-        for host in grants.keys() & {source, target}:
-            grants[host] = grant._replace(changes=(move._replace(exported=exported).as_change(),))
-        if outline:
-            grants[target] = grants[target]._replace(setup=setup, checkpoint=outline)
-        if move.drains:
-            self._release(source)
-        yield from self._ask(grants)
-        return None
+        return self._lookahead()
 
-    def _release(self, host: str) -> None:
+    def release(self, host: str) -> None:
         """The run needs it no more. What it has counted still counts."""
         step = self.partition.pending
         step.counts = Counts(*map(add, step.counts, self._hosts.forget(host).counts))
@@ -233,7 +208,7 @@ class TimeManager:
     def _step(self, tag: Tag, limit: Tag) -> Exchange:
         partition, hosts = self.partition, self._hosts
         if withheld := hosts.withholding(tag):
-            yield from self._ask(dict.fromkeys(withheld, Grant(Phase.PROMISE, tag)))
+            yield from self.ask(dict.fromkeys(withheld, Grant(Phase.PROMISE, tag)))
         inbound = hosts.promised_posts(tag)
         records: list[Record] = []
         for _, taken, post in self._take_ahead(tag):
@@ -248,7 +223,7 @@ class TimeManager:
                 inbound.setdefault(host, []).append(post)
         else:
             partition.state.set_tag(tag)
-        reports = yield from self._ask(self._step_grants(tag, limit, inbound))
+        reports = yield from self.ask(self._step_grants(tag, limit, inbound))
         self._commit(records, reports.values())
 
     def _step_grants(self, tag: Tag, limit: Tag, inbound: dict[str, list[bytes]]) -> dict[str, Grant]:
@@ -336,7 +311,7 @@ class TimeManager:
         sample = tuple(network.path for network in networks)
         grant = Grant(Phase.SETTLE, tag, sample=sample, lookahead_ns=self._lookahead())
         ends, unended = self._hosts.take_promised_ends(tag, wanted)
-        reports = yield from self._ask(dict.fromkeys(unended, grant))
+        reports = yield from self.ask(dict.fromkeys(unended, grant))
         samples: dict[str, Sample] = {}
         for given in [end.samples for end in ends] + [report.samples or {} for report in reports.values()]:
             samples |= given
@@ -357,22 +332,23 @@ class TimeManager:
         state = self.partition.state
         started = {node.host: node.known.has_started for node in state.foreign.values() if not node.local}
         for host in [host for host in self.hosts if not (host in state.placement.load or started.get(host))]:
-            self._release(host)
+            self.release(host)
         new = {host: Setup(state.settings, (), {host: host}) for host in started if not started[host]}
         self.hosts.update(dict.fromkeys(new, Report()))
-        yield from self._ask({host: Grant(Phase.START, self.tag, setup=setup) for host, setup in new.items()})
+        yield from self.ask({host: Grant(Phase.START, self.tag, setup=setup) for host, setup in new.items()})
 
     def _have_build(self, hosts: Iterable[str], grant: Grant) -> Exchange:
         built, self.partition.state.built = self.partition.state.built, {}
         grant = grant._replace(lookahead_ns=self._lookahead())
-        reports = yield from self._ask(dict.fromkeys(hosts, grant))
+        reports = yield from self.ask(dict.fromkeys(hosts, grant))
         for host, report in reports.items():
             for path, ours in built.items() if report.built is not None else ():
                 agreement.check_same(host, path, ours, (report.built or {}).get(path))
 
     # Exchanges
 
-    def _ask(self, grants: dict[str, Grant]) -> _Reports:
+    def ask(self, grants: dict[str, Grant]) -> _Reports:
+        """One exchange with the hosts. Their reports are checked and noted."""
         if not grants:
             return {}
         self._hosts.add_news(grants)

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cotick.kernel.messages import segments
-from cotick.kernel.tracing import CLOSING, value_at
 from cotick.launch.tally import Tally
+from cotick.probes.tracing import CLOSING, value_at
 from cotick.runs.record import read_lines
 from cotick.scenario.conditions import UNKNOWN, Measure, Mode, part_at
 from cotick.scenario.expectations import fields_named

@@ -9,9 +9,9 @@ from typing import Any, Final, TypeAlias
 
 from cotick.collector import young_objects_spared
 from cotick.launch.launcher import Launcher, sleep_for
-from cotick.model.files import Project
 from cotick.simulation.commands import Command, Stop
 from cotick.simulation.simulation import Simulation, Wait
+from cotick.values.files import Project
 
 # Given what to call with the answer, it makes the command.
 Question: TypeAlias = Callable[[Callable[..., None]], Command]

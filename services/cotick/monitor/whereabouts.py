@@ -14,7 +14,7 @@ from cotick.kernel.node import Node
 from cotick.kernel.partition import Partition
 from cotick.model.base import Model, context_of
 
-_FRAMEWORK: Final = tuple(f"{OWN_CODE}{name}{os.sep}" for name in ("kernel", "model"))
+_FRAMEWORK: Final = tuple(f"{OWN_CODE}{name}{os.sep}" for name in ("kernel", "model", "probes"))
 _DRIVERS: Final = tuple(f"{OWN_CODE}{name}{os.sep}" for name in ("simulation", "host", "launch"))
 
 

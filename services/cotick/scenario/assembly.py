@@ -19,6 +19,7 @@ from cotick.model.base import Model, is_taken, ports_of, twin_of
 from cotick.model.coupled import Coupled
 from cotick.model.network import Composite, Network, unbuilt_copy
 from cotick.model.ports import Input, Output, Port
+from cotick.probes.sampling import sampled_nodes
 from cotick.scenario.blueprint import Blueprint, End, Recipe, Wire
 from cotick.scenario.fields import Names, Overrides, overridden, params_of, why_unreached
 from cotick.scenario.overrides import Override
@@ -67,10 +68,11 @@ class Assembly:
         return override
 
     def _build(self, model: Network | Coupled, names: Names) -> Partition:
+        def amend(path: str, network: Network) -> None:
+            self._amend((*names, *segments(path)), network)
+
         try:
-            return audited(
-                Partition(model, self.settings, lambda path, net: self._amend((*names, *segments(path)), net))
-            )
+            return audited(Partition(model, self.settings, amend, sampled_nodes(self.settings)))
         except ModelFailedError as failed:
             cause, within = failed.__cause__, (*names, *segments(failed.failure.model))
             if isinstance(cause, InputError):

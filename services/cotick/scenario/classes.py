@@ -14,12 +14,12 @@ from cotick.kernel.failure import MODEL_EXCEPTIONS
 from cotick.model.atomic import Atomic
 from cotick.model.coupled import Coupled
 from cotick.model.entity import Entity
-from cotick.model.files import DataFile, Project
 from cotick.model.network import Network
 from cotick.scenario.dependencies import with_imports
 from cotick.scenario.file_model import is_series, kind_of
 from cotick.scenario.importing import NEVER_BESIDE, import_file, without_made_up_names
 from cotick.scenario.source import Where, existing_file, files_like, is_file, modellers_line
+from cotick.values.files import DataFile, Project
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from typing import Final
 
 from cotick.dates import Calendar, is_timestamp
 from cotick.errors import InputError, ModelError, suggestion
-from cotick.model.files import current_project
+from cotick.values.files import current_project
 from cotick_protocol.time import LAST_SECOND, SECOND
 
 NEEDS_START: Final = (

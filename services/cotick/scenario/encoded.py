@@ -9,12 +9,12 @@ from typing import Any, Final, TypeAlias
 
 from cotick.errors import InputError, ModelError
 from cotick.model.checks import parts_of
-from cotick.model.files import DataFile
 from cotick.scenario.classes import Classes
 from cotick.scenario.items import Verbatim, unquoted_value
 from cotick.scenario.values import LARGEST_INTEGER, options_of, refusing, wants_text
 from cotick.values import ValueType, decode, encode, value_type
 from cotick.values.arrays import is_numpy
+from cotick.values.files import DataFile
 from cotick_protocol.codec import pack, to_json, unpack
 
 Overrides: TypeAlias = Mapping[str, Any] | Sequence[str]

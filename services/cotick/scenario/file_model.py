@@ -14,9 +14,9 @@ from cotick.errors import ModelError, suggestion
 from cotick.kernel.node import Node
 from cotick.model.atomic import Atomic
 from cotick.model.entity import Resolution
-from cotick.model.files import DataFile, Project, current_project
 from cotick.model.ports import Port
 from cotick.scenario.source import files_like, is_file
+from cotick.values.files import DataFile, Project, current_project
 from cotick_protocol.names import name_fault
 
 _SERIES: Final = "cotick.scenario.series.model:TimeSeries"

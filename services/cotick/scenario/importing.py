@@ -23,7 +23,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Final
 
-from cotick.model.files import current_project
+from cotick.values.files import current_project
 from cotick.values.registries import MODEL_PACKAGE_PREFIX
 
 NEVER_BESIDE: Final = sys.stdlib_module_names | {"cotick", "cotick_protocol", "__main__"}

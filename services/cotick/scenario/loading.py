@@ -8,7 +8,6 @@ from pathlib import Path
 
 from cotick.errors import InputError, suggestion
 from cotick.model.base import Model, is_taken
-from cotick.model.files import Project
 from cotick.model.network import unbuilt_copy
 from cotick.scenario.blueprint import Blueprint, Recipe
 from cotick.scenario.classes import RUNNABLE, Classes, is_model_file, split_reference
@@ -19,6 +18,7 @@ from cotick.scenario.scenario import Scenario
 from cotick.scenario.sections import read_file
 from cotick.scenario.shipped import SCENARIO_FILE, examples
 from cotick.scenario.source import Where, files_like, is_file
+from cotick.values.files import Project
 from cotick.working_folder import anchored, reachable
 
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from cotick.kernel.outside import OutsideEvent, OutsideInput
 from cotick.kernel.partition import Partition
-from cotick.kernel.tracing import Tracer
 from cotick.model.base import Model
+from cotick.probes.tracing import Tracer
 from cotick.scenario.assembly import Assembly
 from cotick.scenario.blueprint import Blueprint
 from cotick.scenario.devices import Twin, check_ports, emitters, read_devices

@@ -15,7 +15,7 @@ MEBIBYTE: Final = 2**20
 
 _NOT_A_MODEL: Final = (
     "<",
-    *(f"{OWN_CODE}{name}{os.sep}" for name in ("kernel", "model", "scenario", "library", "values")),
+    *(f"{OWN_CODE}{name}{os.sep}" for name in ("kernel", "model", "probes", "scenario", "library", "values")),
 )
 
 

@@ -18,7 +18,6 @@ from typing import Annotated, Any, Final, Literal, Union, get_args, get_origin, 
 from pydantic import BaseModel, ValidationError
 
 from cotick.errors import InputError, ModelError, suggestion
-from cotick.model.files import DataFile
 from cotick.scenario.classes import Classes
 from cotick.scenario.document import parse_yaml
 from cotick.scenario.durations import parse_duration
@@ -27,6 +26,7 @@ from cotick.scenario.source import Where
 from cotick.values import Variant, value_type
 from cotick.values.arrays import is_numpy
 from cotick.values.codec import registered
+from cotick.values.files import DataFile
 from cotick.values.variant import subclass_named
 from cotick_protocol.time import to_seconds
 

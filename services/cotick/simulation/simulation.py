@@ -18,12 +18,10 @@ from operator import sub
 from typing import Any, Final, NamedTuple, TypeAlias, TypeVar
 
 from cotick.kernel.checkpoint import Checkpointer
-from cotick.kernel.moving import Relocation
 from cotick.kernel.outside import OutsideInput
 from cotick.kernel.partition import Partition
 from cotick.kernel.placement import COORDINATOR
 from cotick.kernel.time_manager import Move, TimeManager
-from cotick.model.files import Project, current_project
 from cotick.simulation.census import Census, SavedCensus
 from cotick.simulation.commands import (
     Admission,
@@ -41,8 +39,10 @@ from cotick.simulation.commands import (
 )
 from cotick.simulation.inputs import InputQueue
 from cotick.simulation.limits import FOR_GOOD, Limit, StepLimit
+from cotick.simulation.moving import Relocation, relocate
 from cotick.simulation.observers import Observers
 from cotick.simulation.status import State
+from cotick.values.files import Project, current_project
 from cotick_protocol.codec import pack
 from cotick_protocol.frames import Grant, Phase, Report, Setup
 from cotick_protocol.time import Tag, to_seconds
@@ -371,7 +371,7 @@ class Simulation:
 
     def relocate(self, move: Relocation, setup: Setup, outline: bytes | None) -> Steps[str | None]:
         """For a replay of the journal: takes entities to another host, as a `Request` once did."""
-        return self._driven(self.time_manager.relocate(move, setup, outline))
+        return self._driven(relocate(self.time_manager, move, setup, outline))
 
     def _run_ahead_alone(self, until: float) -> bool:
         """With no hosts and no limits, there is a quicker way to make most moves. True if it has made any."""

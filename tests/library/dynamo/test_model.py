@@ -12,10 +12,10 @@ from cotick import Entity, InputError, ModelError, Network, RunError, resolution
 from cotick.kernel.checkpoint import Checkpointer
 from cotick.kernel.outside import OutsideEvent
 from cotick.library.dynamo import Dynamo, Listing
-from cotick.model.files import Project
 from cotick.scenario import load_scenario
 from cotick.scenario.fingerprint import differences, fingerprint
 from cotick.testing import Bench
+from cotick.values.files import Project
 from tests.kernel.harness import everywhere, net, switch
 from tests.scenario.helpers import build, model_at, refusal, run, write
 

@@ -8,13 +8,13 @@ from typing import Any, Final, Literal
 
 from cotick.dates import Calendar, DateOrder
 from cotick.errors import InputError, ModelError, suggestion
-from cotick.model.files import current_project
 from cotick.model.ports import Output, Outputs, Port
 from cotick.scenario.file_model import FileModel
 from cotick.scenario.series import sampling
 from cotick.scenario.series.reading import Column, Options, Row, SeriesFile, series_file
 from cotick.scenario.series.sampling import Sample
 from cotick.scenario.series.text_file import TextFile
+from cotick.values.files import current_project
 from cotick_protocol.time import to_nanoseconds, to_seconds
 
 _DAY_NS: Final = to_nanoseconds(86_400)

@@ -15,10 +15,10 @@ from typing import Any, Final
 from cotick.kernel.atomic_node import AtomicNode
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
-from cotick.kernel.sampling import large_arrays, reduced, sampled_fields
 from cotick.kernel.state import ARRAY, CAUSE, FIELDS
 from cotick.monitor.page.view.drawing import Artist
 from cotick.monitor.page.view.layout import MAX_MEMBERS, layout_of
+from cotick.probes.sampling import large_arrays, reduced, sampled_fields
 from cotick.runs.files import Appender
 from cotick.runs.folder import RunFolder
 from cotick.runs.record import read_lines

@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from itertools import repeat
 from typing import Any, Final, TypeAlias
 
-from cotick.kernel import lookahead, moving, posts
+from cotick.kernel import lookahead, posts
 from cotick.kernel.checkpoint import Checkpointer
 from cotick.kernel.failure import ModelFailedError
 from cotick.kernel.partition import Partition
 from cotick.kernel.placement import COORDINATOR
+from cotick.simulation import moving
 from cotick.values.snapshot import UnsavableError
 from cotick_protocol.codec import pack
 from cotick_protocol.frames import Grant, Phase, Report, Step

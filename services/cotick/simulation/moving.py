@@ -6,7 +6,7 @@ Invariant: the counters of an address go wherever its entity goes. A host that i
 gives up the counters of those that have departed, and all that waits in it, so that it can be dismissed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import NamedTuple, Self, TypeAlias
 
 from cotick.kernel import structure, tree
@@ -15,7 +15,9 @@ from cotick.kernel.counters import Counters
 from cotick.kernel.node import ROOT, Node
 from cotick.kernel.outside import find
 from cotick.kernel.partition import Partition
-from cotick_protocol.frames import Change
+from cotick.kernel.time_manager import TimeManager
+from cotick_protocol.envelope import MAX_FRAME_BYTES
+from cotick_protocol.frames import Change, Grant, Phase, Report, Setup
 
 _Address: TypeAlias = tuple[str, ...]
 
@@ -33,6 +35,35 @@ class Relocation(NamedTuple):
     @classmethod
     def of(cls, change: Change) -> Self:
         return cls(**change.details)
+
+
+def relocate(
+    time_manager: TimeManager, move: Relocation, setup: Setup, outline: bytes | None
+) -> Generator[dict[str, Grant], dict[str, Report], str | None]:
+    """The coordinator's part. Returns why the entities have stayed, if they have.
+
+    A new host builds the tree from `outline`, a checkpoint of the coordinator's partition.
+    """
+    source, target, tag, hosts = move.source, move.target, time_manager.tag, time_manager.hosts
+    hosts.setdefault(target, Report())
+    reports = yield from time_manager.ask({source: Grant(Phase.EXPORT, tag, changes=(move.as_change(),))})
+    exported = reports[source].checkpoint
+    hosts[source] = reports[source]._replace(checkpoint=None)
+    if not exported or len(exported) + len(outline or b"") > 0.9 * MAX_FRAME_BYTES:
+        if outline:
+            time_manager.release(target)
+        return reports[source].unsaved or "the state does not fit in a frame"
+    follow(time_manager.partition, move)
+    grant = Grant(Phase.MOVE, tag, changes=(move.as_change(),), lookahead_ns=time_manager.lookahead_anew())
+    grants = dict.fromkeys(time_manager.partition.state.placement.load, grant)
+    for host in grants.keys() & {source, target}:
+        grants[host] = grant._replace(changes=(move._replace(exported=exported).as_change(),))
+    if outline:
+        grants[target] = grants[target]._replace(setup=setup, checkpoint=outline)
+    if move.drains:
+        time_manager.release(source)
+    yield from time_manager.ask(grants)
+    return None
 
 
 def export(partition: Partition, checkpointer: Checkpointer, move: Relocation) -> bytes:
@@ -108,25 +139,25 @@ def _stop(entity: Node) -> None:
 class _Arrival(Restoration):
     def replace(self, nodes: list[Node], saved: SavedPartition, host: str) -> None:
         """On the source, the new nodes only stand behind proxies."""
-        state, root = self._partition.state, self._partition.root
-        self._by_rank = {node.rank: node for node in root.walk(into_placed=False)}
+        state, root = self.partition.state, self.partition.root
+        self.by_rank = {node.rank: node for node in root.walk(into_placed=False)}
         arrived = []
         for node in nodes:
             assert node.parent
             first, *parts = saved.entities[node.path].nodes
-            self._ancestors = [node.parent] * first.depth
-            arrived.append(self._create(first._replace(proxy=node.proxy)))
+            self.ancestors = [node.parent] * first.depth
+            arrived.append(self.create(first._replace(proxy=node.proxy)))
             for part in parts:
-                self._create(part)
+                self.create(part)
             structure.move_to(arrived[-1], host)
         if state.host != host:
             return
         for entry in [*saved.entries, *(one for entity in saved.entities.values() for one in entity.entries)]:
-            self._schedule(entry)
+            self.schedule(entry)
         for series, value in saved.metrics.items():
             earlier = state.metrics.get(series, 0.0) if series[0].endswith("_total") else 0.0
             state.metrics[series] = earlier + value
-        self._restore_wrapped()
+        self.restore_wrapped()
         for node in (node for entity in arrived for node in entity.walk()):
             if state.auditor:
                 state.auditor.starting(node)

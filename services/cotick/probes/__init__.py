@@ -1,0 +1,1 @@
+"""Reads the models' fields from within a partition, for the page and for measures. No digest shows it."""
