@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from enum import Enum
@@ -13,47 +14,107 @@ from typing import Any
 
 import typer
 
+from cotick.cli import control, deploy, device_flags, groups
 from cotick.cli.commands import application
 from cotick.model.base import Model
 
 REFERENCE = Path(__file__).parent / "reference"
 MARK = "<!-- docs/generate.py writes the rest of this page. -->\n"
-LEAST_COMMANDS_OF_A_COMMON_FLAG = 3
 
-# By page and module, the public names. None stands for the module's `__all__`.
-PUBLIC: dict[str, dict[str, str | None]] = {
-    "python.md": {
-        "cotick": None,
-        "cotick.testing": "Bench Timed",
-        "cotick.gym": None,
-        "cotick.scene": "Drawable Shape Line Area Outline Box Circle Label Tint Legend Focus",
-        "cotick.native": "caller scratch_folder",
-        "cotick.gateway.dialects": "Dialect Frame FrameError",
-        "cotick.bus.access": "access_list Permit Role",
-    },
-    "library.md": {
-        "cotick.library.continuous": "Continuous crossing",
-        "cotick.library.simulators": "SimPyModel MesaModel",
-        "cotick.library.fmi": None,
-        "cotick.library.dynamo": None,
-        "cotick.library.city": None,
-        "cotick.library.applications": None,
-        "cotick.library.v2x": None,
-        "cotick.library.traffic": None,
-    },
+# Each section of commands lasts until the next one's first command, in the order of `cotick --help`.
+FIRST_COMMANDS = {
+    "cotick run": "Running",
+    "cotick status": "Steering a run",
+    "cotick ui": "Reading results",
+    "cotick verify": "Studies",
+    "cotick dynamo": "Scenarios and files",
+    "cotick device decode": "Devices",
+    "cotick deploy compose": "Deploying",
+    "cotick import sumo": "Importing",
 }
-# Classes that a program meets without importing them, after the name that leads to them.
-IMPLIED = {
-    "cotick.Agent": "cotick.model.agent:Deliberating",
-    "cotick.Message": "cotick.model.base:Model",
-    "cotick.run": "cotick.launch.result:Result",
-    "cotick.Simulation": "cotick.drive.driver:Driver",
-    "cotick.load": "cotick.runs.tables:StoredRun",
+FLAG_GROUPS = {
+    "Run settings": [groups.Experiment],
+    "Recovery": [groups.Recovery],
+    "Logs and metrics": [groups.Monitoring],
+    "Finding a run": [control.Target],
+    "Login": [groups.Login],
+    "Device connection": [device_flags.Subject],
+    "Deployment": [deploy.Layout, deploy.Image, deploy.Patient],
+}
+ARGUMENTS_DESCRIBED_BY_HAND = ("SCENARIO", "DIR", "[DIR]")
+
+# By page and section, the names in the order of reading. A name in a module's `__all__` that is not listed
+# goes at the end of that module's last section. `module:Name` is a class that is used but never imported.
+SECTIONS: dict[str, list[tuple[str, str, str]]] = {
+    "python.md": [
+        ("Basic models", "cotick", "cotick.model.base:Model Atomic Stepped invariant date_at"),
+        ("Ports", "cotick", "cotick.model.ports:Port Input Signal Output Inputs Outputs DefinedUnit"),
+        ("Messages and values", "cotick", "Message message_type register_type Variant"),
+        ("Agents", "cotick", "Agent cotick.model.agent:Deliberating Rule"),
+        ("Entities", "cotick", "Entity Resolution resolution Switch Switched Tolerance"),
+        ("Resolution controllers", "cotick", "Switching Threshold Follow"),
+        ("Networks", "cotick", "Network Coupled network cotick.model.network:Composite"),
+        ("Files", "cotick", "DataFile FileModel TimeSeries"),
+        ("Errors", "cotick", "CotickError InputError RunError ModelError"),
+        ("Results", "cotick", "run cotick.launch.result:Result load cotick.runs.tables:StoredRun"),
+        ("Driving a run", "cotick", "Simulation cotick.drive.driver:Driver attach"),
+        ("", "cotick.testing", "Bench Timed"),
+        ("", "cotick.gym", "Environment"),
+        ("", "cotick.scene", "Drawable Line Area Outline Box Circle Label Tint Legend Focus Shape"),
+        ("", "cotick.native", "caller scratch_folder"),
+        ("", "cotick.gateway.dialects", "Dialect Frame FrameError"),
+        ("", "cotick.bus.access", "access_list Permit Role"),
+    ],
+    "library.md": [
+        ("", "cotick.library.continuous", "Continuous crossing"),
+        ("", "cotick.library.simulators", "SimPyModel MesaModel"),
+        ("", "cotick.library.fmi", ""),
+        ("", "cotick.library.dynamo", ""),
+        ("", "cotick.library.city", "City Lab Junction Origin BenchUnit District DistrictState Trip"),
+        ("", "cotick.library.applications", "Application VehicleApplication RoadsideApplication View"),
+        ("", "cotick.library.v2x", "Broadcast VehicleState PersonState Hazard SignalStates IntersectionMap"),
+        ("", "cotick.library.traffic", "VehicleRoad Vehicles Traffic Car Roadside Driver Controller"),
+    ],
+}
+WHOLE_MODULES = re.compile(r"cotick(\.gym|\.library\.\w+)?")
+# Members that only cotick itself uses.
+LEFT_OUT = {
+    "Port": "value_type scalars compiled_route",
+    "DefinedUnit": "meaning",
+    "Switch": "held",
+    "Tolerance": "allows first_beyond",
+    "Result": "__init__",
+    "StoredRun": "__init__ write_parquet entries",
+    "Continuous": "crossing_signs crossing_gaps",
+    "Listing": "runs_called programs program",
+    "District": "border_in border_out measured followed sample_period_s longest_step_s",
+    "Junction": "unit_station_id",
+    "Lab": "steps_a_second",
+    "Lessons": "among and_also",
+    "SumoConfiguration": "lessons_file",
+    "RealController": "heard_s strangers",
+    "Sender": "last sent whole_s interval_s repeats corners",
+    "Track": "velocity_mps speed_mark measured_mps2 doubted former_id changed_s",
+    "Tracker": "names misses_m",
+    "Arrival": "of at_entry",
+    "Car": "steered warned",
+    "Demand": "draw under_way",
+    "Green": "of",
+    "Lights": "following",
+    "Radio": "warning_from audience",
+    "Road": "lanes_of entry_m",
+    "Site": "real_controller",
+    "Traffic": "with_cars",
 }
 # A user subclasses the models of these modules. Any other is complete, so its methods are left out.
-OF_BASE_CLASSES = ("cotick.model.", "cotick.library.continuous", "cotick.library.simulators")
+OF_BASE_CLASSES = (
+    "cotick.model.",
+    "cotick.scenario.file_model",
+    "cotick.library.continuous",
+    "cotick.library.simulators",
+)
 OF_NO_USE_TO_A_READER = re.compile(
-    r', (hooks|derived)="[^"]*"| *# (type: ignore|noqa).*|@start_folder_kept.*\n'
+    r', (hooks|derived|kind)="[^"]*"| *# (type: ignore|noqa).*|@start_folder_kept.*\n'
 )
 
 
@@ -80,41 +141,73 @@ def written(parameter: Any) -> str:
     return value if parameter.required else f"[{value}]"
 
 
-def row(parameter: Any) -> str:
+def row(parameter: Any) -> tuple[str, ...]:
     default = parameter.default.value if isinstance(parameter.default, Enum) else parameter.default
-    meaning = [parameter.help, "Repeatable." * parameter.multiple]
-    cells = (
-        f"`{written(parameter)}`",
-        "required" if parameter.required else f"`{default}`" if default else "",
-        " ".join(filter(None, meaning)),
-        f"`{parameter.envvar}`" if parameter.envvar else "",
-    )
-    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+    remarks = [
+        parameter.help,
+        "Repeatable." * parameter.multiple,
+        f"Default: `{default}`." if default else "",
+    ]
+    variable = f"`{parameter.envvar}`" if parameter.envvar else ""
+    return f"`{written(parameter)}`", " ".join(filter(None, remarks)), variable
 
 
-def table(rows: list[str]) -> str:
-    return "\n".join(["| Argument or flag | Default | Meaning | Variable |", "|---|---|---|---|", *rows])
+def table(parameters: list[Any]) -> str:
+    width = 3 if any(each.envvar for each in parameters) else 2
+    rows = [("Option", "Meaning", "Variable"), *map(row, parameters)]
+    lines = ["| " + " | ".join(cell.replace("|", "\\|") for cell in cells[:width]) + " |" for cells in rows]
+    return "\n".join([lines[0], "|---" * width + "|", *lines[1:]])
+
+
+def flags_of(classes: list[Any]) -> list[Any]:
+    flags = []
+    for group in classes:
+        app = typer.Typer(add_completion=False)
+        app.command()(group)
+        flags += filter(is_flag, typer.main.get_command(app).params)
+    return flags
 
 
 def command_line() -> Iterator[str]:
     found = dict(commands("cotick", typer.main.get_command(application())))
-    flags = [each for command in found.values() for each in command.params if is_flag(each)]
-    uses = Counter(map(row, flags))
-    by_name = {each.opts[0]: each for each in sorted(flags, key=lambda each: uses[row(each)])}
-    often = {row(each) for each in by_name.values() if uses[row(each)] >= LEAST_COMMANDS_OF_A_COMMON_FLAG}
-    common = [line for line in uses if line in often]
-    yield "## Common flags"
-    yield table(common)
-    yield "## Commands"
+    shared = {title: flags_of(classes) for title, classes in FLAG_GROUPS.items()}
+    groups_of, others_of = {}, {}
     for name, command in found.items():
-        arguments = [written(each) for each in command.params if not is_flag(each)]
+        rows = set(map(row, command.params))
+        groups_of[name] = [title for title, flags in shared.items() if rows >= set(map(row, flags))]
+        covered = {row(each) for title in groups_of[name] for each in shared[title]}
+        others_of[name] = [each for each in command.params if row(each) not in covered]
+
+    # A flag outside the groups is described once too, if three commands have it with one meaning.
+    loose = {row(each): each for others in others_of.values() for each in others if is_flag(each)}
+    uses = Counter(row(each) for others in others_of.values() for each in others)
+    grouped = {row(each): each for title in reversed(shared) for each in shared[title]}
+    usual = {each.opts[0]: key for key, each in grouped.items() if each.envvar}
+    frequent = [each for key, each in loose.items() if uses[key] >= 3 and key not in usual.values()]
+    described = {*usual.values(), *map(row, frequent)}
+
+    for name, command in found.items():
+        if name in FIRST_COMMANDS:
+            yield f"## {FIRST_COMMANDS[name]}"
         yield f"### {name}"
-        yield f"`{' '.join([name, *arguments])}`"
-        yield inspect.cleandoc(command.help)
-        if own := [row(each) for each in command.params if row(each) not in common]:
+        arguments = [
+            written(each)
+            for each in sorted(command.params, key=is_flag)
+            if each.required or not is_flag(each)
+        ]
+        yield f"`{' '.join([name, *arguments])}`: {inspect.cleandoc(command.help)}"
+        others = [each for each in others_of[name] if written(each) not in ARGUMENTS_DESCRIBED_BY_HAND]
+        if own := [each for each in others if row(each) not in described]:
             yield table(own)
-        if names := [f"`{each.opts[0]}`" for each in command.params if row(each) in common]:
-            yield f"[Common flags](#common-flags): {', '.join(names)}."
+        names = [f"[{title.lower()}](#{title.lower().replace(' ', '-')})" for title in groups_of[name]]
+        names += [f"`{each.opts[0]}`" for each in others if row(each) in described]
+        if names:
+            yield f"Common flags: {', '.join(names)}."
+    yield "## Common flags"
+    yield table(frequent)
+    for title, flags in shared.items():
+        yield f"### {title}"
+        yield table(flags)
 
 
 def name_of(node: ast.stmt) -> str:
@@ -126,10 +219,12 @@ def is_shown(member: ast.stmt, owner: type) -> bool:
     name = name_of(member)
     if name.startswith("_") and name not in ("__init__", "__call__"):
         return False
+    if name in LEFT_OUT.get(owner.__name__, "").split():
+        return False
     is_complete_model = issubclass(owner, Model) and not owner.__module__.startswith(OF_BASE_CLASSES)
     if isinstance(member, ast.FunctionDef):
         overrides = any(name in vars(base) for base in owner.__mro__[1:-1] if name != "__init__")
-        return not is_complete_model and bool(ast.get_docstring(member) or not overrides)
+        return not is_complete_model and not overrides
     if is_complete_model and "Final[" in inspect.getsource(owner):  # then its other fields are its state
         return bool(re.search(r"\b(Final|Input|Output|Signal)\[", ast.unparse(member)))
     return True
@@ -138,8 +233,8 @@ def is_shown(member: ast.stmt, owner: type) -> bool:
 def declaration(node: ast.stmt, lines: list[str], thing: Any) -> Iterator[str]:
     """Its source, without the bodies of functions."""
     if not isinstance(node, ast.FunctionDef | ast.ClassDef):
-        comments = takewhile(is_comment, reversed(lines[: node.lineno - 1]))
-        yield from [*reversed(list(comments)), *lines[node.lineno - 1 : node.end_lineno]]
+        yield from reversed(list(takewhile(is_comment, reversed(lines[: node.lineno - 1]))))
+        yield from assignment(node, lines, thing)
         return
     body = node.body[0]
     head = lines[first_line(node) - 1 : max(first_line(body) - 1, node.lineno)]
@@ -151,6 +246,18 @@ def declaration(node: ast.stmt, lines: list[str], thing: Any) -> Iterator[str]:
     if not rest and head[-1].endswith(":"):
         head[-1] += " ..."
     yield from ["", *head, *rest]
+
+
+def assignment(node: ast.stmt, lines: list[str], owner: Any) -> list[str]:
+    value = ast.unparse(getattr(node, "value", None) or ast.Constant(None))
+    if node.col_offset and re.match(
+        r"_\w+\(", value
+    ):  # a private descriptor, whose call tells a user nothing
+        summary = vars(vars(owner)[name_of(node)]).get("__doc__") or lines[node.lineno - 1].partition("# ")[2]
+        return [f"    {name_of(node)} = ..." + f"  # {summary}" * bool(summary)]
+    if value.startswith("Literal["):
+        return textwrap.wrap(ast.unparse(node).replace("'", '"'), 110, subsequent_indent="    ")
+    return lines[node.lineno - 1 : node.end_lineno]
 
 
 def is_comment(line: str) -> bool:
@@ -172,24 +279,37 @@ def definition(module: Any, name: str) -> tuple[ast.stmt, list[str]]:
     return definition(import_module(home or ""), name)
 
 
-def entry(module_name: str, name: str) -> Iterator[str]:
+def source(module_name: str, name: str) -> str:
     module = import_module(module_name)
     code = "\n".join(declaration(*definition(module, name), getattr(module, name))).strip()
-    yield f"### {name}"
-    yield f"```pyi\n{OF_NO_USE_TO_A_READER.sub('', code)}\n```"
+    return OF_NO_USE_TO_A_READER.sub("", code)
 
 
-def python(modules: dict[str, str | None]) -> Iterator[str]:
-    for module, names in modules.items():
-        yield f"## {module}"
-        for name in names.split() if names else import_module(module).__all__:
-            yield from entry(module, name)
-            if implied := IMPLIED.get(f"{module}.{name}"):
-                yield from entry(*implied.split(":"))
+def section(module: str, names: list[str]) -> Iterator[str]:
+    constants = []
+    for each in names:
+        home, _, name = each.rpartition(":")
+        code = source(home or module, name)
+        if re.search(r"^(class|def) ", code, re.MULTILINE):
+            yield from (f"### {name}", f"```pyi\n{code}\n```")
+        else:
+            constants.append(code)
+    if constants:
+        yield from ("### Type aliases and constants", "```pyi\n" + "\n".join(constants) + "\n```")
+
+
+def python(sections: list[tuple[str, str, str]]) -> Iterator[str]:
+    last_titles = {module: title for title, module, _ in sections}
+    for title, module, names in sections:
+        listed = " ".join(others for _, home, others in sections if home == module).split()
+        is_last = WHOLE_MODULES.fullmatch(module) and title == last_titles[module]
+        exported = getattr(import_module(module), "__all__", ()) if is_last else ()
+        yield f"## {title or module}"
+        yield from section(module, [*names.split(), *(name for name in exported if name not in listed)])
 
 
 def pages() -> dict[Path, str]:
-    generated = {"command-line.md": command_line()} | {page: python(PUBLIC[page]) for page in PUBLIC}
+    generated = {"command-line.md": command_line()} | {page: python(SECTIONS[page]) for page in SECTIONS}
     texts = {}
     for name, blocks in generated.items():
         by_hand = (REFERENCE / name).read_text(encoding="utf-8").partition(MARK)[0]

@@ -38,7 +38,7 @@ class _Choice(Enum):
     NO_INPUT = "no input"
 
 
-NO_INPUT: Final = _Choice.NO_INPUT
+NO_INPUT: Final = _Choice.NO_INPUT  # in a port's list of choices: the action that feeds it nothing
 """Among a port's choices: the action that feeds it nothing."""
 
 

@@ -5,6 +5,7 @@ A parameter has its place before a colon unless it is a keyword alone, and `!` i
 
 import inspect
 import pkgutil
+import re
 from enum import Enum
 from pathlib import Path
 
@@ -102,3 +103,11 @@ def test_a_break_is_told_from_an_addition(now, broken):
 
 def test_a_name_that_is_gone_is_noticed():
     assert in_python("cotick.Atomic.hold") and in_python("cotick.Atomic.held") is None
+
+
+def test_what_was_promised_is_still_in_the_manual():
+    pages = (Path(__file__).parents[2] / "docs").glob("**/*.md")
+    words = set(re.findall(r"[\w-]+", " ".join(page.read_text(encoding="utf-8") for page in pages)))
+    names = {name: parts for name, parts in promised().items() if not name.startswith("cotick_protocol.")}
+    wanted = re.findall(r"-*[A-Za-z_][\w-]*", " ".join([*names, *map(" ".join, names.values())]))
+    assert set(wanted) - words == set()
