@@ -229,7 +229,7 @@ def test_a_mistake_is_named(hook, call, complaint):
 
 
 def test_the_manual_lists_every_metric():
-    page = (Path(__file__).parents[2] / "docs/guides/monitoring.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/metrics.md").read_text(encoding="utf-8")
     listed = re.findall(r"^\| `cotick_([a-z_]+)`", page, re.MULTILINE)
     assert sorted(listed) == sorted([*CATALOGUE, "step_duration_seconds"])
 
