@@ -7,7 +7,7 @@ from unittest.mock import patch
 import pytest
 
 import cotick
-from cotick import Atomic, Entity, InputError, Resolution, Simulation, resolution
+from cotick import Atomic, Entity, InputError, Network, Resolution, Simulation, resolution
 from cotick.drive.runs import LaunchedRun
 from cotick.drive.simulation import simulation_of
 from cotick.launch.branch import Brancher, Fork
@@ -19,7 +19,7 @@ from cotick.scenario import load_scenario
 from cotick_protocol.time import to_nanoseconds
 from tests import commands
 from tests.commands import summary_of
-from tests.drive.plant import Stock
+from tests.drive.plant import Cart, Stock
 from tests.drive.test_simulation import replayed
 
 ALONE = Hosting(in_process=True)
@@ -261,6 +261,74 @@ def test_a_value_that_is_read_only_at_the_start_is_refused_or_starts_the_resolut
             assert branch.finish().state["timer"]["rings"] == 3
     with Simulation(Timed(), until=9) as sim, sim.fork(overrides={"first_s": 3}) as branch:
         assert (branch.wait_for("timed.made == 1"), branch.now) == (True, 3)
+
+
+class Counter(Atomic, Resolution[Stock]):
+    rate: float = 1.0
+    made: float = 0.0
+
+    def start(self):
+        self.hold(1)
+
+    def internal(self):
+        _count(self)
+        self.hold(1)
+
+    def publish(self, public):
+        return Stock(self.made)
+
+
+def _count(counter):
+    counter.made += counter.rate
+
+
+class Gang(Network, Resolution[Stock]):
+    kinds = (Cart,)
+    rate: float = 1.0
+
+    def adopt(self, public):
+        self.add("cart", Cart(period=1, speed=self.rate, position=public.made))
+
+    def publish(self, public):
+        return Stock(self.members["cart"].position)
+
+
+class Mill(Entity[Stock]):
+    rate: float = 1.0
+
+    @resolution
+    def drawn(self):
+        return Counter(rate=self.rate * self.random.uniform(0.99, 1.01), made=self.rate - 1)
+
+    @resolution
+    def from_the_state(self):
+        return Counter(rate=self.rate + self.public.made / 1000, made=self.rate - 1)
+
+    @resolution
+    def added_in_adopt(self):
+        return Gang(rate=self.rate)
+
+
+@pytest.mark.parametrize("mode", ["drawn", "from_the_state", "added_in_adopt"])
+def test_a_new_value_reaches_a_resolution_however_that_was_made(mode):
+    with Simulation(Mill(mode=(mode,)), until=9) as sim:
+        sim.advance(5)
+        with sim.fork(overrides={"rate": 10}) as branch:
+            assert branch.finish().state["mill"]["public"]["made"] == pytest.approx(45, rel=0.01)
+
+
+class Depot(Network):
+    speed: float = 1.0
+
+    def build(self):
+        self.add("cart", Cart(speed=self.speed * self.random.uniform(1, 2)))
+
+
+def test_a_new_value_reaches_members_that_were_drawn_with_an_earlier_seed():
+    with Simulation(Depot(), until=9) as sim, sim.fork(seed=2) as other:
+        other.advance(1)
+        with other.fork(overrides={"speed": 8}) as twig:
+            assert twig.read("cart.speed") == 8 * sim.read("cart.speed")
 
 
 def test_a_held_branch_refuses_input_while_its_parents_is_still_to_come(tank, tmp_path):

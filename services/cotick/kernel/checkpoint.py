@@ -51,7 +51,7 @@ class SavedNode(NamedTuple):
     proxy: Model | None
     last_ns: int
     streams: tuple[Any, ...] | None
-    network: tuple[Any, ...] | None  # its topology, its promise and its next sample
+    network: tuple[Any, ...] | None  # its seed, its topology, its promise and its next sample
     entity: tuple[Any, ...] | None  # its mode's links, last switch and inputs, and requested and held modes
 
 
@@ -205,7 +205,14 @@ def _saved_node(node: Node) -> SavedNode:
         topology = node.topology
         addresses = topology.heirs, topology.most_members, topology.preferred_hosts
         times = node.channel.least_transit_ns, node.next_sample_ns
-        network = node.network, list(topology.couplings()), topology.loops, *addresses, *times
+        network = (
+            node.network,
+            node.build_seed,
+            list(topology.couplings()),
+            topology.loops,
+            *addresses,
+            *times,
+        )
     elif isinstance(node, EntityNode):
         entity = (
             node.links,
@@ -357,7 +364,8 @@ class Restoration:
             parent.add_child(node, saved.proxy)
         node.last_ns, node.streams = saved.last_ns, Streams(*saved.streams) if saved.streams else None
         if saved.network and isinstance(node, NetworkNode):
-            network, couplings, loops, *addresses, least_transit_ns, node.next_sample_ns = saved.network
+            network, node.build_seed, couplings, loops, *rest = saved.network
+            *addresses, least_transit_ns, node.next_sample_ns = rest
             node.use_network(network)
             topology = node.topology
             topology.heirs, topology.most_members, topology.preferred_hosts = addresses

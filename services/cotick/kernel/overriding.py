@@ -26,13 +26,15 @@ from cotick.kernel.stepped_node import SteppedNode
 from cotick.model.atomic import Atomic
 from cotick.model.base import Model, bind, fields_of, twin_of
 from cotick.model.description import describe
+from cotick.model.field_use import may_assign, start_values
 from cotick.model.network import Network, topology_of
 from cotick.model.ports import Bag
-from cotick.model.start_values import start_values
 from cotick.values import copied, encode, equal, value_type, with_fields
 from cotick_protocol.frames import OrderKey
 
 PORT: Final = "="
+
+_KERNELS_OWN: Final = ("mode", "public", "properties", "rules", "feedback", "selected")  # it assigns to these
 
 # By field: its value as the model would have been made before the change, and as it would be now.
 _Differences: TypeAlias = Mapping[str, tuple[Any, Any]]
@@ -53,10 +55,9 @@ def _restructured(node: Node) -> _NeedsNewStartError:
 
 
 def _refuse_start_values(node: Node, names: Iterable[str]) -> None:
-    for name in (
-        sorted(start_values(node.model).intersection(names)) if isinstance(node.model, Atomic) else ()
-    ):
-        raise _NeedsNewStartError(f"{node.path} reads {name!r} only when it starts")
+    if isinstance(node.model, Atomic) or (isinstance(node, NetworkNode) and node.entity):
+        for name in sorted(start_values(node.model).intersection(names)):
+            raise _NeedsNewStartError(f"{node.path} reads {name!r} only when it starts")
 
 
 def begin(step: PendingStep, key: OrderKey, override: str, seed: int | None) -> None:
@@ -203,6 +204,26 @@ def _merged_fields(model: Model, differences: _Differences) -> dict[str, Any]:
     }
 
 
+def _followed_fields(node: Node, differences: _Differences) -> dict[str, Any]:
+    """A part of an entity may have been made from a draw or a state that is past, and so with another value
+    than the old one. A parameter follows all the same."""
+    values = _merged_fields(node.model, differences)
+    return values | {name: copied(new) for name, (_, new) in differences.items() if _is_parameter(node, name)}
+
+
+def _is_parameter(node: Node, name: str) -> bool:
+    """Of a part of an entity: whether no code can have changed this field."""
+    if not node.entity or name in _KERNELS_OWN:
+        return False
+    if node.description.fields[name].final:
+        return True
+    holders = [node]
+    while (holder := holders[-1].parent) and not holders[-1].placed:
+        holders.append(holder)
+    value = getattr(node.model, name)
+    return copied(value) is value and not any(may_assign(holder.model, name) for holder in holders)
+
+
 def _merged(running: Any, old: Any, new: Any) -> Any:
     if equal(running, old):
         return copied(new)
@@ -270,12 +291,13 @@ def _follow(step: PendingStep, node: Node, before: Model, after: Model) -> None:
         raise _restructured(node)
     differences = _differences(before, after)
     if not isinstance(node, NetworkNode):
-        _assign(step, node, _merged_fields(node.model, differences))
+        _assign(step, node, _followed_fields(node, differences))
         return
+    _refuse_start_values(node, differences)
     old, new = _built_aside(node, before), _built_aside(node, after)
     if _structure(old) != _structure(new) or (isinstance(node, CoupledNode) and "selected" in differences):
         raise _restructured(node)
-    _store(node.model, _merged_fields(node.model, differences))
+    _store(node.model, _followed_fields(node, differences))
     if isinstance(node, CoupledNode):
         _store(node.network, _merged_fields(node.network, _differences(old, new)))
     for name, child in list(node.children.items()):
@@ -310,7 +332,8 @@ def _built_aside(node: NetworkNode, model: Any) -> Network:
 @contextmanager
 def _aside(node: Node) -> Iterator[None]:
     """Whatever is made meanwhile has the same draws each time, and takes none from the run."""
-    streams, node.streams = node.streams, node.new_streams("build")
+    aside = node.build_streams() if isinstance(node, NetworkNode) else node.new_streams("build")
+    streams, node.streams = node.streams, aside
     try:
         yield
     finally:

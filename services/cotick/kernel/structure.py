@@ -11,6 +11,7 @@ from typing import Any, Final
 
 from cotick.errors import ModelError
 from cotick.kernel import agreement, tree
+from cotick.kernel.counters import Streams
 from cotick.kernel.event_list import Bucket
 from cotick.kernel.foreign_node import ForeignNode
 from cotick.kernel.messages import Channel
@@ -37,6 +38,7 @@ class ParentNode(Node):
     """The structure of a network. `NetworkNode` adds its behaviour."""
 
     channel: Channel
+    build_seed: int  # a branch may give the run another
     network_names: tuple[str, ...] = ()  # those that a `Switch` may select
 
     def __init__(self, state: PartitionState, parent: Node | None, name: str, model: Any) -> None:
@@ -88,11 +90,12 @@ class ParentNode(Node):
 
     def build_network(self, network: Network) -> None:
         self.use_network(network)
+        self.build_seed = self.state.settings.seed
         if self.entity:
             self.network_hooks.build()
         else:
             # Every partition builds this network, but only one draws from it later.
-            streams, self.streams = self.streams, self.new_streams("build")
+            streams, self.streams = self.streams, self.build_streams()
             self.network_hooks.build()
             self.streams = streams
             if self.state.amend:
@@ -100,6 +103,9 @@ class ParentNode(Node):
         if not 0 <= network.min_transit_time < LAST_SECOND:
             raise ModelError(f"min_transit_time is a time of zero or more, not {network.min_transit_time}")
         self.fix_channel(to_nanoseconds(network.min_transit_time))
+
+    def build_streams(self) -> Streams:
+        return Streams(repr((self.build_seed, self.rank, "build")))
 
     def fix_channel(self, least_transit_ns: int) -> None:
         """The promise is fixed from here on, because no other partition would learn of a change."""
