@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import math
+import os
 import time
 from collections.abc import Iterator
 from typing import Final
@@ -27,12 +28,12 @@ def young_objects_spared() -> Iterator[None]:
 
 @contextlib.contextmanager
 def seldom_collecting() -> Iterator[None]:
-    had_frozen = gc.get_freeze_count()
+    had_frozen, pid = gc.get_freeze_count(), os.getpid()
     try:
         with young_objects_spared():
             yield
     finally:
-        if not had_frozen:
+        if not had_frozen and os.getpid() == pid:  # a fork would copy every page that it shares, only to exit
             gc.unfreeze()
 
 

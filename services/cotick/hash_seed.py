@@ -46,6 +46,12 @@ def adopt_stored(seed: int | None) -> None:
         adopt()
 
 
+def is_inheritable() -> bool:
+    """Whether a fork of this process is as good as a new `cotick` process with the chosen seed."""
+    seed = of_run(in_this_process=True)
+    return seed is not None and seed == of_run(in_this_process=False) and _is_the_main_program()
+
+
 def container_environment() -> dict[str, str]:
     """In a container the command sets the default seed itself, so only another seed is passed on."""
     return {} if chosen() == _DEFAULT else {VARIABLE: chosen()}

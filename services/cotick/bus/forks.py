@@ -8,19 +8,21 @@ Invariant: if a fork, its server or the launcher is killed, the fork's own child
 
 import contextlib
 import os
+import runpy
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from multiprocessing.connection import Connection, Pipe
-from typing import Final, NamedTuple, NoReturn
+from typing import ClassVar, Final, NamedTuple, NoReturn
 
 from cotick import hash_seed
 from cotick.bus.children import dying_with_parent, kill_group, spawn, stop
 from cotick.errors import RunError
 
-_STDERR: Final = 2
+_STDIN, _STDOUT, _STDERR = 0, 1, 2
+_MODULE: Final = "cotick.cli.preloaded"
 _HANDLED: Final = (signal.SIGCHLD, signal.SIGTERM)  # by the server
 
 
@@ -50,12 +52,12 @@ class Fork:
         return self.returncode
 
     def terminate(self) -> None:
-        self._signal(signal.SIGTERM)
+        self.send_signal(signal.SIGTERM)
 
     def kill(self) -> None:
-        self._signal(signal.SIGKILL)
+        self.send_signal(signal.SIGKILL)
 
-    def _signal(self, number: int) -> None:
+    def send_signal(self, number: int) -> None:
         if self.poll() is None:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self.pid, number)
@@ -64,35 +66,60 @@ class Fork:
 class ForkServer:
     """The parent's end. The server sends (pid, None) for each new fork, and (pid, status) when one ends."""
 
+    program: ClassVar[Sequence[str]] = ("-m", _MODULE)  # Python's arguments
+
     def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
+        self._stop_server: Callable[[], None] | None = None  # while there is one
         self._living: dict[int, Fork] = {}
         self._newest: Fork | None = None
 
     def start(self) -> None:
-        """Call this early, so that the server's imports run in parallel with the caller's."""
-        if self._process is None:
+        """Starts the server as a new program, unless there is one."""
+        if self._stop_server is None:
             self._connection, theirs = Pipe()
             with theirs:
-                # -P: a model file in the working folder must not stand in for a module.
-                command = [sys.executable, "-P", "-m", "cotick.cli.preloaded", str(theirs.fileno())]
-                self._process = spawn(
-                    command,
+                process = spawn(
+                    # -P: a model file in the working folder must not stand in for a module.
+                    [sys.executable, "-P", *self.program, str(theirs.fileno())],
                     death_signal=signal.SIGTERM,
                     pass_fds=[theirs.fileno()],
                     stdin=subprocess.DEVNULL,
                     stdout=_STDERR,
                 )
+            self._stop_server = lambda: stop([process], grace_s=0)
+
+    def start_as_fork(self) -> None:
+        """Starts the server as a fork of this process, which spares it the imports.
+
+        This process must have its children's hash seed, one thread, and none of the user's code.
+        """
+        self._connection, theirs = Pipe()
+        arrange_death = dying_with_parent(signal.SIGTERM)
+        if pid := os.fork():
+            theirs.close()
+            self._stop_server = lambda: _kill_and_reap(pid)
+            return
+        self._connection.close()
+        os.setsid()
+        if arrange_death:
+            arrange_death()
+        os.dup2(os.open(os.devnull, os.O_RDWR), _STDIN)
+        os.dup2(_STDERR, _STDOUT)
+        sys.stdout = sys.stderr
+        sys.argv[1:] = [str(os.dup(theirs.fileno()))]
+        theirs.close()
+        runpy.run_module(_MODULE, run_name="__main__")
+        sys.exit()
 
     def fork(self, arguments: Sequence[str], env: Mapping[str, str]) -> Fork:
         """Runs `cotick` with these arguments, and with `env` laid over this process's environment."""
-        while self._process and self.listen(0):  # it may have died
+        while self._stop_server and self.listen(0):  # it may have died
             pass
         self.start()
         self._newest = None
         with contextlib.suppress(ConnectionError):
             self._connection.send(Request(arguments, {**os.environ, **hash_seed.child_environment(), **env}))
-        while self._process and not self._newest:
+        while self._stop_server and not self._newest:
             self.listen(None)
         if not self._newest:
             raise RunError(f"cannot start `cotick {arguments[0]}`: the process that forks it has ended")
@@ -119,10 +146,16 @@ class ForkServer:
             pid, fork = self._living.popitem()
             fork.returncode = -signal.SIGKILL
             kill_group(pid)
-        if self._process:
+        if self._stop_server:
             self._connection.close()
-            stop([self._process], grace_s=0)
-            self._process = None
+            self._stop_server()
+            self._stop_server = None
+
+
+def _kill_and_reap(pid: int) -> None:
+    with contextlib.suppress(ProcessLookupError, ChildProcessError):
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
 
 
 def serve(connection: Connection) -> Request:

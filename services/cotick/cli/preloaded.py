@@ -13,6 +13,7 @@ from cotick.cli import run_seeded
 from cotick.collector import seldom_collecting
 
 if __name__ == "__main__":
+    setproctitle("cotick fork server")
     with seldom_collecting():
         from cotick.cli.commands import application
         from cotick.host import service  # noqa: F401
@@ -23,6 +24,6 @@ if __name__ == "__main__":
     arguments, environment = serve(Connection(int(sys.argv[1])))
     sys.argv = ["cotick", *arguments]
     setproctitle(" ".join(sys.argv))
-    os.environ.clear()  # only now: setproctitle finds the command line by where the first environment lies
+    os.environ.clear()
     os.environ.update(environment)
     run_seeded()

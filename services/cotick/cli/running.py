@@ -56,8 +56,9 @@ def run(
     recovery: Recovery,
 ) -> None:
     """Run a scenario: a broker, a coordinator and a process for each entity."""
+    began_at = time.monotonic()
     forks = None if in_process else _started_fork_server()
-    watcher = _watcher(display)
+    watcher = _watcher(display, began_at)
     from cotick.cli.report import junit_cases
     from cotick.launch.hosting import Hosting
     from cotick.launch.launcher import Launcher
@@ -272,15 +273,18 @@ def _adopt_hash_seed(folder: Path) -> None:
 
 
 def _started_fork_server() -> "ForkServer":
+    """Call this before any of the user's code is loaded."""
     from cotick.bus.forks import ForkServer
+    from cotick.host import service  # noqa: F401  # most of what both this process and the server need
 
     forks = ForkServer()
-    forks.start()
+    if hash_seed.is_inheritable():
+        forks.start_as_fork()
     return forks
 
 
-def _watcher(display: Display) -> "Watcher":
-    began_at = time.monotonic()  # the imports are a part of the set-up
+def _watcher(display: Display, began_at: float | None = None) -> "Watcher":
+    began_at = began_at or time.monotonic()  # the imports are a part of the set-up
     from cotick.cli.watching import Watcher
 
     return Watcher(began_at, display.start("coordinator"), as_json=display.json)
