@@ -1,14 +1,19 @@
-"""The `cotick` command, run as a user runs it."""
+"""The `cotick` command, in a process of its own.
+
+Imports are most of a short command's work, so each command is a fork of a server that has done them.
+To test how a process starts, or its pipes or terminal, run `COTICK` instead.
+"""
 
 import contextlib
 import json
-import os
 import subprocess
 import sys
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from cotick.bus.children import spawn, stop
+from cotick.bus.children import stop
+from cotick.bus.forks import ForkServer
 
 MODELS = Path(__file__).parent / "models"
 COTICK = (sys.executable, "-P", "-m", "cotick")
@@ -17,18 +22,18 @@ COTICK = (sys.executable, "-P", "-m", "cotick")
 PATIENCE_S = 90
 
 
+class Commands(ForkServer):
+    program = (str(Path(__file__).with_name("preloaded.py")),)
+
+
+FORKS = Commands()
+
+
 def cotick(*arguments, cwd=None, env=None, status=0, patience_s=PATIENCE_S):
     """Runs a command to its end, and checks its exit status unless that is None."""
-    done = subprocess.run(
-        [*COTICK, *map(str, arguments)],
-        cwd=cwd,
-        env={**os.environ, **(env or {})},
-        capture_output=True,
-        text=True,
-        timeout=patience_s,
-    )
-    assert status in (None, done.returncode), f"exit status {done.returncode}\n{done.stdout}\n{done.stderr}"
-    return done
+    with TemporaryDirectory() as folder, started(Path(folder, "logs"), *arguments, cwd=cwd, env=env) as run:
+        run.wait(status, patience_s)
+        return subprocess.CompletedProcess(arguments, run.process.returncode, run.stdout, run.stderr)
 
 
 def summary_of(*arguments, **options):
@@ -56,8 +61,8 @@ class Started:
         assert self.process.poll() is None, f"exit status {self.process.returncode}\n{self.stderr}"
         return value
 
-    def wait(self, status=0):
-        returned = self.process.wait(PATIENCE_S)
+    def wait(self, status=0, patience_s=PATIENCE_S):
+        returned = self.process.wait(patience_s)
         assert status in (None, returned), f"exit status {returned}\n{self.stdout}\n{self.stderr}"
         return self
 
@@ -66,8 +71,11 @@ class Started:
 def started(logs: Path, *arguments, cwd=None, env=None):
     """Starts a command with its output in the new folder `logs`, and ends it if the test has not."""
     logs.mkdir(parents=True)
-    with (logs / "stdout").open("w") as stdout, (logs / "stderr").open("w") as stderr:
-        process = spawn([*COTICK, *map(str, arguments)], env=env, cwd=cwd, stdout=stdout, stderr=stderr)
+    outputs = [logs.absolute() / name for name in ("stdout", "stderr")]
+    for file in outputs:
+        file.touch()
+    places = json.dumps([Path(cwd or ".").absolute(), *outputs], default=str)
+    process = FORKS.fork([*map(str, arguments)], {**(env or {}), "FOLDER_AND_OUTPUTS": places})
     try:
         yield Started(process, logs)
     finally:

@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from cotick.bus.private import private_broker
 from cotick.collector import seldom_collecting
+from tests.commands import FORKS
 from tests.system import require
 
 # Debian puts Mosquitto here, off a plain user's PATH.
@@ -61,7 +62,10 @@ def broker(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(scope="session", autouse=True)
-def interruptible_children():
+def pytest_sessionstart():
     """A shell ignores Ctrl-C for a job in the background, and the commands under test would inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_sessionfinish():
+    FORKS.close()
