@@ -149,13 +149,15 @@ def row(parameter: Any) -> tuple[str, ...]:
         f"Default: `{default}`." if default else "",
     ]
     variable = f"`{parameter.envvar}`" if parameter.envvar else ""
-    return f"`{written(parameter)}`", " ".join(filter(None, remarks)), variable
+    # No escape of | within a table's code works both in the repository and on the site.
+    forms = " or ".join(f"`{form}`" for form in written(parameter).strip("[]").split("|"))
+    return forms.replace(" or ", ", ", forms.count(" or ") - 1), " ".join(filter(None, remarks)), variable
 
 
 def table(parameters: list[Any]) -> str:
     width = 3 if any(each.envvar for each in parameters) else 2
     rows = [("Option", "Meaning", "Variable"), *map(row, parameters)]
-    lines = ["| " + " | ".join(cell.replace("|", "\\|") for cell in cells[:width]) + " |" for cells in rows]
+    lines = ["| " + " | ".join(cells[:width]) + " |" for cells in rows]
     return "\n".join([lines[0], "|---" * width + "|", *lines[1:]])
 
 
@@ -234,6 +236,8 @@ def declaration(node: ast.stmt, lines: list[str], thing: Any) -> Iterator[str]:
     """Its source, without the bodies of functions."""
     if not isinstance(node, ast.FunctionDef | ast.ClassDef):
         yield from reversed(list(takewhile(is_comment, reversed(lines[: node.lineno - 1]))))
+        if docstring := re.fullmatch(r'( *)"""(.*)"""', "".join(lines[node.end_lineno :][:1])):
+            yield f"{docstring[1]}# {docstring[2]}"
         yield from assignment(node, lines, thing)
         return
     body = node.body[0]
@@ -253,7 +257,7 @@ def assignment(node: ast.stmt, lines: list[str], owner: Any) -> list[str]:
     if node.col_offset and re.match(
         r"_\w+\(", value
     ):  # a private descriptor, whose call tells a user nothing
-        summary = vars(vars(owner)[name_of(node)]).get("__doc__") or lines[node.lineno - 1].partition("# ")[2]
+        summary = vars(vars(owner)[name_of(node)]).get("__doc__")
         return [f"    {name_of(node)} = ..." + f"  # {summary}" * bool(summary)]
     if value.startswith("Literal["):
         return textwrap.wrap(ast.unparse(node).replace("'", '"'), 110, subsequent_indent="    ")

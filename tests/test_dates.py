@@ -38,7 +38,7 @@ def test_dates_as_people_write_them(text, expected):
         ("2024-06-01 24:01 UTC", "no such time of day"),
         ("2024-06-01 13:00 PM UTC", "no such time of day"),
         ("2024-06-01", "needs its time zone"),
-        ("2024-06-01 CET", "does not tell whether the clocks change"),
+        ("2024-06-01 CET", "does not say whether the clocks change"),
         ("2024-06-01 Berlin", "did you mean 'Europe/Berlin'"),
         ("2024-06-01 localtime", "there is no time zone"),
         ("2024-03-31 02:30 Europe/Berlin", "the clocks go forward"),

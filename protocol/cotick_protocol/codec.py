@@ -21,7 +21,7 @@ UNUSABLE_CONTENT: Final = (
 
 
 class CodecError(ValueError):
-    """Bytes that are not what their topic promises."""
+    """Bytes that do not have the form that their topic requires."""
 
 
 def _extension(value: Any) -> object:

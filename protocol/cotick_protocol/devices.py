@@ -25,7 +25,7 @@ class Guest(NamedTuple):
 
 
 class DeviceReport(NamedTuple):
-    """What a gateway has to tell of one device. With no frames, it is the gateway's heartbeat."""
+    """A gateway's report on one device. With no frames, it is the gateway's heartbeat."""
 
     connected: bool | None  # None until the first attempt has ended
     problem: str = ""

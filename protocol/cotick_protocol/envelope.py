@@ -37,7 +37,7 @@ class Kind(IntEnum):
     REPORT = 2
     OUT_OF_STEP = 3  # the host is not where the first order assumes; no body
     DISMISSAL = 4
-    FAREWELL = 5  # a host's last word, and its will; no body
+    FAREWELL = 5  # a host's last packet, and its MQTT will; no body
     BEACON = 6
     DEVICE_REPORT = 7
     DEVICE_ORDER = 8

@@ -34,7 +34,7 @@ class Settings(NamedTuple):
     max_microsteps: int = 100_000
     until_ns: int | None = None  # the run's end time, if it has one
     fields: bool = False  # whether the models' fields are reported too, for the page
-    every_field: bool = False  # and then also those that the page has no use for
+    every_field: bool = False  # with `fields`: also those that the live page does not show
 
 
 class Setup(NamedTuple):
@@ -80,14 +80,14 @@ _HASHED_BYTES: Final = 4096
 
 
 def as_history(packed_order: bytes, ahead: int) -> bytes:
-    """A new order, its last field filled in. A host stops running ahead as it likes; a replay may not."""
+    """A new order with `ahead` filled in, so that a replay runs exactly as far ahead as the host did."""
     return packed_order[:-1] + pack_frame(ahead)
 
 
 def position_after(packed_order: bytes, ahead: int | None = None) -> int:
     """A hash of an order in a history, and so of all before it. A new order needs its `ahead`.
 
-    No two histories may look alike. All but the start of a long order counts by its CRC, which is quicker.
+    Different histories must get different hashes. Past its start, a long order is hashed by the faster CRC.
     """
     if ahead is not None and len(packed_order) <= _HASHED_BYTES:
         packed_order, ahead = as_history(packed_order, ahead), None
@@ -192,7 +192,7 @@ class Declaration(NamedTuple):
 
 
 class Presence(NamedTuple):
-    """A host's wish to join, and from then on its heartbeat."""
+    """A host's request to join, and from then on its heartbeat."""
 
     pid: int
     claims: tuple[str, ...]  # entities, networks of them, or hosts of the coordinator's plan
@@ -208,7 +208,7 @@ class Presence(NamedTuple):
 
 
 class Beacon(NamedTuple):
-    """The coordinator's heartbeat. Of two coordinators with one run's name, the younger must go."""
+    """The coordinator's heartbeat. Of two coordinators with one run's name, the younger one must stop."""
 
     age_s: float
 

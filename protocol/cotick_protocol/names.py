@@ -17,7 +17,7 @@ def name_fault(name: object) -> str | None:
     if reserved := _RESERVED.search(name):
         return f"a name cannot contain {reserved.group()!r}"
     if not name or name != name.strip():
-        return "a name cannot be empty, or begin or end with a blank"
+        return "a name cannot be empty, or begin or end with a space"
     if len(name) > MAX_NAME_LENGTH:
         return f"a name has at most {MAX_NAME_LENGTH} characters"
     return None

@@ -1,4 +1,4 @@
-"""What any MQTT client may say to a run, as JSON or msgpack, and what it is told."""
+"""What any MQTT client may send to a run, as JSON or msgpack, and what the run answers."""
 
 import math
 import re
@@ -109,7 +109,7 @@ class Reply(_Form):
 
 
 class Progress(Reply):
-    """The answer to a driver's command, once all that the command causes at once has happened."""
+    """The answer to a driver's command, once all its immediate effects have happened."""
 
     time_ns: int
     next_ns: int | None = Field(None, description="When something is next due.")

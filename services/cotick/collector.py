@@ -44,7 +44,7 @@ def spare_what_is_built() -> None:
 
 
 def _free_earlier_runs() -> None:
-    """A freeze takes in their garbage and resets Python's counts, so Python alone would never free it."""
+    """A freeze also freezes garbage and resets the collector's counts, so Python would never free it."""
     global _next_collection_s
     began_s = time.monotonic()
     if _next_collection_s == math.inf:

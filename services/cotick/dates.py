@@ -137,7 +137,7 @@ def order_shown_by(texts: Iterable[str]) -> DateOrder | None:
     for day in doubtful:
         if len({one for order, one in _readings(day).items() if order in orders}) > 1:
             choices = " or ".join(f"`date_order: {order}`" for order in sorted(orders))
-            raise InputError(f"{_meanings(day)}, and no other date in the file tells; give {choices}")
+            raise InputError(f"{_meanings(day)}, and the other dates do not show which; give {choices}")
     return min(orders) if doubtful else None
 
 
@@ -151,7 +151,7 @@ def zone_named(name: str) -> tzinfo:
         return timezone(-size if offset["sign"] == "-" else size)
     if name.isalpha() and name.isupper():
         raise InputError(
-            f"{name} does not tell whether the clocks change in summer; "
+            f"{name} does not say whether the clocks change in summer; "
             "name a place, such as Europe/Berlin, or a fixed offset, such as +01:00"
         )
     from zoneinfo import ZoneInfo, available_timezones  # most runs have no dates

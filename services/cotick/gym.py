@@ -38,7 +38,7 @@ class _Choice(Enum):
     NO_INPUT = "no input"
 
 
-NO_INPUT: Final = _Choice.NO_INPUT  # in a port's list of choices: the action that feeds it nothing
+NO_INPUT: Final = _Choice.NO_INPUT
 """Among a port's choices: the action that feeds it nothing."""
 
 
@@ -84,7 +84,7 @@ class Environment(gymnasium.Env[np.ndarray[Any, Any], Any]):
         if not isinstance(scenario, Model):
             loaded = load_scenario(os.fspath(scenario), self._overrides)
             if loaded.devices:
-                raise InputError("an environment cannot have devices: each episode would start them anew")
+                raise InputError("an environment cannot have devices: each episode would restart them")
             scenario, record = loaded.reference, record or bool(loaded.expectations)
         self._scenario, self._record = scenario, record
         self._actions = _Actions(act)
@@ -110,7 +110,7 @@ class Environment(gymnasium.Env[np.ndarray[Any, Any], Any]):
 
     def step(self, action: Any) -> tuple[np.ndarray[Any, Any], float, bool, bool, dict[str, Any]]:
         if self._is_over or not (simulation := self.simulation):
-            raise InputError("there is no episode under way; call `reset`")
+            raise InputError("no episode is in progress; call `reset`")
         simulation.feed(self._actions.values_of(action))
         simulation.advance(self._step)
         parts, reward, terminated = self._read(simulation)
@@ -146,7 +146,7 @@ class Environment(gymnasium.Env[np.ndarray[Any, Any], Any]):
         return simulation
 
     def _read(self, simulation: Simulation) -> tuple[list[np.ndarray[Any, Any]], float, bool]:
-        """What is observed, the reward, and whether it is done. All the expressions share one look."""
+        """What is observed, the reward, and whether it is done. All the expressions share one read."""
         texts = [reading for reading in self._readings if isinstance(reading, str)]
         read = iter(simulation.read(*texts, "time") if texts else ())
         values = [next(read) if isinstance(one, str) else one(simulation) for one in self._readings]

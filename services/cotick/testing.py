@@ -89,7 +89,7 @@ class Bench(Driver, Generic[M]):
     # Acting
 
     def _advance_to(self, time_ns: int) -> None:
-        """The model is at hand, so its own clock must show the time too."""
+        """The test can read the model, so the model's own clock must advance too."""
         super()._advance_to(time_ns)
         self._simulation.time_manager.pass_time((time_ns, 0))
 

@@ -111,7 +111,7 @@ class DropsAMembersInput(Holder):
         (OnlyRestores, "define both"),
         (DropsAHelpersEvent, "`self.reading()` (test_never_run.py:"),
         (ThroughAnAlias, "`port(1.0)`"),
-        (MisspeltOutput, "Gauge.levle joins no port of MisspeltOutput"),
+        (MisspeltOutput, "Gauge.levle matches no port of MisspeltOutput"),
         (Collects, "is never yielded"),
         (YieldsAsItPerceives, "is never yielded"),
         (DropsASwitch, "`self.switch('part', 'only')`"),

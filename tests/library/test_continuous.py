@@ -113,7 +113,7 @@ def test_a_ball_bounces_when_it_should_and_comes_to_rest(solver):
 
 
 def test_a_ball_that_never_rests_does_not_fall_through_the_floor():
-    with pytest.raises(RunError, match="the crossing 'bounce' comes ever sooner"):
+    with pytest.raises(RunError, match="the crossing 'bounce' recurs ever faster"):
         Bench(Ball()).advance(5)
 
 

@@ -47,7 +47,7 @@ def hives(outer, mark, inner, ports):
 )
 def test_a_port_that_nearly_joins_is_named_once(kinds, caplog):
     cotick.run(hives(*kinds, {"nektar": Input[float]()}), until=1)
-    assert caplog.messages == ["Pot.nektar joins no port of Hive; did you mean 'nectar'?"]
+    assert caplog.messages == ["Pot.nektar matches no port of Hive; did you mean 'nectar'?"]
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,7 @@ def test_a_column_with_no_declared_type_is_read_as_a_whole(sheet, cells, content
 def test_a_formatted_number_does_not_turn_its_column_into_text(sheet, cell):
     keys = "receiver: yard/box, type: speed"
     message = refusal(sheet(f"at;content\n1;2\n2;{cell}\n", keys))
-    assert message.startswith(f"in.csv:3: '{cell}' stands in a column of numbers")
+    assert message.startswith(f"in.csv:3: '{cell}' is in a column of numbers")
     assert build(sheet(f"at;content\n2;{cell}\n", keys)).script[0][1].content == cell
 
 
@@ -184,4 +184,4 @@ def test_the_sheets_have_one_limit_together(folder, inputs, monkeypatch):
     write(folder, "in.csv", "at,value\n" + "1,2\n" * 15)
     entry = "{csv: in.csv, to: yard.box.number}"
     assert len(build(inputs(entry)).script) == 15
-    assert refusal(inputs(entry, entry)).startswith("s.yaml:4: the CSV files pass their limit")
+    assert refusal(inputs(entry, entry)).startswith("s.yaml:4: the CSV files exceed their limit")

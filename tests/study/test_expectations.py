@@ -111,7 +111,7 @@ def test_device_frames_and_a_run_that_did_not_complete(tmp_path):
         ({"after": "event()", "then": "event()"}, "needs `within`"),
         ({"always": "tank.liters > 0"}, "did you mean 'litres'"),
         ({"always": "tnak.litres > 0"}, "did you mean 'tank'"),
-        ({"always": "tap.litres > 0"}, "known only `at_end`"),
+        ({"always": "tap.litres > 0"}, "only `at_end` can read it"),
         ({"always": "tank > 0"}, "is a model, not a value"),
         ({"always": "tank.mode == row"}, "text goes in quotes"),
         ({"always": "tank.mode != 'rows'"}, "did you mean 'row'"),

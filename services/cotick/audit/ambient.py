@@ -67,14 +67,14 @@ class Tripwire:
     def __exit__(self, *_: object) -> None:
         sys.setprofile(self._earlier)
         if self._numpy and self._numpy != numpy_position():
-            self.found = Influence("numpy.random", "draws on numpy's global random stream")
+            self.found = Influence("numpy.random", "draws from numpy's global random stream")
 
     def _on_event(self, frame: FrameType, event: str, function: Any) -> None:
         self.events += 1
         if event != "c_call":
             return
         if getattr(function, "__self__", None) is _GLOBAL_STREAM:
-            self._blame(frame, "random", "draws on the global random stream")
+            self._blame(frame, "random", "draws from the global random stream")
         elif function in _SOURCES and function not in self._allowed:
             self._blame(frame, function.__qualname__, _SOURCES[function])
         elif function in _CLOCKS_BY_DEFAULT and _arguments_given(frame) == _CLOCKS_BY_DEFAULT[function]:

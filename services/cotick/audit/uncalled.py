@@ -35,14 +35,12 @@ def refuse_uncalled(model: Model) -> None:
         raise ModelError(f"{kind.__name__}.restore_state is never called without `saved_state`; define both")
     hooks = {*describe(kind).hooks, *(("adopt", "publish") if isinstance(model, Resolution) else ())}
     if overrides(model, Model, "saved_state") and not overrides(model, Model, "restore_state"):
-        raise ModelError(
-            f"{kind.__name__} has `saved_state` and no `restore_state` to take it back; define both"
-        )
+        raise ModelError(f"{kind.__name__} has `saved_state` but no `restore_state`; define both")
     for name in sorted(hooks):
         hook = getattr(kind, name)
         if inspect.iscoroutinefunction(hook) or inspect.isasyncgenfunction(hook):
             raise ModelError(
-                f"{kind.__name__}.{name} is `async`, and cotick awaits nothing; use a plain `def`"
+                f"{kind.__name__}.{name} is `async`, which cotick does not support; use a plain `def`"
             )
     for owner, name, method in _new_methods(kind):
         meant = get_close_matches(name, hooks - vars(owner).keys(), n=1, cutoff=LIKE_A_HOOK)
@@ -78,8 +76,8 @@ def refuse_unjoined(node: Node) -> None:
     for name in sorted(inner - outer):
         for meant in get_close_matches(name, outer - inner, n=1, cutoff=LIKE_A_PORT):
             raise ModelError(
-                f"{type(node.model).__name__}.{name} joins no port of {type(entity).__name__}, so its events "
-                f"would be lost; did you mean {meant!r}? If it is meant to join none, rename it"
+                f"{type(node.model).__name__}.{name} matches no port of {type(entity).__name__}, so its "
+                f"events would be lost; did you mean {meant!r}? If it should stay unconnected, rename it"
             )
 
 

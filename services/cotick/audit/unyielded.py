@@ -55,8 +55,8 @@ def refuse_unyielded(node: Node, model: Model) -> None:
         for call in (*_calls_on_self(source, makers | helpers), *_calls_on_members(source, inputs)):
             if _is_lost(source, call):
                 raise ModelError(
-                    f"`{ast.unparse(call):.80}` ({source.place_of(call)}) is never yielded, so nothing "
-                    "leaves; yield it from `output` or `act`. From a transition, keep the value in a "
+                    f"`{ast.unparse(call):.80}` ({source.place_of(call)}) is never yielded, so it is "
+                    "never sent; yield it from `output` or `act`. From a transition, keep the value in a "
                     "field and call self.hold(0)"
                 )
 

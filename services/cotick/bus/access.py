@@ -62,7 +62,7 @@ def _check(permit: Permit) -> None:
     """A name must stay a name: not a second line, a wildcard or another level of a topic."""
     user, role, name = permit
     if not (_USER.fullmatch(user) and user.isprintable()):
-        raise InputError(f"{user!r:.80} cannot name a user: write printable text without blanks or colons")
+        raise InputError(f"{user!r:.80} cannot name a user: write printable text without spaces or colons")
     if role in (Role.HOST, Role.JOINER, Role.DEVICE):
         if fault := host_name_fault(name):
             raise InputError(f"{name!r:.80} cannot name a {role}: {fault}")
@@ -74,7 +74,7 @@ def _check(permit: Permit) -> None:
 
 def _rules(permit: Permit, run: str) -> Iterator[str]:
     base = f"cotick/v{VERSION}/{run}"
-    hosts = f"cotick/+/{run}/host"  # of any version, so that one of another can be told why it may not join
+    hosts = f"cotick/+/{run}/host"  # of any version, so that a host of the wrong one can be told so
     match permit.role:
         case Role.COORDINATOR:
             yield from (f"read {hosts}/+/up", f"write {hosts}/+/down", f"readwrite {base}/coordinator")

@@ -267,7 +267,7 @@ class _Handshake:
             sock = _socket_of(client)
             events = selectors.EVENT_READ | (selectors.EVENT_WRITE if client.want_write() else 0)
             if not (client.unread_bytes or _ready(sock, events, deadline)):
-                raise TimeoutError(f"it took the connection, but gave no answer in {_HANDSHAKE_S:g} s")
+                raise TimeoutError(f"it accepted the connection, but gave no answer in {_HANDSHAKE_S:g} s")
             client.loop_write()
             client.loop_read()
         answers, self._answers = self._answers, []

@@ -18,7 +18,7 @@ def main() -> None:
 
 def run_seeded(adopt_seed: Callable[[], None] = lambda: None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the script of a name
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the terminal's encoding
     try:
         adopt_seed()
         # A model's own forks must not inherit a command's handler: multiprocessing ends them with SIGTERM.
@@ -29,7 +29,7 @@ def run_seeded(adopt_seed: Callable[[], None] = lambda: None) -> None:
 
             with start_folder_kept():
                 run_command()
-    except KeyboardInterrupt:  # that came as the command was ending, when typer no longer catches it
+    except KeyboardInterrupt:  # it came as the command was ending, when typer no longer catches it
         sys.exit(130)
     except CotickError as error:
         from cotick.monitor import logs
@@ -40,5 +40,5 @@ def run_seeded(adopt_seed: Callable[[], None] = lambda: None) -> None:
     finally:
         try:
             sys.stdout.flush()
-        except BrokenPipeError:  # `| head` has seen enough
+        except BrokenPipeError:  # the reader has closed the pipe, as `| head` does
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -32,7 +32,9 @@ def sumo(
     imported = import_sumo(file, districts, named_as := Path(name).as_posix())
     try:
         if out.exists() and not is_imported(out.read_bytes()):
-            raise InputError(f"{out} is no earlier import, so even --force keeps it; choose another --out")
+            raise InputError(
+                f"{out} is not an earlier import, so --force does not replace it; choose another --out"
+            )
         out.parent.mkdir(parents=True, exist_ok=True)
         if (course := teach(file, out)).has_failed and districts > 1:
             imported = import_sumo(file, 1, named_as, remarks=[UNCUT])

@@ -69,17 +69,17 @@ def release(
     target: Target,
     login: Login,
 ) -> None:
-    """Give an entity that `cotick switch` holds back to its controller."""
+    """End the hold of `cotick switch`, so that the entity's controller decides again."""
     print(f"{entity} is released at {_ask(target, login, command='release', entity=entity)['time']:.12g} s")
 
 
 def move(
     entity: Annotated[str, typer.Argument(help="Its path. A network or a host stands for all its entities.")],
-    host: Annotated[str, typer.Argument(help="One of the run's, a spare one, or a new one on this machine.")],
+    host: Annotated[str, typer.Argument(help="A host of the run, a spare host, or a name for a new one.")],
     target: Target,
     login: Login,
 ) -> None:
-    """Take an entity to another host. The result of the run stays the same."""
+    """Move an entity to another host. The result of the run stays the same."""
     answer = _ask(target, login, _MOVE_PATIENCE_S, command="move", entity=entity, host=host)
     print(f"{entity} is on host {host} from {answer['time']:.12g} s")
 
@@ -90,28 +90,28 @@ def pause(target: Target, login: Login) -> None:
 
 
 def continue_(target: Target, login: Login) -> None:
-    """Let a paused run go on."""
+    """Continue a paused run."""
     print(f"going on from {_ask(target, login, command='continue')['time']:.12g} s")
 
 
 def step(
     target: Target,
     login: Login,
-    by: Annotated[str, o.option("--by", "How far; at least to the next instant.", "TIME")] = "0",
+    by: Annotated[str, o.option("--by", "How far to advance; at least to the next instant.", "TIME")] = "0",
 ) -> None:
-    """Let a run go on to its next instant, and hold it there."""
+    """Advance a run to its next instant, and pause it there."""
     seconds = o.seconds("--by", by)
     print(f"stepping from {_ask(target, login, command='step', seconds=seconds)['time']:.12g} s")
 
 
 def pace(
     pace: Annotated[
-        float, typer.Argument(metavar="X", help="Simulated seconds to a second; 0: as fast as it goes.")
+        float, typer.Argument(metavar="X", help="Simulated seconds per second; 0: as fast as possible.")
     ],
     target: Target,
     login: Login,
 ) -> None:
-    """Change the pace of a run that is going on."""
+    """Change the pace of a run in progress."""
     print(f"at pace {pace:g} from {_ask(target, login, command='pace', pace=pace)['time']:.12g} s")
 
 

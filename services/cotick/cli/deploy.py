@@ -51,14 +51,14 @@ class Layout:
     memory: Annotated[str, flag("--memory", "The most memory for each of cotick's containers.", "SIZE")] = (
         "1GiB"
     )
-    broker: Annotated[str | None, flag("--broker", "A running broker, in place of ours.", "URL")] = None
+    broker: Annotated[str | None, flag("--broker", "Use this running broker, and deploy none.", "URL")] = None
     username: Annotated[
         str | None, flag("--username", "The user at that broker, for every service.", "NAME")
     ] = None
     ca_file: Annotated[str | None, flag("--ca-file", "For mqtts://: the authority to trust.", "FILE")] = None
     prometheus: Annotated[
         str | None,
-        flag("--prometheus", "A running Prometheus in place of ours, or no monitoring.", "URL|none"),
+        flag("--prometheus", "Use this running Prometheus, or have no monitoring.", "URL|none"),
     ] = None
 
 
@@ -188,7 +188,7 @@ def _write(
     if not 0.01 <= layout.cpus <= 4096:
         raise InputError(f"--cpus is a number from 0.01 up; not {layout.cpus:g}")
     if not layout.broker and (layout.username or layout.ca_file):
-        raise InputError("--username and --ca-file are for a --broker; ours has a login for each container")
+        raise InputError("--username and --ca-file are for a --broker; the deployed one makes its own logins")
     choices = Choices(
         flags=[
             *_flags(experiment),
@@ -208,7 +208,7 @@ def _write(
     )
     with start_folder_kept(), contextlib.redirect_stdout(sys.stderr):
         scenario = load_scenario(layout.scenario, experiment.overrides or ())
-        # The coordinator will make the same, so whatever it would refuse is refused here.
+        # The coordinator will make the same manifest, so this finds its input errors early.
         run = Launcher(scenario, experiment.manifest(scenario, where, layout.name), where, began_at=0)
     project = Project(
         scenario,
@@ -227,7 +227,7 @@ def _write(
 
 
 def _flags(group: Experiment | Patient) -> list[str]:
-    """Those that the coordinator would not assume. `--set` goes to every service, with its files moved."""
+    """The flags that differ from the coordinator's defaults. `--set` is handled apart, for all services."""
     usual = Experiment() if isinstance(group, Experiment) else Recovery()
     given = {field.name: getattr(group, field.name) for field in fields(group) if field.name != "overrides"}
     return [
@@ -264,7 +264,7 @@ def _prometheus(text: str | None) -> str | None:
     if text is None or text == "none":
         return text
     if "@" in text:
-        raise InputError("--prometheus holds a login, and no password is written into a deployment")
+        raise InputError("--prometheus must not include a login, because a deployment stores no password")
     with contextlib.suppress(ValueError):
         if (url := urlsplit(text)).scheme in ("http", "https") and url.hostname:
             return text

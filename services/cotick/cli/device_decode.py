@@ -17,7 +17,7 @@ from cotick.errors import InputError, counted, printable
 if TYPE_CHECKING:
     from cotick.gateway.dialects import Dialect
 
-_MAX_SAMPLE_BYTES: Final = 2**20  # the largest frame that a gateway takes, as hex at its most spacious
+_MAX_SAMPLE_BYTES: Final = 2**20  # the largest frame that a gateway takes, in the longest spelling of hex
 _MAX_PIPED_BYTES: Final = 256 * 2**20
 _LISTED_CAUSES: Final = 5
 
@@ -66,7 +66,7 @@ def _print_message(data: bytes, dialect: "Dialect | None", name: str) -> None:
     if len(data) > _MAX_SAMPLE_BYTES:
         raise InputError(f"{name} is over the limit of {_MAX_SAMPLE_BYTES} bytes; give one message")
     if not dialect:
-        raise InputError(f"{name} is no capture, so give its --dialect")
+        raise InputError(f"{name} is not a capture, so give its --dialect")
     try:
         print(json.dumps(describe(dialect.decode(read_sample(data), time.time()))))
     except FrameError as error:

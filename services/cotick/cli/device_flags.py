@@ -32,15 +32,15 @@ class Subject:
             metavar="ADDRESS|SCENARIO", help="mqtt://, mqtts:// or udp://HOST:PORT; or a scenario."
         ),
     ] = None
-    name: Annotated[str | None, typer.Argument(metavar="DEVICE", help="One of the scenario's.")] = None
+    name: Annotated[str | None, typer.Argument(metavar="DEVICE", help="A device of the scenario.")] = None
     overrides: Annotated[
         list[str] | None, flag("--set", "Change the scenario, as for a run.", "PATH=VALUE")
     ] = None
     dialect: Annotated[str | None, DIALECT] = None
     options: Options = None
-    listen: Annotated[str | None, flag("--listen", "Where cotick takes the device's datagrams.", "URL")] = (
-        None
-    )
+    listen: Annotated[
+        str | None, flag("--listen", "Where cotick receives the device's datagrams.", "URL")
+    ] = None
     username: Annotated[
         str | None, flag("--username", "For its broker; COTICK_DEVICE_PASSWORD has the password.", "NAME")
     ] = None
@@ -54,7 +54,7 @@ class Subject:
     key_file: Annotated[str | None, flag("--key-file", "The client certificate's key.", "FILE")] = None
 
     def read(self) -> tuple["Device | None", "Dialect | None", "Reach | None"]:
-        """The device is None unless it is a scenario's. With no address there is no reach."""
+        """Returns the scenario's device, the dialect and the connection. Each is None if not given."""
         from cotick.gateway.wiring import dialect_of, reach_of
 
         if device := self._device():

@@ -21,19 +21,19 @@ _OWN_KEYS: Final = (
 
 def plug(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of the run.")],
-    name: Annotated[str, typer.Argument(metavar="NAME", help="For the unit, in the record and the summary.")],
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="The unit's name in the record and the summary.")
+    ],
     keys: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[KEY=VALUE]...", help="Its address, and whatever else differs, as in `devices`."
-        ),
+        typer.Argument(metavar="[KEY=VALUE]...", help="Its `address`, and other keys as in `devices`."),
     ] = None,
     *,
     login: Login,
     into: Into = None,
     air: Air = None,
 ) -> None:
-    """Plug a unit into a run whose scenario admits it, until the run ends or this is interrupted."""
+    """Connect a unit to a run whose scenario admits it, until the run ends or Ctrl-C."""
     from cotick.runs.folder import RunFolder
     from cotick.scenario import load_scenario
 
@@ -45,7 +45,7 @@ def plug(
     if not given & {"address", "listen"}:
         raise InputError(f"say where {name} is, as in address=udp://HOST:PORT listen=udp://HOST:PORT")
     for key in sorted(given - set(_OWN_KEYS)):
-        raise InputError(f"`{key}` is for the scenario to say; a unit has its own {', '.join(_OWN_KEYS)}")
+        raise InputError(f"`{key}` can be set only in the scenario; a unit may set {', '.join(_OWN_KEYS)}")
     overrides = [*manifest.overrides, *(f"devices.{into}.{key}" for key in keys or ())]
     unit, guest = guest_of(load_scenario(manifest.scenario, overrides).devices, into, name)
     o.start_logging(o.LogLevel.INFO)

@@ -78,11 +78,14 @@ def emulate(
         list[str] | None, flag("--script", "A key of a scenario's `emulator`.", "NAME=VALUE")
     ] = None,
     port: Annotated[
-        int | None, typer.Option(min=1, max=65535, metavar="N", help="Of its own broker, with no ADDRESS.")
+        int | None,
+        typer.Option(
+            min=1, max=65535, metavar="N", help="The port of its own broker, if no ADDRESS is given."
+        ),
     ] = None,
     air: Air = None,
 ) -> None:
-    """Play an on-board unit, a roadside unit or a rig, until interrupted."""
+    """Emulate an on-board unit, a roadside unit or a rig, until interrupted."""
     import asyncio
 
     from cotick.bus.private import private_broker
@@ -129,12 +132,12 @@ def _usual_air() -> Path:
     with contextlib.suppress(OSError):
         folder.mkdir(mode=0o700)
     if not folder.exists() or folder.lstat().st_uid != os.getuid():
-        raise InputError(f"{folder} is not this user's to use; give --air")
+        raise InputError(f"{folder} cannot be used by this user; give --air")
     return folder
 
 
 app = typer.Typer(
-    help="Read a device's message, find out why it is not heard, play one, or plug one in.",
+    help="Read a device's message, find out why it is not heard, emulate one, or plug one in.",
     no_args_is_help=True,
 )
 for command in (decode, doctor, emulate, plug):

@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
 DeviceNames = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[DEVICE]...", envvar="COTICK_DEVICES", help="By default, all of the scenario's."),
+    typer.Argument(
+        metavar="[DEVICE]...", envvar="COTICK_DEVICES", help="The devices; by default, all of the scenario's."
+    ),
 ]
 Air = Annotated[Path | None, o.option("--air", "The folder through which emulators hear each other.", "DIR")]
 Into = Annotated[
@@ -43,7 +45,7 @@ def gateway(
     patience: o.Patience = "10min",
     monitoring: Monitoring,
 ) -> None:
-    """Join devices to a coordinator, which may start before or after."""
+    """Run the gateways of devices. The coordinator may start before or after."""
     from cotick.scenario import load_scenario
 
     monitor = monitoring.start("gateway", run, " ".join(["gateway", *(devices or ())]))
@@ -71,7 +73,7 @@ def gateway(
 def admitting_device(known: "Mapping[str, Device]", into: str | None) -> str:
     admitting = [name for name, device in known.items() if device.admits]
     if not admitting:
-        raise InputError("the scenario takes no undeclared units; give it a device with `admits: 1`")
+        raise InputError("the scenario admits no undeclared units; give it a device with `admits: 1`")
     if into not in admitting and (into or len(admitting) > 1):
         raise InputError(f"--into names a device that admits others; {suggestion(into or '', admitting)}")
     return into or admitting[0]

@@ -32,7 +32,7 @@ class HostProcess:
         self._monitor = monitoring.start("entity", topics.run, name)
 
     def serve(self, work: "Work", on_start: "Callable[[Host, Link], None] | None" = None) -> "Dismissal":
-        """Until it is dismissed. Raises InputError if it is refused."""
+        """Serves until the coordinator dismisses the host. Raises InputError if it refuses the host."""
         import asyncio
 
         from cotick.host.no_terminal import explain_missing_terminal

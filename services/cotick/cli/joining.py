@@ -63,7 +63,7 @@ def join(
     overrides: Fields = None,
     patience: o.Patience = "1min",
 ) -> None:
-    """Add an entity to a run that is going on, until Ctrl-C takes it out."""
+    """Add an entity to a run in progress. Ctrl-C removes it."""
     from cotick.host.service import supplying
     from cotick.scenario import load_scenario
 
@@ -85,7 +85,7 @@ def _connection(text: str) -> tuple[str, str]:
 
 
 def _leave_on_signal(host: "Host", link: "Link") -> None:
-    """It answers until it is dismissed, so that it loses no input. A second signal ends it at once."""
+    """On a signal, the joiner keeps answering until it is dismissed. A second signal ends it at once."""
     import asyncio
 
     loop = asyncio.get_running_loop()

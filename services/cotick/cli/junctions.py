@@ -25,7 +25,9 @@ def junctions(
     map_file: Annotated[
         Path | None, typer.Option("--map", metavar="FILE", help="Write its MAP as a run sends it to a unit.")
     ] = None,
-    dialect: Annotated[str, typer.Option("--dialect", metavar="NAME", help="Of the MAP.")] = "etsi-uper",
+    dialect: Annotated[
+        str, typer.Option("--dialect", metavar="NAME", help="The MAP's dialect.")
+    ] = "etsi-uper",
     options: Options = None,
     force: Annotated[bool, typer.Option("--force", help="Replace that file.")] = False,
 ) -> None:

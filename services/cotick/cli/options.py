@@ -131,7 +131,7 @@ CertFile = Annotated[str | None, option("--cert-file", "For mqtts://: a client c
 KeyFile = Annotated[str | None, option("--key-file", "The client certificate's key.", "FILE")]
 Failing = Annotated[OnFailure, option("--on-failure", "What to do when a host dies.")]
 HostTimeout = Annotated[
-    str, option("--host-timeout", "The silence after which a host is dead; 0: never.", "TIME")
+    str, option("--host-timeout", "How long a host may be silent before it is dead; 0: for ever.", "TIME")
 ]
 JoinTimeout = Annotated[
     str,
@@ -147,7 +147,7 @@ CheckpointEvery = Annotated[
 Patience = Annotated[
     str, option("--patience", "How long the broker or coordinator may be absent; 0: for ever.", "TIME")
 ]
-Pace = Annotated[float | None, option("--pace", "Simulated seconds to a second; 0: as fast as it goes.", "X")]
+Pace = Annotated[float | None, option("--pace", "Simulated seconds per second; 0: as fast as possible.", "X")]
 OnLag = Annotated[
     LagPolicy | None, option("--on-lag", "What a paced run does when it falls behind; by default catch-up.")
 ]
@@ -155,8 +155,8 @@ MaxLag = Annotated[
     str | None,
     option("--max-lag", "How late a step may be before --on-lag applies; by default 100ms.", "TIME"),
 ]
-Logging = Annotated[LogLevel, option("--log-level", "How much to say on standard error.")]
-LogForm = Annotated[LogFormat, option("--log-format", "Log lines for people, or as JSON.")]
+Logging = Annotated[LogLevel, option("--log-level", "The least severe level that is logged.")]
+LogForm = Annotated[LogFormat, option("--log-format", "Log plain text, or JSON.")]
 MetricsPort = Annotated[
     int | None, option("--metrics-port", "Serve /metrics, /healthz and /readyz; 0: on any free port.", "P")
 ]
@@ -164,7 +164,7 @@ MetricsHost = Annotated[str, option("--metrics-host", "The address on which metr
 
 
 def start_logging(level: LogLevel) -> None:
-    """For a command that is no service."""
+    """Starts logging for a command that is not a service."""
     logs.start(None, None, level.value, LogFormat.PLAIN.value)
 
 

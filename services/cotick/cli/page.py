@@ -28,11 +28,11 @@ class Address:
 
 
 Ui = Annotated[bool, o.option("--ui", "Serve a live page of the run.")]
-Paused = Annotated[bool, o.option("--paused", "Hold time at the start, until the run is told to go on.")]
+Paused = Annotated[bool, o.option("--paused", "Start paused, until `cotick continue`.")]
 
 
 def suit_watching(manifest: "Manifest", *, may_pace: bool) -> None:
-    """For `--ui`. Unpaced, a run could be over before the person at the terminal has opened the page."""
+    """Adapts a run to `--ui`. Without a pace, it could end before the user has opened the page."""
     from cotick.monitor.page.pace import pace_for_watching
     from cotick_protocol.time import to_seconds
 
@@ -43,7 +43,7 @@ def suit_watching(manifest: "Manifest", *, may_pace: bool) -> None:
 
 
 def ui(target: Target, address: Address, login: Login, log_level: o.Logging = o.LogLevel.INFO) -> None:
-    """Serve the page of a run, here or elsewhere, until Ctrl-C. Given its folder, it may be over."""
+    """Serve the live page of a run until Ctrl-C. With a folder, it also shows a run that has ended."""
     import asyncio
 
     from cotick.monitor.page.feed import Feed
@@ -68,7 +68,7 @@ def report(
         typer.Option("--out", metavar="FILE", help="By default, report.html in the run's folder."),
     ] = None,
 ) -> None:
-    """Write one HTML file that shows a stored run, and needs nothing else."""
+    """Write a self-contained HTML report of a stored run."""
     from cotick.monitor.page.report import write_report
     from cotick.runs.folder import RunFolder
 

@@ -78,7 +78,7 @@ def print_against_parent(parent: RunFolder, branch: RunFolder, origin: Parentage
 
 
 def junit_cases(summary: dict[str, Any]) -> list[Case]:
-    """One for the run itself, so that a scenario with no expectations has a result too, and one for each."""
+    """A test case for each expectation, and one for the run, so that there is always a result."""
     ending = f"{summary['status']} at {summary['end_time']:.12g} s"
     reasons = [summary[key] for key in ("error", "traceback") if summary.get(key)]
     run = Case(

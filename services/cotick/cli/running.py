@@ -69,7 +69,7 @@ def run(
         if in_process and hosts:
             raise InputError("--in-process and --hosts contradict each other; give one")
         if paused and in_process and not (ui or broker):
-            raise InputError("nobody could tell this --paused run to go on; add --ui, or drop --in-process")
+            raise InputError("nothing could continue this --paused run; add --ui, or drop --in-process")
         where = Hosting(
             in_process=in_process,
             hosts=o.host_count(hosts),
@@ -110,7 +110,7 @@ def coordinator(
     login: Login,
     recovery: Recovery,
 ) -> None:
-    """Run the coordinator alone. Given the --out of an unfinished run, it goes on with that."""
+    """Run the coordinator alone. If `--out` holds an unfinished run, it resumes that."""
     watcher = _watcher(display)
     from cotick.launch.hosting import Hosting
     from cotick.launch.launcher import Launcher
@@ -150,7 +150,7 @@ def entity(
     patience: o.Patience = "10min",
     monitoring: Monitoring,
 ) -> None:
-    """Host entities for a coordinator, which may start before or after. With none, wait for `cotick move`."""
+    """Host entities. The coordinator may start before or after. With no entity, be a spare host."""
     from cotick.host.service import hosting
     from cotick.scenario import load_scenario
 
@@ -226,9 +226,7 @@ def fork(
     overrides: Annotated[
         list[str] | None, o.flag("--set", "Set a field from then on, such as tap.litres=0.", "PATH=VALUE")
     ] = None,
-    seed: Annotated[
-        int | None, o.flag("--seed", "Give every random stream other draws from then on.", "N")
-    ] = None,
+    seed: Annotated[int | None, o.flag("--seed", "Reseed every random stream from then on.", "N")] = None,
     until: o.Until = None,
     scenario: Elsewhere = None,
     destination: Destination,
@@ -238,7 +236,7 @@ def fork(
     private_broker: o.PrivateBroker = o.BrokerKind.AUTO,
     recovery: Recovery,
 ) -> None:
-    """Go on from any time of a stored run, as a new run. By default it has hosts if its parent had."""
+    """Start a new run from any time of a stored one. By default it uses hosts if its parent did."""
     _adopt_hash_seed(folder)
     watcher = _watcher(display)
     from cotick.launch.branch import Brancher, Fork

@@ -95,7 +95,7 @@ def diff(
         Path | None, typer.Argument(metavar="B", help="Another; by default, A's parent.")
     ] = None,
 ) -> None:
-    """Show the first point where two runs part, and exit with 1 if they do. Compare a branch's end too."""
+    """Show where two runs first differ, and exit with 1 if they do. For a branch, also compare the ends."""
     from cotick.cli.report import print_against_parent
     from cotick.runs.compare import first_difference, parent_of
     from cotick.runs.folder import RunFolder

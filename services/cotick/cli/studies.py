@@ -23,12 +23,14 @@ Only = Annotated[
 ]
 MaxStray = Annotated[
     str | None,
-    o.option("--max-stray", "The limit of error for fields that declare none, such as 10%.", "SHARE"),
+    o.option("--max-stray", "The error limit for fields that declare none, such as 10%.", "SHARE"),
 ]
 Budget = Annotated[str, o.option("--budget", "Give up after this much processor time; 0: never.", "TIME")]
 Html = Annotated[Path | None, o.option("--html", "Also write a page, with plots.", "FILE")]
 VerdictFile = Annotated[Path | None, o.option("--junit", "Also write the verdict as JUnit XML.", "FILE")]
-Seeds = Annotated[str, o.option("--seeds", "How many, from 1 up; or which, such as 5-9,12.", "N|LIST")]
+Seeds = Annotated[
+    str, o.option("--seeds", "The number of seeds, from 1 up; or a list such as 5-9,12.", "N|LIST")
+]
 Varied = Annotated[
     list[str] | None, o.option("--vary", "Run with each value; several give every combination.", "PATH=A,B")
 ]
@@ -124,7 +126,7 @@ def sweep(
     as_json: o.Json = False,
     log_level: o.Logging = o.LogLevel.INFO,
 ) -> None:
-    """Run a scenario over seeds and values, on all cores. The same command goes on where it stopped."""
+    """Run a scenario over seeds and values, on all cores. Repeat the command to resume."""
     from cotick.study import plans, tables
     from cotick.study.sweep import Sweep
     from cotick.study.workers import cores
@@ -146,14 +148,16 @@ def sweep(
         try:
             outcome = plan.run(out, jobs or cores(), overwrite=force, scheduler=scheduler)
         except KeyboardInterrupt:
-            print("interrupted; the same command goes on from here", file=sys.stderr)
+            print("interrupted; run the same command to continue", file=sys.stderr)
             raise typer.Exit(130) from None
     if as_json:
         rows = [row.as_data() for row in outcome.rows]
         _print_json({"out": str(outcome.folder), "table": rows, "failures": outcome.failures})
     else:
         _print_table(*tables.of_sweep(outcome.rows))
-        _print_lines("", ["± is the 95% confidence interval. A difference is from the first row, by seed."])
+        _print_lines(
+            "", ["± is the 95% confidence interval. Differences are from the first row, paired by seed."]
+        )
         _print_lines(f"Failed ({len(outcome.failures)})", outcome.failures[:_SHOWN_FAILURES])
         print(f"\nResults  {outcome.folder / 'table.csv'}")
     if outcome.failures:
@@ -179,7 +183,7 @@ def _share(text: str) -> float:
 
 @contextlib.contextmanager
 def _models_printing_to_stderr() -> Iterator[None]:
-    """By the descriptor too, for a native library."""
+    """Redirects the file descriptor too, because a native library writes to that."""
     stdout = os.dup(1)
     os.dup2(2, 1)
     try:

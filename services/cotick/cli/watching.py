@@ -69,7 +69,7 @@ class Watcher:
 
 @contextlib.contextmanager
 def _stopping_on_signals(launcher: Launcher) -> Iterator[None]:
-    """The first signal lets a step, or the start of a process, end. A second, or a long wait, does not."""
+    """The first signal waits for the current step to end. A second signal or a timeout interrupts it."""
     pid = os.getpid()
     impatience = threading.Timer(_STOP_GRACE_S, os.kill, (pid, signal.SIGINT))
     impatience.daemon = True

@@ -70,7 +70,7 @@ class Executor:
         if not grant.horizon:
             return
         size = 0
-        # Within the lookahead, a channel can be told late, since what it carries arrives later still.
+        # Within the lookahead, a channel may get a message late, because it is delivered later still.
         steps = partition.steps_before(grant.horizon, alone=grant.alone, tells_late=not grant.alone)
         for _, tag in zip(patience, steps, strict=False):
             post, records = pack(step.take_posts()[COORDINATOR]) if step.posts else b"", step.take_records()
@@ -109,7 +109,7 @@ class Executor:
             partition.state.built = {}
 
     def _promise(self, tag: Tag, phase: Phase) -> dict[str, bytes] | None:
-        # Small inputs before a big tag would have its outputs worked out again after each of them.
+        # Withhold a large promise: each small input before its tag would void it, and repeat the work.
         is_big = tag == self._last_promised and len(self.partition.state.events.due_at(tag)) > _CHEAP_PROMISE
         if is_big and phase is not Phase.PROMISE and not self.partition.has_promised(tag):
             return None

@@ -1,8 +1,8 @@
 """A host as a state machine: packets in, packets out. It opens no socket.
 
 Invariants: it obeys only requests addressed to this incarnation, and answers a repeat from its last
-reply. It applies an order only after the very orders that it assumes. So no lost, doubled or late
-packet, from this coordinator or an earlier one, can take a model anywhere new.
+reply. It applies an order only if it is at that order's position. So no lost, doubled or late
+packet, from this coordinator or an earlier one, can change a model's state wrongly.
 """
 
 import logging
@@ -51,7 +51,7 @@ log = logging.getLogger(__name__)
 _REMEMBERED_COORDINATORS: Final = 64
 _EXPLAINED_REFUSALS: Final = 20
 _TIME_SLICE_S: Final = 0.1  # how long it may run ahead on one grant, while commands and outside input wait
-# A new process runs ahead little by little. If it is to die where the last one did, it first gets closer.
+# A new process runs ahead slowly. If it crashes where the last one did, it has reported tags near the crash.
 _TAGS_LIVED_PER_TAG_AHEAD: Final = 16
 
 
@@ -160,7 +160,7 @@ class Host:
 
     def _limit_parts(self, part_bytes: int) -> None:
         if part_bytes not in PART_SIZES:
-            raise CodecError(f"{part_bytes} bytes is not a size of part")
+            raise CodecError(f"{part_bytes} bytes is not a valid part size")
         if part_bytes != self._part_bytes and self._reply:  # it may be the one that the broker refuses
             parts = [open_envelope(packet) for packet in self._reply]
             _, kind, run, sender, addressee, sequence, *_ = parts[0]

@@ -1,6 +1,6 @@
 """The host of one Python model that the run knows only by its declaration.
 
-To the run it is a foreign host like one in another language: it says and hears plain data alone. Within, the
+To the run it is a foreign host like one in another language: it exchanges only plain data. Inside, the
 model runs in a kernel of its own, under the name and the seed that it would have in the scenario.
 """
 
@@ -31,7 +31,7 @@ from cotick_protocol.messages import Message
 
 
 class Surroundings(Network):
-    """It stands for the rest of the run. Its code would run on the coordinator, so all is posted there."""
+    """A stand-in for the rest of the run. It counts as the coordinator's, so all output is posted there."""
 
     kinds = (Model,)
 
@@ -80,7 +80,7 @@ class LonePartition(Partition):
 
 
 def declaration_of(scenario: Scenario, name: str) -> Declaration:
-    """Of the model that `file.py:Class` names. Raises InputError if it cannot be made."""
+    """Declares the model that `file.py:Class` names. Raises InputError if it cannot be made."""
     model = scenario.top_model()
     try:
         with scenario.project.entered():

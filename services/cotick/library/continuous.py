@@ -196,7 +196,7 @@ class Continuous(Stepped, hooks="derivative"):
         first_gap_s, count = (first_gap_s, count + 1) if gap_s < last_gap_s else (gap_s, 0)
         if count >= _ACCUMULATING[0] and gap_s < _ACCUMULATING[1] * first_gap_s:
             raise ModelError(
-                f"the crossing {name!r} comes ever sooner, now after {gap_s:.3g} s; "
+                f"the crossing {name!r} recurs ever faster (Zeno behaviour), now after {gap_s:.3g} s; "
                 "let the model come to rest there, with a derivative that holds it still"
             )
         self.crossing_gaps = {**self.crossing_gaps, name: (self.now, gap_s, first_gap_s, count)}
@@ -232,7 +232,9 @@ class _State:
         self.load(time_s, vector)
         rates = self._model.derivative()
         if rates.keys() != self.shapes.keys():
-            raise ModelError("`derivative` names other fields within a step; change over in a `@crossing`")
+            raise ModelError(
+                "`derivative` names other fields within a step; switch equations in a `@crossing`"
+            )
         if not np.isfinite(joined := self._joined(rates)).all():
             raise ModelError(f"`derivative` is {rates!r:.200} at {self._model.now:.12g} s")
         return joined

@@ -92,7 +92,7 @@ class Model(Declarative, hooks="start stop saved_state restore_state"):
         """This model's own random stream, seeded from the run's seed and the model's path."""
         return self._context.random()
 
-    rng = _OwnGenerator()  # this model's own numpy Generator, seeded like `random`
+    rng = _OwnGenerator()
     """This model's own numpy generator, seeded like `random` and independent of it."""
 
     @property

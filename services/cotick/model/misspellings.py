@@ -43,5 +43,5 @@ def warn_of_ports(outer: type, outer_ports: _Ports, inner: type, inner_ports: _P
         same_way = [other for other, port in unjoined.items() if isinstance(port, Input) == is_input]
         for meant in get_close_matches(name, same_way, n=1, cutoff=LIKE_A_PORT):
             log.warning(
-                "%s.%s joins no port of %s; did you mean %r?", inner.__name__, name, outer.__name__, meant
+                "%s.%s matches no port of %s; did you mean %r?", inner.__name__, name, outer.__name__, meant
             )

@@ -35,7 +35,7 @@ CATALOGUE: Final = {
     "run_state": gauge("1 for the state that the run is in, 0 for the others."),
     "simulated_time_seconds": gauge("The simulated time."),
     "end_time_seconds": gauge("The simulated time at which the run ends."),
-    "speed_ratio": gauge("Simulated seconds to a second of wall time, over the last few seconds."),
+    "speed_ratio": gauge("Simulated seconds per second of wall time, over the last few seconds."),
     "waiting_seconds": gauge("How long a party has held time back, and why.", max),
     "pace_ratio": gauge("The speed that a paced run is held to."),
     "lateness_seconds": gauge("How long after its due moment the last step began."),
@@ -63,7 +63,7 @@ CATALOGUE: Final = {
     "device_refused_frames_total": counter("Frames that were unreadable, dropped, or another station's."),
     "device_receipts_total": counter("Simulated messages that the device has heard another one transmit."),
     "device_offered_total": counter("Simulated messages that the other devices were given to transmit."),
-    "device_delivery_ratio": gauge("Receipts over what was offered, since the start.", min),
+    "device_delivery_ratio": gauge("Receipts divided by offered messages, since the start.", min),
     "device_latency_seconds": gauge("The time from a message's commit to its receipt.", max),
     # Hosts and gateways, of themselves
     "coordinator_silence_seconds": gauge("Wall time since the coordinator was last heard.", max),

@@ -54,13 +54,13 @@ def keep(folder: RunFolder, point: BranchPoint) -> None:
 
 
 def _least_missed(times: list[int]) -> int:
-    """The one that leaves the smallest gap. Time 0 needs no checkpoint."""
+    """The checkpoint whose removal leaves the smallest gap. Time 0 needs no checkpoint."""
     gaps = [later - earlier for earlier, later in zip([0, *times], times[1:], strict=False)]
     return times[gaps.index(min(gaps))]
 
 
 def nearest(folder: RunFolder, time_ns: int) -> BranchPoint | None:
-    """The last one that can be used, up to a time."""
+    """The last usable checkpoint at or before this time."""
     for taken_ns, path in reversed(folder.kept_checkpoints().items()):
         if taken_ns <= time_ns:
             try:

@@ -1,4 +1,4 @@
-"""The first point where two runs part."""
+"""The first difference between two runs."""
 
 from collections.abc import Iterator
 from contextlib import suppress

@@ -99,15 +99,15 @@ class Appender:
             self.write(packed)
 
     def flush(self) -> None:
-        """From here on, the end of this process loses nothing."""
+        """Afterwards, the entries survive a crash of this process."""
         self._file.flush()
 
     def sync(self) -> None:
-        """From here on, the end of this machine loses nothing."""
+        """Afterwards, the entries survive a power loss."""
         self._file.flush()
         os.fsync(self._file.fileno())
 
     def close(self) -> None:
-        """Whoever needs the last bytes calls `sync` first; on a full disk, recovery writes them again."""
+        """Call `sync` first if the last bytes matter. If the disk is full, recovery writes them again."""
         with contextlib.suppress(OSError):
             self._file.close()

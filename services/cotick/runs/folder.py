@@ -166,11 +166,11 @@ class RunFolder:
             os.close(descriptor)
 
     def make_room(self, *, overwrite: bool) -> None:
-        """Refuses to write over an earlier run unasked. What no run wrote is always left alone."""
+        """Replaces an earlier run only if asked. It never touches a file that no run wrote."""
         taken = [name for name in (*_OWN_FILES, self.recovery.name) if os.path.lexists(self.path / name)]
         if taken and not has_keys(self.manifest_file, _MANIFEST_KEYS):
             culprit = self.manifest_file if self.manifest_file.name in taken else self.path / taken[0]
-            raise InputError(f"{culprit} is in the way, and is no run's; move it, or choose another --out")
+            raise InputError(f"{culprit} was not written by a run; move it, or choose another --out")
         if taken and not overwrite:
             raise InputError(
                 f"{self.path} holds an earlier run; choose another --out, or replace it with --force"

@@ -1,4 +1,4 @@
-"""What recovery needs: each party's last checkpoint, and all that was said since the oldest of them.
+"""What recovery needs: each party's last checkpoint, and every exchange since the oldest of them.
 
 Invariants: an entry reaches the operating system before anyone acts on it. A segment of the journal
 begins at each checkpoint, and is deleted only when no party's checkpoint precedes its end. A party

@@ -106,5 +106,5 @@ def write_csv(
 
 def csv_cell(value: Any) -> Any:
     if isinstance(value, str):
-        return f"'{value}" if _FORMULA.match(value) else value  # a spreadsheet would compute it
+        return f"'{value}" if _FORMULA.match(value) else value  # a spreadsheet would take it for a formula
     return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list | bool) else value

@@ -46,7 +46,7 @@ class Selection:
         )
 
     def hint(self) -> str:
-        """After `of`: why there was nothing, if the sources are to blame."""
+        """Call this after `of`. It explains an empty result, if a source is the cause."""
         if self._found or not self._passed_over:
             return ""
         source = self._sources[0]

@@ -101,12 +101,12 @@ class StoredRun:
             )
 
     def _rows(self, selection: Selection) -> Iterator[dict[str, Any]]:
-        """They tell their kind only if there may be several."""
+        """The rows have a column `kind` only if several kinds are selected."""
         for entry in self.entries(selection):
             yield _row(entry, with_kind=len(selection.kinds) > 1)
 
     def _fields(self, selection: Selection) -> Iterator[dict[str, Any]]:
-        """They are no part of the record. A resumed run has written some of them twice."""
+        """Fields are in view.jsonl, not the record. A resumed run has written some entries twice."""
         if not self._has_fields:
             raise InputError("this run has not recorded fields; use --record fields, or record='fields'")
         latest: dict[str, tuple[float, int]] = {}
@@ -158,7 +158,7 @@ def _row(entry: dict[str, Any], *, with_kind: bool) -> dict[str, Any]:
     if not with_kind:
         del entry["kind"]
     for mode in entry.keys() & {"mode", "old", "new"}:
-        entry[mode] = "+".join(entry[mode])  # a list could not be grouped by
+        entry[mode] = "+".join(entry[mode])  # pandas cannot group by a list
     row: dict[str, Any] = {}
     for name, value in entry.items():
         row.update(_columns(name, value) if name in _VALUES else {name: value})

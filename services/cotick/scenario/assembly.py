@@ -35,7 +35,7 @@ class Assembly:
         self.blueprint = blueprint
         self.settings = settings
         kind = blueprint.top.kind
-        # The name of a top model that is no network, in the plain network that is put around it.
+        # The member name of a top model that is not a network, and so has a plain network put around it.
         self.bare = None if issubclass(kind, Composite) else kind.__name__.lower()
         self.overrides = Overrides([self.through_wrapper(override) for override in overrides])
         self.unused_wires = dict(enumerate(blueprint.wires))
@@ -55,7 +55,7 @@ class Assembly:
     def bare_model(self) -> Model:
         if not self.bare or self.blueprint.entities:
             raise self.blueprint.top.where.error(
-                "this takes one Atomic or Entity, as file.py:Class; a network can be an entity's resolution"
+                "give one Atomic or Entity, as file.py:Class; a network can be an entity's resolution"
             )
         return self._make(self.blueprint.top, (self.bare,))
 

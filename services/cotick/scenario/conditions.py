@@ -266,7 +266,9 @@ class Condition:
         conditions = [Condition(ast.unparse(argument), self.where) for argument in arguments]
         text = f"{function}({', '.join(condition.text for condition in conditions)})"
         if any(condition.kinds or condition.measures for condition in conditions):
-            raise self.where.error(f"{function}(...) takes values that last, not records or other measures")
+            raise self.where.error(
+                f"{function}(...) takes fields, outputs or properties, not records or other measures"
+            )
         self.measures.append(Measure(text, function, conditions))
 
         def read(scene: Scene, record: Mapping[str, Any]) -> Any:

@@ -311,8 +311,8 @@ def check_ports(device: Device, root: Node) -> None:
                 )
             if direction is Output and not emitters([PortName(path, port, where)], root):
                 raise where.error(
-                    f"a device is sent an entity's own output, and {path}.{port} is none, nor joined to one "
-                    "without a delay or a translation"
+                    f"{path}.{port} is not an entity's output; a device needs one, or a network's output "
+                    "that is connected to one with no delay and no `translate`"
                 )
     if twin := device.twin:
         with twin.where.blamed():

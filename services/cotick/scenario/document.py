@@ -77,7 +77,7 @@ class _Composer:
             elif isinstance(event, events.CollectionEndEvent):
                 self._close(is_mapping=isinstance(event, events.MappingEndEvent))
             elif isinstance(event, events.DocumentStartEvent) and documents:
-                raise self.where.error("a second YAML document starts here; a scenario is one")
+                raise self.where.error("a second YAML document starts here; a scenario may have only one")
         return documents[0] if documents else Scalar(self.origin, "", None)
 
     def _events(self) -> Iterator[Any]:
@@ -96,11 +96,13 @@ class _Composer:
 
     def _explain(self, error: MarkedYAMLError) -> str:
         if self.text[error.problem_mark.index :].startswith("\t"):
-            return "YAML does not allow a tab here; use blanks"
+            return "YAML does not allow a tab here; use spaces"
         before = self.text.find(":\N{NO-BREAK SPACE}", 0, error.problem_mark.index)
         if self.whole_file and before >= 0:
             line = self.text.count("\n", 0, before) + 1
-            return f"this is not valid YAML; line {line} has a no-break space after a colon, not a blank"
+            return (
+                f"this is not valid YAML; line {line} has a no-break space after a colon; use a plain space"
+            )
         reason = f"this is not valid YAML: {error.problem}"
         if self.whole_file and error.context and error.context_mark:
             reason += f" ({error.context} from line {error.context_mark.line + 1})"
@@ -108,7 +110,7 @@ class _Composer:
 
     def _refuse_tag(self, tag: str | None) -> None:
         if tag:
-            raise self.where.error(f"a scenario has no use for the YAML tag {tag!r:.80}; remove or quote it")
+            raise self.where.error(f"a scenario cannot have the YAML tag {tag!r:.80}; remove or quote it")
 
     def _scalar(self, event: events.ScalarEvent) -> None:
         if event.tag != _TEXT_TAG:
@@ -139,7 +141,7 @@ class _Composer:
         self.values += values
         if self.values > MAX_VALUES:
             raise self.where.error(
-                f"with its aliases expanded this passes the limit of {MAX_VALUES:,} values"
+                f"with its aliases expanded this exceeds the limit of {MAX_VALUES:,} values"
             )
         if len(self.stack) - 1 + height > MAX_NESTING:
             raise self.where.error(f"this is nested deeper than the limit of {MAX_NESTING} levels")

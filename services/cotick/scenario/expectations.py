@@ -93,7 +93,7 @@ def fields_named(dotted: Iterable[Names]) -> dict[str, set[str]]:
 
 
 def check_names(condition: Condition, root: Node, *, at_end: bool, over_time: bool = False) -> None:
-    """Refuses what the run could never have a value for. Properties, and members added later, may."""
+    """Refuses names that can never have a value. Properties, and members added later, are allowed."""
     for inner in (inner for measure in condition.measures for inner in measure.conditions):
         check_names(inner, root, at_end=True, over_time=True)
     for names in condition.names:
@@ -109,7 +109,7 @@ def check_names(condition: Condition, root: Node, *, at_end: bool, over_time: bo
 
 
 def undeclared_names(condition: Condition, root: Node) -> list[Names]:
-    """Those that only the run can show to exist: properties, later members, keys and records by name."""
+    """The names that cannot be checked before the run: properties, later members, keys and named items."""
     undeclared = []
     for names in condition.names:
         node, rest = _holder(names, root)
@@ -139,7 +139,7 @@ def _fault_in(names: Names, root: Node, condition: Condition, at_end: bool, over
     else:
         known = []
     if not isinstance(node, NetworkNode) and rest and rest[0] in description.fields and rest[0] not in known:
-        return None if at_end else f"{'.'.join(names)} is not public, so it is known only `at_end`"
+        return None if at_end else f"{'.'.join(names)} is not a public field, so only `at_end` can read it"
     if not isinstance(node, NetworkNode) and at_end:
         known += description.fields
     if not isinstance(node, NetworkNode) and over_time:

@@ -115,7 +115,7 @@ class Cell(Verbatim):
             raise self.where.error(self.fault)
         if isinstance(self.value, str) and not typed:
             raise self.where.error(
-                f"{self.describe()} stands in a column of numbers; write it as a plain number, "
+                f"{self.describe()} is in a column of numbers; write it as a plain number, "
                 "or declare the type of the port or message"
             )
         return self

@@ -85,7 +85,7 @@ class Scenario:
         return (*blueprint.data_files | blueprint.classes.data_files | dict.fromkeys(self._model_files),)
 
     def with_overrides_off_the_bus(self, overrides: Sequence[str]) -> "Scenario":
-        """The same scenario with other overrides, which may name only code that it has already."""
+        """The same scenario with other overrides. They may name only code that the scenario already has."""
         return Scenario(self.name, self.reference, self._blueprint, overrides, trusted=False)
 
     def with_full_path(self, text: str) -> str:

@@ -47,7 +47,7 @@ class Spreadsheet:
         self.text = read_text(path, named_at, MAX_CSV_BYTES)
         if characters_before + len(self.text) > MAX_CSV_BYTES:
             raise named_at.error(
-                f"the CSV files pass their limit of {MAX_CSV_BYTES // MEBIBYTE} MiB together"
+                f"the CSV files exceed their limit of {MAX_CSV_BYTES // MEBIBYTE} MiB together"
             )
         self.decimal = _choice(entries.pop("decimal", None), "`decimal`", (".", ","))
         self.date_order = _choice(entries.pop("date_order", None), "`date_order`", get_args(DateOrder))

@@ -84,7 +84,7 @@ class Sweep:
             "measures": list(measures),
         } | ({} if warm_up_ns is None else {"warm_up_ns": warm_up_ns})
         if base.devices:
-            log.info("no device is contacted: the runs do without %s", ", ".join(base.devices))
+            log.info("no device is contacted; these stay silent: %s", ", ".join(base.devices))
 
     def run(
         self, out: Path | None, jobs: int, *, overwrite: bool = False, scheduler: str | None = None
@@ -124,7 +124,7 @@ class Sweep:
         identity, results = folder / "sweep.json", folder / "runs.jsonl"
         taken = [file for file in (identity, results, folder / "table.csv") if file.exists()]
         if taken and not has_keys(identity, ("scenario", "overrides", "until_ns", "measures")):
-            raise InputError(f"{taken[0]} is in the way, and is no sweep's; move it, or choose another --out")
+            raise InputError(f"{taken[0]} was not written by a sweep; move it, or choose another --out")
         if identity.exists() and not overwrite:
             stored = read_json(identity)
             if stored.get("format", 1) not in range(1, FORMAT + 1):
@@ -144,7 +144,7 @@ class Sweep:
         return current_runs(results, self._codes, self._project_state)
 
     def _confirm(self, runs: list[Run], done: dict[Run, Entry]) -> None:
-        """Of each setting's runs that are in doubt, makes one again. If it differs, drops them all."""
+        """Repeats one doubtful run of each setting. If its digest differs, drops all those runs."""
         doubted: dict[Setting, list[Run]] = {}
         wanted = set(runs)
         for run, entry in done.items():
@@ -174,7 +174,7 @@ class Sweep:
                 log.info("%d of %d: %s%s", count, len(runs), label(run), ", failed" * ("error" in outcome))
 
     def _outcomes(self, runs: list[Run]) -> Generator[tuple[Run, dict[str, Any]], None, None]:
-        """As they finish, each with every file that it depends on."""
+        """Yields the runs as they finish, each with the files that it depends on."""
         if not runs:
             return
         warm_up = self._warm_up()
@@ -190,7 +190,7 @@ class Sweep:
                 yield run, outcome | {"cwd": str(Path.cwd()), "files": files} | unseen
 
     def _with_inherited(self, outcome: dict[str, Any]) -> tuple[dict[str, str], bool]:
-        """Takes out of an outcome what it says of its reads, and adds those that came before it."""
+        """Removes the file reads from an outcome, and adds the reads that came before the run."""
         inherited = self._inherited
         files = inherited.files | {
             name: state if inherited.files.get(name, state) == state else CHANGED

@@ -52,7 +52,7 @@ class Job:
         return [Condition(text, source.Where("--measure", None)) for text in self.measures]
 
     def scenario(self, setting: Setting) -> Scenario:
-        """After a warm-up, a setting is no part of the scenario. It is a change in the course of the run."""
+        """After a warm-up, a setting is applied as a change during the run, not to the scenario."""
         overrides = [*self.overrides, *(setting if self.warm_up_ns is None else ())]
         scenario = load_scenario(self.reference, overrides).without_devices()
         scenario.measures = [
@@ -157,7 +157,7 @@ def _numbers(value: Any, name: str) -> Iterator[tuple[str, float]]:
 
 
 def _processor_s() -> float:
-    """With that of the programs that it has started and seen end."""
+    """The processor time of this process, and of its children that have ended."""
     times = os.times()
     return time.process_time() + times.children_user + times.children_system
 

@@ -1,6 +1,6 @@
 """The runs that a sweep has made, and whether the files that they were made from are still the same.
 
-Invariant: a run is taken up again only if every file that it read is as it was. Where that is not
+Invariant: a stored run is reused only if every file that it read is as it was. Where that is not
 known, because native code or another program did the reading, nothing in the project may have changed,
 and the first such run of each setting must give its digest again.
 """

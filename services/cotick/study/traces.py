@@ -176,7 +176,7 @@ class Comparison:
         self._gaps = list(gaps.values())
 
     def joined(self, other: "Comparison") -> "Comparison":
-        """Takes in the other's series."""
+        """Adds the other's series to this one's."""
         self._gaps += other._gaps
         for path, share in other._largest.items():
             self._largest[path] = max(share, self._largest.get(path, 0.0))

@@ -156,7 +156,7 @@ class Trials:
         try:
             harness.reload()
         except UnsavableError as error:
-            self._report.note(f"{error}. It would come back by replay, which was tried instead.")
+            self._report.note(f"{error}. It would be recovered by replay, so replay was tested instead.")
 
     def trace(
         self,

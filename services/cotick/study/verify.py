@@ -46,13 +46,13 @@ def verify(
         settings = settings._replace(until_ns=until_ns)
     report = Report(scenario.name, settings.seed)
     if scenario.devices:
-        report.note(f"No device was contacted: the run did without {', '.join(scenario.devices)}.")
+        report.note(f"No device was contacted; these stayed silent: {', '.join(scenario.devices)}.")
     wanted = list(map(member_path, entities))
     recording = Recording(scenario.without_devices(), settings, report, wanted)
     log.info("running %s", scenario.name)
     until_ns = settings.until_ns
     if until_ns is None:
-        log.info("it has no end time, so it is cut short if it does not come to rest; --until gives one")
+        log.info("it has no end time, so it is cut short unless it ends by itself; give --until")
     recording.run(until_ns, budget_s)
     for path in () if report.faults else wanted:
         if not any(f"{known}/".startswith(f"{path}/") for known in recording.paths):

@@ -88,7 +88,7 @@ def test_a_field_is_set_through_a_start_parameter_or_only_published(build, write
     [
         (
             "mapping: {twice: doubled}",
-            "doubled cannot be set: it is a variable that the FMU works out itself",
+            "doubled cannot be set: it is a variable that the FMU calculates",
         ),
         ("mapping: {litres: level}", "tank.fmu has no variable 'level'; did you mean"),
         (

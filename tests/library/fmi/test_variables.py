@@ -102,7 +102,11 @@ def test_clocks_are_left_out_and_refused_by_name(build):
     [
         ("tank", "outputs: [tank.levle]", "outputs: tank.fmu has no variable 'tank.levle'; .* 'tank.level'"),
         ("tank", "parameters: {Leak: 1}", "parameters: tank.fmu has no variable 'Leak'; did you mean 'leak'"),
-        ("tank", "parameters: {doubled: 1}", "doubled cannot be set: it is a variable that the FMU works"),
+        (
+            "tank",
+            "parameters: {doubled: 1}",
+            "doubled cannot be set: it is a variable that the FMU calculates",
+        ),
         ("tank", "parameters: {leak: 2}", "leak must be from 0 to 1, not 2"),
         ("tank", "parameters: {leak: high}", "leak takes a number, not 'high'"),
         ("tank", "parameters: {leak: true}", "leak takes a number, not True"),

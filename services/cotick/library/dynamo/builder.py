@@ -113,7 +113,7 @@ def _why_no_card(card: Card) -> str:
     if card.type in ("MEND", "INTRN"):
         return f"{card.type} belongs to a MACRO, and none is open"
     if "=" in card.type + card.text:
-        return "an equation begins with its type (L, R, A, S, N, C, T or SPEC) and a blank"
+        return "an equation begins with its type (L, R, A, S, N, C, T or SPEC) and a space"
     if card.type.isascii() and card.type.isalpha():
         return f"{card.type!r:.40} is not a type of card; {suggestion(card.type, _CARD_TYPES)}"
     return f"{card.type!r:.40} is not a type of card; a comment begins with NOTE"

@@ -195,7 +195,7 @@ def _parse(card: Card, rule: str, trains: Collection[str], start: int, end: int)
     try:
         return _shifted(_parser().parse(text, rule), start)
     except UnexpectedCharacters as error:
-        hint = "; a blank must come before a comment" if not error.char.isascii() else ""
+        hint = "; a space must come before a comment" if not error.char.isascii() else ""
         raise card.place(start + (error.pos_in_stream or 0)).error(
             f"{error.char!r} cannot stand here{hint}"
         ) from None

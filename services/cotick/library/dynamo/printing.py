@@ -36,7 +36,7 @@ class Csv:
 
     def begin(self, run: str, labels: list[str]) -> Rows:
         columns = ["TIME", *map(_column, labels)]
-        name = f"'{run}" if _FORMULA.match(run) else run  # a spreadsheet would compute it
+        name = f"'{run}" if _FORMULA.match(run) else run  # a spreadsheet would take it for a formula
         return lambda row: self._writer.writerow(
             {"RUN": name, **dict(zip(columns, map(_exact, row), strict=True))}
         )

@@ -64,7 +64,7 @@ class Report:
             plotting.draw(drawn, request.plot)
 
     def _chosen(self, programs: list[Program]) -> list[list[Key]]:
-        """Each run's variables. One that is asked for must be in some run."""
+        """Each run's variables. A variable that is asked for must be in some run."""
         if self.request.variables is None:
             return [program.prints or program.variables() for program in programs]
         chosen: list[list[Key]] = [[] for _ in programs]

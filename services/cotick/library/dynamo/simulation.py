@@ -83,7 +83,7 @@ class Simulation:
             for key in self.program.code.order:
                 if not math.isfinite(self[key]):
                     variable = self.program.system.variables[key]
-                    raise variable.place.failure(f"{variable.label} has grown past all numbers", self.time)
+                    raise variable.place.failure(f"{variable.label} has overflowed", self.time)
 
     def advance(self) -> None:
         """Advances by one DT."""

@@ -192,7 +192,7 @@ class Fmu(FileModel, derived="_wiring _stepping"):
         self._read()
         self._take_waiting()
         if self._instance.has_ended:
-            log.info("%s has ended itself at %.12g s", self.location.name, self._instance.time_s)
+            log.info("%s ended its simulation at %.12g s", self.location.name, self._instance.time_s)
             self.has_ended = True
             self.stop()
         self.is_fresh = bool(self._wiring.outputs)

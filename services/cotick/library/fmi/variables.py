@@ -85,7 +85,7 @@ class Variable:
         if self.causality == "independent":
             return "the FMU's time"
         noun = "an output" if self.causality == "output" else "a variable"
-        return noun if self.takes_start_value else f"{noun} that the FMU works out itself"
+        return noun if self.takes_start_value else f"{noun} that the FMU calculates"
 
     def fitted(self, value: Any) -> Any:
         """The value in this variable's type and shape."""

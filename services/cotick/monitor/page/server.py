@@ -32,7 +32,7 @@ class Server:
         self._watcher = watcher
         self._listener = listener
         self._closing = asyncio.Event()
-        self._open_pages = 0  # those that wait for the last news, or are fetching it
+        self._open_pages = 0  # those that are waiting for the final update, or fetching it
         self._asked = asyncio.Event()
 
     async def serve(self) -> None:

@@ -140,7 +140,7 @@ class LabVehicles(Vehicles):
     def _bench_car(self) -> Car | None:
         return self.public.car(self.site.bench_car) if self.site.bench_car else None
 
-    # What the simulated cars say
+    # Messages of the simulated cars
 
     def _awareness(self) -> list[VehicleState]:
         if self.site.cam_hz == 0:

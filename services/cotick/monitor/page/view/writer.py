@@ -56,7 +56,7 @@ class View(Observer):
         self._file: Appender | None = None
 
     def open(self, folder: RunFolder) -> None:
-        """How the run is set going counts as its first steering."""
+        """The initial pace and pause count as the run's first steering."""
         self._path, simulation = folder.view_file, self._simulation
         simulation.obey()
         self._first_steering: list[dict[str, Any]] = [
@@ -84,7 +84,7 @@ class View(Observer):
 
     def on_records(self, records: list[Record]) -> None:
         if (time := self._simulation.time) > self._noted_at:
-            self.on_idle()  # if no time to spare has come, the last frame is stored before it is replaced
+            self.on_idle()  # if there has been no idle time, store the last frame before it is replaced
             self._noted_at = time
         for record in records:
             kind = record.kind
@@ -143,7 +143,7 @@ class View(Observer):
     def _catch_up(self) -> None:
         if self._file is None:
             return
-        if not self._settings.record:  # then nothing tells of a change
+        if not self._settings.record:  # then no record announces a change
             self._changed_at = self._simulation.time
         if self._changed_at is not None:
             self._lay_out(self._changed_at)
@@ -195,7 +195,7 @@ class View(Observer):
 
     def on_end(self) -> None:
         if self._file:
-            with contextlib.suppress(OSError):  # a full disk is the record's to report
+            with contextlib.suppress(OSError):  # the record's writer reports a full disk
                 self._store(self._simulation.time)
                 self.flush()
             self._file.close()
