@@ -492,7 +492,7 @@ def test_an_existing_broker_and_prometheus_replace_ours(out, monkeypatch):
         ("compose --publish-on here", "is an IP address"),
         ("compose --username me", "are for a --broker"),
         ("compose --broker mqtt://me:secret@there", "holds a password"),
-        ("compose --prometheus http://me:secret@there", "holds a login"),
+        ("compose --prometheus http://me:secret@there", "must not include a login"),
         ("compose --prometheus there:9090", "http://HOST:PORT"),
         ("kubernetes --namespace My_Lab", "not a name in Kubernetes"),
     ],

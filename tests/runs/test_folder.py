@@ -30,7 +30,7 @@ def test_even_force_spares_what_is_not_a_run(tmp_path):
     photo = tmp_path / "recovery/photo.jpg"
     photo.parent.mkdir()
     photo.touch()
-    with pytest.raises(InputError, match="recovery is in the way"):
+    with pytest.raises(InputError, match="recovery was not written by a run"):
         RunFolder(tmp_path).make_room(overwrite=True)
     assert photo.exists()
 
@@ -40,7 +40,7 @@ def test_another_tools_run_json_does_not_make_a_run(text, tmp_path):
     files = [tmp_path / "run.json", tmp_path / "summary.json"]
     for file in files:
         file.write_text(text)
-    with pytest.raises(InputError, match=r"run\.json is in the way"):
+    with pytest.raises(InputError, match=r"run\.json was not written by a run"):
         RunFolder(tmp_path).make_room(overwrite=True)
     assert [file.read_text() for file in files] == [text, text]
 

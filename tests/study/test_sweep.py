@@ -106,7 +106,7 @@ def test_a_run_that_fails_or_dies_spoils_no_other(dice, tmp_path):
 def test_even_force_spares_what_no_sweep_wrote(name, dice, tmp_path):
     (out := tmp_path / "out").mkdir()
     (out / name).write_text("{}")
-    with pytest.raises(InputError, match=f"{name} is in the way"):
+    with pytest.raises(InputError, match=f"{name} was not written by a sweep"):
         Sweep(str(dice), [1], {}).run(out, 1, overwrite=True)
     assert {file.name: file.read_text() for file in out.iterdir()} == {name: "{}"}
 

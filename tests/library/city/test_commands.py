@@ -54,7 +54,7 @@ def test_import_keeps_an_edited_scenario(tmp_path):
     refusal = cotick("import", "sumo", write(tmp_path, grid()), cwd=tmp_path, status=2).stderr
     assert "--force" in refusal and (tmp_path / "city.yaml").read_text() == "mine"
     command = ("import", "sumo", write(tmp_path, grid()), "--force")
-    assert "no earlier import" in cotick(*command, cwd=tmp_path, status=2).stderr
+    assert "not an earlier import" in cotick(*command, cwd=tmp_path, status=2).stderr
     (tmp_path / "city.yaml").write_text("# A city in districts d0 to d8\n")
     cotick(*command, cwd=tmp_path)
     assert "districts: 4" in (tmp_path / "city.yaml").read_text()
