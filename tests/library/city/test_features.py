@@ -246,3 +246,23 @@ def test_pedestrians_hold_up_the_cars_in_both_resolutions(tmp_path):
     for resolution in ("sumo", None):
         result = run(file, districts=2, resolution=resolution, self_taught=True)
         assert result.properties["mean_duration_s"] == pytest.approx(wanted, rel=0.1), resolution
+
+
+@SOAK
+@pytest.mark.parametrize("options", ["", '<max-depart-delay value="900"/>'], ids=["districts", "one SUMO"])
+def test_sumo_writes_to_no_folder_of_the_users(options, tmp_path, monkeypatch):
+    def output(key, name):
+        return f'<param key="{key}" value="{name}"/>'
+
+    (working := tmp_path / "working").mkdir()
+    monkeypatch.chdir(working)
+    net = road("--tls.default-type actuated", "BC")
+    net = net.replace("</tlLogic>", output("file", "beside.xml") + "</tlLogic>", 1)
+    conflicts = output("has.ssm.device", "true") + output("device.ssm.file", tmp_path / "conflicts.xml")
+    signal = f"""<tlLogic id="C" programID="mine" type="actuated">{output("file", tmp_path / "loops.xml")}
+        <phase duration="9" minDur="5" maxDur="40" state="G"/><phase duration="9" state="r"/></tlLogic>"""
+    calibrator = '<calibrator id="c" edge="AB" pos="9" output="c.xml"/>' * bool(options)
+    demand = f'<vType id="DEFAULT_VEHTYPE">{conflicts}</vType>{WAY}{flow()}'
+    result = run(write(tmp_path, net, demand, signal + calibrator, options), resolution="sumo")
+    assert result.properties["arrived"] == 4
+    assert [path for path in tmp_path.rglob("*") if not path.name.startswith("town.")] == [working]

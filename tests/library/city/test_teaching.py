@@ -8,7 +8,7 @@ import pytest
 
 from cotick.library.city import store
 from cotick.library.city.plan import plan_of
-from cotick.library.city.teaching import course, keeping
+from cotick.library.city.teaching import cache, teach
 from cotick.library.city.teaching.stretch import choose_stretch
 from tests.commands import cotick
 from tests.library.city import towns
@@ -24,7 +24,7 @@ def slow_town(folder):
 
 def as_in_a_new_process():
     store._read.clear()
-    keeping._known.clear()
+    cache._known.clear()
 
 
 def test_the_default_run_is_taught_once_and_is_near_sumo(tmp_path, own_cache, monkeypatch):
@@ -35,7 +35,7 @@ def test_the_default_run_is_taught_once_and_is_near_sumo(tmp_path, own_cache, mo
     assert run(file, seed=1).properties["mean_duration_s"] < 0.8 * wanted_s
 
     # From beside the scenario; and from the cache, if somebody has edited those.
-    monkeypatch.setattr(keeping, "teach", lambda files: pytest.fail("it was taught again"))
+    monkeypatch.setattr(cache, "teach", lambda files: pytest.fail("it was taught again"))
     stored = (lessons := tmp_path / "town.lessons.json").read_text()
     lessons.write_text(stored.replace("headway,CD_0,DE,", "headway,CD_0,DE,1"))
     for _ in range(2):
@@ -59,11 +59,13 @@ def test_lessons_made_afresh_give_the_same_digest_and_other_files_get_others(tmp
 
 @pytest.mark.soak
 def test_a_city_that_fails_its_check_runs_in_sumo_unless_told_otherwise(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(course, "TOLERANCE", 0)
+    monkeypatch.setattr(teach, "TOLERANCE", 0)
     file = slow_town(tmp_path)
-    assert run(file, self_taught=True).state["d0"]["mode"] == ["sumo"]
-    assert "so the city runs in SUMO" in caplog.text
-    assert run(file, self_taught=True, resolution="queues").state["d0"]["mode"] == ["queues"]
+    result = run(file, self_taught=True, districts=2)
+    assert {name: state["mode"] for name, state in result.state.items()} == {"d0": ["sumo"]}
+    assert "so the city runs in one SUMO" in caplog.text
+    result = run(file, self_taught=True, districts=2, resolution="queues")
+    assert [state["mode"] for state in result.state.values()] == [["queues"]] * 2
 
 
 @pytest.mark.soak
@@ -81,8 +83,24 @@ def test_a_gridlock_that_builds_up_slowly_is_found_and_left_to_sumo(tmp_path):
         f'<route edges="{way} {" ".join(ring[side : side + 3])}"/></flow>'
         for side, way in enumerate(("PA", "QB", "RC", "SD"))
     )
-    told = cotick("import", "sumo", write(tmp_path, net, flows), "--districts", 2, cwd=tmp_path)
-    assert "the city runs in SUMO" in told.stdout and "districts: 1" in (tmp_path / "city.yaml").read_text()
+    file = write(tmp_path, net, flows)
+    assert (
+        "the city runs in one SUMO" in cotick("import", "sumo", file, "--districts", 2, cwd=tmp_path).stdout
+    )
+
+
+@pytest.mark.soak
+def test_a_city_that_gridlocks_has_exactly_sumos_trips_by_default(tmp_path):
+    """Nothing here is random, so the seed cannot explain a difference. SUMO routes the trips."""
+    steady = '<vType id="DEFAULT_VEHTYPE" sigma="0" speedDev="0"/>'
+    options = '<time-to-teleport value="30"/><junction-taz value="true"/>'
+    signal = program((45, "r" * 12), (9, "g" * 12), signal="B1")
+    file = write(tmp_path, towns.grid(), towns.crossing_flows(900, 100), steady + signal, options)
+    result = run(file, self_taught=True, districts=4)
+    assert result.properties["teleports"] > 10
+    assert {name: (trip["depart_s"], trip["arrival_s"]) for name, trip in towns.trips(result).items()} == {
+        name: (float(trip["depart"]), float(trip["arrival"])) for name, trip in towns.plain_sumo(file).items()
+    }
 
 
 def test_the_rush_hour_teaches_and_not_the_night(tmp_path):

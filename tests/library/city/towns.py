@@ -123,5 +123,5 @@ def plain_sumo(configuration, *options):
     """SUMO's own trips, by id."""
     out = configuration.with_name("tripinfo.xml")
     command = [sumo_program("sumo"), "-c", configuration, "--end=-1", "--tripinfo-output", out, *options]
-    subprocess.run(command, check=True, capture_output=True)
+    subprocess.run(command, cwd=configuration.parent, check=True, capture_output=True)
     return {trip.get("id"): trip.attrib for trip in ElementTree.parse(out).findall("tripinfo")}

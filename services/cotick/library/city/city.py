@@ -14,7 +14,7 @@ from cotick.library.city.lab.exchange import Detection
 from cotick.library.city.lab.settings import Lab
 from cotick.library.city.plan import Plan, Share, SumoConfiguration, plan_of
 from cotick.library.city.store import files_of
-from cotick.library.city.teaching.keeping import course_of
+from cotick.library.city.teaching.cache import lessons_of
 from cotick.library.v2x import Broadcast, VehicleState
 
 log = logging.getLogger("cotick.city")
@@ -38,7 +38,7 @@ class City(Network):
 
     configuration: Final[SumoConfiguration]
     districts: Final[int] = 4
-    # What every district starts in. By default `queues`, unless teaching leaves them too far from SUMO.
+    # What every district starts in. By default `queues`; if those fail their check, one SUMO runs the city.
     resolution: Final[Literal["queues", "sumo"] | None] = None
     self_taught: Final[bool] = True
     follow: Final[str] = ""  # vehicles' ids, with blanks between them
@@ -56,10 +56,12 @@ class City(Network):
             raise ModelError(f"a city's period is a whole number of seconds, not {self.period}")
         seed = self.random.getrandbits(31)
         plan = plan_of(self.configuration.path, self.districts, seed)
+        if self._needs_one_sumo(plan):
+            plan = plan_of(self.configuration.path, None, seed)
         followed, self.left_out = self._followed(plan), plan.left_out
         if self.follow_tracked:
             plan.roads.point_of(0, 0)  # refuses a network that is nowhere
-        resolution, follows = self._first_resolution(plan), bool(followed or self.follow_tracked)
+        resolution, follows = self.resolution or "queues", bool(followed or self.follow_tracked)
         switching = self.switching or (_WHILE_FOLLOWED if follows else None)
         # Steps end on the samples. Detail that follows a vehicle must not come late.
         step_s = 1 if follows else next(span_s for span_s in _STEPS_S if self.period % span_s == 0)
@@ -68,7 +70,7 @@ class City(Network):
         new_district = partial(LabDistrict, lab=self.lab) if self.lab else District
         districts = [
             new_district(
-                share=Share(self.configuration, self.districts, seed, part.number),
+                share=Share(self.configuration, plan.districts, seed, part.number),
                 mode=("sumo" if part.number in in_sumo else resolution,),
                 switching=None if part.number in in_sumo else switching,
                 followed=followed,
@@ -99,8 +101,8 @@ class City(Network):
     def start(self) -> None:
         if self.self_taught and not self.resolution:
             files = files_of(self.configuration.path, as_first_read=True)
-            if (course := course_of(files, self.configuration.lessons_file)).has_failed:
-                log.warning("%s", course.report)
+            if (taught := lessons_of(files, self.configuration.lessons_file)).has_failed:
+                log.warning("%s", taught.report)
 
     def on_switch(self, notice: Switched) -> Outputs:
         if self.lab:
@@ -151,14 +153,14 @@ class City(Network):
             rewire(self.members["v2x"].orders, self.members[district].orders)
             self.taking_orders ^= {district}
 
-    def _first_resolution(self, plan: Plan) -> str:
+    def _needs_one_sumo(self, plan: Plan) -> bool:
+        """A city that the queues cannot follow has jams, and a border changes how those spread."""
         if self.resolution == "sumo" or not self.self_taught:
-            return self.resolution or "queues"
-        course = course_of(plan.files, self.configuration.lessons_file)
-        return self.resolution or ("sumo" if course.has_failed else "queues")
+            return False
+        return lessons_of(plan.files, self.configuration.lessons_file).has_failed and not self.resolution
 
     def _followed(self, plan: Plan) -> tuple[int, ...]:
-        names = [] if plan.files.is_whole_sumo else self.follow.split()
+        names = [] if plan.is_whole_sumo else self.follow.split()
         for name in names:
             if name not in plan.numbers:
                 raise ModelError(f"there is no vehicle {name!r} to follow; {suggestion(name, plan.numbers)}")

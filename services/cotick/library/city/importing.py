@@ -1,7 +1,6 @@
 """The scenario for a SUMO configuration."""
 
 import json
-from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +11,8 @@ from cotick.library.city.fine.process import SumoProcess
 from cotick.library.city.plan import Part, Plan, lessons_name, plan_of
 from cotick.library.city.reading.flows import Departures
 from cotick.library.city.store import files_of
-from cotick.library.city.teaching.course import Course
-from cotick.library.city.teaching.keeping import course_of
-
-# Borders cost time, and in a jam also accuracy.
-UNCUT = "the queues have failed their check, so the city is one district, for one SUMO to run"
+from cotick.library.city.teaching.cache import lessons_of
+from cotick.library.city.teaching.teach import CheckedLessons
 
 _SCENARIO = """\
 # A city in districts d0 to d{last}. It runs until the last vehicle has arrived.
@@ -40,11 +36,11 @@ def is_imported(content: bytes) -> bool:
     return content.startswith(_SCENARIO.partition("{")[0].encode())
 
 
-def import_sumo(file: Path, districts: int, named_as: str, remarks: Iterable[str] = ()) -> Import:
+def import_sumo(file: Path, districts: int, named_as: str) -> Import:
     """Reads everything that a run will read, so that it refuses whatever a run would."""
     plan = plan_of(file, districts, seed=0)
-    notes = [*plan.files.notes, *remarks]
-    if plan.files.is_whole_sumo:
+    notes = [*plan.files.notes]
+    if plan.is_whole_sumo:
         _let_sumo_read(plan)
     elif len(plan.parts) < districts:
         notes.append(
@@ -59,9 +55,9 @@ def import_sumo(file: Path, districts: int, named_as: str, remarks: Iterable[str
     return Import(scenario, [_about(part) for part in plan.parts], notes)
 
 
-def teach(file: Path, scenario: Path) -> Course:
+def teach(file: Path, scenario: Path) -> CheckedLessons:
     """Keeps the city's lessons beside its scenario."""
-    return course_of(files_of(file), scenario.with_name(lessons_name(file)))
+    return lessons_of(files_of(file), scenario.with_name(lessons_name(file)))
 
 
 def _about(part: Part) -> str:

@@ -37,12 +37,16 @@ def lessons_name(configuration: Path) -> str:
 class Plan:
     """A vehicle's number is its place in `vehicles`, in every district."""
 
-    def __init__(self, files: Files, districts: int, seed: int) -> None:
+    def __init__(self, files: Files, districts: int | None, seed: int) -> None:
+        """With None for `districts`, one SUMO runs the files as they are, and draws its own vehicles."""
         self.files, self.districts, self.seed = files, districts, seed
+        self.is_whole_sumo = files.is_whole_sumo or districts is None
         self.roads, self.programs, self.configuration = files.roads, files.programs, files.configuration
         self.begin_s = files.configuration.begin_s
-        self.owners = cut(files, districts)  # by edge
+        self.owners = [0] * len(files.roads.edges) if districts is None else cut(files, districts)  # by edge
         self.vehicles, early = draw(files.orders, seed, self.begin_s, files.configuration.scale)
+        if self.is_whole_sumo:
+            self.vehicles = []
         self.left_out = early + files.unroutable
         self.parts = [Part(self, district) for district in range(max(self.owners) + 1)]
         self.router = cache(partial(Router, self.roads))  # by vehicle class
@@ -117,7 +121,7 @@ class Part:
         self.exits = {
             lane.number: lane for edge in onward if not self.owns[edge.number] for lane in edge.lanes
         }
-        self.stays_in_sumo = plan.files.is_whole_sumo or any(
+        self.stays_in_sumo = plan.is_whole_sumo or any(
             not self.junctions.isdisjoint(area) for area in plan.files.sumo_areas
         )
 
@@ -142,7 +146,7 @@ def _feeding(edge: Edge) -> list[Lane]:
     return [movement.lane for lane in edge.lanes for movement in lane.feeders]
 
 
-def plan_of(file: Path, districts: int, seed: int) -> Plan:
+def plan_of(file: Path, districts: int | None, seed: int) -> Plan:
     return _plan(files_of(file), districts, seed)
 
 
@@ -154,7 +158,7 @@ class Share:
     """Names a district's part of a plan, in a form that can be saved."""
 
     configuration: SumoConfiguration
-    districts: int
+    districts: int | None
     seed: int
     district: int
 

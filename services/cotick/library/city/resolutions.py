@@ -19,8 +19,8 @@ from cotick.library.city.lessons import Lesson, Lessons, merged
 from cotick.library.city.plan import Plan, Share
 from cotick.library.city.reading.roads import is_near
 from cotick.library.city.state import Border, DistrictState
-from cotick.library.city.teaching.course import Course
-from cotick.library.city.teaching.keeping import course_of
+from cotick.library.city.teaching.cache import lessons_of
+from cotick.library.city.teaching.teach import CheckedLessons
 from cotick.library.city.trips import Trip
 from cotick.library.v2x import VehicleState
 
@@ -180,8 +180,8 @@ class Queues(Stepping):
 
     def _calibration(self) -> Calibration:
         files, stored = self._part.plan.files, self.share.configuration.lessons_file
-        course = course_of(files, stored) if self.self_taught else Course()
-        return _calibration(self._part.plan, course, self.lessons)
+        taught = lessons_of(files, stored) if self.self_taught else CheckedLessons()
+        return _calibration(self._part.plan, taught, self.lessons)
 
     def _take_over(self, time_s: int, handover: Handover) -> None:
         self._model = QueueModel(self._part, self._calibration())
@@ -207,9 +207,9 @@ class Queues(Stepping):
 
 
 @lru_cache(maxsize=1)
-def _calibration(plan: Plan, course: Course, learned: Lessons) -> Calibration:
+def _calibration(plan: Plan, taught: CheckedLessons, learned: Lessons) -> Calibration:
     """At the start, all districts share one."""
-    return Calibration(plan, merged(course.lessons, learned))
+    return Calibration(plan, merged(taught.lessons, learned))
 
 
 class Sumo(Stepping):

@@ -32,7 +32,7 @@ class Server:
         self._replies.flush()
 
     def take_over(self, time_s: int, handover: Handover, seed: int) -> None:
-        is_whole = self._part.plan.files.is_whole_sumo
+        is_whole = self._part.plan.is_whole_sumo
         self._engine: Engine = WholeCity(self._part, seed) if is_whole else SumoDistrict(self._part, seed)
         self._engine.take_over(time_s, handover)
 
@@ -49,7 +49,7 @@ def serve(
     """A method that gives None has no reply. A text in reply is a failure, and the last."""
     replies = os.fdopen(int(pipe), "wb")
     try:
-        plan = plan_of(Path(file), int(districts), int(seed))
+        plan = plan_of(Path(file), int(districts) or None, int(seed))
         if plan.files.fingerprint != fingerprint:
             raise RunError(f"the files of {file} have changed during the run")
         server = kind(plan.parts[int(district)], replies)

@@ -53,7 +53,7 @@ class SumoDistrict:
                 trafficlight.setPhase(signal, phase)
                 lasts_s = self._part.plan.programs[signal].durations_s[phase]
                 trafficlight.setPhaseDuration(signal, max(lasts_s - spent_s, 0))
-        self._teacher.look_away(time_s)
+        self._teacher.restart(time_s)
         on_road, waiting = lay_out(
             [place for place in handover.places if not part.plan.is_parked(place)], part
         )
@@ -100,7 +100,7 @@ class SumoDistrict:
         self._leaving += [beside_queue(place, self._part, request.rooms) for place in crossed]
         if self._held.holds:  # the teacher knows only the signals' own programs
             self._teacher.lessons()
-            self._teacher.look_away(end_s)
+            self._teacher.restart(end_s)
         gone, roll = (
             len(self._leaving) + len(self._trips),
             self._roll - sum(place.vehicle for place in self._leaving),
@@ -127,7 +127,7 @@ class SumoDistrict:
         if simulation.getTime() < time_s:
             self._phantoms.show({})
             libsumo.simulationStep(time_s)
-            self._teacher.look_away(time_s)
+            self._teacher.restart(time_s)
 
     def _take(self, places: Sequence[Place]) -> None:
         for place in places:

@@ -9,12 +9,13 @@ from typing import Any, Final
 import libsumo
 
 from cotick.library.city.plan import Part
-from cotick.library.city.reading.elements import Element
+from cotick.library.city.reading.elements import Element, read_with_includes
 from cotick.library.city.reading.files import Files
-from cotick.library.city.reading.understood import DETECTORS, OUTPUTS
+from cotick.library.city.reading.understood import DECORATIONS, DETECTORS, OUTPUTS
 
 PHANTOM: Final = "cotick:phantom"
 PHANTOM_LENGTH_M: Final = 0.1
+_DEEPEST_FOLDER: Final = 100
 _PHANTOM_TYPE: Final = (
     f'<vType id="{PHANTOM}" vClass="ignoring" length="{PHANTOM_LENGTH_M}" minGap="0" speedDev="0"'
     ' timeToTeleport="-1"/>'
@@ -120,9 +121,9 @@ def load_whole_city(files: Files, seed: int, folder: Path) -> None:
         return ",".join(str(link / file.name) for file, link in links.items())
 
     needed = (*DETECTORS, "routeProbe")  # by signals and calibrators
-    definitions = [
-        element for element in files.definitions if element.tag in needed or element.tag not in OUTPUTS
-    ]
+    unneeded = {*OUTPUTS, *DECORATIONS}.difference(needed)
+    additional = (part for name in configuration.additional for part in read_with_includes(name, []))
+    definitions = [element for element in additional if element.tag not in unneeded]
     options: dict[str, Any] = configuration.driving_options | configuration.other_options
     options |= {name: linked(inputs) for name, inputs in configuration.inputs.items() if inputs}
     options |= {"additional-files": _additional(folder, files, definitions), "begin": configuration.begin_s}
@@ -154,6 +155,9 @@ def _load(files: Files, seed: int, options: dict[str, Any]) -> None:
         "seed": seed,
         "device.tripinfo.probability": 1,
         "keep-after-arrival": files.configuration.step_s,  # until its trip has been read
+        # SUMO puts this before the last part of each output's path. Whichever element names the output,
+        # and in whichever folder, the path then climbs to the root and ends in this process's own folder.
+        "output-prefix": f"{'../' * _DEEPEST_FOLDER}{Path.cwd()}/",
         "xml-validation": "never",
         "no-warnings": True,
         "no-step-log": True,

@@ -28,7 +28,7 @@ class SumoProcess:
     def __init__(self, part: Part) -> None:
         self.has_open_step = False
         plan = part.plan
-        arguments = plan.files.file, plan.files.fingerprint, plan.districts, plan.seed, part.number
+        arguments = plan.files.file, plan.files.fingerprint, plan.districts or 0, plan.seed, part.number
         self._arguments = list(map(str, arguments))
         self._child: subprocess.Popen[bytes] | None = None
         self._step: Step | None = None

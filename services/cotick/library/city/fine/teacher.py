@@ -28,9 +28,9 @@ class Teacher:
         self._part = part
         self._samples: dict[Subject, list[float]] = defaultdict(list)
         self._entrants: dict[Track, None] = {}  # those that may still be near the start of their edges
-        self.look_away(time_s)
+        self.restart(time_s)
 
-    def look_away(self, time_s: int) -> None:
+    def restart(self, time_s: int) -> None:
         """Forgets what happened before this time."""
         self._left_s: dict[Lane, float] = {}  # when the last vehicle left each
         self._departed_s: dict[Lane, float] = {}

@@ -16,7 +16,7 @@ def districts_of(lab: Lab, plan: Plan) -> set[int]:
     for one in site.intersections.values():
         edges |= site.edges_near(one.centre, lab.radius_m)
         edges |= {plan.roads.lane_by_id[detector.lane].edge.number for detector in one.detectors}
-    if lab.bench and not plan.files.is_whole_sumo:
+    if lab.bench and not plan.is_whole_sumo:
         if (number := plan.numbers.get(name := lab.bench.vehicle)) is None:
             raise InputError(f"there is no vehicle {name!r} for the bench; {suggestion(name, plan.numbers)}")
         first = plan.vehicles[number].itinerary.legs[0].edge

@@ -50,7 +50,7 @@ def check_applications(lab: Lab, plan: Plan, site: Site) -> None:
             if not signals:
                 raise InputError(f"application {name!r} runs in roadside units, and the lab has no junctions")
             named = [("junction in the lab", one.junctions, signals)]
-        elif isinstance(one, VehicleApplication) and not plan.files.is_whole_sumo:
+        elif isinstance(one, VehicleApplication) and not plan.is_whole_sumo:
             types = {kind.id for order in plan.files.orders for kind in order.types.options}
             named = [("vehicle type or class", one.types, [*sorted(types), *CLASSES])]
             named += [("vehicle", one.vehicles, list(plan.numbers))] if one.vehicles else []

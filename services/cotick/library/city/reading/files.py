@@ -48,8 +48,7 @@ class Files:
         self.diversions: dict[Edge, list[Diversion]] = {}
         self.walkers: list[Element] = []
         self.is_whole_sumo = notes.needs_whole_sumo
-        # What SUMO is given to load, besides the network.
-        self.definitions = [element for element in additional if element.tag not in DECORATIONS]
+        self.definitions: list[Element] = []  # what a district's SUMO loads, besides the network
         if not self.is_whole_sumo:
             self._read_demand(network, elements, notes)
         self.traffic = self._traffic()

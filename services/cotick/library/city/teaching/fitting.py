@@ -17,7 +17,7 @@ from cotick.library.city.coarse.calibration import REMAINDER, Calibration
 from cotick.library.city.coarse.queues import QueueModel
 from cotick.library.city.lessons import Lesson, Subject
 from cotick.library.city.plan import Part
-from cotick.library.city.teaching.rehearsal import Observation, Rehearsal
+from cotick.library.city.teaching.trial import Observation, Trial
 
 _STEP_S: Final = 5
 _ROUNDS: Final = 2
@@ -33,18 +33,18 @@ class Fitter:
         """`part` is the whole city."""
         self._part, self._begin_s, self._counted = part, begin_s, counted
 
-    def rehearsal(self, lessons: Mapping[Subject, Lesson]) -> Rehearsal:
+    def trial(self, lessons: Mapping[Subject, Lesson]) -> Trial:
         queues = QueueModel(self._part, Calibration(self._part.plan, lessons))
-        return Rehearsal(self._part, queues, self._begin_s, _STEP_S, self._counted)
+        return Trial(self._part, queues, self._begin_s, _STEP_S, self._counted)
 
     def fitted(self, sumo: Observation, since: Observation | None = None) -> dict[Subject, Lesson]:
         """The remainder is that of the time `since` an earlier observation, when the streets had filled."""
         cuts = np.zeros(len(self._part.edges))
         for _ in range(_ROUNDS):
-            loads = self.rehearsal(self._with_cuts(sumo.lessons, cuts)).run_until(sumo.until_s).mean_loads
+            loads = self.trial(self._with_cuts(sumo.lessons, cuts)).run_until(sumo.until_s).mean_loads
             scale = np.maximum(loads, sumo.mean_loads) + _CHANCE_VEHICLES
             cuts = np.clip(cuts + _GAIN * (loads - sumo.mean_loads) / scale, 0, _LARGEST_CUT)
-        queues = self.rehearsal(lessons := self._with_cuts(sumo.lessons, cuts))
+        queues = self.trial(lessons := self._with_cuts(sumo.lessons, cuts))
         if since:
             ours, wanted = (
                 queues.run_until(since.until_s).until(queues.run_until(sumo.until_s)),

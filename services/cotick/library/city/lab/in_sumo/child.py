@@ -31,7 +31,7 @@ class LabServer(Server):
 
     def take_over(self, time_s: int, handover: Handover, seed: int) -> None:
         part, setup = self._part, self._setup
-        engine = (LabWholeCity if part.plan.files.is_whole_sumo else LabDistrictEngine)(part, seed)
+        engine = (LabWholeCity if part.plan.is_whole_sumo else LabDistrictEngine)(part, seed)
         engine.steps_until = self._steps_until
         engine.take_over(time_s, handover)
         self._engine, self._vehicles = engine, Vehicles(engine, setup)

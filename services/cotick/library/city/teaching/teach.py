@@ -19,8 +19,8 @@ from cotick.library.city.lessons import Lesson, Lessons, Subject, merged
 from cotick.library.city.plan import Plan
 from cotick.library.city.reading.files import Files
 from cotick.library.city.teaching.fitting import Fitter
-from cotick.library.city.teaching.rehearsal import Progress, Rehearsal
 from cotick.library.city.teaching.stretch import Stretch, best_s, choose_stretch
+from cotick.library.city.teaching.trial import Progress, Trial
 
 log = logging.getLogger("cotick.city")
 
@@ -41,7 +41,7 @@ _SEED: Final = 0
 
 
 @dataclass(frozen=True)
-class Course:
+class CheckedLessons:
     table: str = ""  # as in `Lessons`
     stretch: Stretch | None = None  # None if no vehicle drives where the queues would
     error: float | None = None  # of the queues' time for each metre, against SUMO's; None if nobody drove
@@ -66,15 +66,16 @@ class Course:
             f"taught by SUMO from {begin_s} s to {check_s} s, the queues' travel times differ from SUMO's"
             f" by {self.error:+.1%} from then to {end_s} s"
             + ", and SUMO has gridlocks that they lack" * self.locks_up
-            + "; so the city runs in SUMO, unless you set resolution=queues" * self.has_failed
+            + "; so the city runs in one SUMO, as the district d0, unless you set its resolution"
+            * self.has_failed
         )
 
 
-def teach(files: Files) -> Course:
+def teach(files: Files) -> CheckedLessons:
     """The lessons that are kept come from the whole stretch, with the part that checked the others."""
     plan = Plan(files, 1, _SEED)
     if not (counted := _for_queues(plan)):
-        return Course()
+        return CheckedLessons()
     (part,), stretch = plan.parts, choose_stretch(plan)
     log.info("SUMO is teaching the queues, on the demand from %d s on", stretch.begin_s)
     fitter, last_s = Fitter(part, stretch.begin_s, counted), math.ceil(plan.vehicles[-1].depart_s)
@@ -82,16 +83,16 @@ def teach(files: Files) -> Course:
     is_small = sum(map(best_s, plan.vehicles)) <= _SMALL_VEHICLE_S
     with closing(SumoProcess(part)) as process:
         process.take_over(stretch.begin_s, Handover((), {}))
-        sumo = Rehearsal(part, process, stretch.begin_s, 1, counted)
+        sumo = Trial(part, process, stretch.begin_s, 1, counted)
         first = before = sumo.run_until(stretch.check_s)
         lessons, errors = fitter.fitted(first), []
         for checks in range(1, _MOST_CHECKS + 1):
-            after, queues = sumo.run_until(stretch.end_s), fitter.rehearsal(lessons)
+            after, queues = sumo.run_until(stretch.end_s), fitter.trial(lessons)
             ours = queues.run_until(stretch.check_s).until(queues.run_until(stretch.end_s))
             lessons, sumos = fitter.fitted(after, since=first), before.until(after)
-            course = _checked(lessons.values(), stretch, ours, sumos)
-            errors.append(error := course.error or 0.0)
-            if stretch.end_s >= nearly_all_s or course.locks_up or abs(error) > _HOPELESS:
+            taught = _checked(lessons.values(), stretch, ours, sumos)
+            errors.append(error := taught.error or 0.0)
+            if stretch.end_s >= nearly_all_s or taught.locks_up or abs(error) > _HOPELESS:
                 break
             # Errors of either sign may be chance, but queues that have become too fast may be missing a jam.
             is_near = abs(fmean(errors)) <= _NEAR_ENOUGH and -_NEAR_ENOUGH <= error <= TOLERANCE
@@ -103,14 +104,14 @@ def teach(files: Files) -> Course:
             if is_near and not may_jam:
                 break
             before, stretch = after, stretch.grown(_GROWTH)
-    log.info("%s", course.report)
-    return course
+    log.info("%s", taught.report)
+    return taught
 
 
-def _checked(lessons: Iterable[Lesson], stretch: Stretch, ours: Progress, sumos: Progress) -> Course:
+def _checked(lessons: Iterable[Lesson], stretch: Stretch, ours: Progress, sumos: Progress) -> CheckedLessons:
     error = round(ours.pace / sumos.pace - 1, 4) if ours.pace and sumos.pace else None
     locks_up = sumos.teleports - ours.teleports >= max(_LOCKED_SHARE * sumos.departed, _LOCKED_TELEPORTS)
-    return Course("\n".join(map(str, lessons)), stretch, error, locks_up)
+    return CheckedLessons("\n".join(map(str, lessons)), stretch, error, locks_up)
 
 
 def _is_near_capacity(fitter: Fitter, lessons: Mapping[Subject, Lesson], sumo: Progress, last_s: int) -> bool:
@@ -119,7 +120,7 @@ def _is_near_capacity(fitter: Fitter, lessons: Mapping[Subject, Lesson], sumo: P
         subject: lesson._replace(mean_s=lesson.mean_s * _CAUTION) if lesson.quantity == "headway" else lesson
         for subject, lesson in lessons.items()
     }
-    feared = fitter.rehearsal(cautious).run_until(last_s).progress
+    feared = fitter.trial(cautious).run_until(last_s).progress
     return feared.driving_s * sumo.distance_m > _MUCH_SLOWER * sumo.driving_s * feared.distance_m
 
 

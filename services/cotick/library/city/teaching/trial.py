@@ -34,7 +34,7 @@ class Progress(NamedTuple):
 
 
 class Observation(NamedTuple):
-    """Of an engine, from the beginning of its rehearsal."""
+    """Of an engine, from the beginning of its trial."""
 
     until_s: int
     progress: Progress
@@ -45,7 +45,7 @@ class Observation(NamedTuple):
         return Progress(*(then - now for now, then in zip(self.progress, later.progress, strict=True)))
 
 
-class Rehearsal:
+class Trial:
     def __init__(self, part: Part, engine: Engine, begin_s: int, span_s: int, counted: Set[int]) -> None:
         """The engine has taken over empty streets at `begin_s`. It makes steps of `span_s`.
 
