@@ -1,6 +1,6 @@
 """Lateness and latency in a large city, with a real car that drives through it.
 
-    python -m tests.benchmarks.city_lab FILE.sumocfg [--minutes 10] [--districts 36] [FLAGS OF cotick run]
+    python -m tests.benchmarks.city_lab FILE.sumocfg [--minutes 10] [FLAGS OF cotick run]
 
 The city is a grid. It fills with traffic at full speed, and is then held to the clock. This process is
 an ETSI unit on UDP. It drives east along the middle street, through the lab's junction, and sends ten CAMs
@@ -29,7 +29,8 @@ from cotick.library.city.lab.earth import Earth
 from cotick.library.city.store import files_of
 from cotick.library.v2x import VehicleState
 from tests.benchmarks.real_time import LATENCY_TARGET_MS, LATENESS_TARGET_MS, MIRROR, UNIT, quantiles_ms
-from tests.commands import COTICK, cotick, summary_of
+from tests.commands import COTICK, cotick
+from tests.end_to_end.scenarios import stored_summary
 
 ORIGIN, SPEED_MPS, LANE_OFFSET_M = {"latitude": 48.0, "longitude": 11.0}, 11.0, -4.8
 ETSI = find_dialect("etsi-uper")()
@@ -46,8 +47,6 @@ def scenario(options, junction):
         "until": options.warm_up_s + round(60 * options.minutes),
         "params": {
             "configuration": str(options.city.absolute()),
-            "districts": options.districts,
-            "self_taught": False,  # lessons change the trips, and not what a step costs
             "lab": {"junctions": [junction], "origin": ORIGIN},
         },
         "entities": {"mirror": probe},
@@ -143,8 +142,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("city", type=Path)
     parser.add_argument("--minutes", type=float, default=10)
-    parser.add_argument("--districts", type=int, default=36)
-    parser.add_argument("--warm-up-s", type=int, default=1000)
+    parser.add_argument("--warm-up-s", type=int, default=900)
     parser.add_argument(
         "--wait", action="store_true", help="for a line of input, before the clock and after it"
     )
@@ -181,16 +179,17 @@ def main():
         sent, heard = drive(unit, address, Earth(roads, Origin(**ORIGIN)), start, run)
         if run.returncode:
             return run.returncode
-        summary = json.loads((out / "summary.json").read_text())
+        summary = stored_summary(out)
         is_met = report(summary, sent, heard)
         if options.wait:
             input("measured\n")
         if not options.clock_only:
-            is_repeated = (
-                summary_of("replay", out, cwd=folder, patience_s=3600)["digest"] == summary["digest"]
-            )
-            print(f"the replay has {'the same' if is_repeated else 'ANOTHER'} digest")
+            again = folder / "again"
+            replay = spawn([*COTICK, "replay", out, "--out", again], cwd=folder, stdout=sys.stderr)
+            stack.callback(stop, [replay], 5)
             print(f"SUMO alone, at steps of 0.1 s: {sumo_pace(options, folder):.2f} times real time")
+            is_repeated = not replay.wait() and stored_summary(again)["digest"] == summary["digest"]
+            print(f"the replay has {'the same' if is_repeated else 'ANOTHER'} digest")
             is_met &= is_repeated
         return 0 if is_met else 1
 

@@ -6,6 +6,7 @@ from typing import Any, Final, Literal
 
 from cotick import Input, Inputs, ModelError, Network, Output, Outputs, Switched, Switching, Threshold
 from cotick.errors import suggestion
+from cotick.library.city.cut import default_districts
 from cotick.library.city.district import District
 from cotick.library.city.lab.coverage import districts_of
 from cotick.library.city.lab.district import LabDistrict
@@ -37,7 +38,7 @@ class City(Network):
     bench = Output[VehicleState]()  # of the vehicle in which a unit on the bench rides
 
     configuration: Final[SumoConfiguration]
-    districts: Final[int] = 4
+    districts: Final[int | None] = None  # by default 4, or more for a lab in a large city
     # What every district starts in. By default `queues`; if those fail their check, one SUMO runs the city.
     resolution: Final[Literal["queues", "sumo"] | None] = None
     self_taught: Final[bool] = True
@@ -55,7 +56,7 @@ class City(Network):
         if self.period is None or self.period % 1:
             raise ModelError(f"a city's period is a whole number of seconds, not {self.period}")
         seed = self.random.getrandbits(31)
-        plan = plan_of(self.configuration.path, self.districts, seed)
+        plan = plan_of(self.configuration.path, self._district_count(), seed)
         if self._needs_one_sumo(plan):
             plan = plan_of(self.configuration.path, None, seed)
         followed, self.left_out = self._followed(plan), plan.left_out
@@ -133,6 +134,11 @@ class City(Network):
             },
             "left_out": self.left_out,
         }
+
+    def _district_count(self) -> int:
+        if self.districts is not None:
+            return self.districts
+        return default_districts(files_of(self.configuration.path), has_lab=bool(self.lab))
 
     def _add_lab(self, v2x: V2x) -> None:
         self.add("v2x", v2x)

@@ -8,13 +8,17 @@ a border.
 from collections import defaultdict
 from itertools import accumulate, pairwise
 from statistics import fmean
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from cotick import InputError
 from cotick.library.city.engine import HORIZON_M
 from cotick.library.city.reading.files import Files
 from cotick.library.city.reading.roads import Edge, Roads
 from cotick.scene import Point
+
+_USUAL_DISTRICTS: Final = 4
+_MOST_LAB_DISTRICTS: Final = 64
+_LAB_DISTRICT_M: Final = 45_000  # of lanes; SUMO moves their traffic by 0.1 s in a few milliseconds
 
 
 class _Block(NamedTuple):
@@ -41,6 +45,15 @@ def cut(files: Files, districts: int) -> list[int]:
         for junction in block.junctions
     }
     return [district_of[edge.end] for edge in roads.edges]
+
+
+def default_districts(files: Files, *, has_lab: bool) -> int:
+    """A lab's districts are so small that SUMO keeps those around a real car on the clock."""
+    count = _USUAL_DISTRICTS
+    if has_lab:
+        by_size = round(sum(lane.length_m for lane in files.roads.lanes) / _LAB_DISTRICT_M)
+        count = min(max(count, by_size), _MOST_LAB_DISTRICTS)
+    return 1 if files.is_whole_sumo else min(count, len(_blocks(files)))
 
 
 def _blocks(files: Files) -> list[_Block]:

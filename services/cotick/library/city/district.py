@@ -61,16 +61,7 @@ class District(Entity[DistrictState], Drawable):
         """Each street is a queue. It is fast, and vehicles have no positions."""
         if self.stays_in_sumo:
             return Sumo(**self._common()).using(self._process)
-        ledger = self.ledger
-        lessons = Lessons.among(self.rules)
-        if latest := ledger.just_told + (ledger.step.lessons if ledger.step else ()):
-            lessons = lessons.and_also(latest)
-        return Queues(
-            **self._common(),
-            longest_step_s=self.longest_step_s,
-            self_taught=self.self_taught,
-            lessons=lessons,
-        )
+        return Queues(**self._of_queues())
 
     @resolution(owns="driving")
     def sumo(self) -> Sumo:
@@ -80,6 +71,13 @@ class District(Entity[DistrictState], Drawable):
     def _common(self) -> dict[str, Any]:
         names = "share", "followed", "radius_m", "sample_period_s", "ledger"
         return {name: getattr(self, name) for name in names}
+
+    def _of_queues(self) -> dict[str, Any]:
+        ledger, lessons = self.ledger, Lessons.among(self.rules)
+        if latest := ledger.just_told + (ledger.step.lessons if ledger.step else ()):
+            lessons = lessons.and_also(latest)
+        own = {"longest_step_s": self.longest_step_s, "self_taught": self.self_taught, "lessons": lessons}
+        return self._common() | own
 
     def start(self) -> None:
         self._process = SumoProcess(self.share.part())

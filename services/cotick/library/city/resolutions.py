@@ -59,23 +59,11 @@ class Stepping(Atomic, Resolution[DistrictState]):
                 yield self.measured(step.lessons)
 
     def internal(self) -> None:
-        ledger, part = self.ledger, self._part
-        time_s = part.plan.begin_s + round(self.now)
+        time_s = self._part.plan.begin_s + round(self.now)
         if step := self._open_step():
             self._close(time_s, step)
-        is_busy = step and (any(step.census) or step.rooms or step.expects_more)
-        if not is_busy and (next_entry_s := ledger.next_entry_s(part)) >= time_s + 1:
-            # The run must not end before the city has sampled this state.
-            until_sample_s = -round(self.now) % self.sample_period_s or math.inf
-            ledger.picture = Picture(0, (0,) * len(part.edges))
-            self._wake_at(min(next_entry_s, time_s + until_sample_s))
-            return
-        span_s = self._span_s()
-        end_s = time_s + span_s - round(self.now) % span_s
-        entering = ledger.open_step(part, time_s, end_s)
-        ledger.chosen += tuple(place.vehicle for place in entering if place.vehicle in self.followed)
-        self._begin(self._request(time_s, end_s, entering, step))
-        self._wake_at(end_s)
+        begin_s = self._next_begin_s(time_s, step)
+        self._wake_at(self._open(time_s, step) if begin_s == time_s else begin_s)
 
     def confluent(self, inputs: Inputs) -> None:
         self._hear(inputs)
@@ -118,6 +106,27 @@ class Stepping(Atomic, Resolution[DistrictState]):
 
     def _wake_at(self, time_s: float) -> None:
         self.hold(math.floor(time_s) - self._part.plan.begin_s - self.now if time_s < math.inf else math.inf)
+
+    def _next_begin_s(self, time_s: int, last: Step | None) -> float:
+        """The end of the last step, or later if the district is empty."""
+        ledger, part = self.ledger, self._part
+        is_busy = last and (any(last.census) or last.rooms or last.expects_more)
+        if is_busy or (next_entry_s := ledger.next_entry_s(part)) < time_s + 1:
+            return time_s
+        # The run must not end before the city has sampled this state.
+        until_sample_s = (part.plan.begin_s - time_s) % self.sample_period_s or math.inf
+        ledger.picture = Picture(0, (0,) * len(part.edges))
+        return min(next_entry_s, time_s + until_sample_s)
+
+    def _open(self, time_s: int, last: Step | None) -> int:
+        """Opens the step that begins then, and returns its end."""
+        ledger, part = self.ledger, self._part
+        span_s, run_s = self._span_s(), math.floor(self.now)
+        end_s = part.plan.begin_s + run_s + span_s - run_s % span_s
+        entering = ledger.open_step(part, time_s, end_s)
+        ledger.chosen += tuple(place.vehicle for place in entering if place.vehicle in self.followed)
+        self._begin(self._request(time_s, end_s, entering, last))
+        return end_s
 
     def _border(self, step: Step) -> Border:
         return Border(self._part.number, self.IS_SUMO, step.leaving, step.rooms, step.slowness)

@@ -62,7 +62,7 @@ def reports_of(result, name):
 def test_an_application_keeps_its_state_through_a_switch_and_a_border(counted):
     said = reports_of(counted, "car.0")
     cycles = [one["content"][0] for one in said]
-    assert cycles == list(range(cycles[0], cycles[-1] + 1)) and cycles[0] == 1
+    assert cycles == list(range(cycles[0], cycles[-1] + 1)) and said[0]["send_time"] < 8
     assert {one["content"][1] for one in said} >= {"AB", "BC", "CD", "DE"}
     assert not [one for one in said if 9 < one["send_time"] < 14]
     assert counted.properties["arrived"] == 2

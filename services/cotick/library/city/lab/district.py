@@ -13,6 +13,7 @@ from cotick.library.city.district import District
 from cotick.library.city.engine import Handover, Request, Step
 from cotick.library.city.fine.process import SumoProcess
 from cotick.library.city.lab.exchange import Head, Orders, Setup, Sighting, Wanted
+from cotick.library.city.lab.queues import StaggeredQueues
 from cotick.library.city.lab.settings import Lab
 from cotick.library.city.lab.site import site_of
 from cotick.library.city.plan import Part
@@ -136,7 +137,11 @@ class LabDistrict(District):
 
     @resolution(owns="driving", ignores="orders")
     def queues(self) -> Queues | Sumo:
-        return self.sumo() if self.stays_in_sumo else super().queues()
+        if self.stays_in_sumo:
+            return self.sumo()
+        if self.followed:  # the detail must know at once where those vehicles are
+            return super().queues()
+        return StaggeredQueues(**self._of_queues(), steps_a_second=self.lab.steps_a_second)
 
     @resolution(owns="driving")
     def sumo(self) -> Sumo:

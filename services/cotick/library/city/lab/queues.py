@@ -1,0 +1,58 @@
+"""The queues of a city that has a lab. Each district moves at a moment of its own, between the lab's steps.
+
+Input from a device waits for the instant that is under way, so no instant may hold the work of many
+districts. A step is opened at the district's turn, which lies within that step, and is closed a microstep
+later. So its news is early, and never late; and at a sample every district is exactly at that time.
+"""
+
+import math
+from typing import Final
+
+from cotick.library.city.engine import Step
+from cotick.library.city.resolutions import Queues
+
+# The part of a lab's step in which the turns lie. The lab and its gateways are busy before it.
+_FIRST_TURN: Final = 0.3
+_LAST_TURN: Final = 0.8
+
+
+class StaggeredQueues(Queues):
+    steps_a_second: Final[int]  # the lab's
+
+    def start(self) -> None:
+        self._begin_s = math.inf  # of the step whose turn it waits for
+        self._last: Step | None = None
+        super().start()
+
+    def internal(self) -> None:
+        if step := self._open_step():
+            self._close(end_s := self._next_step_s(), step)
+            self._last = step
+            self._wake_at(end_s)
+            return
+        begin_s = self._next_begin_s(int(self._begin_s), self._last)
+        if begin_s < self._part.plan.begin_s + math.floor(self.now) + 1:
+            self._open(int(begin_s), self._last)
+            self.hold(0)
+        else:
+            self._wake_at(begin_s)
+
+    def stop(self) -> None:
+        """SUMO takes over at the end of a step, so one that has begun is made before its turn."""
+        if hasattr(self, "_model") and not self._open_step() and self._begin_s < self._next_step_s():
+            self._open(int(self._begin_s), self._last)
+        super().stop()
+
+    def _is_idle(self) -> bool:
+        return super()._is_idle() and self._begin_s > self._next_step_s()
+
+    def _wake_at(self, time_s: float) -> None:
+        if self._open_step() or time_s == math.inf:
+            self._begin_s = math.inf
+            super()._wake_at(time_s)
+            return
+        self._begin_s, part, span_s = math.floor(time_s), self._part, self._span_s()
+        run_s = self._begin_s - part.plan.begin_s
+        whole_steps = part.number % ((span_s - run_s % span_s) * self.steps_a_second)
+        within = _FIRST_TURN + (_LAST_TURN - _FIRST_TURN) * part.number / len(part.plan.parts)
+        self.hold(run_s + round((whole_steps + within) / self.steps_a_second, 4) - self.now)
