@@ -1,10 +1,12 @@
 """A district of a city that has a lab. In SUMO it divides each of its steps into the lab's.
 
 Invariant: `output` never waits for SUMO, since a partition asks for it as soon as the step before is over.
-The result is fetched when it is due, and leaves a microstep later.
+SUMO begins a lab's step at the district's turn. The result is fetched at the step's end, and leaves a
+microstep later.
 """
 
 from collections.abc import Iterable
+from enum import Enum, auto
 from threading import Thread
 from typing import TYPE_CHECKING, Any, Final, cast
 
@@ -16,6 +18,7 @@ from cotick.library.city.lab.exchange import Head, Orders, Setup, Sighting, Want
 from cotick.library.city.lab.queues import StaggeredQueues
 from cotick.library.city.lab.settings import Lab
 from cotick.library.city.lab.site import site_of
+from cotick.library.city.lab.turns import SUMO_TURNS, turn_of
 from cotick.library.city.plan import Part
 from cotick.library.city.resolutions import Queues, Sumo
 
@@ -74,6 +77,12 @@ class LabProcess(SumoProcess):
         self.steps_left, self._is_stepping = 0, False
 
 
+class _Next(Enum):
+    FETCH = auto()
+    REPORT = auto()
+    GIVE_ORDERS = auto()
+
+
 class LabSumo(Sumo):
     orders = Input[Orders]()
     sighted = Output[Sighting]()
@@ -84,30 +93,34 @@ class LabSumo(Sumo):
         _process: LabProcess
 
     def start(self) -> None:
-        self._orders, self._has_fetched = Orders(), False
+        self._orders, self._next = Orders(), _Next.FETCH
         self._sighting: Sighting | None = None
         super().start()
         if not self.now:  # before the clock runs
             self._process.wait_until_loaded()
 
     def output(self) -> Outputs:
-        if self._has_fetched:
+        if self._next is _Next.REPORT:
             if self._sighting:
                 yield self.sighted(self._sighting)
             if not self._process.steps_left:
                 yield from super().output()
 
     def internal(self) -> None:
-        process = self._process
-        if not self._has_fetched:
-            self._sighting, self._has_fetched = process.sighting(), True
-            self.hold(0)
-            return
-        if not process.steps_left:
-            super().internal()
-        process.give(self._orders)
-        self._orders, self._has_fetched = Orders(), False
-        self.hold(self.step_s)
+        process, turn_s = self._process, self.step_s * turn_of(self._part, SUMO_TURNS)
+        match self._next:
+            case _Next.FETCH:
+                self._sighting, self._next = process.sighting(), _Next.REPORT
+                self.hold(0)
+            case _Next.REPORT:
+                if not process.steps_left:
+                    super().internal()
+                self._next = _Next.GIVE_ORDERS
+                self.hold(turn_s)
+            case _Next.GIVE_ORDERS:
+                process.give(self._orders)
+                self._orders, self._next = Orders(), _Next.FETCH
+                self.hold(self.step_s - turn_s)
 
     def _open_step(self) -> Step | None:
         """Its signals speak while it is empty too, so it never rests."""
@@ -116,7 +129,7 @@ class LabSumo(Sumo):
 
     def _hear(self, inputs: Inputs) -> None:
         super()._hear(inputs)
-        for orders in inputs[self.orders] if self._has_fetched else ():
+        for orders in inputs[self.orders] if self._next is _Next.REPORT else ():
             self._orders = orders
 
 

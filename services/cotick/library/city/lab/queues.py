@@ -1,19 +1,15 @@
-"""The queues of a city that has a lab. Each district moves at a moment of its own, between the lab's steps.
+"""The queues of a city that has a lab. Each district moves at its own turn, between the lab's steps.
 
-Input from a device waits for the instant that is under way, so no instant may hold the work of many
-districts. A step is opened at the district's turn, which lies within that step, and is closed a microstep
-later. So its news is early, and never late; and at a sample every district is exactly at that time.
+A step is opened at the turn, which lies within that step, and is closed a microstep later. So its news is
+early and never late, and at a sample every district is exactly at that time.
 """
 
 import math
 from typing import Final
 
 from cotick.library.city.engine import Step
+from cotick.library.city.lab.turns import QUEUE_TURNS, turn_of
 from cotick.library.city.resolutions import Queues
-
-# The part of a lab's step in which the turns lie. The lab and its gateways are busy before it.
-_FIRST_TURN: Final = 0.3
-_LAST_TURN: Final = 0.8
 
 
 class StaggeredQueues(Queues):
@@ -54,5 +50,4 @@ class StaggeredQueues(Queues):
         self._begin_s, part, span_s = math.floor(time_s), self._part, self._span_s()
         run_s = self._begin_s - part.plan.begin_s
         whole_steps = part.number % ((span_s - run_s % span_s) * self.steps_a_second)
-        within = _FIRST_TURN + (_LAST_TURN - _FIRST_TURN) * part.number / len(part.plan.parts)
-        self.hold(run_s + round((whole_steps + within) / self.steps_a_second, 4) - self.now)
+        self.hold(run_s + (whole_steps + turn_of(part, QUEUE_TURNS)) / self.steps_a_second - self.now)
