@@ -26,6 +26,13 @@ def test_past_sixteen_the_rest_are_packed():
     assert sizes == {"big": 50_000, **{f"host{n}": 3125 for n in range(16)}}
 
 
+def test_in_real_time_they_share_no_more_hosts_than_there_are_cores(monkeypatch):
+    monkeypatch.setattr("cotick.scenario.placement.cores", lambda: 3)
+    entities = [f"e{n}" for n in range(17)]
+    assert len(set(plan_placement(entities, {}, None, real_time=True).values())) == 3
+    assert len(set(plan_placement(entities[:16], {}, None, real_time=True).values())) == 16
+
+
 def test_a_group_takes_what_it_names_and_nothing_else():
     plan = plan_placement(["net/a", "net/in/b", "network", "c"], {"c": ["net"]}, None)
     assert plan == {"net/a": "c", "net/in/b": "c", "network": "network", "c": "c_"}

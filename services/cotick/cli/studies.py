@@ -127,9 +127,9 @@ def sweep(
     log_level: o.Logging = o.LogLevel.INFO,
 ) -> None:
     """Run a scenario over seeds and values, on all cores. Repeat the command to resume."""
+    from cotick.scenario.placement import cores
     from cotick.study import plans, tables
     from cotick.study.sweep import Sweep
-    from cotick.study.workers import cores
 
     o.start_logging(log_level)
     if jobs is not None and jobs < 1:

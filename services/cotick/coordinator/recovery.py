@@ -27,7 +27,7 @@ from cotick.runs.record import RecordWriter
 from cotick.simulation.commands import Admission, Bounds, Decision
 from cotick.simulation.moving import Relocation, relocate
 from cotick.simulation.simulation import Origin, Simulation, Snapshot, Steps
-from cotick.values.snapshot import UnsavableError
+from cotick.values.snapshot import MARKED_REPLAY_ONLY, UnsavableError
 from cotick_protocol.frames import Grant, Phase, Report, Setup
 from cotick_protocol.time import Tag
 
@@ -173,7 +173,8 @@ class Recovery:
     def _note_unsaved(self, party: str, reason: str | None) -> None:
         if reason and party not in self._unsaved:
             self._unsaved.add(party)
-            log.info("%s takes no checkpoint, and would come back by replay: %s", party, reason)
+            level = logging.DEBUG if reason.endswith(MARKED_REPLAY_ONLY) else logging.INFO
+            log.log(level, "%s takes no checkpoint, and would come back by replay: %s", party, reason)
 
     def checksums(self) -> dict[str, Any]:
         return checksums_of(self.record, self._input_log)

@@ -36,7 +36,7 @@ from cotick.model.network import Network, reset_topology
 from cotick.model.proxy import proxy_class
 from cotick.model.topology import Connect, Coupling
 from cotick.values.codecs import set_attributes
-from cotick.values.snapshot import Packer, Unpacker, UnsavableError
+from cotick.values.snapshot import MARKED_REPLAY_ONLY, Packer, Unpacker, UnsavableError
 from cotick_protocol.codec import pack, unpack
 from cotick_protocol.frames import Counts
 from cotick_protocol.time import Tag
@@ -249,7 +249,7 @@ def _attributes(model: Model, *, is_proxy: bool) -> dict[str, Any]:
         raise UnsavableError("it has left the run, and another model still holds it")
     elif node.local and not is_proxy:
         if model.replay_only:
-            raise UnsavableError("it is marked replay_only")
+            raise UnsavableError(MARKED_REPLAY_ONLY)
         if "saved_state" in description.overridden:
             return description.attributes(model, fields_only=True) | {_OWN: _call(model, "saved_state")}
     return description.attributes(model, fields_only=False)

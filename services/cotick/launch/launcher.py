@@ -87,7 +87,13 @@ class Launcher:
         self.plan = manifest.placement or {}
         if manifest.placement is None:
             ours = [path for path in self.simulation.partition.entities() if path not in scenario.commands]
-            self.plan = plan_placement(ours, scenario.groups, where.hosts, one_machine=where.start_hosts)
+            self.plan = plan_placement(
+                ours,
+                scenario.groups,
+                where.hosts,
+                one_machine=where.start_hosts,
+                real_time=self.controller.pacer.holds_the_start,
+            )
             for name in scenario.commands.keys() & set(self.plan.values()):
                 raise InputError(
                     f"{name} is the name of a host, and of an entity that needs a host of its own"

@@ -1,5 +1,6 @@
 """Which host is planned for which entity."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Final, Literal
 
@@ -11,14 +12,22 @@ from cotick.scenario.blueprint import Placed
 DEFAULT_MOST_HOSTS: Final = 16
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def plan_placement(
     entities: Sequence[str],
     groups: Mapping[str, Sequence[str]],
     hosts: int | Literal["each"] | None,
     *,
     one_machine: bool = True,
+    real_time: bool = False,
 ) -> dict[str, str]:
-    """The host of each entity, in the entities' order. If `hosts` is given, the groups are ignored."""
+    """The host of each entity, in the entities' order. If `hosts` is given, the groups are ignored.
+
+    In real time, no more hosts are shared than there are cores: a step would wait for each to be woken.
+    """
     if hosts == "each":
         return _one_each(entities)
     if hosts is not None:
@@ -27,7 +36,8 @@ def plan_placement(
     grouped = {entity: host for entity in entities if (host := _group_of(entity, by_path))}
     rest = [entity for entity in entities if entity not in grouped]
     crowded = one_machine and len(rest) > DEFAULT_MOST_HOSTS
-    planned = _packed(rest, DEFAULT_MOST_HOSTS) if crowded else _one_each(rest)
+    shared_hosts = min(DEFAULT_MOST_HOSTS, cores()) if real_time else DEFAULT_MOST_HOSTS
+    planned = _packed(rest, shared_hosts) if crowded else _one_each(rest)
     renamed = _apart_from(groups, planned.values())
     return {entity: grouped.get(entity) or renamed[planned[entity]] for entity in entities}
 

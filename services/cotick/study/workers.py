@@ -20,10 +20,6 @@ _ENDINGS: Final = (signal.SIGINT, signal.SIGTERM)
 _GRACE_S: Final = 3.0
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def outcomes(
     work: Callable[[Task], dict[str, Any]], tasks: Iterable[Task], jobs: int
 ) -> Generator[tuple[Task, dict[str, Any]], None, None]:

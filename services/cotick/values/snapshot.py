@@ -23,6 +23,8 @@ from cotick.values.standard import STANDARD
 
 _MAX_DEPTH: Final = 150  # what is saved must also fit in msgpack, and on the stack when it is restored
 
+MARKED_REPLAY_ONLY: Final = "it is marked replay_only"  # the one reason that a modeller has chosen
+
 
 class UnsavableError(Exception):
     """A value cannot be saved. The model that holds it recovers by replay."""

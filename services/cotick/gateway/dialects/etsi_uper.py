@@ -2,13 +2,15 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Final
 
 from cotick.gateway.dialects import etsi, etsi_bits, units, wrappers
 from cotick.gateway.dialects.asn1 import Notation, Tree, asn1_type, from_uper, to_uper
 from cotick.gateway.dialects.base import Dialect, Frame, FrameError
+from cotick.gateway.dialects.map_data import KEPT_MAPS, write_map
 from cotick.gateway.dialects.topics import check_topic, matching_topic
-from cotick.library.v2x import Broadcast, Hazard, PersonState, VehicleState
+from cotick.library.v2x import Broadcast, Hazard, IntersectionMap, PersonState, VehicleState
 
 _NOTATION: Final = Notation()
 _MESSAGES: Final = {kind: message for kind, message in etsi.MESSAGES.items() if kind != "cpm"}
@@ -140,20 +142,27 @@ def _what_it_is(message: bytes, payload: bytes) -> str:
 
 
 def _write(value: Broadcast, utc: float) -> bytes:
-    kind = etsi.kind_of(value)
     station_id = units.whole(value.station_id or 0, "station_id", units.MAX_STATION_ID)
     if isinstance(value, PersonState):
         return etsi_bits.write_vam(value.measured_at("centre"), station_id, utc)
     if isinstance(value, VehicleState):
         return etsi_bits.write_cam(value.measured_at("front"), station_id, utc)
-    body = (
-        _write_denm(value, utc)
-        if isinstance(value, Hazard)
-        else etsi.write_infrastructure(value, utc, _NOTATION)
-    )
-    message = _MESSAGES[kind]
+    if isinstance(value, IntersectionMap):
+        return _write_mapem(value, station_id)
+    if isinstance(value, Hazard):
+        return _with_header(value, station_id, _write_denm(value, utc))
+    return _with_header(value, station_id, etsi.write_infrastructure(value, utc, _NOTATION))
+
+
+def _with_header(value: Broadcast, station_id: int, body: Tree) -> bytes:
+    message = _MESSAGES[kind := etsi.kind_of(value)]
     header = {"protocolVersion": message.version, "messageID": message.message_id, "stationID": station_id}
     return to_uper(kind.upper(), {"header": header, message.body_name: body})
+
+
+@lru_cache(maxsize=KEPT_MAPS)
+def _write_mapem(value: IntersectionMap, station_id: int) -> bytes:
+    return _with_header(value, station_id, write_map(value, _NOTATION))
 
 
 def _write_denm(hazard: Hazard, utc: float) -> Tree:

@@ -3,12 +3,13 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Final, Literal
 
 from cotick.gateway.dialects import etsi, sae_bits, units, wrappers
 from cotick.gateway.dialects.asn1 import Notation, asn1_type, from_uper, to_uper
 from cotick.gateway.dialects.base import Dialect, Frame, FrameError
-from cotick.gateway.dialects.map_data import read_map
+from cotick.gateway.dialects.map_data import KEPT_MAPS, read_map, write_map
 from cotick.gateway.dialects.priority import read_requests, read_statuses
 from cotick.gateway.dialects.spat import read_spat
 from cotick.gateway.dialects.units import Scale
@@ -185,9 +186,16 @@ def _write(value: Broadcast, utc: float, notation: Notation) -> tuple[str, bytes
     kind = next(kind for kind, value_class in _CLASSES.items() if isinstance(value, value_class))
     if isinstance(value, VehicleState):
         body = (sae_bits.write_psm if kind == "PSM" else sae_bits.write_bsm)(value.measured_at("centre"), utc)
+    elif isinstance(value, IntersectionMap):
+        body = _map_body(value, notation)
     else:
         body = to_uper(_TYPE_NAMES[kind], etsi.write_infrastructure(value, utc, notation))
     if len(body) > _LONGEST_BODY:
         raise FrameError(f"the {kind} would take {len(body)} bytes, and a frame holds {_LONGEST_BODY}")
     length = len(body).to_bytes(1) if len(body) < 0x80 else (0x8000 | len(body)).to_bytes(2)
     return kind, _MESSAGE_IDS[kind].to_bytes(2) + length + body
+
+
+@lru_cache(maxsize=KEPT_MAPS)
+def _map_body(value: IntersectionMap, notation: Notation) -> bytes:
+    return to_uper(_TYPE_NAMES["MAP"], write_map(value, notation))

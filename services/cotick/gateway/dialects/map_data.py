@@ -21,6 +21,8 @@ from cotick.library.v2x import Connection, IntersectionMap, Lane, LaneUse, LaneU
 
 Nodes = tuple[tuple[float, float], ...]
 
+KEPT_MAPS: Final = 256  # as bytes, since each is sent every second and takes milliseconds to encode
+
 _LANE_WIDTH: Final = Scale("lane width", 100, 1, 32_767, 0)
 _LANE_TYPES: Final[dict[LaneUse, tuple[str, str]]] = {
     "vehicle": ("vehicle", "LaneAttributes-Vehicle"),

@@ -215,8 +215,8 @@ class Stations(Atomic, Resolution[LabState]):
             self._outbox.append(self.bench(bench.state))
         equipped = [station for station, _ in sighted if station.running]
         self._air.begin_step(step, (*self._units.values(), *equipped), begins_second=not within_second)
-        for unit in self._units.values():
-            for value in unit.says(now, with_map=within_second == 1 % self.lab.steps_a_second):
+        for rank, unit in enumerate(self._units.values(), 1):  # their MAPs take turns
+            for value in unit.says(now, with_map=within_second == rank % self.lab.steps_a_second):
                 self._say(unit, value, is_heard=True)
             self._run_unit(unit)
         for station, is_heard in sighted:

@@ -84,7 +84,8 @@ class View(Observer):
 
     def on_records(self, records: list[Record]) -> None:
         if (time := self._simulation.time) > self._noted_at:
-            self.on_idle()  # if there has been no idle time, store the last frame before it is replaced
+            if self._is_due():  # there has been no idle time, and the last frame is about to be replaced
+                self._store(self._noted_at)
             self._noted_at = time
         for record in records:
             kind = record.kind
@@ -103,7 +104,12 @@ class View(Observer):
             self._store(time)
 
     def on_idle(self) -> None:
-        if self._is_due():
+        """A paced run draws one scene at a time, so that input from a device does not wait for them all."""
+        if not self._is_due():
+            return
+        if self._simulation.pace and self._changed_at is None and len(self._undrawn) > 1:
+            self._draw(next(iter(self._undrawn)))
+        else:
             self._store(self._noted_at)
 
     def on_status(self, status: Status) -> None:
@@ -148,10 +154,13 @@ class View(Observer):
         if self._changed_at is not None:
             self._lay_out(self._changed_at)
             self._changed_at = None
-        for path, state in self._undrawn.items():
-            if path in self._drawable:
-                self._put("scene", path, self._artist.scene(self._nodes[path], state))
-        self._undrawn.clear()
+        for path in list(self._undrawn):
+            self._draw(path)
+
+    def _draw(self, path: str) -> None:
+        state = self._undrawn.pop(path)
+        if path in self._drawable:
+            self._put("scene", path, self._artist.scene(self._nodes[path], state))
 
     def _lay_out(self, time: float) -> None:
         nodes, layout = layout_of(self._simulation.partition.root, self._simulation.census.mode)
