@@ -117,7 +117,8 @@ class Recovery:
         """Since the last try at a checkpoint."""
         return self._journal.length - self._length_at_checkpoint
 
-    def checkpoint(self) -> Orders[None]:
+    def checkpoint(self, *, only_whole: bool = False) -> Orders[None]:
+        """With `only_whole`, nothing is written unless every party can be saved."""
         simulation, positions = self._simulation, self.transport.positions
         for host in positions.keys() - simulation.time_manager.hosts.keys():
             del positions[host]
@@ -126,7 +127,10 @@ class Recovery:
         for host, report in reports.items():
             states[host] = report.checkpoint and (positions[host], report.checkpoint)
             self._note_unsaved(f"host {host}", report.unsaved)
-        self.sync()
+        self._length_at_checkpoint = self._journal.length
+        if only_whole and not all(states.values()):
+            return
+        self.flush()
         try:
             snapshot = simulation.snapshot()
             states[COORDINATOR] = _Checkpoint(
@@ -138,7 +142,10 @@ class Recovery:
             )
         except UnsavableError as error:
             self._note_unsaved("the coordinator" if states else "this run", str(error))
+            if only_whole:
+                return
             states[COORDINATOR] = None
+        self.sync()
         self.transport.checkpoint(states)
         if states[COORDINATOR]:  # after the checkpoint, so that they never cover what a resumed run cuts off
             replace_file(self._checksums_file, json.dumps(self.checksums()).encode())

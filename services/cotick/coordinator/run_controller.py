@@ -133,7 +133,8 @@ class RunController:
             if outcome is not Outcome.DEADLINE:
                 return outcome
             if (began_at := clock()) >= due_at or recovery.journalled_bytes > _LONG_JOURNAL_BYTES:
-                yield from recovery.checkpoint()
+                # Devices do not wait for the disk, and a part would not spare the run its longest replay.
+                yield from recovery.checkpoint(only_whole=bool(self.pacer.devices))
                 ended_at = clock()
                 earliest, due_at = ended_at + (ended_at - began_at) / _CHECKPOINT_SHARE, ended_at + every_s
             yield Wait(began_at)  # an advance begins a new time slice, so the driver gets its turn here
