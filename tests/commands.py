@@ -40,6 +40,13 @@ def summary_of(*arguments, **options):
     return json.loads(cotick(*arguments, "--json", **options).stdout)
 
 
+def output_of(*command, **options):
+    """What any program prints. It must succeed, and may take as long as an installation does."""
+    done = subprocess.run([*map(str, command)], capture_output=True, text=True, timeout=900, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()
+
+
 class Started:
     """A command in the background. What it has printed so far can be read at any time."""
 

@@ -2,23 +2,19 @@
 
 import json
 import os
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 import cotick
+from tests.commands import output_of
 from tests.deploy.engines import Compose
 from tests.deploy.machines import ROOT, Machines
 from tests.deploy.projects import deploy, write_files, write_plant
 from tests.system import require
 
 pytestmark = pytest.mark.soak
-
-
-def output_of(*command):
-    return subprocess.check_output(list(map(str, command)), text=True, timeout=900).strip()
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ from cotick.scenario import examples
 from tests.commands import MODELS
 from tests.deploy.engines import Compose, Kubernetes
 from tests.deploy.machines import ROOT, Container, Machines
-from tests.deploy.projects import BENCH, MOTTO, deploy, write_files, write_plant
+from tests.deploy.projects import BENCH, MOTTO, deploy, write_files
 from tests.system import require
 
 EXPERIMENT = ("--until", "80", "--seed", "7", "--set", f"no.{MOTTO}")
@@ -33,11 +33,6 @@ def machines(tmp_path):
 @pytest.fixture
 def gate(machines):
     return machines.folder / "gate"
-
-
-@pytest.fixture
-def plant(tmp_path):
-    return write_plant(tmp_path / "project")
 
 
 @pytest.fixture

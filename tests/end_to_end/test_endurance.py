@@ -12,21 +12,13 @@ from pathlib import Path
 import pytest
 
 from tests.commands import MODELS, eventually, started
-from tests.end_to_end.mishaps import Lab, OwnBroker, ask, children
+from tests.end_to_end.mishaps import OwnBroker, ask, children
 from tests.system import require
 
 pytestmark = pytest.mark.soak
 
 OUTAGE_S = 30
 STEPS = int(os.environ.get("COTICK_SOAK_STEPS", "1000000"))
-
-
-@pytest.fixture
-def lab(tmp_path):
-    require("mosquitto")
-    lab = Lab(tmp_path)
-    with lab.exits:
-        yield lab
 
 
 class Cable(socketserver.ThreadingTCPServer):

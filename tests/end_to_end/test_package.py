@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 import sysconfig
 import zipfile
@@ -12,13 +11,10 @@ import pytest
 
 import cotick
 from cotick.scenario import examples
+from tests.commands import output_of
 from tests.system import require
 
 ROOT = Path(__file__).parents[2]
-
-
-def output_of(*command, **options):
-    return subprocess.check_output(command, text=True, timeout=900, **options)
 
 
 @pytest.fixture(scope="module")

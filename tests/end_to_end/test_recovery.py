@@ -9,18 +9,9 @@ import signal
 import pytest
 
 from tests.commands import eventually
-from tests.end_to_end.mishaps import Lab, OwnBroker, children
-from tests.system import require
+from tests.end_to_end.mishaps import OwnBroker, children
 
 EARLY_CHECKPOINT = ("--checkpoint-every", "1ns")  # one before 1 s, and more if there is time
-
-
-@pytest.fixture
-def lab(tmp_path):
-    require("mosquitto")
-    lab = Lab(tmp_path)
-    with lab.exits:
-        yield lab
 
 
 def switch_at_10(lab, mode):

@@ -4,13 +4,18 @@ import contextlib
 import http.client
 import json
 import re
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
 from cotick.monitor.page.report import write_report
 from tests import commands
+from tests.monitor.page.farm import MARKUP, ODD_NAME
 
+FARM = f"{Path(__file__).with_name('farm.py')}:Farm"
+DEPOT = Path(__file__).with_name("depot.yaml")
+STEP = '{"command": "step"}'
 BLUE, RED, GREEN, LINE = "0,0,255", "255,0,0", "0,255,0", "37,99,201"
 JSON = {"Content_Type": "application/json"}
 _PIXELS = """([canvas, colour]) => {
@@ -34,6 +39,17 @@ def button(page, name):
 
 def expect_text(page, selector, text):
     expect(page.locator(selector)).to_contain_text(text)
+
+
+def expect_state(page, text, tone):
+    expect(page.locator(f"#state.{tone}")).to_have_text(text)
+
+
+def assert_markup_is_text(page):
+    expect(page.locator(".member .name", has_text=ODD_NAME)).to_have_text(ODD_NAME)
+    for panel in ("#inspector", "#log", "#charts", "#scene .legend", "#description"):
+        expect_text(page, panel, MARKUP)
+    assert (page.locator("img, #odd").count(), "owned" in page.title()) == (0, False)
 
 
 def type_time(page, text):

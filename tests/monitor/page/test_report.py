@@ -1,4 +1,4 @@
-"""The report as a file. test_browser.py opens it."""
+"""The report as a file. test_report_page.py opens it."""
 
 import json
 import re
