@@ -8,16 +8,22 @@ import ast
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
+from typing import Final
 
 from cotick.scenario.file_model import is_series, kind_of
 from cotick.scenario.importing import NEVER_BESIDE
 from cotick.scenario.source import is_file
+
+_LIBRARY: Final = Path(__file__).resolve().parents[1] / "library"
 
 
 def with_imports(model_files: Iterable[Path]) -> list[Path]:
     """Each file, followed by those it imports, directly or not."""
     found: dict[Path, None] = {}
     for model_file in model_files:
+        if model_file.name == "__init__.py" and model_file.is_relative_to(_LIBRARY):
+            found |= dict.fromkeys([model_file, *_files_of_package(model_file.parent)])
+            continue
         unread = [model_file]
         while unread:
             file = unread.pop()
@@ -25,6 +31,12 @@ def with_imports(model_files: Iterable[Path]) -> list[Path]:
                 found[file] = None
                 unread += reversed(_imported_by(file, model_file.parent))
     return list(found)
+
+
+@cache
+def _files_of_package(folder: Path) -> list[Path]:
+    """A package of cotick's library counts whole, since reading its source takes longer than importing it."""
+    return sorted(folder.rglob("*.py"))
 
 
 @cache

@@ -20,7 +20,8 @@ from cotick.library.v2x import Broadcast, VehicleState
 
 log = logging.getLogger("cotick.city")
 
-_STEPS_S: Final = (5, 2, 1)  # each divides the period of the reports for routing
+_STEPS_S: Final = (10, 5, 2, 1)  # each divides the period of the reports for routing
+_LONGEST_LAB_STEP_S: Final = 5  # a district that a real vehicle nears goes into SUMO when its step ends
 _WHILE_FOLLOWED: Final = Threshold(field="followed", above=0.5, high="sumo", low="queues")
 
 
@@ -65,7 +66,8 @@ class City(Network):
         resolution, follows = self.resolution or "queues", bool(followed or self.follow_tracked)
         switching = self.switching or (_WHILE_FOLLOWED if follows else None)
         # Steps end on the samples. Detail that follows a vehicle must not come late.
-        step_s = 1 if follows else next(span_s for span_s in _STEPS_S if self.period % span_s == 0)
+        most_s = 1 if follows else _LONGEST_LAB_STEP_S if self.lab else max(_STEPS_S)
+        step_s = next(span_s for span_s in _STEPS_S if span_s <= most_s and self.period % span_s == 0)
         in_sumo = {part.number for part in plan.parts if part.stays_in_sumo}
         in_sumo |= districts_of(self.lab, plan) if self.lab else set()
         new_district = partial(LabDistrict, lab=self.lab) if self.lab else District

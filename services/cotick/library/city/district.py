@@ -33,7 +33,7 @@ class District(Entity[DistrictState], Drawable):
         "roll": 0.3,
         **dict.fromkeys(("cars", "followed", "loads", "measured", "trips", "waiting"), 1.0),
         "queued": 0.69,
-        "border_out": 2.0,  # a vehicle may be as far before a border in one as it is past it in the other
+        "border_out": 2.0,  # a queue may end as far before a border in one as it does past it in the other
     }
 
     listens = False

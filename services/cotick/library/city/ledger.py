@@ -7,6 +7,7 @@ of the inbox, the engine, the handover and the open step's news.
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -47,7 +48,7 @@ class Ledger:
     tracked: tuple[int | None, ...] = ()  # the real ones that are near, by station
 
     def hear(self, part: Part, time_s: float, border: Border) -> None:
-        self.inbox += [place for place in border.vehicles if part.plan.owner_of(place) == part.number]
+        self.inbox += border.vehicles_for(part.number)
         if border.district in part.neighbours:
             self.rooms_beyond[border.district] = border.rooms
             if border.is_in_sumo != (border.district in self.neighbours_in_sumo):
@@ -70,22 +71,21 @@ class Ledger:
 
     def next_entry_s(self, part: Part) -> float:
         """When the next vehicle departs or comes in."""
-        departures = part.departures[self.next_departure : self.next_departure + 1]
-        times_s = [part.plan.configuration.first_step_s(vehicle.depart_s) for vehicle in departures]
+        times_s = part.departures_s[self.next_departure : self.next_departure + 1]
         return min([math.inf, *times_s, *(place.time_s for place in self.inbox)])
 
     def open_step(self, part: Part, begin_s: int, end_s: int) -> list[Place]:
         """Returns who enters in it."""
-        self.next_step_s, departures = end_s, part.departures
+        self.next_step_s = end_s
         entering = [place for place in self.inbox if place.time_s < end_s]
         self.inbox = [place for place in self.inbox if place.time_s >= end_s]
         self.census = self.census.with_also(entering)
-        first = last = self.next_departure
-        first_step_s = part.plan.configuration.first_step_s
-        while last < len(departures) and first_step_s(departures[last].depart_s) < end_s:
-            last += 1
-        self.next_departure = last
-        return entering + self.congestion.routed(part, begin_s, departures[first:last])
+        first = self.next_departure
+        self.next_departure = last = bisect_left(part.departures_s, end_s, first)
+        if not part.plan.files.has_trips:
+            due = zip(part.departures[first:last], part.departures_s[first:last], strict=True)
+            return entering + [Place(vehicle.number, time_s) for vehicle, time_s in due]
+        return entering + self.congestion.routed(part, begin_s, part.departures[first:last])
 
     def rooms(self, part: Part, just_left: Sequence[Place]) -> dict[int, float]:
         """Beyond the border. The neighbours have not counted those that have just left."""

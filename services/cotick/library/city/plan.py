@@ -130,6 +130,11 @@ class Part:
         return [one for one in self.plan.vehicles if self.owns[one.itinerary.legs[0].edge.number]]
 
     @cached_property
+    def departures_s(self) -> list[float]:
+        """For each of them, the first of SUMO's steps in which it may depart."""
+        return [self.plan.configuration.first_step_s(vehicle.depart_s) for vehicle in self.departures]
+
+    @cached_property
     def neighbours(self) -> list[int]:
         lanes = [*self.exits.values(), *(other for lane in self.entries for other in _feeding(lane.edge))]
         return sorted({self.plan.owners[lane.edge.number] for lane in lanes} - {self.number})

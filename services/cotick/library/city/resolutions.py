@@ -129,7 +129,7 @@ class Stepping(Atomic, Resolution[DistrictState]):
         return end_s
 
     def _border(self, step: Step) -> Border:
-        return Border(self._part.number, self.IS_SUMO, step.leaving, step.rooms, step.slowness)
+        return Border.after(step, self._part, is_in_sumo=self.IS_SUMO)
 
     def _close(self, time_s: int, step: Step) -> None:
         ledger, part = self.ledger, self._part

@@ -1,12 +1,18 @@
 """What a district shows, and what it tells others."""
 
+from collections import defaultdict
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from cotick.library.city.engine import Place
+from cotick.library.city.engine import Place, Step
+from cotick.library.city.plan import Part
+
+_encode: Final = msgspec.json.Encoder(enc_hook=np.generic.item).encode
+_decode: Final = msgspec.json.Decoder(list[Place]).decode
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,21 @@ class Border(NamedTuple):
 
     district: int
     is_in_sumo: bool
-    vehicles: tuple[Place, ...]
+    # For each district that gets any, their places as JSON. Text is checked, copied and recorded at once.
+    vehicles: tuple[tuple[int, str], ...]
     rooms: tuple[tuple[int, int], ...]  # lane, and metres to the end of its queue; where that is near
     slowness: NDArray[np.float64] | None  # of its edges, for routing
+
+    @classmethod
+    def after(cls, step: Step, part: Part, *, is_in_sumo: bool) -> "Border":
+        bound_for: dict[int, list[Place]] = defaultdict(list)
+        for place in step.leaving:
+            bound_for[part.plan.owner_of(place)].append(place)
+        vehicles = tuple([(owner, _encode(places).decode()) for owner, places in bound_for.items()])
+        return cls(part.number, is_in_sumo, vehicles, step.rooms, step.slowness)
+
+    def vehicles_for(self, district: int) -> list[Place]:
+        for owner, places in self.vehicles:
+            if owner == district:
+                return _decode(places)
+        return []

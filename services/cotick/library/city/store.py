@@ -106,5 +106,8 @@ def _without_collecting() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # this makes them all old at once, so that no collection is due
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
-from xml.sax.saxutils import quoteattr
 
+from cotick.library.city.reading.elements import quoted
 from cotick.library.city.reading.roads import Lane
 from cotick.library.city.reading.vehicles import Vehicle
 
@@ -61,18 +61,24 @@ def seconds(time_s: float) -> int | float:
     return int(time_s) if time_s % 1 == 0 else round(time_s, 3)
 
 
+def hundredths(number: float) -> float:
+    """Like `round(number, 2)`, which takes several times as long."""
+    return round(number * 100) / 100
+
+
 def free_run(vehicle: Vehicle, from_m: float) -> tuple[float, float]:
     """The metres and seconds of its itinerary, with nothing in the way."""
     legs, factor, top_mps = vehicle.itinerary.legs, vehicle.speed_factor, vehicle.top_speed_mps
     length_m, edges_s, crossings_s, highest_mps = vehicle.itinerary.totals
+    first, last = legs[0], legs[-1]
+    unused_m = last.length_m - vehicle.arrival_m
     if highest_mps * factor <= top_mps:
-        time_s = (edges_s + crossings_s) / factor
+        time_s = (edges_s + crossings_s - from_m / first.limit_mps - unused_m / last.limit_mps) / factor
     else:
         time_s = sum([leg.edge.length_m / min(leg.limit_mps * factor, top_mps) for leg in legs])
-        time_s += crossings_s / factor
-    unused_m = legs[-1].length_m - vehicle.arrival_m
-    time_s -= from_m / min(legs[0].limit_mps * factor, top_mps)
-    return length_m - from_m - unused_m, time_s - unused_m / min(legs[-1].limit_mps * factor, top_mps)
+        time_s += crossings_s / factor - from_m / min(first.limit_mps * factor, top_mps)
+        time_s -= unused_m / min(last.limit_mps * factor, top_mps)
+    return length_m - from_m - unused_m, time_s
 
 
 def trip_of(
@@ -80,28 +86,29 @@ def trip_of(
 ) -> Trip:
     length_m, best_s = free_run(vehicle, vehicle.start_m if vehicle.stage else departure.position_m)
     duration_s = time_s - departure.time_s
+    loss_s = duration_s - log.stop_s - log.earlier_s - best_s
     return Trip(
         vehicle.id,
         vehicle.type.id,
         departure.edge,
         lane.edge.id,
         depart_s=seconds(departure.time_s),
-        depart_delay_s=round(departure.time_s - vehicle.depart_s, 3),
+        depart_delay_s=round((departure.time_s - vehicle.depart_s) * 1000) / 1000,
         arrival_s=seconds(time_s),
         duration_s=seconds(duration_s),
-        route_length_m=round(length_m + log.earlier_m, 2),
-        time_loss_s=round(max(duration_s - log.stop_s - log.earlier_s - best_s, 0.0), 2),
-        waiting_s=round(log.waiting_s, 2),
+        route_length_m=hundredths(length_m + log.earlier_m),
+        time_loss_s=hundredths(loss_s) if loss_s > 0 else 0.0,
+        waiting_s=hundredths(log.waiting_s),
         waits=log.waits,
-        stop_s=round(log.stop_s, 2),
+        stop_s=hundredths(log.stop_s),
         speed_factor=vehicle.speed_factor,
         was_rerouted=bool(vehicle.detour),
         depart_lane=departure.lane_index,
-        depart_m=round(departure.position_m, 2),
-        depart_mps=round(departure.speed_mps, 2),
+        depart_m=hundredths(departure.position_m),
+        depart_mps=hundredths(departure.speed_mps),
         arrival_lane=lane.index,
-        arrival_m=round(vehicle.arrival_m, 2),
-        arrival_mps=round(speed_mps, 2),
+        arrival_m=hundredths(vehicle.arrival_m),
+        arrival_mps=hundredths(speed_mps),
     )
 
 
@@ -132,6 +139,6 @@ def tripinfo(trips: Iterable[Trip]) -> Iterator[str]:
             "speedFactor": f"{trip.speed_factor:.2f}",
             "vaporized": "",
         }
-        written = " ".join(f"{name}={quoteattr(text)}" for name, text in attributes.items())
+        written = " ".join(f"{name}={quoted(text)}" for name, text in attributes.items())
         yield f"    <tripinfo {written}/>\n"
     yield "</tripinfos>\n"

@@ -1,5 +1,6 @@
 """How one vehicle drives a lane with nothing in its way. The teacher measures SUMO against the same."""
 
+import math
 from typing import Final
 
 from cotick.library.city.reading.roads import Lane
@@ -16,9 +17,9 @@ def storage_m(lane: Lane) -> float:
     return max(lane.length_m, LEAST_STORAGE_M)
 
 
-def wave_s(lane: Lane) -> float:
+def wave_s(lane: Lane) -> int:
     """From a vehicle's leaving to there being room for another at the lane's start."""
-    return max(lane.length_m / WAVE_SPEED_MPS - ANTICIPATION_S, 0.0)
+    return max(math.ceil(lane.length_m / WAVE_SPEED_MPS - ANTICIPATION_S), 0)
 
 
 def headways(vehicle: Vehicle) -> float:
@@ -59,7 +60,10 @@ def lost_s(fast_mps: float, slow_mps: float, rate_mps2: float) -> float:
 
 def depart_speed_mps(vehicle: Vehicle, free_mps: float, usual: str) -> float:
     """`usual` is the configuration's departSpeed. All of SUMO's words but `random` mean a rolling start."""
-    wish = dict(vehicle.manner.for_sumo).get("departSpeed", usual)
+    wish = usual
+    for name, text in vehicle.manner.for_sumo:
+        if name == "departSpeed":
+            wish = text
     if wish[0].isalpha():
         return free_mps / 2 if wish == "random" else free_mps
     return min(float(wish), free_mps)

@@ -1,22 +1,27 @@
 """The lanes of the queue model: each has a running time, a headway and a storage.
 
 Only the foremost car of a lane is on the agenda, so the cost grows with the number of junctions
-passed, and not with the time spent on the road or the size of the network. `_discharge`, `_join` and
+passed, and not with the time spent on the road or the size of the network. `_discharge`, `_line_up` and
 `_book` run at every junction; they leave whatever is rare to other methods.
+
+Invariant: a lane or origin with cars is on the agenda for the second in which its `due_s` lies, if it can
+ever go. Its entries for other seconds are out of date, and are skipped.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from heapq import heappop, heappush
+from functools import cache
 from itertools import chain
+from operator import attrgetter
 from typing import Final
 
 from cotick.library.city.coarse.calibration import Calibration
 from cotick.library.city.coarse.diversions import diverted
 from cotick.library.city.coarse.driving import reached_s, storage_m, wave_s
 from cotick.library.city.coarse.halts import after_halts, plan_halts
-from cotick.library.city.coarse.traffic import LONG_AGO_S, Books, Car, Queue, Turn
+from cotick.library.city.coarse.traffic import LONG_AGO_S, Books, Car, Origin, Queue, Turn
 from cotick.library.city.engine import HORIZON_M
 from cotick.library.city.holds import changes, state_at
 from cotick.library.city.plan import Part
@@ -30,22 +35,29 @@ _GIVES_WAY_FOR_S: Final = 30.0  # then it pushes in
 _RING_SLACK_M: Final = 20.0  # only those within a roundabout may use it, so the ring cannot lock
 _STANDS_AFTER_S: Final = 2.0  # a shorter delay is absorbed by slowing down
 
+_due_s: Final = attrgetter("due_s")
+
 
 class Lanes:
     """Moves cars from lane to lane. A subclass says what becomes of them at the ends of their ways."""
 
     def __init__(self, part: Part, calibration: Calibration, books: Books) -> None:
         self._part, self._plan, self._calibration = part, part.plan, calibration
-        self._books, self._agenda, self._gaps = books, books.agenda, books.gaps
+        self._books = books
+        self._agenda: dict[int, list[Queue | Origin]] = defaultdict(list)  # by second
+        # The room that cars have left, by the second at whose end it has travelled back to its lane's start.
+        self._gaps: dict[int, list[tuple[Queue, float]]] = defaultdict(list)
+        self._second = 0
         self._patience_s, self._diversions = part.plan.configuration.patience_s, part.plan.files.diversions
         self._queues = {
             lane.number: Queue(lane, lane.number, True, wave_s(lane), storage_m(lane)) for lane in part.lanes
-        } | {number: Queue(lane, number, False, 0.0, HORIZON_M) for number, lane in part.exits.items()}
+        } | {number: Queue(lane, number, False, 0, HORIZON_M) for number, lane in part.exits.items()}
         self._turns: dict[Leg, list[Turn]] = {}
         self._programs: dict[str, Program] = {}
+        self._greens = cache(Greens)
         self._teleports = 0
 
-    def _depart(self, origin: int, now_s: float) -> None:
+    def _depart(self, origin: Origin, now_s: float) -> None:
         raise NotImplementedError
 
     def _arrive(self, car: Car, lane: Lane, now_s: float) -> None:
@@ -54,56 +66,53 @@ class Lanes:
     def _leave(self, car: Car, movement: Movement, target: Queue, now_s: float) -> None:
         raise NotImplementedError
 
-    def _run_until(self, end_s: float) -> None:
-        agenda, books, queues = self._agenda, self._books, self._queues
-        while agenda and agenda[0][0] < end_s:
-            now_s, lane = heappop(agenda)
-            if now_s - 1 >= books.gaps_opened_s:
-                self._open_gaps(int(now_s))
-            if lane < 0:
-                self._depart(~lane, now_s)
-            elif (queue := queues[lane]).due_s == now_s:  # else another car has become the foremost since
-                self._discharge(queue, now_s)
-        self._open_gaps(int(end_s))
-
-    def _open_gaps(self, now_s: int) -> None:
-        """Those that have travelled back to the starts of their lanes become room."""
-        gaps, queues = self._gaps, self._queues
-        for second in range(self._books.gaps_opened_s + 1, now_s + 1):
-            if not gaps:
+    def _run_until(self, end_s: int) -> None:
+        """From the first second with something to do, which for a car that came in late is in the past."""
+        agenda, gaps = self._agenda, self._gaps
+        for second in range(min(chain(agenda, gaps), default=end_s), end_s):
+            if second in agenda:
+                self._second, next_s = second, second + 1.0
+                (due := agenda[second]).sort(key=_due_s)
+                for one in due:  # it grows meanwhile
+                    if (now_s := one.due_s) < next_s:
+                        if isinstance(one, Queue):
+                            self._discharge(one, now_s)
+                        else:
+                            self._depart(one, now_s)
+                del agenda[second]
+            if second in gaps:
+                for queue, metres in gaps.pop(second):
+                    queue.room_m += metres
+            elif not (agenda or gaps):
                 break
-            for lane, metres in gaps.pop(second, ()):
-                queues[lane].room_m += metres
-        self._books.gaps_opened_s = now_s
 
     def _discharge(self, queue: Queue, now_s: float) -> None:
         cars = queue.cars
         car = cars[0]
         turn, late_s = car.turn, now_s - car.ready_s
         if movement := turn.movement:
-            onward = self._roomiest(car, car.leg + 1, now_s)
+            turns = self._turns.get(car.legs[car.leg + 1])
+            onward = turns[0] if turns and len(turns) == 1 else self._roomiest(car, car.leg + 1, now_s)
             target = onward.queue
             is_doubtful = (
-                target.room_m <= 0 or turn.gives_way or target.lane.closures or late_s >= self._patience_s
+                target.room_m <= 0.0 or turn.gives_way or self._diversions or late_s >= self._patience_s
             )
             if is_doubtful and (held_s := self._held_until_s(car, movement, target, now_s)):
-                return self._book(queue, car, held_s, False)
-            for minor in turn.overrules:
-                self._books.taken_until_s[minor] = now_s + _CRITICAL_GAP_S
+                return self._book(queue, car, held_s, 0.0)
+            if turn.overrules:
+                self._books.taken_until_s |= dict.fromkeys(turn.overrules, now_s + _CRITICAL_GAP_S)
             queue.left_s = now_s
         if late_s > _STANDS_AFTER_S:
             car.waits += 1
             car.waiting_s += late_s - _STANDS_AFTER_S
         del cars[0]
         queue.outflow_m += (space_m := car.space_m)
-        if (second := int(now_s + queue.wave_s + 0.5)) <= self._books.gaps_opened_s:
-            queue.room_m += space_m
-        elif second in self._gaps:
-            self._gaps[second].append((queue.number, space_m))
+        if wave_s := queue.wave_s:
+            self._gaps[self._second + wave_s - 1].append((queue, space_m))
         else:
-            self._gaps[second] = [(queue.number, space_m)]
+            queue.room_m += space_m
         if cars:
-            self._book(queue, cars[0], now_s)
+            self._book(queue, follower := cars[0], now_s, follower.headways)
         else:
             queue.due_s = math.inf
         if car.halts:
@@ -112,11 +121,14 @@ class Lanes:
         if not movement:
             return self._arrive(car, queue.lane, now_s)
         car.leg += 1
-        if not target.is_own:
-            return self._leave(car, movement, target, now_s)
-        if self._diversions:
-            return self._enter(car, onward, 0.0, now_s + turn.crossing_s)
-        return self._join(car, onward, 0.0, now_s + turn.crossing_s)
+        since_s = now_s + turn.crossing_s
+        if onward.limit_mps <= car.keeps_up_to_mps:  # as `_enter` would, for nearly all
+            car.turn, car.from_m, car.since_s = onward, 0.0, since_s
+            lane_s = onward.at_limit_s / car.speed_factor + onward.delay_s
+            return self._line_up(car, target, since_s + lane_s if lane_s > 0.0 else since_s)
+        if target.is_own:
+            return self._enter(car, onward, 0.0, since_s)
+        return self._leave(car, movement, target, now_s)
 
     def _held_until_s(self, car: Car, movement: Movement, target: Queue, now_s: float) -> float | None:
         """None if it goes now, which after too long a wait it does by force."""
@@ -140,10 +152,10 @@ class Lanes:
             return turns[0]
         if self._diversions:
             turns = [turn for turn in turns if not _is_closed(turn.queue, car, now_s)] or turns
-        best = turns[0]
+        best, most_m = turns[0], -math.inf
         for turn in turns:
-            if turn.queue.room_m > best.queue.room_m + 0.01:
-                best = turn
+            if (room_m := turn.queue.room_m) > most_m:
+                best, most_m = turn, room_m + 0.01
         return best
 
     def _enter(self, car: Car, turn: Turn, from_m: float, since_s: float) -> None:
@@ -158,22 +170,26 @@ class Lanes:
     def _join(self, car: Car, turn: Turn, from_m: float, since_s: float, share: float = 1.0) -> None:
         """`share` is how much of the lane's delay is still ahead of it."""
         queue, vehicle = turn.queue, car.vehicle
-        lane, cars = queue.lane, queue.cars
+        lane = queue.lane
         car.turn, car.from_m, car.since_s = turn, from_m, since_s
         if car.has_stops:
             from_m, since_s = self._plan_halts(car, lane)
         to_m = lane.length_m if turn.movement else vehicle.arrival_m
         ready_s = reached_s(vehicle, lane, to_m - from_m, since_s) + turn.delay_s * share
-        if ready_s < since_s:  # a taught delay may be negative
-            ready_s = since_s
+        self._line_up(car, queue, ready_s if ready_s > since_s else since_s)  # a taught delay may be negative
+
+    def _line_up(self, car: Car, queue: Queue, ready_s: float) -> None:
         car.ready_s = ready_s
         queue.room_m -= car.space_m
-        if cars and cars[-1].ready_s > ready_s:
-            cars.insert(_rank(car, queue), car)
-        else:
+        if not (cars := queue.cars):
             cars.append(car)
-        if cars[0] is car:
-            self._book(queue, car, ready_s)
+        elif cars[-1].ready_s <= ready_s:
+            return cars.append(car)
+        else:
+            cars.insert(rank := _rank(car, queue), car)
+            if rank:
+                return None
+        return self._book(queue, car, ready_s, car.headways)
 
     def _plan_halts(self, car: Car, lane: Lane) -> tuple[float, float]:
         """Returns from where and when it drives freely."""
@@ -184,21 +200,22 @@ class Lanes:
             car.space_m = 0.0
         return halts[-1].position_m, halts[-1].free_s
 
-    def _book(self, queue: Queue, car: Car, time_s: float, keeps_headway: bool = True) -> None:
+    def _book(self, queue: Queue, car: Car, time_s: float, headways: float) -> None:
         """For the first moment from this time on at which the foremost car can go."""
         turn, ready_s = car.turn, car.ready_s
         if time_s < ready_s:
             time_s = ready_s
-        if turn.movement:
-            last_s, headway_s = queue.left_s, turn.headway_s * car.headways if keeps_headway else 0.0
-            if turn.greens:
-                time_s = turn.greens.opens(time_s, last_s, headway_s)
-            elif time_s < last_s + headway_s:
-                time_s = last_s + headway_s
-            if time_s > ready_s + self._patience_s:
-                time_s = min(time_s, max(ready_s, last_s) + self._patience_s + 1)
+        if greens := turn.greens:
+            time_s = greens.opens(time_s, queue.left_s, turn.headway_s * headways)
+        elif turn.movement and time_s < (free_s := queue.left_s + turn.headway_s * headways):
+            time_s = free_s
+        if time_s >= ready_s + self._patience_s and turn.movement:
+            time_s = min(time_s, max(ready_s, queue.left_s) + self._patience_s + 1)
+            if time_s == math.inf:
+                queue.due_s = time_s
+                return
         queue.due_s = time_s
-        heappush(self._agenda, (time_s, queue.number))
+        self._agenda[math.floor(time_s)].append(queue)
 
     # Turns are made when they are first driven.
 
@@ -217,16 +234,15 @@ class Lanes:
             return Turn(queue, None, 0.0)
         if not onto:
             return Turn(queue, None, calibration.arrival_delay_s(queue.lane))
-        movement = queue.lane.movements[onto]
-        has_signal, movements = movement.signal in self._plan.programs, self._plan.roads.movements
-        return Turn(
-            queue,
-            movement,
-            *calibration.timing(movement),
-            Greens(self._program(movement.signal), movement.link) if has_signal else None,
-            calibration.gives_way(movement),
-            [minor for minor in movement.overrules if calibration.gives_way(movements[minor])],
-        )
+        lane, movements = queue.lane, self._plan.roads.movements
+        movement = lane.movements[onto]
+        turn = Turn(queue, movement, *calibration.timing(movement), gives_way=calibration.gives_way(movement))
+        turn.overrules = [minor for minor in movement.overrules if calibration.gives_way(movements[minor])]
+        if movement.signal in self._plan.programs:
+            turn.greens = self._greens(self._program(movement.signal), movement.link)
+        if not (lane.signs or lane.class_speeds_mps or lane.edge in self._diversions):
+            turn.limit_mps, turn.at_limit_s = lane.speed_mps, lane.length_m / lane.speed_mps
+        return turn
 
     def _program(self, signal: str) -> Program:
         if signal not in self._programs:
@@ -250,8 +266,8 @@ class Lanes:
         for turn in chain.from_iterable(self._turns.values()) if changed else ():
             if turn.movement and turn.movement.signal in changed:
                 turn.greens = Greens(self._program(turn.movement.signal), turn.movement.link)
-                if turn.queue.cars and turn.queue.cars[0].turn is turn:
-                    self._book(turn.queue, turn.queue.cars[0], now_s)
+                if turn.queue.cars and (car := turn.queue.cars[0]).turn is turn:
+                    self._book(turn.queue, car, now_s, car.headways)
 
 
 def _is_closed(queue: Queue, car: Car, now_s: float) -> bool:

@@ -1,10 +1,9 @@
 """The queue model as an engine: vehicles depart, cross borders, arrive, and are handed over."""
 
 import math
-from collections import deque
 from collections.abc import Iterator
-from heapq import heappush
-from typing import Final
+from itertools import compress
+from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +12,21 @@ from cotick.library.city.coarse.calibration import DAWDLING, Calibration
 from cotick.library.city.coarse.driving import depart_speed_mps, free_speed_mps, lost_s
 from cotick.library.city.coarse.halts import unhindered
 from cotick.library.city.coarse.lanes import RETRY_S, Lanes
-from cotick.library.city.coarse.traffic import LONG_AGO_S, Books, Car, Queue, Saved, SavedCar, SavedQueue
+from cotick.library.city.coarse.traffic import (
+    Books,
+    Car,
+    Origin,
+    Queue,
+    Saved,
+    SavedCar,
+    SavedOrigin,
+    SavedQueue,
+)
 from cotick.library.city.engine import AT_ORIGIN, HORIZON_M, Handover, Picture, Place, Request, Step
 from cotick.library.city.jumps import landing
 from cotick.library.city.plan import Part
 from cotick.library.city.reading.roads import Lane, Movement
-from cotick.library.city.trips import Departure, Trip, trip_of
+from cotick.library.city.trips import Departure, Trip, hundredths, trip_of
 
 _QUEUED_AFTER_S: Final = 1.0
 
@@ -29,9 +37,9 @@ class QueueModel(Lanes):
         self._own = [self._queues[lane.number] for lane in part.lanes]
         self._exits = [self._queues[number] for number in part.exits]
         self._entries = [self._queues[lane.number] for lane in part.entries]
-        self._edge_ranks = {edge: rank for rank, edge in enumerate(part.edges)}
-        self._origins: dict[int, deque[Car]] = {}  # those that wait to depart, by lane
-        self._departure_headways_s: dict[int, float] = {}
+        self._cars = [queue.cars for queue in self._own]
+        self._first_lanes = np.flatnonzero([lane.index == 0 for lane in part.lanes])  # of each edge
+        self._origins: dict[int, Origin] = {}  # by lane
         if saved:
             self._restore(saved)
 
@@ -46,11 +54,31 @@ class QueueModel(Lanes):
             SavedQueue(queue.number, queue.room_m, queue.left_s, queue.due_s, tuple(cars_of(queue)))
             for queue in self._own
         )
-        return Saved(self._books, tuple(queues), tuple(self._at_origins()))
+        origins = (
+            SavedOrigin(one.number, one.left_s, one.due_s, tuple(car.joined() for car in one.cars))
+            for one in self._origins.values()
+        )
+        agenda = {
+            second: [(one.number, isinstance(one, Origin)) for one in due]
+            for second, due in self._agenda.items()
+        }
+        gaps = {
+            second: [(queue.number, metres) for queue, metres in opening]
+            for second, opening in self._gaps.items()
+        }
+        return Saved(self._books, tuple(queues), tuple(origins), agenda, gaps)
 
     def _restore(self, saved: Saved) -> None:
-        for place in saved.at_origins:
-            self._line_up(Car(self._plan.vehicle_at(place), place))
+        for lane, left_s, due_s, places in saved.origins:
+            origin = self._origin_on(self._plan.roads.lanes[lane])
+            origin.left_s, origin.due_s = left_s, due_s
+            origin.cars += (Car(self._plan.vehicle_at(place), place) for place in places)
+        for second, due in saved.agenda.items():
+            self._agenda[second] = [
+                self._origins[lane] if is_origin else self._queues[lane] for lane, is_origin in due
+            ]
+        for second, opening in saved.gaps.items():
+            self._gaps[second] = [(self._queues[lane], metres) for lane, metres in opening]
         for state in saved.queues:
             queue = self._queues[state.lane]
             queue.room_m, queue.left_s, queue.due_s = state.room_m, state.left_s, state.due_s
@@ -92,7 +120,7 @@ class QueueModel(Lanes):
             yield place
 
     def _at_origins(self) -> Iterator[Place]:
-        return (car.joined() for origin in sorted(self._origins) for car in self._origins[origin])
+        return (car.joined() for lane in sorted(self._origins) for car in self._origins[lane].cars)
 
     # A step
 
@@ -127,27 +155,27 @@ class QueueModel(Lanes):
         books.driving += place.departure is not None
         if place.lane != AT_ORIGIN:
             return car
-        if len(self._origins[origin := self._line_up(car)]) == 1:
-            self._book_departure(origin, car)
+        origin = self._origin_on(car.legs[0].lanes[0])
+        origin.cars.append(car)
+        if len(origin.cars) == 1:
+            self._book_departure(origin, car.since_s)
         return None
 
-    def _line_up(self, car: Car) -> int:
-        """Returns its origin."""
-        if (origin := car.legs[0].lanes[0].number) not in self._origins:
-            self._origins[origin] = deque()
-            self._departure_headways_s[origin] = self._calibration.departure_headway_s(car.legs[0].lanes[0])
-        self._origins[origin].append(car)
-        return origin
+    def _origin_on(self, lane: Lane) -> Origin:
+        if lane.number not in self._origins:
+            self._origins[lane.number] = Origin(lane.number, self._calibration.departure_headway_s(lane))
+        return self._origins[lane.number]
 
-    def _book_departure(self, origin: int, car: Car) -> None:
-        free_s = self._books.departed_s.get(origin, LONG_AGO_S) + self._departure_headways_s[origin]
-        heappush(self._agenda, (max(car.since_s, free_s), ~origin))
+    def _book_departure(self, origin: Origin, time_s: float) -> None:
+        free_s = origin.left_s + origin.headway_s
+        origin.due_s = due_s = time_s if time_s > free_s else free_s
+        self._agenda[math.floor(due_s)].append(origin)
 
-    def _depart(self, origin: int, now_s: float) -> None:
-        books, configuration, cars = self._books, self._plan.configuration, self._origins[origin]
+    def _depart(self, origin: Origin, now_s: float) -> None:
+        books, configuration, cars = self._books, self._plan.configuration, origin.cars
         turn = self._roomiest(car := cars[0], 0, now_s)
         if not self._has_room(car, turn.queue, now_s):
-            heappush(self._agenda, (now_s + RETRY_S, ~origin))
+            self._book_departure(origin, now_s + RETRY_S)
             return
         vehicle, lane = car.vehicle, turn.queue.lane
         free_mps, start_m = free_speed_mps(vehicle, lane, now_s), vehicle.start_m
@@ -158,11 +186,11 @@ class QueueModel(Lanes):
             books.waiting -= 1
             books.driving += 1
         cars.popleft()
-        books.departed_s[origin] = now_s
+        origin.left_s, origin.due_s = now_s, math.inf
         starting_s = configuration.step_s + lost_s(free_mps, speed_mps, vehicle.type.acceleration_mps2)
         self._enter(car, turn, start_m, now_s + starting_s)
         if cars:
-            self._book_departure(origin, cars[0])
+            self._book_departure(origin, cars[0].since_s)
 
     def _arrive(self, car: Car, lane: Lane, now_s: float) -> None:
         vehicle, departure = car.vehicle, car.departure
@@ -183,8 +211,8 @@ class QueueModel(Lanes):
             if vehicle.type.vehicle_class in lane.classes and queue.room_m > 0 and not lane.closures:
                 target = queue
                 break
-        speed_mps = round(max(min(free_speed_mps(vehicle, target.lane, now_s), movement.speed_mps), 1), 2)
-        position_m = round((self._end_s - now_s - car.turn.crossing_s) * speed_mps, 2)
+        speed_mps = hundredths(max(min(free_speed_mps(vehicle, target.lane, now_s), movement.speed_mps), 1))
+        position_m = hundredths((self._end_s - now_s - car.turn.crossing_s) * speed_mps)
         self._leaving.append(car.at(self._end_s, target.number, position_m, speed_mps))
         target.room_m -= car.space_m
         self._forget(car)
@@ -206,35 +234,37 @@ class QueueModel(Lanes):
             ]
         )
 
-    def _counts(self) -> list[tuple[int, int, int]]:
-        """For each lane that is not empty: its edge's rank, its cars, and those of them that stand."""
+    def _standing(self) -> list[int]:
+        """How many cars stand, on each lane that has any cars."""
         time_s, has_halts, counts = self._end_s - _QUEUED_AFTER_S, bool(self._books.spaces), []
-        for queue in self._own:
-            if cars := queue.cars:
-                # A car stands before it is due at the stop line, by as long as it takes to drive the queue.
-                standing, tail_s, limit_mps = 0, time_s, queue.lane.speed_mps
-                for car in cars:
-                    if car.ready_s < tail_s:
-                        standing += 1
-                        tail_s += car.space_m / limit_mps
-                    elif not has_halts:
-                        break
-                    elif car.halts and car.space_m:
-                        standing += any(halt.reached_s < time_s < halt.ended_s for halt in car.halts)
-                counts.append((self._edge_ranks[queue.lane.edge], len(cars), standing))
+        for queue in compress(self._own, self._cars):
+            # A car stands before it is due at the stop line, by as long as it takes to drive the queue.
+            standing, tail_s = 0, time_s
+            for car in queue.cars:
+                if car.ready_s < tail_s:
+                    standing += 1
+                    tail_s += car.space_m / queue.lane.speed_mps
+                elif not has_halts:
+                    break
+                elif car.halts and car.space_m:
+                    standing += any(halt.reached_s < time_s < halt.ended_s for halt in car.halts)
+            counts.append(standing)
         return counts
 
+    def _loads(self) -> NDArray[np.int64]:
+        """The cars on each lane."""
+        return np.fromiter(map(len, self._cars), np.int64, len(self._cars))
+
+    def _by_edge(self, by_lane: NDArray[Any]) -> NDArray[Any]:
+        return np.add.reduceat(by_lane, self._first_lanes)
+
     def _picture(self) -> Picture:
-        loads, queued = [0] * len(self._edge_ranks), 0
-        for rank, cars, standing in self._counts():
-            loads[rank] += cars
-            queued += standing
-        return Picture(queued, tuple(loads))
+        return Picture(sum(self._standing()), tuple(self._by_edge(self._loads()).tolist()))
 
     def _slowness(self) -> NDArray[np.float64]:
         """As in SUMO, an empty lane counts as one vehicle at the limit."""
-        lost, counted = [0.0] * len(self._edge_ranks), [len(edge.lanes) for edge in self._edge_ranks]
-        for rank, cars, standing in self._counts():
-            lost[rank] += standing + (cars - standing) * 2 * DAWDLING
-            counted[rank] += cars - 1
-        return np.array([share / count for share, count in zip(lost, counted, strict=True)])
+        cars = self._loads()
+        standing = np.zeros_like(cars)
+        standing[cars > 0] = self._standing()
+        lost = standing + (cars - standing) * 2 * DAWDLING
+        return np.asarray(self._by_edge(lost) / self._by_edge(np.maximum(cars, 1)))

@@ -1,10 +1,11 @@
 """The queue model's state: a queue for each lane, and the cars in them.
 
-These are objects with slots, since the model touches one lane at a time, and Python reads a slot several
-times faster than an item of an array.
+These are objects with slots, and not arrays. A car can pass several short lanes within a step, so arrays
+would need a round of calls for each second, and in a second few of a district's cars pass a junction.
 """
 
 import math
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple, TypeAlias
@@ -42,12 +43,23 @@ class Queue:
     lane: Lane
     number: int
     is_own: bool
-    wave_s: float
+    wave_s: int  # from a car's leaving to there being room for another
     room_m: float
     left_s: float = LONG_AGO_S  # when the last car left
     outflow_m: float = 0.0  # in this step
     due_s: float = math.inf  # when the foremost next tries to leave
     cars: list["Car"] = field(default_factory=list)  # the foremost first
+
+
+@dataclass(slots=True, eq=False)
+class Origin:
+    """The cars that wait to depart from a lane."""
+
+    number: int  # the lane's
+    headway_s: float
+    left_s: float = LONG_AGO_S  # when the last car departed
+    due_s: float = math.inf  # when the foremost next tries to
+    cars: deque["Car"] = field(default_factory=deque)
 
 
 @dataclass(slots=True, eq=False)
@@ -62,6 +74,8 @@ class Turn:
     greens: Greens | None = None
     gives_way: bool = False  # a measured delay includes the waits for gaps, so this is for the untaught
     overrules: Sequence[int] = ()  # the movements that give way to it
+    limit_mps: float = math.inf  # of the lane, if it is the same for every car at every time
+    at_limit_s: float = 0.0  # the time that the lane takes at that speed
 
 
 @dataclass(slots=True, eq=False, init=False)
@@ -72,6 +86,8 @@ class Car:
     legs: tuple[Leg, ...]
     has_stops: bool
     headways: float
+    speed_factor: float
+    keeps_up_to_mps: float  # up to this limit, the limit and the factor alone give its time on a lane
     departure: Departure | None
     waits: int
     waiting_s: float
@@ -86,30 +102,31 @@ class Car:
 
     def __init__(self, vehicle: Vehicle, place: Place) -> None:
         self.space_m, self.headways = vehicle.type.space_m, headways(vehicle)
+        self.speed_factor = vehicle.speed_factor
         self.halts = ()
         self.put(vehicle, place)
 
     def put(self, vehicle: Vehicle, place: Place) -> None:
-        self.vehicle, self.legs, self.has_stops = (
-            vehicle,
-            vehicle.itinerary.legs,
-            bool(vehicle.itinerary.stops),
-        )
+        itinerary, log = vehicle.itinerary, place.log
+        self.vehicle, self.legs, self.has_stops = vehicle, itinerary.legs, bool(itinerary.stops)
+        self.keeps_up_to_mps = 0.0 if itinerary.stops else vehicle.top_speed_mps / vehicle.speed_factor
         self.leg, self.from_m, self.since_s = place.leg, place.position_m, place.time_s
-        self.departure, self.waiting_s, self.waits = place.departure, place.log.waiting_s, place.log.waits
+        self.departure, self.waiting_s, self.waits = place.departure, log.waiting_s, log.waits
         self._rest = place
 
     @property
     def log(self) -> Log:
-        return Log(self.waiting_s, self.waits, *self._rest.log[2:])
+        _, _, stop_s, earlier_m, earlier_s = self._rest.log
+        return Log(self.waiting_s, self.waits, stop_s, earlier_m, earlier_s)
 
     @property
     def parks_next(self) -> bool:
         return self.vehicle.itinerary.stops[self._rest.stop].parks
 
     def at(self, time_s: float, lane: int, position_m: float, speed_mps: float = 0.0) -> Place:
-        where = time_s, self.leg, lane, position_m, speed_mps
-        return Place(self.vehicle.number, *where, self.departure, self.log, *self._rest[8:])
+        rest = self._rest
+        changed = rest.vehicle, time_s, self.leg, lane, position_m, speed_mps, self.departure, self.log
+        return Place._make(changed + rest[8:])
 
     def joined(self, lane: int = AT_ORIGIN) -> Place:
         """Where and when it began to drive this lane, or to wait at its origin."""
@@ -131,17 +148,18 @@ class SavedQueue(NamedTuple):
     cars: tuple[SavedCar, ...]
 
 
+class SavedOrigin(NamedTuple):
+    lane: int
+    left_s: float
+    due_s: float
+    cars: tuple[Place, ...]
+
+
 @dataclass(slots=True)
 class Books:
     """The part of the state that is plain values already."""
 
-    agenda: list[tuple[float, int]] = field(
-        default_factory=list
-    )  # a heap of lanes, and of origins' complements
-    gaps: dict[int, list[tuple[int, float]]] = field(default_factory=dict)  # by second: lane, and metres
-    gaps_opened_s: int = -1  # up to and with this second
     taken_until_s: dict[int, float] = field(default_factory=dict)  # by movement, by those with priority
-    departed_s: dict[int, float] = field(default_factory=dict)  # by origin, when the last car did
     spaces: Spaces = field(default_factory=dict)
     offsets_s: dict[str, float] = field(default_factory=dict)  # of signals
     holds: dict[str, Hold] = field(default_factory=dict)
@@ -159,4 +177,6 @@ class Saved(NamedTuple):
 
     books: Books
     queues: tuple[SavedQueue, ...]
-    at_origins: tuple[Place, ...]
+    origins: tuple[SavedOrigin, ...]
+    agenda: dict[int, list[tuple[int, bool]]]  # by second: a lane, and whether it is its origin that is due
+    gaps: dict[int, list[tuple[int, float]]]  # by second: a lane, and metres

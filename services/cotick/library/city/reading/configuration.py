@@ -72,12 +72,13 @@ class Configuration:
 
     def step_at_s(self, time_s: float) -> float:
         """The step of SUMO's in which this time lies."""
-        return round(self.begin_s + (time_s - self.begin_s + 1e-6) // self.step_s * self.step_s, 3)
+        steps = (time_s - self.begin_s + 1e-6) // self.step_s
+        return round((self.begin_s + steps * self.step_s) * 1000) / 1000
 
     def first_step_s(self, time_s: float) -> float:
         """The first of SUMO's steps that is not before this time."""
         steps = math.ceil((time_s - self.begin_s) / self.step_s - 1e-6)
-        return round(self.begin_s + steps * self.step_s, 3)
+        return round((self.begin_s + steps * self.step_s) * 1000) / 1000
 
 
 def read_configuration(file: Path, notes: Notes) -> Configuration:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, TypeVar
 from xml.parsers import expat
-from xml.sax.saxutils import quoteattr
 
 from cotick import InputError
 from cotick.errors import suggestion
@@ -58,7 +57,7 @@ class Element:
 
     def xml(self, attributes: Mapping[str, str] | None = None) -> str:
         written = "".join(
-            f" {name}={quoteattr(value)}" for name, value in (attributes or self.attributes).items()
+            f" {name}={quoted(value)}" for name, value in (attributes or self.attributes).items()
         )
         return f"<{self.tag}{written}>{''.join(child.xml() for child in self.children)}</{self.tag}>"
 
@@ -76,6 +75,13 @@ class Element:
         if value < least:
             raise self.error(f"{name} must be at least {least:g}, not {self[name]}")
         return value
+
+
+def quoted(text: str) -> str:
+    """As the value of an attribute."""
+    from xml.sax.saxutils import quoteattr  # it brings urllib and email, which a run of queues never needs
+
+    return quoteattr(text)
 
 
 def _seconds(text: str) -> float:

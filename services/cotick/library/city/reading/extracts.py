@@ -6,9 +6,8 @@ the whole network. The far ends of those edges become dead ends.
 
 from collections.abc import Set
 from itertools import pairwise
-from xml.sax.saxutils import quoteattr
 
-from cotick.library.city.reading.elements import Element, read_bytes
+from cotick.library.city.reading.elements import Element, quoted, read_bytes
 from cotick.library.city.reading.roads import Roads
 
 
@@ -76,7 +75,7 @@ def _dead_ends(junctions: Set[str], roads: Roads) -> str:
         elif edge.end in junctions and edge.start not in junctions:
             incoming.setdefault(edge.start, [])
     return "".join(
-        f'<junction id={quoteattr(name)} type="dead_end" intLanes="" shape=""'
-        f' x="{roads.places[name][0]}" y="{roads.places[name][1]}" incLanes={quoteattr(" ".join(lanes))}/>\n'
+        f'<junction id={quoted(name)} type="dead_end" intLanes="" shape=""'
+        f' x="{roads.places[name][0]}" y="{roads.places[name][1]}" incLanes={quoted(" ".join(lanes))}/>\n'
         for name, lanes in incoming.items()
     )

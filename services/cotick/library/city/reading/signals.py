@@ -56,6 +56,8 @@ class Program:
 class Greens:
     """When one link is green."""
 
+    __slots__ = ("_cycle_s", "_ends", "_offset_s", "_only_begin_s", "_spans", "_total_s")
+
     def __init__(self, program: Program, link: int) -> None:
         self._offset_s, self._cycle_s = program.offset_s, sum(program.durations_s)
         spans: list[list[float]] = []

@@ -2,8 +2,10 @@
 
 import math
 import re
+from bisect import bisect
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
+from itertools import accumulate
 from random import Random
 from typing import Final, Generic, NamedTuple, TypeVar
 
@@ -86,7 +88,15 @@ class Choice(NamedTuple, Generic[T]):
     weights: tuple[float, ...] = (1.0,)
 
     def draw(self, random: Random) -> T:
-        return random.choices(self.options, self.weights)[0] if self.options[1:] else self.options[0]
+        if len(self.options) == 1:
+            return self.options[0]
+        bounds = _accumulated(self.weights)
+        return self.options[bisect(bounds, random.random() * bounds[-1], 0, len(bounds) - 1)]
+
+
+@lru_cache(maxsize=256)
+def _accumulated(weights: tuple[float, ...]) -> list[float]:
+    return list(accumulate(weights))
 
 
 class SpeedFactor(NamedTuple):

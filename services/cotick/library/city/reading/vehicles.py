@@ -64,7 +64,8 @@ class Vehicle:
     @property
     def start_m(self) -> float:
         """Where its front is when it departs; by default, its back is at the start of the edge."""
-        if (position_m := self.depart_m) is None:
+        is_usual = self.manner.depart_position == "default" and not self.itinerary.stops
+        if is_usual or (position_m := self.depart_m) is None:
             return min(self.type.length_m, self.itinerary.legs[0].edge.length_m)
         return position_m
 
@@ -73,7 +74,8 @@ class Vehicle:
         legs, stops = self.itinerary.legs, self.itinerary.stops
         if self.itinerary.sequel:
             return stops[-1].end_m
-        if (position_m := self._position_m(self.manner.arrival_position, -1)) is None:
+        wish = self.manner.arrival_position
+        if wish == "default" or (position_m := self._position_m(wish, -1)) is None:
             return legs[-1].edge.length_m
         if stops and stops[-1].leg == len(legs) - 1:
             return max(position_m, stops[-1].end_m)

@@ -72,7 +72,7 @@ class Trial:
             wants = is_sampled, is_sampled and part.plan.files.has_trips
             self._note(step := self._engine.step(Request(begin_s, end_s, entering, {}, *wants)))
             ledger.close_step(step)
-            ledger.hear(part, end_s, Border(part.number, False, step.leaving, (), step.slowness))
+            ledger.hear(part, end_s, Border.after(step, part, is_in_sumo=False))
         handover = self._engine.hand_over(time_s)
         self._lessons += handover.lessons
         places = [place for place in (*handover.places, *ledger.inbox) if place.vehicle in self._counted]

@@ -77,7 +77,7 @@ class Artist:
 def _plain_shape(shape: Shape) -> list[Any]:
     if type(shape) not in _KINDS:
         raise ModelError(f"{shape!r:.80} is not one of the shapes in cotick.scene")
-    return [_KINDS[type(shape)], *map(_rounded, shape)]
+    return [_KINDS[type(shape)], *[part if type(part) in _EXACT else _rounded(part) for part in shape]]
 
 
 def _rounded(value: Any) -> Any:
