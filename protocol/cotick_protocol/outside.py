@@ -199,6 +199,20 @@ def read_form(form: type[Form], payload: bytes) -> Form:
         ) from None
 
 
+class _Identified(_Form):
+    model_config = ConfigDict(extra="ignore")
+
+    id: _Id
+
+
+def id_in(payload: bytes) -> str | None:
+    """The id of a command that is malformed in another way."""
+    try:
+        return read_form(_Identified, payload).id
+    except CodecError:
+        return None
+
+
 def check_data(data: Any) -> None:
     """Only what the journal, the record and any reader of JSON can take."""
     level = [data]

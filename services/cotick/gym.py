@@ -3,21 +3,26 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from enum import Enum
+from numbers import Real
 from typing import Any, Final, TypeAlias
 
 import numpy as np
 
-from cotick.drive.simulation import Simulation
+from cotick.drive.driver import UndecidedError
+from cotick.drive.runs import LaunchedRun
+from cotick.drive.simulation import Simulation, simulation_of
 from cotick.errors import InputError, RunError, suggestion
 from cotick.extras import require_extra
-from cotick.launch.api import File, Hosts
+from cotick.launch.api import File, Hosts, load_as_edited, new_launcher
 from cotick.model.base import Model
 from cotick.model.network import unbuilt_copy
 from cotick.model.switching import resolutions_in
-from cotick.scenario import load_scenario, parse_duration
+from cotick.scenario import parse_duration
 from cotick.scenario.blueprint import member_path
 from cotick.scenario.encoded import Overrides, as_overrides
+from cotick.working_folder import start_folder_kept
 
 require_extra("gymnasium")
 
@@ -73,16 +78,21 @@ class Environment(gymnasium.Env[np.ndarray[Any, Any], Any]):
     ) -> None:
         if not parse_duration(step):
             raise InputError("`step` must be longer than 0")
-        if not (observe and act):
-            raise InputError("an environment needs something to `observe`, and a port to `act` on")
-        observe = [observe] if isinstance(observe, str) else observe
+        if not (observe and act and isinstance(act, Mapping)):
+            raise InputError("an environment needs something to `observe`, and a dict of ports to `act` on")
+        observe = [observe] if isinstance(observe, str) or callable(observe) else observe
         ranges = observe if isinstance(observe, Mapping) else dict.fromkeys(observe, (-math.inf, math.inf))
-        self._readings = [*ranges, reward, *([] if done is None else [done])]
-        self._observed, self._step, self._has_done = len(ranges), step, done is not None
+        self._observed, self._reward, self._done, self._step = [*ranges], reward, done, step
+        for reading in [*ranges, reward, *([] if done is None else [done])]:
+            if not (isinstance(reading, str) or callable(reading)):
+                raise InputError(f"give an expression as text, or a function; not {reading!r:.80}")
+        for reading, bounds in ranges.items():
+            if not _is_range(bounds):
+                raise InputError(f"the bounds of {_name_of(reading)} are (low, high); not {bounds!r:.80}")
         self._overrides, self._hosts = as_overrides(overrides), hosts
         self._options: dict[str, Any] = {"resolutions": resolutions or {}, "overrides": (), "until": until}
         if not isinstance(scenario, Model):
-            loaded = load_scenario(os.fspath(scenario), self._overrides)
+            loaded = load_as_edited(os.fspath(scenario), self._overrides)
             if loaded.devices:
                 raise InputError("an environment cannot have devices: each episode would restart them")
             scenario, record = loaded.reference, record or bool(loaded.expectations)
@@ -92,8 +102,10 @@ class Environment(gymnasium.Env[np.ndarray[Any, Any], Any]):
         self.simulation: Simulation | None = None
         self._is_over = True
         with self._started(None, self._options) as simulation:  # to refuse wrong names, and learn the sizes
-            sizes = [part.size for part in self._read(simulation)[0]]
-        low, high = np.repeat(np.array(list(ranges.values()), np.float32), sizes, axis=0).T
+            self._sizes = [part.size for part in self._observe(simulation)]
+            with suppress(UndecidedError, ArithmeticError):  # a mean may have no items before the first step
+                self._outcome(simulation)
+        low, high = np.repeat(np.array(list(ranges.values()), np.float32), self._sizes, axis=0).T
         self.observation_space = self._box = spaces.Box(low, high, dtype=np.float32)
 
     def reset(
@@ -106,14 +118,14 @@ class Environment(gymnasium.Env[np.ndarray[Any, Any], Any]):
         self.close()
         seed = int(self.np_random.integers(_SEEDS)) if seed is None else seed
         self.simulation, self._is_over = self._started(seed, self._options | (options or {})), False
-        return self._observation(self._read(self.simulation)[0]), {"time": self.simulation.now, "seed": seed}
+        return self._observation(self._observe(self.simulation)), {"time": self.simulation.now, "seed": seed}
 
     def step(self, action: Any) -> tuple[np.ndarray[Any, Any], float, bool, bool, dict[str, Any]]:
         if self._is_over or not (simulation := self.simulation):
             raise InputError("no episode is in progress; call `reset`")
         simulation.feed(self._actions.values_of(action))
         simulation.advance(self._step)
-        parts, reward, terminated = self._read(simulation)
+        parts, reward, terminated = self._outcome(simulation)
         truncated = simulation.now == simulation.until
         self._is_over = terminated or truncated
         return self._observation(parts), reward, terminated, truncated, {"time": simulation.now}
@@ -124,16 +136,16 @@ class Environment(gymnasium.Env[np.ndarray[Any, Any], Any]):
         self.simulation = None
 
     def _started(self, seed: int | None, options: Mapping[str, Any]) -> Simulation:
-        simulation = Simulation(
-            unbuilt_copy(self._scenario) if isinstance(self._scenario, Model) else self._scenario,
-            seed=seed,
-            until=options["until"],
-            overrides=[*self._overrides, *as_overrides(options["overrides"])],
-            hosts=self._hosts,
-            record=self._record,
-        )
+        model = unbuilt_copy(self._scenario) if isinstance(self._scenario, Model) else self._scenario
+        overrides = [*self._overrides, *as_overrides(options["overrides"])]
+        with start_folder_kept():  # a model file that is edited meanwhile must not change the training
+            launcher = new_launcher(
+                model, options["until"], seed, overrides, None, self._hosts, self._record,
+                is_kept=False, follows_edits=False,
+            )  # fmt: skip
+            simulation = simulation_of(LaunchedRun(launcher, 0, None, force=False))
         try:
-            if simulation.until is None and not self._has_done:
+            if simulation.until is None and self._done is None:
                 raise InputError("an episode would never end; give `until` or `done`")
             for entity, mode in options["resolutions"].items():
                 simulation.switch(entity, mode, hold=True)
@@ -145,29 +157,46 @@ class Environment(gymnasium.Env[np.ndarray[Any, Any], Any]):
             raise
         return simulation
 
-    def _read(self, simulation: Simulation) -> tuple[list[np.ndarray[Any, Any]], float, bool]:
-        """What is observed, the reward, and whether it is done. All the expressions share one read."""
-        texts = [reading for reading in self._readings if isinstance(reading, str)]
-        read = iter(simulation.read(*texts, "time") if texts else ())
-        values = [next(read) if isinstance(one, str) else one(simulation) for one in self._readings]
-        *parts, reward = map(_numbers, self._readings[: self._observed + 1], values)
-        if reward.size != 1:
+    def _observe(self, simulation: Simulation) -> list[np.ndarray[Any, Any]]:
+        return list(map(_numbers, self._observed, _read(simulation, self._observed)))
+
+    def _outcome(self, simulation: Simulation) -> tuple[list[np.ndarray[Any, Any]], float, bool]:
+        """What is observed, the reward, and whether it is done."""
+        *values, reward, is_done = _read(simulation, [*self._observed, self._reward, self._done or "false"])
+        if (reward := _numbers(self._reward, reward)).size != 1:
             raise InputError(f"the reward must be one number, not {reward.size}")
-        return parts, float(reward[0]), self._has_done and bool(values[-1])
+        return list(map(_numbers, self._observed, values)), float(reward[0]), bool(is_done)
 
     def _observation(self, parts: list[np.ndarray[Any, Any]]) -> np.ndarray[Any, Any]:
-        numbers, box = np.concatenate(parts).astype(np.float32), self._box
-        if numbers.shape != box.shape:
-            raise RunError(f"{numbers.size} numbers are observed now, and {box.shape[0]} were at the start")
-        return np.clip(numbers, box.low, box.high)
+        for reading, part, size in zip(self._observed, parts, self._sizes, strict=True):
+            if part.size != size:
+                raise RunError(
+                    f"{_name_of(reading)} gives {part.size} numbers now, and gave {size} at the start"
+                )
+        return np.clip(np.concatenate(parts).astype(np.float32), self._box.low, self._box.high)
+
+
+def _read(simulation: Simulation, readings: Sequence[Reading]) -> list[Any]:
+    """All the expressions share one call, which asks each host once."""
+    texts = [reading for reading in readings if isinstance(reading, str)]
+    values = iter(simulation.read(*texts, "time") if texts else ())  # "time" makes it a list
+    return [next(values) if isinstance(one, str) else one(simulation) for one in readings]
+
+
+def _name_of(reading: Reading) -> str:
+    return reading if isinstance(reading, str) else getattr(reading, "__name__", "a function")
+
+
+def _is_range(given: Any) -> bool:
+    is_pair = isinstance(given, Sequence | np.ndarray) and len(given) == 2
+    return is_pair and all(isinstance(bound, Real) for bound in given) and given[0] <= given[1]
 
 
 def _numbers(reading: Reading, value: Any) -> np.ndarray[Any, Any]:
     flat = list(_leaves(value))
     if not all(isinstance(one, int | float | np.number | np.bool_) for one in flat):
-        name = reading if isinstance(reading, str) else getattr(reading, "__name__", "a function")
         raise InputError(
-            f"{name} must give numbers, not {value!r:.80}; compare a text, as in `mode == 'row'`"
+            f"{_name_of(reading)} must give numbers, not {value!r:.80}; compare a text, as in `mode == 'row'`"
         )
     return np.array(flat, float)
 
@@ -229,7 +258,7 @@ def _space_of(port: str, given: Any) -> spaces.Space[Any]:
             return given
         case list() if given:
             return spaces.Discrete(len(given))
-        case tuple((int() | float() as low, int() | float() as high)) if low < high:
+        case tuple((low, high)) if _is_range(given):
             return spaces.Box(low, high, (1,), np.float32)
     raise InputError(f"{port} acts by a list of choices, a tuple (low, high) or a space; not {given!r:.80}")
 

@@ -1,7 +1,7 @@
 """A test bench for one model: feed it input, advance time, and read its output."""
 
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Generic, Self, TypeVar
 
 from cotick.audit.auditor import audited
@@ -93,9 +93,12 @@ class Bench(Driver, Generic[M]):
         super()._advance_to(time_ns)
         self._simulation.time_manager.pass_time((time_ns, 0))
 
-    def feed(self, port: str | Port[Any] | None = None, value: Any = None, /, **values: Any) -> None:
+    def feed(
+        self, port: str | Port[Any] | Mapping[str, Any] | None = None, value: Any = None, /, **values: Any
+    ) -> None:
         """Gives input now: `feed("inflow", 2.0)`, or to several ports at one tag, `feed(a=1, b=2)`."""
-        values = values if port is None else {_name_of(port): value, **values}
+        if port is not None:
+            values = {**(port if isinstance(port, Mapping) else {_name_of(port): value}), **values}
         self._submit(*(OutsideEvent(self._node.path, name, one) for name, one in values.items()))
 
     def send(self, type: str, content: Any = None, *, sender: str = "outside", part: str = "") -> None:

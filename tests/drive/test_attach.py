@@ -40,6 +40,9 @@ def test_a_program_drives_a_run_of_another_process(paused):
         sim.release("tank")
         result = sim.finish()
         assert (sim.now, sim.read("tank.litres")) == (100, 255)
+        assert sim.outputs("tap.poured") == [2] * 100
+        with pytest.raises(InputError, match="recorded no event from tap"):
+            sim.outputs("tap.pour")
         with pytest.raises(RunError, match="cannot be driven any more: completed"):
             sim.feed("tank.inflow", 1)
     command.wait()
@@ -67,6 +70,9 @@ def test_any_client_feeds_a_port_and_a_repeat_counts_once(paused):
         assert "needs `values`" in ask(command="feed", id="d")["error"]
         assert "no output" in ask(command="outputs", port="tank.inflow", id="e")["error"]
         assert "not a port" in ask(command="feed", values={"tank.!": {}}, id="f")["error"]
+        assert "'seconds'" in ask(command="advance", seconds="1s", id="g")["error"]
+        assert "'command'" in ask(command="fed", id="h")["error"]
+        assert not ask(command="send", message={"receiver": "tank.cell1", "type": "x"}, id="i")["error"]
         for cursor in (3, 2**62):
             assert (
                 "not the cursor"

@@ -14,6 +14,7 @@ from cotick.launch.branch import Brancher, Fork
 from cotick.launch.hosting import Hosting
 from cotick.launch.manifests import unchanged_scenario
 from cotick.runs import branch_points
+from cotick.runs.compare import final_differences
 from cotick.runs.folder import RunFolder
 from cotick.scenario import load_scenario
 from cotick_protocol.time import to_nanoseconds
@@ -329,6 +330,15 @@ def test_a_new_value_reaches_members_that_were_drawn_with_an_earlier_seed():
         other.advance(1)
         with other.fork(overrides={"speed": 8}) as twig:
             assert twig.read("cart.speed") == 8 * sim.read("cart.speed")
+
+
+def test_the_comparison_has_nested_properties_and_the_first_item_of_a_list_that_differs(tmp_path):
+    folders = [RunFolder(tmp_path / name) for name in "ab"]
+    for folder, (load, log) in zip(folders, [(1, [1, 2, 3, 4]), (2, [1, 2, 0, 0, 0])], strict=True):
+        summary = {"member_properties": {"west/yard": {"load": load}}, "state": {"clerk": {"log": log}}}
+        folder.read_summary = summary.copy
+    rows = [("west.yard.load", 1, 2), ("len(clerk.log)", 4, 5), ("clerk.log[2]", 3, 0)]
+    assert final_differences(*folders) == rows
 
 
 def test_a_held_branch_refuses_input_while_its_parents_is_still_to_come(tank, tmp_path):

@@ -103,6 +103,10 @@ def test_actions_become_values(act, space, action, seen):
         ({"observe": ["tank.mode"]}, "must give numbers"),
         ({"reward": "[1, 2]"}, "one number"),
         ({"act": {"tank.inflow": (1, 0)}}, "a list of choices"),
+        ({"reward": "tank.liters"}, "did you mean 'tank.litres'"),
+        ({"reward": 0}, "as text, or a function"),
+        ({"act": ["tank.inflow"]}, "a dict of ports"),
+        ({"observe": {"tank.litres": (5, 0)}}, "the bounds of tank.litres"),
         ({"step": 0}, "longer than 0"),
         ({"resolutions": {"tank": "rows"}}, "did you mean 'row'"),
     ],
@@ -110,6 +114,12 @@ def test_actions_become_values(act, space, action, seen):
 def test_a_wrong_environment_is_refused_when_it_is_made(filling, wrong, words):
     with pytest.raises(InputError, match=words):
         Environment(**filling | wrong)
+
+
+def test_a_reward_needs_no_value_before_the_first_step(filling):
+    with Environment(**filling | {"reward": "1 / time", "step": 2}) as environment:
+        environment.reset()
+        assert environment.step(environment.action_space.sample())[1] == 0.5
 
 
 @pytest.mark.parametrize("mode", ["c", "v"])

@@ -14,7 +14,7 @@ import numpy
 import pytest
 
 import cotick
-from cotick import InputError, RunError, Simulation
+from cotick import InputError, Network, RunError, Simulation
 from cotick.launch.replay import Replayer
 from cotick.runs.folder import RunFolder
 from cotick.testing import Bench
@@ -121,6 +121,15 @@ def test_waiting_ends_with_the_condition_or_the_time_allowed(plant):
         (lambda sim: sim.feed({"tank.inflow": 1, "tnak.inflow": 1}), "did you mean 'tank'"),
         (lambda sim: sim.feed("tank.inflow", "much"), "much"),
         (lambda sim: sim.feed("tank.", 1), "member.port"),
+        (
+            lambda sim: sim.feed({"tank.x_res": {"mode": ["row"]}, "tank.inflow": "much"}),
+            "^tank.inflow: 'much'",
+        ),
+        (lambda sim: sim.switch(3, "row"), "name an entity as text"),
+        (lambda sim: sim.timeline(3), "name a port as text"),
+        (lambda sim: sim.advance([1]), "not a duration"),
+        (lambda sim: sim.wait_for(sim.now > 3), "an expression as text"),
+        (lambda sim: sim.read("tank/cell1.litres"), "with dots"),
         (lambda sim: sim.feed(3), "name a port as text"),
         (lambda sim: sim.send("nobody", "hello"), "no member 'nobody'"),
         (lambda sim: sim.switch("tank", "rows"), "did you mean 'row'"),
@@ -247,6 +256,49 @@ def test_the_order_of_a_set_is_the_commands_on_hosts_and_is_kept_for_a_replay(tm
     )
     commands = (("run", "speller.py:Speller", "--until", 1, "--in-process"), ("replay", "own"))
     assert json.loads(printed) == [summary_of(*command, cwd=tmp_path)["digest"] for command in commands]
+
+
+def test_a_set_of_text_is_forked_between_hash_seeds(tmp_path):
+    (tmp_path / "speller.py").write_text(
+        "from cotick import Atomic\nclass Speller(Atomic):\n    letters: set[str] = set()\n"
+        "    def start(self): self.letters = set('abcdefghijklmnop')\n"
+    )
+    program = (
+        "import cotick\n"
+        "sim = cotick.Simulation('speller.py:Speller', until=1, hosts=1)\n"
+        "print(*(one.finish().digest for one in (sim.fork(), sim.fork(hosts=None), sim)))"
+    )
+    environment = os.environ | {"PYTHONHASHSEED": "6"}
+    digests = subprocess.check_output(
+        [sys.executable, "-c", program], cwd=tmp_path, env=environment, timeout=PATIENCE_S
+    ).split()
+    assert digests == [digests[0]] * 3
+
+
+class Casino(Network):
+    def build(self):
+        self.add("dice", Dice())
+
+    def operate(self, inputs):
+        if self.now == 2:
+            self.remove(self.members["dice"])
+
+
+def test_a_port_is_read_after_its_model_has_left_and_waiting_ends_with_the_run():
+    with Simulation(Casino(), until=5) as sim:
+        sim.advance(4)
+        assert [time for time, _ in sim.timeline("dice.thrown")] == [1, 2]
+        with pytest.raises(InputError, match="no member 'dice'"):
+            sim.timeline("dice.rolled")
+        sim.finish()
+        assert not sim.wait_for("time > 5")
+
+
+def test_waiting_by_the_clock_ends_when_nothing_more_is_due():
+    bench = Bench(Desk())
+    bench.feed({"anything": 1})
+    assert not bench.wait_for("len(model.seen) > 1", every=1)
+    assert (bench.now, bench.wait_for("time > 2", every=1, within=9), bench.now) == (0, True, 3)
 
 
 def test_a_bench_waits_and_reads_as_a_simulation_does():

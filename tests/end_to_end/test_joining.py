@@ -81,6 +81,8 @@ def test_an_entity_joins_and_leaves_and_the_run_replays(open_scenario, tmp_path)
     taken = [one["time"] for one in record_of(out, "message") if one["receiver"] == "tap2"]
     assert taken == [5.5, 6.5, 7.5, 8.5] and summary["messages"]["undeliverable"] == 19 - 4
     assert result(summary_of("replay", out, "--out", tmp_path / "again")) == result(summary)
+    fork = ("fork", out, "--at", 6, "--set", "tap2.litres=1", "--out", tmp_path / "branch")
+    assert "tap2 is a joiner" in cotick(*fork, status=2).stderr
 
 
 @pytest.mark.soak

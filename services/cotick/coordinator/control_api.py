@@ -28,6 +28,7 @@ from cotick_protocol.outside import (
     MessageForm,
     Reply,
     SwitchForm,
+    id_in,
     read_form,
 )
 from cotick_protocol.time import to_nanoseconds
@@ -105,6 +106,8 @@ class ControlApi:
                 self._submit(OutsideEvent(path, None, switch), topic, len(payload))
         except CodecError as error:
             self.refused.note_unreadable(topic, error)
+            if leaf == "control":  # otherwise its sender would repeat it for ever
+                self._reply(id_in(payload), str(error)[:_LONGEST_ERROR])
 
     def _within_limits(self, size: int) -> bool:
         has_room = self._simulation.backlog < MAX_WAITING_INPUTS

@@ -121,4 +121,4 @@ def _inputs_of(command: Command) -> list[OutsideInput]:
     if not ((form := command.message) and form.receiver):
         raise ModelError("a send needs a `message` with a `receiver` and a `type`")
     message = OutsideMessage._make(getattr(form, name) for name in OutsideMessage._fields)
-    return [message._replace(content=plain(form.content))]
+    return [message._replace(receiver=member_path(form.receiver), content=plain(form.content))]

@@ -3,7 +3,7 @@
 import json
 import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from cotick.coordinator.run_controller import RunController
 from cotick.errors import ModelError, suggestion
@@ -13,6 +13,8 @@ from cotick.model.base import ports_of
 from cotick.model.ports import Output
 from cotick.runs.view import lines_from
 from cotick_protocol.codec import to_json
+
+RECORD_BYTES: Final = 2**22  # that a driver in this process reads at a time
 
 
 class Emissions(NamedTuple):
@@ -25,20 +27,38 @@ def emissions(controller: RunController, path: str, port: str, cursor: int, most
     """From about so many bytes of the record, after a cursor. Raises ModelError if there is no such port."""
     if not controller.manifest.record:
         raise ModelError("a port's output is read from the record, and this run keeps none")
-    if not cursor:  # later on, its model may have left the run
-        _check_port(controller, path, port)
     if not controller.is_closed:
         controller.recovery.record.flush()
-    if cursor and not _ends_a_line(controller.folder.record_file, cursor):
+    record = controller.folder.record_file
+    if not cursor:
+        try:
+            _check_port(controller, path, port)
+        except ModelError:
+            if not has_emitted(record, path, port):  # its model may have left the run
+                raise
+    elif not _ends_a_line(record, cursor):
         raise ModelError(f"{cursor} is not the cursor of an earlier answer")
-    lines = lines_from(controller.folder.record_file, cursor, most_bytes)
-    mark = to_json({"kind": "event", "source": path, "port": port})[1:-1]
+    return recorded_emissions(record, path, port, cursor, most_bytes)
+
+
+def recorded_emissions(record: Path, path: str, port: str, cursor: int, most_bytes: int) -> Emissions:
+    lines, mark = lines_from(record, cursor, most_bytes), _mark(path, port)
     found = (json.loads(line) for line in lines if mark in line)
     events = [
         (one["time"], one["value"]) for one in found if (one["source"], one.get("port")) == (path, port)
     ]
     read = sum(map(len, lines))
     return Emissions(events, cursor + read, read < most_bytes)
+
+
+def has_emitted(record: Path, path: str, port: str) -> bool:
+    mark = _mark(path, port)
+    with record.open("rb") as lines:
+        return any(mark in line for line in lines)
+
+
+def _mark(path: str, port: str) -> bytes:
+    return to_json({"kind": "event", "source": path, "port": port})[1:-1]
 
 
 def _ends_a_line(record: Path, cursor: int) -> bool:

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from cotick.bus.address import Broker
 from cotick.bus.conversation import Conversation
-from cotick.coordinator.emissions import Emissions
+from cotick.coordinator.emissions import RECORD_BYTES, Emissions, has_emitted, recorded_emissions
 from cotick.drive.simulation import Simulation, simulation_of
 from cotick.errors import InputError, ModelError, RunError
 from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage
@@ -24,6 +24,7 @@ from cotick.launch.result import Result
 from cotick.launch.verdicts import ExpectationError
 from cotick.runs.folder import RunFolder, read_json
 from cotick.scenario import Scenario
+from cotick.scenario.importing import check_reloaded, forget_edited
 from cotick.simulation.requests import Fields, Names, look_at_end
 from cotick.values import plain
 from cotick_protocol.codec import CodecError, pack
@@ -125,8 +126,8 @@ class AttachedRun:
         return self._last.next_ns
 
     def look(self, wanted: Sequence[Names], *, whole_arrays: bool = False) -> tuple[Fields, Fields]:
-        if self._ending and self._folder and (summary := self._folder.read_summary()):
-            return look_at_end(summary)
+        if self._ending and self._folder and (at_end := look_at_end(self._folder.read_summary() or {})):
+            return at_end
         paths = ["/".join(names) or "/" for names in wanted]
         found = self._ask(command="read", names=paths, whole_arrays=whole_arrays)
         return found.state, found.properties
@@ -146,12 +147,18 @@ class AttachedRun:
                 self._ask(command="feed", values={f"{path}.{port}": value for path, port, value in events})
 
     def emissions(self, path: str, port: str, cursor: int) -> Emissions:
+        if self._ending and self._folder and self._folder.read_manifest().record:
+            if not has_emitted(record := self._folder.record_file, path, port):
+                raise InputError(f"{self._name} has recorded no event from {path}.{port}")
+            return recorded_emissions(record, path, port, cursor, RECORD_BYTES)
         found = self._ask(command="outputs", port=f"{path}.{port}", cursor=cursor)
         return Emissions(found.events, found.cursor, found.is_all)
 
     def fork(self) -> tuple[Scenario, Fork]:
         folder = self._needed_folder("fork")
+        forget_edited()
         scenario = unchanged_scenario(folder.read_manifest(), None)
+        check_reloaded(scenario.files)
         self.hosts = 1 if scenario.commands else None
         return scenario, Fork(folder, self.now_ns)
 

@@ -15,7 +15,11 @@ from cotick.simulation.requests import Names
 from cotick.values.plain_data import whole_arrays_kept
 from cotick_protocol.time import to_seconds
 
-_duration_ns = lru_cache(64, typed=True)(parse_duration)  # a loop gives the same one again and again
+_parsed_duration = lru_cache(64)(parse_duration)  # a loop gives the same one again and again
+
+
+class UndecidedError(InputError):
+    """An expression has no value yet, as the largest of no items has none."""
 
 
 class Driver:
@@ -62,9 +66,13 @@ class Driver:
             raise InputError("`every` must be longer than 0")
         while not holds(self):
             now_ns = self._run.now_ns
-            next_ns = now_ns + period_ns if period_ns else self._run.next_instant()
-            times = [time_ns for time_ns in (next_ns, last_ns) if time_ns is not None]
-            if not times or (last_ns is not None and now_ns >= last_ns):
+            if last_ns is not None and now_ns >= last_ns:
+                return False
+            if period_ns and (last_ns is not None or self._run.next_instant() is not None):
+                next_ns: int | None = now_ns + period_ns
+            else:
+                next_ns = self._run.next_instant()
+            if not (times := [time_ns for time_ns in (next_ns, last_ns) if time_ns is not None]):
                 return False
             self._advance_to(min(times))
         return True
@@ -84,7 +92,7 @@ class Driver:
         values = self._values(conditions)
         for condition, value in zip(conditions, values, strict=True):
             if value is UNKNOWN:
-                raise InputError(f"{condition.text}: {self._world([()]).lack(condition)}")
+                raise UndecidedError(f"{condition.text}: {self._world([()]).lack(condition)}")
         return values if others else values[0]
 
     def _advance_to(self, time_ns: int) -> None:
@@ -101,7 +109,7 @@ class Driver:
         world = self._world(wanted, whole_arrays=whole_arrays)
         for names in wanted:
             if not world.has(names):
-                raise InputError(self._world([(), names]).lack_of(names))
+                raise InputError(self._lack_of(names, conditions))
         values = []
         for condition in conditions:
             try:
@@ -114,6 +122,12 @@ class Driver:
                 raise InputError(f"{condition.text}: {error}") from None
         return values
 
+    def _lack_of(self, names: Names, conditions: Sequence[Condition]) -> str:
+        name = ".".join(names)
+        if any(f"{name}/" in condition.text for condition in conditions):
+            return f"{name} has no value; `/` divides here, so write a member's path with dots"
+        return self._world([(), names]).lack_of(names)
+
     def _world(self, wanted: Sequence[Names], *, whole_arrays: bool = False) -> World:
         (state, properties), world = self._run.look(wanted, whole_arrays=whole_arrays), World()
         top = properties.pop("/", {})
@@ -121,8 +135,18 @@ class Driver:
         return world
 
 
-@lru_cache(256)
+def _duration_ns(duration: float | str) -> int:
+    return _parsed_duration(str(duration))
+
+
 def _parsed(text: str) -> Condition:
+    if not isinstance(text, str):
+        raise InputError(f"give an expression as text, such as 'tank.litres > 60'; not {text!r:.80}")
+    return _condition(text)
+
+
+@lru_cache(256)
+def _condition(text: str) -> Condition:
     condition = Condition(text, Where(f"{text!r:.120}", None))
     if condition.kinds or condition.measures:
         raise condition.where.error("this asks about the past; for what a port has emitted, use `outputs`")

@@ -4,9 +4,9 @@ import os
 import time
 from collections.abc import Callable, Generator, Sequence
 from functools import partial
-from typing import Any, Final, Protocol
+from typing import Any, Protocol
 
-from cotick.coordinator.emissions import Emissions, emissions
+from cotick.coordinator.emissions import RECORD_BYTES, Emissions, emissions
 from cotick.errors import InputError, ModelError, RunError, listing
 from cotick.kernel.outside import OutsideChange, OutsideInput
 from cotick.launch.api import File, Hosts, destination, hosting
@@ -15,11 +15,10 @@ from cotick.launch.launcher import Launcher
 from cotick.launch.result import Result
 from cotick.launch.runners import InlineRunner, Question, Runner, ThreadedRunner
 from cotick.scenario import Scenario
+from cotick.scenario.importing import executions_of
 from cotick.simulation.commands import Advance, Continue, Request, Stop
 from cotick.simulation.requests import Fields, Names, answered, look, look_at_end, next_instant
 from cotick.simulation.simulation import Simulation
-
-_RECORD_BYTES: Final = 2**22  # that are read at a time
 
 
 class Clock(Protocol):
@@ -90,6 +89,7 @@ class LaunchedRun(BareRun):
         folder, self._scratch = destination(out)
         self._launcher, self._owner, launcher.is_driven = launcher, os.getpid(), True
         self._has_raised = False
+        self._executions = executions_of(launcher.scenario.files)
         super().__init__(
             ThreadedRunner(launcher, folder, overwrite=force)
             if launcher.needs_bus
@@ -119,8 +119,8 @@ class LaunchedRun(BareRun):
         return self._launcher.where.hosts
 
     def look(self, wanted: Sequence[Names], *, whole_arrays: bool = False) -> tuple[Fields, Fields]:
-        if self._runner.has_ended and (summary := self._launcher.summary).get("state"):
-            return look_at_end(summary)
+        if self._runner.has_ended and (at_end := look_at_end(self._launcher.summary)):
+            return at_end
         return super().look(wanted, whole_arrays=whole_arrays)
 
     def give(self, inputs: Sequence[OutsideInput]) -> None:
@@ -131,7 +131,7 @@ class LaunchedRun(BareRun):
     def emissions(self, path: str, port: str, cursor: int) -> Emissions:
         def read() -> Emissions | ModelError:
             try:
-                return emissions(self._launcher.controller, path, port, cursor, _RECORD_BYTES)
+                return emissions(self._launcher.controller, path, port, cursor, RECORD_BYTES)
             except ModelError as error:
                 return error
 
@@ -143,7 +143,11 @@ class LaunchedRun(BareRun):
         return found
 
     def fork(self) -> tuple[Scenario, Fork]:
-        controller = self._launcher.controller
+        controller, executions = self._launcher.controller, executions_of(self._executions)
+        for file in (file for file, one in self._executions.items() if executions.get(file) is not one):
+            raise InputError(
+                f"{file.name} has run again since this simulation began, so a branch would have other code"
+            )
         point = (
             None if self._runner.has_ended else self._result_of(lambda _: controller.recovery.branch_point())
         )

@@ -78,11 +78,8 @@ class Simulation(Driver):
 
     def feed(self, port: str | Mapping[str, Any], value: Any = None, /) -> None:
         """Gives input now: `feed("tank.inflow", 5.0)`, or to several ports at one tag, `feed({...})`."""
-        values = {port: value} if isinstance(port, str) else port
-        if not (isinstance(values, Mapping) and all(isinstance(name, str) for name in values)):
-            raise InputError(f"name a port as text, such as 'tank.inflow'; not {port!r:.80}")
-        if values:
-            self._run.give([OutsideEvent(*port_of(name), one) for name, one in values.items()])
+        if values := port if isinstance(port, Mapping) else {_text(port, "a port", "tank.inflow"): value}:
+            self._run.give([OutsideEvent(*_port_of(name), one) for name, one in values.items()])
 
     def send(
         self,
@@ -106,11 +103,11 @@ class Simulation(Driver):
             port, value = (HOLD, "+".join(names)) if hold else (None, Switch(names))
         except ModelError as error:
             raise InputError(str(error)) from None
-        self._run.give([OutsideEvent(member_path(entity), port, value)])
+        self._run.give([OutsideEvent(_entity_path(entity), port, value)])
 
     def release(self, entity: str) -> None:
         """Gives an entity that `switch` holds back to its own controller."""
-        self._run.give([OutsideEvent(member_path(entity), HOLD, "")])
+        self._run.give([OutsideEvent(_entity_path(entity), HOLD, "")])
 
     # Looking
 
@@ -121,7 +118,7 @@ class Simulation(Driver):
 
     def timeline(self, port: str) -> list[Timed]:
         """All that has left an entity's output, such as "tap.poured", with the times, as recorded."""
-        key = port_of(port)
+        key = _port_of(port)
         events, cursor = self._timelines.get(key, ([], 0))
         is_all = False
         while not is_all:
@@ -173,8 +170,18 @@ def simulation_of(run: Run) -> Simulation:
     return simulation
 
 
-def port_of(name: str) -> tuple[str, str]:
-    path, port = split_port(name)
+def _text(name: object, kind: str, example: str) -> str:
+    if not isinstance(name, str):
+        raise InputError(f"name {kind} as text, such as {example!r}; not {name!r:.80}")
+    return name
+
+
+def _entity_path(name: str) -> str:
+    return member_path(_text(name, "an entity", "tank"))
+
+
+def _port_of(name: str) -> tuple[str, str]:
+    path, port = split_port(_text(name, "a port", "tank.inflow"))
     if port in ("", HOLD):
         raise InputError(f"write a port as `member.port`; not {name!r:.80}")
     return path, port

@@ -121,7 +121,7 @@ class Checkpointer:
 
     def restore(self, checkpoint: bytes, new_host: str | None = None) -> None:
         """In the placement in which it was taken. A new host, with no entity yet, takes the coordinator's."""
-        saved = opened(checkpoint)
+        saved = opened(checkpoint, is_own=not new_host)
         hosts = {path: entity.host for path, entity in saved.entities.items()}
         restoration = Restoration(self._partition, [saved], new_host or saved.host, hosts)
         restoration.run(saved.planned, is_moved=bool(new_host))
@@ -139,7 +139,7 @@ class Checkpointer:
         An empty placement is one process. The coordinator takes over what belongs to no entity, and the
         foreign models, which it must repeat from a recording.
         """
-        saved = sorted(map(opened, checkpoints), key=lambda one: one.host)
+        saved = sorted((opened(one, is_own=False) for one in checkpoints), key=lambda one: one.host)
         others = cycle(dict.fromkeys(placement.values()) or [COORDINATOR])  # for members that were added
         foreign = {
             path: entity
@@ -271,9 +271,10 @@ def _is_model(kind: type) -> bool:
     return issubclass(kind, Model)
 
 
-def opened(checkpoint: bytes) -> SavedPartition:
+def opened(checkpoint: bytes, *, is_own: bool) -> SavedPartition:
+    """Another partition's may have another hash seed: a coordinator has that of the program that it is in."""
     class_names, kinds, packed, attributes = unpack(checkpoint)
-    unpacker = Unpacker(class_names)
+    unpacker = Unpacker(class_names, any_hash_seed=not is_own)
     for number, is_proxy in kinds:
         is_loaded = isinstance(number, int)
         kind: Any = unpacker.class_of(number, _is_model) if is_loaded else foreign_class(number)

@@ -24,6 +24,7 @@ from cotick.runs.rules import rule_overrides
 from cotick.scenario import Scenario, load_scenario, scenario_of
 from cotick.scenario.durations import parse_time
 from cotick.scenario.encoded import Overrides, as_override, as_overrides
+from cotick.scenario.importing import check_reloaded, forget_edited
 from cotick.simulation.commands import Continue
 from cotick.working_folder import anchored, start_folder_kept
 
@@ -75,12 +76,13 @@ def new_launcher(
     record: Recording,
     *,
     is_kept: bool,
+    follows_edits: bool = True,
 ) -> Launcher:
     began_at, where = time.monotonic(), hosting(hosts, is_kept=is_kept)
     if record not in (True, False, "fields"):
         raise InputError(f"record is True, False or 'fields'; not {record!r:.80}")
     texts = [*(rule_overrides(Path(rules)) if rules else ()), *as_overrides(overrides)]
-    scenario = _scenario(model, texts, portable=hosts is not None)
+    scenario = _scenario(model, texts, portable=hosts is not None, follows_edits=follows_edits)
     settings: dict[str, Any] = {"seed": checked_seed(seed), "record": bool(record)}
     settings["fields"] = settings["every_field"] = record == "fields"
     manifest = new_manifest(scenario, where, None, end_time_ns(until, scenario), **settings)
@@ -131,9 +133,19 @@ def _progress_bar(launcher: Launcher, wanted: bool | None) -> contextlib.Abstrac
     return (notebook_bar if is_notebook else terminal_bar)(launcher.controller)
 
 
-def _scenario(model: Model | File, overrides: Sequence[str], *, portable: bool) -> Scenario:
+def load_as_edited(reference: str, overrides: Sequence[str]) -> Scenario:
+    """With the code that its files have now. A notebook may have run an earlier version."""
+    forget_edited()
+    scenario = load_scenario(reference, overrides)
+    check_reloaded(scenario.files)
+    return scenario
+
+
+def _scenario(
+    model: Model | File, overrides: Sequence[str], *, portable: bool, follows_edits: bool
+) -> Scenario:
     if isinstance(model, str | os.PathLike):
-        return load_scenario(os.fspath(model), overrides)
+        return (load_as_edited if follows_edits else load_scenario)(os.fspath(model), overrides)
     if not isinstance(model, Model):
         raise InputError(f"cotick.run takes an instance of a model, or a scenario's name; not {model!r:.80}")
     kind, fields = type(model), conformed_fields(model)

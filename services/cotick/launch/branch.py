@@ -8,7 +8,7 @@ input. So it replays, resumes and forks like any run, and has the same result fr
 import json
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
@@ -28,6 +28,7 @@ from cotick.runs.files import replace_file
 from cotick.runs.folder import Manifest, Parentage, RunFolder
 from cotick.runs.record import read_checked
 from cotick.scenario import Scenario
+from cotick.scenario.blueprint import member_path
 from cotick.simulation.commands import Admission
 from cotick.simulation.limits import LastTag
 from cotick.working_folder import anchored
@@ -59,6 +60,8 @@ class Brancher(Launcher):
         _check_times(fork, stored, self._ending)
         if self._ending:
             check_files(fork.parent)
+        recorded = recorded_entities(fork.parent.inputs_file)
+        _check_no_joiner_is_set(fork.overrides, recorded - scenario.commands.keys())
         overrides = checked_overrides(scenario, stored.settings, fork.overrides)
         self._past = list(stored_inputs(fork.parent.inputs_file))
         seed = None if fork.seed == _seed_at(fork.at_ns, stored, self._past) else fork.seed
@@ -76,7 +79,6 @@ class Brancher(Launcher):
         )
         self._is_same_end = manifest.until_ns == stored.until_ns
         may_differ = bool(self._changes) or not self._is_same_end or self._ending.get("status") != "completed"
-        recorded = recorded_entities(fork.parent.inputs_file)
         startable = recorded & {name for name, command in scenario.commands.items() if command}
         if startable and self._changes and where.in_process:  # its recording would give another result
             raise InputError(
@@ -165,6 +167,14 @@ def _check_times(fork: Fork, stored: Manifest, ending: dict[str, Any]) -> None:
         raise InputError(
             f"the branch would end at {to_seconds(until_ns):.12g} s, before it begins at {at_s:.12g} s"
         )
+
+
+def _check_no_joiner_is_set(overrides: Sequence[str], joiners: Set[str]) -> None:
+    for override in overrides:
+        if (name := member_path(override).partition("/")[0]) in joiners:
+            raise InputError(
+                f"--set {override:.120}: {name} is a joiner, and a branch has only its recording"
+            )
 
 
 def checked_overrides(scenario: Scenario, settings: Settings, texts: Sequence[str]) -> list[str]:

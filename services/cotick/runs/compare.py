@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from cotick.errors import InputError
 from cotick.runs.damage import check_files
 from cotick.runs.folder import RunFolder
 from cotick.runs.record import read_lines
 from cotick_protocol.codec import to_json
+
+_SHORT_LIST: Final = 2
 
 
 class Difference(NamedTuple):
@@ -57,15 +59,25 @@ def parent_of(branch: RunFolder) -> RunFolder | None:
 def final_differences(first: RunFolder, second: RunFolder) -> list[tuple[str, Any, Any]]:
     """Each value at the end that differs: its name, as a condition spells it, and the two values."""
     one, other = (dict(_final_values(folder.read_summary() or {})) for folder in (first, second))
-    return [
-        (name, one.get(name), other.get(name)) for name in one | other if one.get(name) != other.get(name)
-    ]
+    pairs = ((name, one.get(name), other.get(name)) for name in one | other)
+    return [row for name, theirs, ours in pairs if theirs != ours for row in _rows(name, theirs, ours)]
+
+
+def _rows(name: str, theirs: Any, ours: Any) -> Iterator[tuple[str, Any, Any]]:
+    """A table shows only the start of a list, so give long ones' lengths and first item that differs."""
+    if not all(isinstance(one, list) and len(one) > _SHORT_LIST for one in (theirs, ours)):
+        yield name, theirs, ours
+        return
+    if len(theirs) != len(ours):
+        yield f"len({name})", len(theirs), len(ours)
+    items = enumerate(zip(theirs, ours, strict=False))
+    yield from islice(((f"{name}[{index}]", *pair) for index, pair in items if pair[0] != pair[1]), 1)
 
 
 def _final_values(summary: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     yield "time", summary.get("end_time")
     yield from ((f"held: {one['name']}", one["held"]) for one in summary.get("expectations", ()))
-    for part in ("measures", "properties", "state"):
+    for part in ("measures", "properties", "member_properties", "state"):
         yield from _leaves("", summary.get(part, {}))
 
 

@@ -1,8 +1,8 @@
 """Runs model files as modules.
 
-Invariants: a file is executed once in a process, however it is reached. `sys.path` is never changed, and no
-module gets a file's bare name. So a model called `queue.py` hides nothing, and two folders can each have a
-`helper.py`.
+Invariants: a file is executed once in a process, however it is reached, until `forget_edited` finds an edit.
+`sys.path` is never changed, and no module gets a file's bare name unless the user's program imports it. So a
+model called `queue.py` hides nothing, and two folders can each have a `helper.py`.
 
 Each folder is a package with a generated name. A model file has its own `__import__`, which resolves `import
 helper` in that package if the file is there. An importlib finder cannot do that: it is not told who imports,
@@ -16,13 +16,14 @@ import importlib.util
 import os
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Final
 
+from cotick.errors import InputError
 from cotick.values.files import current_project
 from cotick.values.registries import MODEL_PACKAGE_PREFIX
 
@@ -31,6 +32,8 @@ NEVER_BESIDE: Final = sys.stdlib_module_names | {"cotick", "cotick_protocol", "_
 # Like `sys.modules`, these belong to the process. Their keys are paths, so scenarios cannot collide in them.
 _folders: Final[dict[str, Path]] = {}  # by the name of the package
 _modules: Final[dict[Path, ModuleType]] = {}
+_sources: Final[dict[Path, tuple[ModuleSpec | None, bytes]]] = {}  # a reload gives a module a new spec
+_stems: Final[set[str]] = set()  # of the files that have been executed here
 _run_with: Final[dict[Path, list[Path]]] = {}  # by file: the files that it imported for the first time
 _moves_to: Final[dict[Path, Path]] = {}  # by file: the working folder that it changes to, if any
 _lock: Final = threading.RLock()  # so that no thread gets a module that is still being executed
@@ -47,6 +50,50 @@ def import_file(file: Path) -> ModuleType:
             os.chdir(_moves_to[file])
     _add_to_project(_run_with.get(file, []))
     return module
+
+
+def forget_edited() -> None:
+    """An edited file will be executed again. So will its folder's others, which may hold its classes."""
+    with _lock:
+        own = {file: package for file, module in _modules.items() if (package := _own_package(module))}
+        stale = {package for file, package in own.items() if _is_edited(file)}
+        for file in (file for file, package in own.items() if package in stale):
+            module = _modules.pop(file)
+            _moves_to.pop(file, None)
+            for name in [name for name, one in list(sys.modules.items()) if one is module]:
+                del sys.modules[name]
+        for name in [name for name in list(sys.modules) if name.partition(".")[0] in stale] if stale else ():
+            del sys.modules[name]
+
+
+def check_reloaded(files: Iterable[Path]) -> None:
+    """Raises InputError for an edited file whose module is the user's program's, and has the old code."""
+    for file in files:
+        module = _executed(file) if file.suffix == ".py" else None
+        if not module or _own_package(module) or module.__name__ == "__main__":
+            continue
+        if file not in _sources or _sources[file][0] is not module.__spec__:
+            _sources[file] = module.__spec__, file.read_bytes()
+        elif _is_edited(file):
+            raise InputError(
+                f"{file.name} has changed since your program imported it; "
+                f"call `importlib.reload` on the module {module.__name__}, or restart Python"
+            )
+
+
+def executions_of(files: Iterable[Path]) -> dict[Path, object]:
+    """For each file that has been executed, an object that is replaced if it is executed again."""
+    return {file: _modules[file].__spec__ for file in files if file in _modules}
+
+
+def _own_package(module: ModuleType) -> str | None:
+    return module.__name__.partition(".")[0] if module.__name__.startswith(MODEL_PACKAGE_PREFIX) else None
+
+
+def _is_edited(file: Path) -> bool:
+    with suppress(OSError):  # a file that is gone has no newer code
+        return file.read_bytes() != _sources[file][1]
+    return False
 
 
 def _working_folder() -> Path:
@@ -102,18 +149,23 @@ def package_of(folder: Path) -> str:
 class _Finder:
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
-        if not name.startswith(MODEL_PACKAGE_PREFIX):
+        """The user's program gets the module of a file that a run has executed, and so the same classes."""
+        is_own = name.startswith(MODEL_PACKAGE_PREFIX)
+        if not is_own and (name in NEVER_BESIDE or name.rpartition(".")[2] not in _stems):
             return None
         spec = PathFinder.find_spec(name, path)
         if spec and isinstance(spec.loader, SourceFileLoader):
-            spec.loader = _Loader(name, spec.loader.path)
-        return spec
+            earlier = _modules.get(Path(spec.loader.path).resolve())
+            if is_own or (earlier and _own_package(earlier)):
+                spec.loader = _Loader(name, spec.loader.path)
+                return spec
+        return spec if is_own else None
 
 
 class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         file = Path(self.path).resolve()
-        if earlier := _executed(file):
+        if (earlier := _executed(file)) and earlier is not module:  # otherwise it is being reloaded
             sys.modules[self.name] = earlier
             return
         root = _folders[self.name.partition(".")[0]]
@@ -122,10 +174,12 @@ class _Loader(SourceFileLoader):
         vars(module)["__builtins__"] = {**vars(builtins), "__import__": importer}
         first = len(_modules)
         _modules[file] = module
+        _sources[file] = module.__spec__, (source := self.get_data(self.path))
+        _stems.add(file.stem)
         _add_to_project([file])
         try:
             # Bypass the bytecode cache, which misses an edit of the same size within one second.
-            exec(self.source_to_code(self.get_data(self.path), self.path), vars(module))
+            exec(self.source_to_code(source, self.path), vars(module))
         except BaseException:
             del _modules[file]
             raise

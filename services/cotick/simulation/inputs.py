@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 
 from cotick.errors import ModelError
 from cotick.kernel.failure import MODEL_EXCEPTIONS
-from cotick.kernel.outside import OutsideInput, OutsideMessage, check_receiver
+from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage, check_receiver
 from cotick.kernel.partition import Partition
 from cotick.kernel.time_manager import Move
+from cotick.model.declaration import naming
 from cotick.simulation.commands import Admission, Input
 from cotick_protocol.time import Tag
 
@@ -45,7 +46,8 @@ class InputQueue:
         while self.waiting and not self.next_earlier:
             given, refusal = self.waiting.popleft(), None
             try:
-                checked = [self._checked(outside) for outside in (given.outside, *given.together)]
+                several = bool(given.together)
+                checked = [self._checked(one, is_named=several) for one in (given.outside, *given.together)]
             except MODEL_EXCEPTIONS as error:  # a declared type's own checks may raise anything
                 refusal = str(error) if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
             else:
@@ -62,7 +64,10 @@ class InputQueue:
             else:
                 self.waiting.append(given)
 
-    def _checked(self, outside: OutsideInput) -> OutsideInput:
+    def _checked(self, outside: OutsideInput, *, is_named: bool) -> OutsideInput:
+        if is_named and isinstance(outside, OutsideEvent):
+            with naming(f"{outside.path}.{outside.port}"):
+                return self._partition.check(outside)
         if isinstance(outside, OutsideMessage):
             check_receiver(self._partition.root, outside.receiver)
         return self._partition.check(outside)

@@ -95,7 +95,7 @@ def follow(partition: Partition, move: Relocation) -> None:
     if move.drains:
         del load[move.source]
     if move.exported:
-        saved = opened(move.exported)
+        saved = opened(move.exported, is_own=False)
         counted = dict(saved.counters)
         for address, group in places:
             group[address[-1]] = Counters.restored({move.source: counted[address]})

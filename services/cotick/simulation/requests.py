@@ -65,8 +65,10 @@ def look(
     return {one.summary_path: json.loads(one.fields) for one in found if one.summary_path}, properties
 
 
-def look_at_end(summary: dict[str, Any]) -> tuple[Fields, Fields]:
-    """What `look` gives for everything, from the summary of a run that has ended."""
+def look_at_end(summary: dict[str, Any]) -> tuple[Fields, Fields] | None:
+    """What `look` gives for everything, from a run's summary. None if it ended without a final state."""
+    if not (summary.get("state") or summary.get("status") == "completed"):
+        return None
     return summary["state"], {"/": summary["properties"], **summary.get("member_properties", {})}
 
 

@@ -119,10 +119,10 @@ def _check_classes_kept(given: Any, loaded: Any) -> None:
     if type(given) in SCALARS:
         return
     if type(given) is not type(loaded) and _has_meaning(given) and _has_meaning(loaded):
-        raise ModelError(
-            f"a {type(given).__name__} would arrive as a {type(loaded).__name__}; "
-            "declare its own type, or a base class of both"
-        )
+        name, other = type(given).__name__, type(loaded).__name__
+        if name == other:
+            raise ModelError(f"two classes are called {name}; if its code has run again, use the new class")
+        raise ModelError(f"a {name} would arrive as a {other}; declare its own type, or a base class of both")
     if isinstance(given, Mapping):
         for key, item in given.items():
             part = loaded.get(key) if isinstance(loaded, Mapping) else getattr(loaded, str(key), None)

@@ -167,7 +167,9 @@ def _view_of(base: Any, place: Sequence[Any]) -> Any:
 
 
 class Unpacker:
-    def __init__(self, class_names: Iterable[Name]) -> None:
+    def __init__(self, class_names: Iterable[Name], *, any_hash_seed: bool = False) -> None:
+        """With `any_hash_seed`, a set may get another order if this process cannot give it its own."""
+        self._any_hash_seed = any_hash_seed
         self.classes = [(find_class(*name), f"{name[2]} of {name[1]}") for name in class_names]
         self.objects: list[Any] = []
         self._seen: list[Any] = []
@@ -201,9 +203,11 @@ class Unpacker:
         if form == _Form.VIEW:
             return _view_of(parts[0], header)
         if form == _Form.SET:
-            if (members := rebuilt(set if kind else frozenset, parts, Layout(*header))) is None:
+            if (members := rebuilt(kind := set if kind else frozenset, parts, Layout(*header))) is not None:
+                return members
+            if not self._any_hash_seed:
                 raise UnsavableError("a set's members have other hashes than when it was saved")
-            return members
+            return kind(parts)
         if form == _Form.BUILT_IN:
             return codecs[directory.classes.get(kind) or directory.labelled(kind)].join(header, parts)
         return codecs[self.class_of(kind, lambda own: bool(optional_codecs[own]))].join(header, parts)
