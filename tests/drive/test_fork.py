@@ -283,6 +283,17 @@ def _count(counter):
     counter.made += counter.rate
 
 
+class Crowd(Counter):
+    rates: list[float] = []
+
+    def internal(self):
+        self.made += sum(self.rates)
+        self.hold(1)
+
+    def adopt(self, public):
+        self.made = public.made
+
+
 class Gang(Network, Resolution[Stock]):
     kinds = (Cart,)
     rate: float = 1.0
@@ -306,11 +317,15 @@ class Mill(Entity[Stock]):
         return Counter(rate=self.rate + self.public.made / 1000, made=self.rate - 1)
 
     @resolution
+    def drawn_into_a_list(self):
+        return Crowd(rates=[self.rate * self.random.uniform(0.495, 0.505) for _ in range(2)])
+
+    @resolution
     def added_in_adopt(self):
         return Gang(rate=self.rate)
 
 
-@pytest.mark.parametrize("mode", ["drawn", "from_the_state", "added_in_adopt"])
+@pytest.mark.parametrize("mode", ["drawn", "from_the_state", "drawn_into_a_list", "added_in_adopt"])
 def test_a_new_value_reaches_a_resolution_however_that_was_made(mode):
     with Simulation(Mill(mode=(mode,)), until=9) as sim:
         sim.advance(5)

@@ -2,7 +2,7 @@
 
 What was made from the field follows it. A network's members and an entity's resolutions are made twice on
 the side, with the old value and with the new, and whatever differs between the two is set in the running
-part. A part keeps a value that has moved on since it was made. A resolution whose structure differs, or
+part. A part keeps a field that its own code has changed. A resolution whose structure differs, or
 that read the field only when it started, is entered anew. Outside an entity, such a change is refused.
 
 Invariant: a change comes after all else of its instant. The networks above the entities take it at its tag,
@@ -205,23 +205,29 @@ def _merged_fields(model: Model, differences: _Differences) -> dict[str, Any]:
 
 
 def _followed_fields(node: Node, differences: _Differences) -> dict[str, Any]:
-    """A part of an entity may have been made from a draw or a state that is past, and so with another value
-    than the old one. A parameter follows all the same."""
+    """A part of an entity may have been made from an earlier draw or state, and so never had the old value.
+
+    Such a field gets the new value if no code assigns to it. If it could have been changed in place, it may
+    be a parameter or state, and only a new start is right for both.
+    """
     values = _merged_fields(node.model, differences)
-    return values | {name: copied(new) for name, (_, new) in differences.items() if _is_parameter(node, name)}
+    for name, (old, new) in differences.items() if node.entity else ():
+        if equal(running := getattr(node.model, name), old) or _may_be_assigned(node, name):
+            continue
+        if copied(running) is not running and not node.description.fields[name].final:
+            raise _NeedsNewStartError(f"{node.path} may have changed {name!r} in place")
+        values[name] = copied(new)
+    return values
 
 
-def _is_parameter(node: Node, name: str) -> bool:
-    """Of a part of an entity: whether no code can have changed this field."""
-    if not node.entity or name in _KERNELS_OWN:
-        return False
+def _may_be_assigned(node: Node, name: str) -> bool:
+    """By the model, or by any model around it up to the outermost entity."""
     if node.description.fields[name].final:
-        return True
+        return False
     holders = [node]
     while (holder := holders[-1].parent) and not holders[-1].placed:
         holders.append(holder)
-    value = getattr(node.model, name)
-    return copied(value) is value and not any(may_assign(holder.model, name) for holder in holders)
+    return name in _KERNELS_OWN or any(may_assign(holder.model, name) for holder in holders)
 
 
 def _merged(running: Any, old: Any, new: Any) -> Any:
