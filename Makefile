@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Compiling every module of every dependency takes minutes; those that are used compile on import.
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
+# uv installs in a quarter of pip's time. It does not read pip's settings, so it is given pip's index.
+# To install with pip instead: make INSTALL='.venv/bin/pip install --no-compile'
+INDEX = $${PIP_INDEX_URL:-$$($(BIN)/pip config get global.index-url 2>/dev/null)}
+INSTALL = UV_DEFAULT_INDEX="$(INDEX)" $(BIN)/uv pip install --quiet --system-certs --python .venv
 # A broker for the tests. Without npm, they skip it.
 AEDES := $(if $(shell command -v npm),tests/aedes/node_modules/installed)
 
@@ -52,14 +54,15 @@ tests/aedes/node_modules/installed: tests/aedes/package-lock.json
 	cd tests/aedes && npm ci --prefer-offline --no-audit --no-fund --ignore-scripts
 	touch $@
 
-$(BIN)/pip:
+$(BIN)/uv:
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check 'uv>=0.14,<0.15'
 
-.venv/installed: pyproject.toml | $(BIN)/pip
+.venv/installed: pyproject.toml | $(BIN)/uv
 	$(INSTALL) --editable .
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/pip
+.venv/installed-dev: pyproject.toml | $(BIN)/uv
 	$(INSTALL) --editable '.[dev]'
 	touch $@ .venv/installed
 
