@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from cotick.bus.private import private_broker
 from cotick.collector import seldom_collecting
@@ -16,6 +17,8 @@ os.environ["PATH"] += os.pathsep + "/usr/sbin"
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
+# Hypothesis also draws constants from the modules that are loaded, and those depend on the tests before.
+providers._get_local_constants = providers.Constants
 
 TESTS_IN_A_SHARE = 3
 

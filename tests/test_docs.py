@@ -14,6 +14,7 @@ A command must exit with 0, unless what it is expected to print begins with `err
 import os
 import re
 import runpy
+import shlex
 import subprocess
 import sys
 import tomllib
@@ -23,7 +24,7 @@ import pytest
 import typer
 
 from cotick.cli.commands import application
-from tests.commands import PATIENCE_S
+from tests.commands import PATIENCE_S, cotick
 
 ROOT = Path(__file__).parents[1]
 MANUAL = sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))
@@ -38,6 +39,8 @@ FENCE = re.compile(
     re.MULTILINE,
 )
 PROMPT = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
+
+NEEDS_NO_SHELL = re.compile(r"""cotick (?:[\w ./:=,-]|"[^"$`\\]*")*""")
 
 
 def text_of(page):
@@ -86,22 +89,31 @@ def anchors(file):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
+def outcome_of(command, folder):
+    """The exit status, and all that the command prints."""
+    env = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    if NEEDS_NO_SHELL.fullmatch(command):
+        done = cotick(*shlex.split(command)[1:], cwd=folder, env=env, status=None, patience_s=3 * PATIENCE_S)
+    else:
+        done = subprocess.run(
+            ["bash", "-c", command],
+            cwd=folder,
+            env=os.environ | env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=3 * PATIENCE_S,
+        )
+    return done.returncode, done.stderr + done.stdout
+
+
 def run_command(command, expected, folder):
-    done = subprocess.run(
-        ["bash", "-c", command],
-        cwd=folder,
-        env={**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=3 * PATIENCE_S,
-    )
-    transcript = f"$ {command}\n{done.stdout[-4000:]}\nexit status {done.returncode}"
-    assert (done.returncode != 0) == expected.startswith("error:"), transcript
+    status, printed = outcome_of(command, folder)
+    transcript = f"$ {command}\n{printed[-4000:]}\nexit status {status}"
+    assert (status != 0) == expected.startswith("error:"), transcript
     for line in expected.splitlines():
         pattern = ".*".join(map(re.escape, line.strip().split("...")))
-        assert re.search(pattern, done.stdout), f"no {line!r} in\n{transcript}"
+        assert re.search(pattern, printed), f"no {line!r} in\n{transcript}"
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page.removeprefix("docs/") not in TUTORIAL])
