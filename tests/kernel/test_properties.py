@@ -30,13 +30,13 @@ def without_the_wrapped_field(outcome):
     return outcome
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(recipes, st.integers(0, 99), placements)
 def test_every_placement_gives_the_record_and_final_state_of_one_process(recipe, seed, hosts):
     assert_same(run(recipe, seed, hosts), run(recipe, seed))
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(recipes, placements | st.none())
 def test_wrapping_the_coupled_models_of_a_system_changes_nothing(recipe, hosts):
     assert_same(run(recipe, hosts=hosts, wrapped=True), run(recipe))

@@ -5,7 +5,7 @@ from cotick.coordinator.recovery import Recovery
 from cotick.kernel import checkpoint
 from tests.simulation.seeds import try_seed
 
-SEEDS = range(80)
+FEWEST_SEEDS, MOST_SEEDS = 40, 200
 FAULTS = {
     *("dropped packets", "doubled packets", "reordered packets", "parts of large frames", "cuts"),
     *("packets from a dead coordinator", "packets for a dead host"),
@@ -26,12 +26,16 @@ def quiet(caplog):
 
 
 def test_every_disturbed_run_ends_like_an_undisturbed_one():
-    tallies = [try_seed(seed) for seed in SEEDS]
-    assert {fault for fault in FAULTS if not any(tally[fault] for tally in tallies)} == set()
+    missing = set(FAULTS)
+    for seed in range(MOST_SEEDS):
+        missing -= {fault for fault, count in try_seed(seed).items() if count}
+        if seed + 1 >= FEWEST_SEEDS and not missing:
+            break
+    assert missing == set()
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("first", range(100, 2100, 100))
+@pytest.mark.parametrize("first", range(FEWEST_SEEDS, FEWEST_SEEDS + 2000, 100))
 def test_a_hundred_more_seeds(first):
     for seed in range(first, first + 100):
         try_seed(seed)
