@@ -9,15 +9,22 @@ from typing import Any
 from cotick.kernel import messages
 from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
 from cotick.kernel.node import Node, listed
+from cotick.kernel.routing import Inbox
 from cotick.kernel.state import PendingStep
 from cotick.model.agent import Agent
 from cotick.model.ports import Bag, Event, Inputs
 from cotick_protocol.frames import OrderKey
 from cotick_protocol.messages import Message
-from cotick_protocol.time import SECOND
+from cotick_protocol.time import SECOND, Tag
 
 
 class AtomicNode(Node):
+    # What every transition reads is kept side by side, since a large model is bound by its cache misses.
+    __slots__ = (
+        *("alive", "channel", "clock", "counters", "deadline", "fields_are_simple", "hooks"),
+        *("last_ns", "model", "parent", "path", "rank", "state", "streams"),
+    )
+
     @property
     def broadcast_address(self) -> str:
         return self.path
@@ -39,11 +46,16 @@ class AtomicNode(Node):
         step.put(self, (key, rest, message))
 
 
-def fire_all(step: PendingStep) -> None:
-    """The outputs of all that is due. A failure is kept until the step is committed."""
-    time, microstep = step.tag
+def fire_all(step: PendingStep, tag: Tag) -> None:
+    """Begins a tag with the outputs of all that is due. A failure is kept until the step is committed."""
+    state = step.state
+    time, microstep = state.tag = step.tag = tag
+    state.now = time / SECOND
+    step.due = due = state.events.due_at(tag)
+    bags: dict[Any, Any] = due.copy()
+    step.bags, step.is_committed, state.pure = bags, False, True
     try:
-        for entry in step.due:
+        for entry in due:
             if type(entry) is not AtomicNode:
                 entry.fire(step)
             elif type(outputs := entry.hooks.output()) is not GeneratorType:
@@ -57,26 +69,35 @@ def fire_all(step: PendingStep) -> None:
                         and (route := port.compiled_route) is not None
                     ):
                         step.events += 1
+                        value = emission.value
                         for target in route:
                             key = (time, microstep, entry.rank, order, target.index)
-                            target.accept(step, key, emission.value, port.value_type)
+                            if type(target) is not Inbox or type(value) not in target.scalars:
+                                target.accept(step, key, value, port.value_type)
+                            elif (bag := bags.get(target.node)) is None:
+                                bags[target.node] = [(key, target.port, value)]
+                            else:
+                                bag.append((key, target.port, value))
                     elif type(emission) is Message:
                         entry.channel.send(step, entry, (time, microstep, entry.rank, order), emission)
                     else:
                         entry.send_out(step, (emission,), order)
                     order += 1  # noqa: SIM113
     except MODEL_EXCEPTIONS as error:
-        step.failure, step.posts = blame(entry.culprit(), step.tag, error), {}
+        step.failure, step.posts = blame(entry.culprit(), tag, error), {}
+    finally:
+        state.pure = False
 
 
 def step_all(step: PendingStep, scope: Node | None) -> None:
     """Steps the nodes directly within an entity, or within none. An entity steps its own parts."""
     bags, step.bags = step.bags, {}
-    if step.state.has_entities:
+    state = step.state
+    if state.has_entities:
         _sort_into_entities(step, bags, scope)
-    if step.transitions >= step.audit_at and step.state.auditor:
-        step.state.auditor.stepping(bags)
-    if (tracer := step.state.tracer) and not scope:
+    if step.transitions >= step.audit_at and state.auditor:
+        state.auditor.stepping(bags)
+    if (tracer := state.tracer) and not scope:
         tracer.before(bags)
     time, due = step.tag[0], step.due
     try:

@@ -149,22 +149,21 @@ class Node(Context, Entry):
         state = self.state
         if state.pure:
             raise _impurity("set a deadline")
-        if (bucket := self.deadline) is not None:
-            del bucket[self]
+        if self.deadline is not None:
+            del self.deadline[self]
             self.deadline = None
         if duration == 0:
-            delay_ns = 0
+            bucket = state.events.next_microstep
         elif not duration > 0:
             raise ModelError(f"cannot hold for {duration} s: time runs forward")
-        elif duration < LAST_SECOND:
-            delay_ns = round(duration * SECOND)
-        else:
+        elif not duration < LAST_SECOND:
             return
+        elif delay_ns := round(duration * SECOND):
+            bucket = state.events.bucket_at(state.tag[0] + delay_ns)
+        else:
+            bucket = state.events.next_microstep
         if self.alive:
-            events = state.events
-            self.deadline = bucket = (
-                events.bucket_at(state.tag[0] + delay_ns) if delay_ns else events.next_microstep
-            )
+            self.deadline = bucket
             bucket[self] = None
 
     def emit(self, outputs: Outputs) -> None:

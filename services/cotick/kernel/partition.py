@@ -34,7 +34,7 @@ from cotick.values import decode, encode, recorded
 from cotick.values.plain_data import whole_arrays_kept
 from cotick_protocol.codec import to_json
 from cotick_protocol.frames import Change, Counts, End, FinalState, Involvement, Phase, Sample, Settings
-from cotick_protocol.time import SECOND, Tag, successor
+from cotick_protocol.time import Tag, successor
 
 _NODE_CLASSES: Final = {
     Atomic: basic_node,
@@ -148,7 +148,7 @@ class Partition:
             return
         self.discard_promise()
         committed, self._counts_before_promise = self.state.tag, self.pending.counts
-        self._fire(tag)
+        fire_all(self.pending, tag)
         self.state.set_tag(committed)
 
     def has_promised(self, tag: Tag) -> bool:
@@ -158,17 +158,6 @@ class Partition:
         if self._counts_before_promise:
             self.pending.discard(self._counts_before_promise)
             self._counts_before_promise = None
-
-    def _fire(self, tag: Tag) -> None:
-        state, step = self.state, self.pending
-        state.tag = step.tag = tag
-        state.now = tag[0] / SECOND
-        step.due = due = state.events.due_at(tag)
-        step.bags, step.is_committed, state.pure = due.copy(), False, True
-        try:
-            fire_all(step)
-        finally:
-            state.pure = False
 
     def step(self, received: Iterable[bytes] = ()) -> tuple[Involvement, ...]:
         """Keeps the promise, takes what other partitions have sent for its tag, and makes the transitions.
@@ -212,7 +201,7 @@ class Partition:
                     return
                 self.step()
             else:
-                self._fire(tag)
+                fire_all(step, tag)
                 step.commit()
                 step_all(step, None)
             yield tag

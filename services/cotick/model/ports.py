@@ -1,7 +1,9 @@
 """Typed ports, the events that they send, and the inputs that a model receives."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import repeat
 from operator import itemgetter
 from typing import Any, Final, Generic, Self, TypeAlias, TypeVar, get_args
 
@@ -138,10 +140,9 @@ class Inputs(Struct, eq=False):
 
         If the sender is a part of another entity, the path is that entity's. So it is the same in every mode.
         """
-        keys = sorted(key for key, where, _ in self._bag if where == port.name)
-        receiver = port.model._context.rank
-        senders = (_sender(key[2] if key else receiver, receiver) for key in keys)
-        return tuple(zip(senders, self[port], strict=True))
+        values, name, receiver = self[port], port.name, port.model._context.rank  # this sorts the bag
+        ranks = [key[2] if key else receiver for key, where, _ in self._bag if where == name]
+        return tuple(zip(map(_sender, ranks, repeat(receiver)), values, strict=True))
 
     @property
     def messages(self) -> tuple[Message, ...]:
@@ -166,9 +167,10 @@ class Inputs(Struct, eq=False):
 
     def _grouped(self) -> dict[str | None, tuple[Any, ...]]:
         if self._groups is None:
-            groups: dict[str | None, list[Any]] = {}
-            for _, where, value in sorted(self._bag, key=_order_key):
-                groups.setdefault(where if type(where) is str else None, []).append(value)
+            self._bag = sorted(self._bag, key=_order_key)
+            groups: dict[str | None, list[Any]] = defaultdict(list)
+            for _, where, value in self._bag:
+                groups[where if type(where) is str else None].append(value)
             self._groups = {name: tuple(values) for name, values in groups.items()}
         return self._groups
 

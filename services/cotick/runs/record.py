@@ -5,6 +5,7 @@ import csv
 import json
 import re
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Final, TextIO
 
@@ -20,7 +21,8 @@ _COLUMNS: Final = (
     *("change", "member", "model", "forward_to", "network", "from", "to"),
     *("direction", "utc", "topic", "bytes", "receipt", "wire_time", "rules"),
 )
-_RECORDS_IN_A_BLOCK: Final = 512
+_LINES_IN_A_BLOCK: Final = 256
+_line_of: Final = attrgetter("line")
 _FORMULA: Final = re.compile(r"[\t\r]|\s*[=+\-@]")
 
 
@@ -35,18 +37,18 @@ class RecordWriter(HashedAppender, Observer):
                 f"{path} is shorter than at the last checkpoint; `cotick replay` can make it again"
             )
         super().__init__(path, length)
-        self._block: list[Record] = []
+        self._block: list[bytes] = []
 
     def on_records(self, records: list[Record]) -> None:
-        self._block += records
-        if len(self._block) >= _RECORDS_IN_A_BLOCK:
+        self._block += map(_line_of, records)
+        if len(self._block) >= _LINES_IN_A_BLOCK:
             self._write_block()
 
     def _write_block(self) -> None:
-        if self._block:
-            lines = b"\n".join([*[record.line for record in self._block], b""])
-            self._block.clear()
-            self.write(lines)
+        lines, self._block = self._block, []
+        # One tag may have many blocks. Each is hashed and written while it is still in the processor's cache.
+        for start in range(0, len(lines), _LINES_IN_A_BLOCK):
+            self.write(b"\n".join([*lines[start : start + _LINES_IN_A_BLOCK], b""]))
 
     def flush(self) -> None:
         self._write_block()

@@ -42,7 +42,10 @@ class Census(Observer):
 
     def entities(self) -> Iterator[Node]:
         """Those that are no part of another entity. A wrapped coupled model may hold some."""
-        for node in self._partition.root.walk(into_placed=False):
+        state = self._partition.state
+        for node in (
+            self._partition.root.walk(into_placed=False) if state.has_entities or state.foreign else ()
+        ):
             if is_entity(node):
                 yield node
             elif node.placed:

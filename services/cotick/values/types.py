@@ -99,7 +99,7 @@ def message_content(type_name: str, content: Any) -> Any:
     # This runs for every message, so `content_types.find` and `conform` are inlined.
     meanings = _meanings_of(type_name)
     if meanings is None or not (declared := meanings.get(_scope().files) or content_types.find(type_name)):
-        return copied(content)
+        return content if type(content) in SCALARS else copied(content)
     try:
         return declared.compiled(content)
     except RecursionError:
