@@ -8,8 +8,9 @@ from cotick import Agent, RunError
 from cotick.kernel.partition import Partition
 from cotick.kernel.placement import COORDINATOR
 from cotick.kernel.state import REPORTED, Parcel
-from cotick.kernel.time_manager import TimeManager, alone
+from cotick.kernel.time_manager import TimeManager
 from cotick.model.foreign import foreign_class
+from cotick.simulation.simulation import run_alone
 from cotick_protocol.codec import pack, unpack
 from cotick_protocol.frames import Declaration, Report, Settings, Setup
 from tests.kernel.harness import net
@@ -81,4 +82,4 @@ def test_a_python_model_cannot_be_spoken_for():
 
 def test_no_python_process_can_host_it():
     with pytest.raises(RunError, match="only its own host"):
-        alone(TimeManager(Partition(Pair(), Settings()), None, print).start())
+        run_alone(TimeManager(Partition(Pair(), Settings()), None, print).start())

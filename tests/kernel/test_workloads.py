@@ -6,7 +6,8 @@ import pytest
 
 from cotick import Network
 from cotick.kernel.partition import Partition
-from cotick.kernel.time_manager import TimeManager, alone
+from cotick.kernel.time_manager import TimeManager
+from cotick.simulation.simulation import run_alone
 from cotick_protocol.frames import Settings
 from cotick_protocol.time import SECOND
 from tests.kernel.harness import everywhere, simulate
@@ -60,9 +61,9 @@ class Crowd(Network):
 
 def lines_run_in_ten_seconds(model):
     time_manager = TimeManager(Partition(model, Settings()), 11 * SECOND, lambda records: None)
-    alone(time_manager.start())
+    run_alone(time_manager.start())
     while time_manager.tag < (SECOND, 0):
-        alone(time_manager.make(time_manager.plan()))
+        run_alone(time_manager.make(time_manager.plan()))
     lines = 0
 
     def count(frame, event, argument):
@@ -74,7 +75,7 @@ def lines_run_in_ten_seconds(model):
     sys.settrace(count)
     try:
         while move := time_manager.plan():
-            alone(time_manager.make(move))
+            run_alone(time_manager.make(move))
     finally:
         sys.settrace(tracer)
     return lines

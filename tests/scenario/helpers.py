@@ -4,8 +4,9 @@ import pytest
 
 from cotick.errors import InputError
 from cotick.kernel.outside import find
-from cotick.kernel.time_manager import TimeManager, alone
+from cotick.kernel.time_manager import TimeManager
 from cotick.scenario import load_scenario
+from cotick.simulation.simulation import run_alone
 from cotick_protocol.time import SECOND
 
 
@@ -32,9 +33,9 @@ def run(reference, *overrides):
     with scenario.project.entered():
         for at_ns, given in built.script:
             time_manager.submit(given, at_ns)
-        alone(time_manager.start())
+        run_alone(time_manager.start())
         while move := time_manager.plan():
-            alone(time_manager.make(move))
+            run_alone(time_manager.make(move))
     return built
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 import pytest
 
 from cotick import InputError
-from cotick.model.foreign import disagreement
+from cotick.coordinator.declarations import disagreement
 from cotick.scenario import load_scenario
 from cotick.values import plain, value_type
 from cotick.values.shapes import shape_of, spelled

@@ -12,11 +12,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final, Literal
 
+from cotick.coordinator.declarations import disagreement
 from cotick.coordinator.host_handle import HostHandle, Transport
 from cotick.coordinator.run_controller import RunController
 from cotick.errors import ModelError, RunError, listing, suggestion
 from cotick.kernel.outside import find
-from cotick.model.foreign import disagreement, foreign_class
+from cotick.model.foreign import foreign_class
 from cotick.scenario.fingerprint import differences
 from cotick_protocol.frames import Declaration, Dismissal, Presence
 

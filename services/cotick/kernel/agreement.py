@@ -5,7 +5,7 @@ from typing import Any, Final, NamedTuple, TypeAlias
 from zlib import crc32
 
 from cotick.errors import RunError
-from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
+from cotick.kernel.failure import Blaming
 from cotick.kernel.messages import Channel
 from cotick.model.base import Model, fields_of
 from cotick.model.description import describe
@@ -34,11 +34,9 @@ def summary_of(topology: Topology, channel: Channel, new: Mapping[str, Model]) -
     couplings = [channel.least_transit_ns, *topology.couplings()]
     fields = []
     for name, member in new.items():
-        try:
+        with Blaming(channel.prefix + name, channel.network.state.tag):
             values = describe(type(member)).recorded_fields(member)
             fields.append(_checksum((values, class_names([*fields_of(member).values()]))))
-        except MODEL_EXCEPTIONS as error:
-            raise blame(channel.prefix + name, channel.network.state.tag, error)  # noqa: B904
     return Built(list(new), (_checksum(names), _checksum(couplings), tuple(fields)))
 
 

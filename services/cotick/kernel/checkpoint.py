@@ -18,7 +18,7 @@ from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.couplings import EventInFlight
 from cotick.kernel.entity_node import EntityNode, RemovedEntity, Reselection
 from cotick.kernel.event_list import EventList
-from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
+from cotick.kernel.failure import Blaming
 from cotick.kernel.foreign_node import ForeignNode
 from cotick.kernel.messages import MessageInFlight
 from cotick.kernel.network_node import NetworkNode
@@ -31,7 +31,7 @@ from cotick.model.base import Model, bind, context_of, is_taken
 from cotick.model.context import NOT_RUNNING
 from cotick.model.description import describe
 from cotick.model.foreign import Foreign, foreign_class
-from cotick.model.metrics import Readings
+from cotick.model.metrics import Readings, merge
 from cotick.model.network import Network, reset_topology
 from cotick.model.proxy import proxy_class
 from cotick.model.topology import Connect, Coupling
@@ -258,10 +258,8 @@ def _attributes(model: Model, *, is_proxy: bool) -> dict[str, Any]:
 def _call(model: Model, method: str, *arguments: Any) -> Any:
     node = context_of(model)
     assert isinstance(node, Node)
-    try:
+    with Blaming(node.path, node.state.tag):
         return getattr(model, method)(*arguments)
-    except MODEL_EXCEPTIONS as error:
-        raise blame(node.path, node.state.tag, error)  # noqa: B904
 
 
 # Restoring
@@ -337,10 +335,8 @@ class Restoration:
         hosts = {node.path: node.host for node in self.by_rank.values()}
         readings: Readings = {}
         for one in self._saved:
-            for (name, path), value in one.metrics.items():
-                if hosts.get(path, COORDINATOR) == self._host:
-                    earlier = readings.get((name, path), 0.0) if name.endswith("_total") else 0.0
-                    readings[name, path] = earlier + value
+            here = (series for series in one.metrics if hosts.get(series[1], COORDINATOR) == self._host)
+            merge(readings, {series: one.metrics[series] for series in here})
         return readings
 
     def restore_wrapped(self) -> None:

@@ -109,10 +109,8 @@ class EntityNode(GateNode):
         self.readopt(before, authors=False)
 
     def _ask_for_state_record(self) -> None:
-        settings = self.state.settings
-        if settings.record and self.entity is None:
-            periods = -(-self.state.tag[0] // settings.state_period_ns)
-            self.state.settling.bucket_at(periods * settings.state_period_ns)[self] = None
+        if self.state.settings.record and self.entity is None:
+            self.state.ask_for_state_record(self)
 
     def _followed_fields(self) -> dict[str, Any]:
         wanted = self.state.followed[self.path]

@@ -37,3 +37,17 @@ def blame(path: str, tag: Tag, error: BaseException) -> ModelFailedError:
     failed = ModelFailedError(Failure(path, tag, summary, "".join(report.format()) if report.stack else ""))
     failed.__cause__ = error
     return failed
+
+
+class Blaming:
+    """Within it, a model's exception is raised as its failure. The two loops of a tag use `blame` itself."""
+
+    def __init__(self, path: str, tag: Tag) -> None:
+        self._path, self._tag = path, tag
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, stack: object) -> None:
+        if isinstance(error, MODEL_EXCEPTIONS):
+            raise blame(self._path, self._tag, error)

@@ -210,9 +210,8 @@ class ForeignNode(Node):
             fields = {"public": followed, "before": known.unreported_start}
             step.record(key, CHANGE, self.path, self.path, fields)
             known.unreported_start = None
-        if (settings := self.state.settings).record:
-            known.state_due_ns = -(-self.state.tag[0] // settings.state_period_ns) * settings.state_period_ns
-            self.state.settling.bucket_at(known.state_due_ns)[self] = None
+        if self.state.settings.record:
+            known.state_due_ns = self.state.ask_for_state_record(self)
 
     def _followed_fields(self) -> dict[str, Any]:
         wanted, public = self.state.followed.get(self.path, ()), self.known.public or {}

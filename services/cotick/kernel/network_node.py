@@ -11,7 +11,7 @@ from typing import Any, Final
 from cotick.errors import ModelError
 from cotick.kernel import couplings, messages, notices
 from cotick.kernel.counters import Streams
-from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
+from cotick.kernel.failure import Blaming
 from cotick.kernel.iteration import LoopLink
 from cotick.kernel.node import Node
 from cotick.kernel.routing import Inbox, Post, Route, RouteParts
@@ -206,7 +206,7 @@ class NetworkNode(ParentNode):
     def _refresh_proxies(self) -> None:
         for child in self.sampled.values():
             assert child.proxy is not None
-            try:
+            with Blaming(child.path, self.state.tag):
                 mode, public = child.sample()
                 if not isinstance(child.model, Entity):
                     show(child.proxy, mode=mode, public=copied(public), properties=copied(public))
@@ -214,8 +214,6 @@ class NetworkNode(ParentNode):
                     show(child.proxy, mode=mode, public=public_type.conform(public))
                 else:
                     show(child.proxy, mode=mode)
-            except MODEL_EXCEPTIONS as error:
-                raise blame(child.path, self.state.tag, error)  # noqa: B904
 
     def is_between_measurements(self, time_ns: int) -> bool:
         period = self.network.period

@@ -194,23 +194,14 @@ class Submitted(Entry):
         node, _ = _heir(root, path)
         if node and (declared := ports_of(node.model).get(port)):
             value = declared.value_type.conform(value)
-        dispatch(
-            step, step.state.routes.get((path, port)) or route_into(root, path, port), self.key, value, None
-        )
+        route = step.state.routes.get((path, port)) or route_into(root, path, port)
+        dispatch(step, route, self.key, value, None)
 
     def _message(self, step: PendingStep, given: OutsideMessage) -> Message:
-        now, number = step.state.now, given.id
+        receiver, kind, content, sender, transit_time, valid_time, number = given
+        now, counters = step.state.now, step.state.outside
         if number is None:
-            counters = step.state.outside
             number = counters.last_id = counters.last_id + 1
             step.numbered.append(counters)
-        content, valid_time = message_content(given.type, given.content), given.valid_time
-        fields = (
-            given.sender,
-            given.receiver,
-            given.type,
-            content,
-            now,
-            now if valid_time is None else valid_time,
-        )
-        return Message(number, *fields, given.transit_time)
+        content, valid_time = message_content(kind, content), now if valid_time is None else valid_time
+        return Message(number, sender, receiver, kind, content, now, valid_time, transit_time)

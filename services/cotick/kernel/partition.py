@@ -13,7 +13,7 @@ from cotick.kernel.atomic_node import AtomicNode, fire_all, step_all
 from cotick.kernel.counters import Counters
 from cotick.kernel.coupled_node import CoupledNode
 from cotick.kernel.entity_node import EntityNode, RemovedEntity
-from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
+from cotick.kernel.failure import Blaming, ModelFailedError
 from cotick.kernel.foreign_node import ForeignNode, Reported
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
@@ -219,11 +219,9 @@ class Partition:
         for path in networks:
             for entity in posts.network_at(self.root, path).sampled_entities():
                 if entity.local and entity.path not in samples:
-                    try:
+                    with Blaming(entity.path, self.state.tag):
                         mode, public = entity.sample()
                         samples[entity.path] = Sample(mode, encode(public))
-                    except MODEL_EXCEPTIONS as error:
-                        raise blame(entity.path, self.state.tag, error)  # noqa: B904
         return samples
 
     def settle(self, tag: Tag, samples: Mapping[str, Sample]) -> None:
@@ -270,11 +268,9 @@ class Partition:
                 remote.reported = Sample(mode, decode(public))
 
     def _settle(self, node: Node) -> None:
-        try:
-            if node.alive:
+        if node.alive:
+            with Blaming(node.path, self.state.tag):
                 node.settle(self.pending)
-        except MODEL_EXCEPTIONS as error:
-            raise blame(node.path, self.state.tag, error)  # noqa: B904
 
     def promise_end(self, networks: Iterable[str]) -> End | None:
         """What settling this instant next would give, if that would only look at the entities."""
@@ -336,10 +332,8 @@ class Partition:
         """After `final_states`, so that neither the record nor the digest has this measurement."""
         self._take_samples(samples)
         for node in sorted(networks, key=_deepest_first):
-            try:
+            with Blaming(node.path, self.state.tag):
                 node.measure_at_end()
-            except MODEL_EXCEPTIONS as error:
-                raise blame(node.path, self.state.tag, error)  # noqa: B904
 
     def stop(self) -> None:
         tree.tear_down(self.root)
@@ -358,10 +352,9 @@ def _deepest_first(node: Node) -> tuple[int, str]:
 
 def _final_states(nodes: Iterable[Node], tag: Tag) -> Iterator[FinalState]:
     for node in nodes:
-        try:
-            yield from _final_state(node)
-        except MODEL_EXCEPTIONS as error:
-            raise blame(node.path, tag, error)  # noqa: B904
+        with Blaming(node.path, tag):
+            final = _final_state(node)
+        yield from final
 
 
 def _final_state(node: Node) -> list[FinalState]:

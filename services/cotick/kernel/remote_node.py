@@ -19,12 +19,8 @@ class RemoteNode(Node):
         self._original = original
         self.reported: Sample | None = None  # the last sample from its host
         self.state = self.clock = original.state
-        self.parent, self.name, self.path, self.rank = (
-            original.parent,
-            original.name,
-            original.path,
-            original.rank,
-        )
+        self.parent, self.name = original.parent, original.name
+        self.path, self.rank = original.path, original.rank
         self.model, self.proxy, self.description = original.model, original.proxy, original.description
         self.host, self.depth, self.counters = original.host, original.depth, original.counters
         self.notice_ports, self.listens = original.notice_ports, original.listens

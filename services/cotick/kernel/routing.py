@@ -118,13 +118,8 @@ class Post(RouteTarget):
         self.host, self.path, self.port, self.encode = host, path, port, encode
 
     def accept(self, step: PendingStep, key: OrderKey, value: Any, given: ValueType | None) -> None:
-        parcel = (
-            Parcel.EVENT,
-            key,
-            self.path,
-            self.port,
-            value if type(value) in SCALARS else self.encode(value),
-        )
+        encoded = value if type(value) in SCALARS else self.encode(value)
+        parcel = (Parcel.EVENT, key, self.path, self.port, encoded)
         if post := step.posts.get(self.host):
             post.append(parcel)
         else:

@@ -129,6 +129,13 @@ class PartitionState:
         bucket[entry] = None
         return bucket
 
+    def ask_for_state_record(self, entity: object) -> int:
+        """The entity settles at the next multiple of the state period, which is returned."""
+        period_ns = self.settings.state_period_ns
+        time = -(-self.tag[0] // period_ns) * period_ns
+        self.settling.bucket_at(time)[entity] = None
+        return time
+
     def forget_routes(self) -> None:
         self.routes.clear()
         while self.routed_ports:

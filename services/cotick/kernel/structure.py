@@ -46,9 +46,7 @@ class ParentNode(Node):
         self.children: dict[str, Node] = {}
         self.listeners: dict[str, Node] = {}
         self.sampled: dict[str, Node] = {}  # the children that have a mode and a public state
-        self.in_flight: dict[
-            Any, tuple[int, Bucket]
-        ] = {}  # the events on its delayed couplings, and when due
+        self.in_flight: dict[Any, tuple[int, Bucket]] = {}  # the events on delayed couplings, and when due
         self.channel = Channel(self, self.children, self.channel if parent else None)
         self.places_members: bool = not parent or (
             isinstance(parent, ParentNode) and parent.places_members and not is_wrapped(model)

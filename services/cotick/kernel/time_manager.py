@@ -19,7 +19,7 @@ from typing import Any, Final, NamedTuple, TypeAlias
 
 from cotick.errors import RunError, listing
 from cotick.kernel import agreement, lookahead, loops, posts
-from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
+from cotick.kernel.failure import Blaming, ModelFailedError
 from cotick.kernel.hosts import Hosts
 from cotick.kernel.outside import OutsideInput
 from cotick.kernel.partition import Partition
@@ -372,11 +372,9 @@ class TimeManager:
             raise ModelFailedError(min(failures))
         self._hosts.note(reports)
         for node in self.partition.state.foreign.values():
-            try:
-                if node.host in reports:
+            if node.host in reports:
+                with Blaming(node.path, self.tag):
                     node.hear(self.partition.pending, grants[node.host], reports[node.host])
-            except MODEL_EXCEPTIONS as error:
-                raise blame(node.path, self.tag, error)  # noqa: B904
         return reports
 
     def _note_ahead(self, host: str, steps: tuple[Step, ...], horizon: Tag) -> None:
@@ -409,9 +407,3 @@ def _in_order(records: list[Record]) -> list[Record]:
     records.sort(key=_order_key)
     keys = list(map(_order_key, records))
     return sorted(records) if any(map(eq, keys, keys[1:])) else records
-
-
-def alone(exchange: Exchange) -> None:
-    """Makes a move of a time manager that has no hosts."""
-    for grants in exchange:
-        raise AssertionError(f"nobody is there to take {grants}")

@@ -3,7 +3,7 @@
 from typing import Final
 
 from cotick.errors import ModelError
-from cotick.kernel.failure import MODEL_EXCEPTIONS, ModelFailedError, blame
+from cotick.kernel.failure import MODEL_EXCEPTIONS, Blaming, ModelFailedError, blame
 from cotick.kernel.node import Node
 from cotick.model.base import Model
 from cotick.model.field_check import check_fields
@@ -26,25 +26,21 @@ def create(parent: Node, name: str, model: Model) -> Node:
 
 def build(top: Node) -> None:
     for node in top.walk():
-        try:
+        with Blaming(node.path[-200:], node.state.tag):
             if node.parent is not node.entity:  # an entity may lend its own fields to a resolution
                 node.description.unshare(node.model)
             node.build()
-        except MODEL_EXCEPTIONS as error:
-            raise blame(node.path[-200:], node.state.tag, error)  # noqa: B904
     top.state.forget_routes()
 
 
 def start(top: Node) -> None:
     # The list is made first, because an entity builds and starts its own resolutions.
     for node in [node for node in top.walk() if node.local]:
-        try:
+        with Blaming(node.path, node.state.tag):
             if node.state.auditor:
                 node.state.auditor.starting(node)
             node.start()
             check_fields(node.model, node.description.fields, {})
-        except MODEL_EXCEPTIONS as error:
-            raise blame(node.path, node.state.tag, error)  # noqa: B904
 
 
 def tear_down(top: Node) -> None:

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Final
 
-from cotick.errors import ModelError, listing, suggestion
+from cotick.errors import ModelError, suggestion
 from cotick.model.base import Model, ports_of
 from cotick.model.declaration import naming
 from cotick.model.entity import Entity
 from cotick.model.ports import Input, Output, Port
-from cotick.values.shapes import blank, fits, shape_of, spelled
+from cotick.values.shapes import blank, shape_of
 from cotick.values.types import PlainType
 from cotick_protocol.codec import pack, unpack
 from cotick_protocol.frames import Declaration
@@ -116,22 +116,3 @@ def declaration_for(model: Model, *, listens: bool) -> Declaration:
         return Declaration(inputs, outputs, units, (), {}, False)
     public = shape_of(model._public_type) if model._public_fields() else {}
     return Declaration(inputs, outputs, units, tuple(model._resolutions), public, listens)
-
-
-def disagreement(declared: Declaration, found: Declaration) -> str:
-    """How a host's own declaration differs from the scenario's, in words; empty if it fits."""
-    for key in ("inputs", "outputs", "public"):
-        ours, theirs = getattr(declared, key), getattr(found, key)
-        if ours.keys() != theirs.keys():
-            return f"under `{key}` it has {_named(theirs)}, and the scenario declares {_named(ours)}"
-        for name, shape in ours.items():
-            if not (fits(shape, theirs[name]) if key == "inputs" else fits(theirs[name], shape)):
-                return f"its {name!r} is {spelled(theirs[name])}, and the scenario declares {spelled(shape)}"
-    for key in ("units", "resolutions", "listens"):
-        if (theirs := getattr(found, key)) != (ours := getattr(declared, key)):
-            return f"under `{key}` it has {theirs!r:.200}, and the scenario declares {ours!r:.200}"
-    return ""
-
-
-def _named(names: Iterable[str]) -> str:
-    return listing(list(names)) or "none"

@@ -44,6 +44,12 @@ def put(readings: Readings, name: str, entity: str, value: float) -> None:
         readings[key] = float(value)
 
 
+def merge(readings: Readings, others: Readings) -> None:
+    """Takes over series from another process. Counters add up, and a gauge is replaced."""
+    for series, value in others.items():
+        readings[series] = value + (readings.get(series, 0.0) if series[0].endswith("_total") else 0.0)
+
+
 @lru_cache
 def _checked(name: str) -> str:
     if not (isinstance(name, str) and METRIC_NAME.fullmatch(name) and len(name.removesuffix("_total")) <= 58):

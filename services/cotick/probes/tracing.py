@@ -14,7 +14,7 @@ from typing import Any, Final, NamedTuple, TypeAlias
 
 from cotick.kernel.atomic_node import AtomicNode
 from cotick.kernel.entity_node import EntityNode
-from cotick.kernel.failure import MODEL_EXCEPTIONS, blame
+from cotick.kernel.failure import Blaming
 from cotick.kernel.node import Node
 from cotick.kernel.state import CHANGE, PendingStep
 from cotick.kernel.stepped_node import SteppedNode, stepped_to_now
@@ -198,12 +198,10 @@ class Tracer:
 
     def _fields(self, node: Node) -> dict[str, Any]:
         wanted, description = self._wanted[node.path], node.description
-        try:
+        with Blaming(node.path, node.state.tag):
             with stepped_to_now(None, [node]) if isinstance(node, SteppedNode) else nullcontext():
                 fields = {name: getattr(node.model, name) for name in wanted if name in description.fields}
             if isinstance(node, EntityNode) and (names := wanted.intersection(description.public_fields)):
                 public = node.sample().public
                 fields |= {name: getattr(public, name) for name in names}
             return {name: recorded(value) for name, value in fields.items()}
-        except MODEL_EXCEPTIONS as error:
-            raise blame(node.path, node.state.tag, error)  # noqa: B904

@@ -16,6 +16,7 @@ from cotick.kernel.node import ROOT, Node
 from cotick.kernel.outside import find
 from cotick.kernel.partition import Partition
 from cotick.kernel.time_manager import TimeManager
+from cotick.model.metrics import merge
 from cotick_protocol.envelope import MAX_FRAME_BYTES
 from cotick_protocol.frames import Change, Grant, Phase, Report, Setup
 
@@ -154,9 +155,7 @@ class _Arrival(Restoration):
             return
         for entry in [*saved.entries, *(one for entity in saved.entities.values() for one in entity.entries)]:
             self.schedule(entry)
-        for series, value in saved.metrics.items():
-            earlier = state.metrics.get(series, 0.0) if series[0].endswith("_total") else 0.0
-            state.metrics[series] = earlier + value
+        merge(state.metrics, saved.metrics)
         self.restore_wrapped()
         for node in (node for entity in arrived for node in entity.walk()):
             if state.auditor:
