@@ -92,7 +92,7 @@ LEFT_OUT = {
     "Lab": "steps_a_second",
     "Lessons": "among and_also",
     "SumoConfiguration": "lessons_file",
-    "RealController": "heard_s strangers",
+    "RealController": "heard_s ignored",
     "Sender": "last sent whole_s interval_s repeats corners",
     "Track": "velocity_mps speed_mark measured_mps2 doubted former_id changed_s",
     "Tracker": "names misses_m",

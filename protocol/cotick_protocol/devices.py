@@ -17,8 +17,8 @@ class DeviceFrame(NamedTuple):
     unread: bool = False  # it came from the device, and could not be read
 
 
-class Guest(NamedTuple):
-    """Of a unit that the scenario has not declared."""
+class PlugIn(NamedTuple):
+    """The request to join, of a unit that the scenario has not declared."""
 
     entry: str  # the scenario's device that admits it
     station_id: int | None = None
@@ -34,7 +34,7 @@ class DeviceReport(NamedTuple):
     dropped: int = 0  # frames over the limit of rate or size, likewise
     reached_ns: int | None = None  # a device in lockstep has finished the step to this time
     obeyed_utc: float = 0.0  # the `utc` of the last order whose frames are all reported
-    guest: Guest | None = None
+    plug_in: PlugIn | None = None
 
 
 class DeviceOrder(NamedTuple):

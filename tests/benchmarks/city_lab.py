@@ -25,7 +25,7 @@ from cotick.bus.children import spawn, stop
 from cotick.gateway.dialects import Frame
 from cotick.gateway.dialects.registry import find_dialect
 from cotick.library.city import Origin, sumo_program
-from cotick.library.city.lab.earth import Earth
+from cotick.library.city.lab.projection import Projection
 from cotick.library.city.store import files_of
 from cotick.library.v2x import VehicleState
 from tests.benchmarks.real_time import LATENCY_TARGET_MS, LATENESS_TARGET_MS, MIRROR, UNIT, quantiles_ms
@@ -62,11 +62,11 @@ def course(roads):
     return junction, (x - 250, roads.places[junction][1] + LANE_OFFSET_M)
 
 
-def drive(unit, address, earth, start, run):
+def drive(unit, address, projection, start, run):
     """When each CAM was sent, by its number; and each datagram that came, with its time."""
     sent, heard, dice, began = [], [], Random(1), time.monotonic()
     while run.poll() is None:
-        at = earth.position(start[0] + SPEED_MPS * (time.monotonic() - began), start[1])
+        at = projection.position(start[0] + SPEED_MPS * (time.monotonic() - began), start[1])
         cam = VehicleState(UNIT, *at, SPEED_MPS, 90.0, length_m=4.5, altitude_m=len(sent) / 100)
         [frame] = ETSI.device_encode(cam, time.time(), own=True)
         sent.append(time.monotonic())
@@ -176,7 +176,7 @@ def main():
             input("warm\n")
         cotick("pace", 1, "--out", out)
         cotick("continue", out)
-        sent, heard = drive(unit, address, Earth(roads, Origin(**ORIGIN)), start, run)
+        sent, heard = drive(unit, address, Projection(roads, Origin(**ORIGIN)), start, run)
         if run.returncode:
             return run.returncode
         summary = stored_summary(out)

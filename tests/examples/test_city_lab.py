@@ -1,13 +1,19 @@
 """The city lab with its emulated devices, run by its one command."""
 
+import json
+import os
+import signal
 import subprocess
+import time
+from functools import partial
 
 import pytest
 
 import cotick
 from cotick.scenario import examples
-from tests.commands import COTICK, summary_of
-from tests.end_to_end.scenarios import record_of, stored_summary
+from tests.commands import COTICK, started, summary_of
+from tests.commands import cotick as cotick_command
+from tests.end_to_end.scenarios import descendants_of, living, record_of, stored_summary
 from tests.system import require
 
 pytest.importorskip("tests.library.city.towns")
@@ -55,6 +61,30 @@ def test_the_whole_drive_on_hosts_switches_a_district_and_hits_nobody(tmp_path):
     assert summary_of("replay", tmp_path / "out", cwd=tmp_path, patience_s=300)["digest"] == summary["digest"]
 
 
+@pytest.mark.soak
+def test_killed_hosts_come_back_and_the_run_replays(tmp_path):
+    out = tmp_path / "out"
+
+    def status_after(time_s):
+        asked = cotick_command("status", out, "--json", status=None)
+        status = None if asked.returncode else json.loads(asked.stdout)
+        return status if status and (status["time"] or 0) > time_s else time.sleep(0.5)
+
+    with started(tmp_path / "logs", "run", "city-lab", "--until=14", "--out", out, *PATIENT) as run:
+        ended = []
+        for name, time_s in ("d0", 1), ("v2x", 4):
+            hosts = run.reaches(partial(status_after, time_s))["hosts"]
+            [pid] = (host["pid"] for host in hosts if host["name"] == name)
+            ended += descendants_of(pid)
+            os.kill(pid, signal.SIGKILL)
+        run.wait(patience_s=300)
+    summary = stored_summary(out)
+    assert {host["name"] for host in summary["hosts"] if host["restarts"]} == {"d0", "v2x"}
+    assert ended and not living(ended), "the killed district's SUMO has ended too"
+    assert summary["state"]["v2x"]["public"]["on_road"] == 1
+    assert summary_of("replay", out, cwd=tmp_path, patience_s=300)["digest"] == summary["digest"]
+
+
 def with_share(application, share, *overrides, until=None):
     scenario = examples()["city-lab"].folder / "applications.yaml"
     return cotick.run(
@@ -64,7 +94,9 @@ def with_share(application, share, *overrides, until=None):
 
 def test_the_equipped_share_of_the_study_hears_the_junctions():
     public = with_share("advice", 0.5, until=10).state["v2x"]["public"]
-    assert 5 < sum(is_equipped for *_, is_equipped in public["speakers"]) < 25 and public["delivered"] > 100
+    assert (
+        5 < sum(is_equipped for *_, is_equipped in public["transmitters"]) < 25 and public["delivered"] > 100
+    )
 
 
 @pytest.mark.soak

@@ -41,14 +41,14 @@ def write_scenario(folder, **sections):
 class Unit:
     """A device and its gateway."""
 
-    def __init__(self, lab, device, guest=None):
+    def __init__(self, lab, device, plug_in=None):
         self.sent = []  # to the device: (clock, frame)
         self.positions = []
         self.on_frame = lambda frame: None
         self.connected, self.obstacle, self.alive = True, "", True
         self.report_delay_s = 0.0
         self.dialect = dialect_of(device)
-        self.bridge = Bridge(device, self.dialect, lab.clock, self._transmit, self.positions.append, guest)
+        self.bridge = Bridge(device, self.dialect, lab.clock, self._transmit, self.positions.append, plug_in)
         self.uplink = Uplink(self.bridge, lab.incarnation(), lab.clock)
         self._lab, self._name = lab, device.name
         lab.listeners.append((lab.topics.to_device(device.name), self._from_bus))

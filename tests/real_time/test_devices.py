@@ -105,6 +105,21 @@ def test_nothing_is_sent_again_during_a_recovery(hosts, victim, checkpoint_every
     assert lab.replay()["digest"] == summary["digest"]
 
 
+@pytest.mark.parametrize("hosts", [False, True])
+def test_devices_wait_for_no_checkpoint_that_lacks_a_model(hosts, tmp_path, monkeypatch, caplog):
+    lab, rig = lab_with_rig(tmp_path, hosts=hosts, checkpoint_every_s=0.25)
+    talk(lab, rig)
+    syncs = []
+    monkeypatch.setattr("os.fsync", syncs.append)
+    lab.run(0.7)
+    assert syncs
+    monkeypatch.setattr("cotick.Atomic.replay_only", True)
+    syncs.clear()
+    with caplog.at_level("INFO"):
+        lab.run(1.8)
+    assert not syncs and "replay_only" not in caplog.text
+
+
 def test_a_packet_that_the_bus_doubles_counts_once(tmp_path):
     lab, rig = lab_with_rig(tmp_path, hosts=True)
     lab.copies = lambda topic: 2

@@ -1,5 +1,6 @@
 """What a lab relies on: frames as they were on the wire, and runs that fail when they prove nothing."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -7,7 +8,7 @@ from pytest import approx
 
 from cotick.launch.verdicts import judge
 from cotick.library.v2x import RoadFrame, SignalGroup, SignalStates, VehicleState
-from cotick_protocol.devices import Guest
+from cotick_protocol.devices import PlugIn
 from tests.real_time.lab import RIG, Lab, Unit
 from tests.real_time.test_devices import lab_with_rig, talk
 
@@ -101,6 +102,16 @@ def test_a_run_that_stays_behind_its_devices_fails(until, ends_by_s, tmp_path):
     assert "more than 100 ms behind the clock" in summary["error"] and summary["end_time"] <= ends_by_s
 
 
+def test_a_stall_that_it_cannot_make_up_for_is_named(tmp_path):
+    lab, rig = lab_with_rig(tmp_path, until=600)
+    stalls_s = [30]
+    lab.after(2, setattr, lab, "cost_s", lambda: stalls_s.pop() if stalls_s else 0.05)
+    talk(lab, rig)
+    assert re.search(
+        r"a stall before [12]\S* s, such as a host's restart, took (29|30)", lab.finish()["error"]
+    )
+
+
 @pytest.mark.parametrize("accepted", [{"on_lag": "slip"}, {"max_lag": "1min"}])
 def test_unless_that_is_accepted(accepted, tmp_path):
     lab, rig = lab_with_rig(tmp_path, until=4, **accepted)
@@ -189,17 +200,17 @@ def test_a_device_stays_bound_to_its_car_when_the_station_id_changes(tmp_path):
     assert real["time_s"] > 1.8 and summary["devices"]["obu"]["other_stations"] > 10
 
 
-def plugged(lab, name, entry="guests"):
-    device = replace(lab.scenario.devices["guests"].as_guest(name), address=RIG["address"])
-    return Unit(lab, device, Guest(entry))
+def plugged(lab, name, entry="units"):
+    device = replace(lab.scenario.devices["units"].as_unit(name), address=RIG["address"])
+    return Unit(lab, device, PlugIn(entry))
 
 
 def test_a_unit_that_was_not_declared_joins_where_the_scenario_admits_it(tmp_path):
     slot = {key: value for key, value in RIG.items() if key != "address"} | {"admits": 1}
-    lab = Lab(tmp_path, until=6, devices={"guests": slot})
+    lab = Lab(tmp_path, until=6, devices={"units": slot})
     first = plugged(lab.run(1), "first")
     lab.after(0.6, first.say, 100)
-    crowd, stray, clash = plugged(lab.run(2), "crowd"), plugged(lab, "stray", "rig"), plugged(lab, "guests")
+    crowd, stray, clash = plugged(lab.run(2), "crowd"), plugged(lab, "stray", "rig"), plugged(lab, "units")
     for unit in (first, crowd):
         lab.after(1, setattr, unit, "alive", False)
     second = plugged(lab.run(4.5), "second")

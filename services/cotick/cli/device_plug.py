@@ -8,7 +8,7 @@ import typer
 
 from cotick.cli import options as o
 from cotick.cli.control import Target, contact
-from cotick.cli.devices import Air, Into, admitting_device, guest_of, serve_devices
+from cotick.cli.devices import Air, Into, admitting_device, plugged_unit, serve_devices
 from cotick.cli.groups import Login
 from cotick.errors import InputError
 
@@ -47,6 +47,6 @@ def plug(
     for key in sorted(given - set(_OWN_KEYS)):
         raise InputError(f"`{key}` can be set only in the scenario; a unit may set {', '.join(_OWN_KEYS)}")
     overrides = [*manifest.overrides, *(f"devices.{into}.{key}" for key in keys or ())]
-    unit, guest = guest_of(load_scenario(manifest.scenario, overrides).devices, into, name)
+    unit, plug_in = plugged_unit(load_scenario(manifest.scenario, overrides).devices, into, name)
     o.start_logging(o.LogLevel.INFO)
-    serve_devices([unit], broker, topics, air, _PATIENCE_S, guest=guest)
+    serve_devices([unit], broker, topics, air, _PATIENCE_S, plug_in=plug_in)

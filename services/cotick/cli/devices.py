@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from cotick.bus.address import Broker
     from cotick.gateway.service import Gateway
     from cotick.scenario.devices import Device
-    from cotick_protocol.devices import Guest
+    from cotick_protocol.devices import PlugIn
     from cotick_protocol.topics import Topics
 
 DeviceNames = Annotated[
@@ -57,8 +57,8 @@ def gateway(
     if into:
         if len(devices or ()) != 1:
             raise InputError("--into needs one name, that of the unit to plug in")
-        unit, guest = guest_of(known, into, (devices or [])[0])
-        serve_devices([unit], address, topics, air, patience_s, monitor.watch_gateways, guest)
+        unit, plug_in = plugged_unit(known, into, (devices or [])[0])
+        serve_devices([unit], address, topics, air, patience_s, monitor.watch_gateways, plug_in)
         return
     declared = {name: device for name, device in known.items() if not device.is_vacant}
     for name in devices or ():
@@ -79,8 +79,8 @@ def admitting_device(known: "Mapping[str, Device]", into: str | None) -> str:
     return into or admitting[0]
 
 
-def guest_of(known: "Mapping[str, Device]", into: str, name: str) -> "tuple[Device, Guest]":
-    from cotick_protocol.devices import Guest
+def plugged_unit(known: "Mapping[str, Device]", into: str, name: str) -> "tuple[Device, PlugIn]":
+    from cotick_protocol.devices import PlugIn
     from cotick_protocol.names import name_fault
 
     entry = known[admitting_device(known, into)]
@@ -88,7 +88,7 @@ def guest_of(known: "Mapping[str, Device]", into: str, name: str) -> "tuple[Devi
         raise InputError(f"{name!r:.80} cannot name a device: {fault}")
     if not (entry.address or entry.listen):
         raise InputError(f"say where {name} is, with --set devices.{into}.address=URL")
-    return entry.as_guest(name), Guest(into, entry.station_id)
+    return entry.as_unit(name), PlugIn(into, entry.station_id)
 
 
 def serve_devices(
@@ -98,7 +98,7 @@ def serve_devices(
     air: Path | None,
     patience_s: float | None,
     watch: "Callable[[Sequence[Gateway]], None]" = lambda gateways: None,
-    guest: "Guest | None" = None,
+    plug_in: "PlugIn | None" = None,
 ) -> None:
     import asyncio
 
@@ -106,7 +106,7 @@ def serve_devices(
 
     with tempfile.TemporaryDirectory(prefix="cotick-air-") as own_air:
         status, reason = asyncio.run(
-            serve(devices, broker, topics, air or Path(own_air), patience_s, watch, guest)
+            serve(devices, broker, topics, air or Path(own_air), patience_s, watch, plug_in)
         )
     if status == "failed":
         end_with_failed_run(reason)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def junctions(
     city: Annotated[str, typer.Argument(metavar="CITY", help="A .sumocfg, or a scenario that has a city.")],
     junction: Annotated[
-        str | None, typer.Argument(metavar="JUNCTION", help="A traffic light whose signal groups to list.")
+        str | None, typer.Argument(metavar="JUNCTION", help="A traffic light whose groups and lanes to list.")
     ] = None,
     overrides: o.Overrides = None,
     map_file: Annotated[
@@ -31,7 +31,7 @@ def junctions(
     options: Options = None,
     force: Annotated[bool, typer.Option("--force", help="Replace that file.")] = False,
 ) -> None:
-    """List a city's traffic lights or the signal groups of one, or write its MAP."""
+    """List a city's traffic lights or the signal groups and lanes of one, or write its MAP."""
     from cotick.gateway.dialects import FrameError
 
     if map_file and junction is None:

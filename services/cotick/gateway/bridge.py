@@ -21,7 +21,7 @@ from cotick.library.v2x import Broadcast, VehicleState
 from cotick.scenario.devices import Device
 from cotick.values import plain, value_type
 from cotick_protocol.codec import pack, to_json
-from cotick_protocol.devices import DeviceFrame, DeviceOrder, DeviceReport, Guest
+from cotick_protocol.devices import DeviceFrame, DeviceOrder, DeviceReport, PlugIn
 from cotick_protocol.outside import check_data
 from cotick_protocol.time import to_seconds
 
@@ -48,12 +48,12 @@ class Bridge:
         clock: Callable[[], float],
         transmit: Callable[[Frame], bool],
         feed_position: Callable[[bytes], None],
-        guest: Guest | None = None,
+        plug_in: PlugIn | None = None,
     ) -> None:
         """`transmit` says whether the frame could be handed to the network."""
         self.run_clock: RunClock | None = None  # while simulated time follows the wall clock
         self._device = device
-        self._guest = guest
+        self._plug_in = plug_in
         self._obeyed_utc = self._stamped_utc = 0.0
         self._owes_report = False
         self._dialect = dialect
@@ -96,7 +96,13 @@ class Bridge:
             problem = self._causes[self._causes_told - 1]
         counts = self._bad, self._dropped
         report = DeviceReport(
-            connected, problem, tuple(self._frames), *counts, self._reached_ns, self._obeyed_utc, self._guest
+            connected,
+            problem,
+            tuple(self._frames),
+            *counts,
+            self._reached_ns,
+            self._obeyed_utc,
+            self._plug_in,
         )
         self._frames, self._reached_ns, self._owes_report = [], None, False
         return report

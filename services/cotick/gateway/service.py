@@ -21,7 +21,7 @@ from cotick.gateway.recordings.player import Player, recording_of
 from cotick.gateway.uplink import Uplink
 from cotick.gateway.wiring import dialect_of, reach_of
 from cotick.scenario.devices import Device
-from cotick_protocol.devices import Guest
+from cotick_protocol.devices import PlugIn
 from cotick_protocol.frames import Dismissal
 from cotick_protocol.topics import Topics
 
@@ -35,11 +35,11 @@ async def serve(
     air: Path,
     patience_s: float | None,
     watch: Callable[[Sequence["Gateway"]], None] = lambda gateways: None,
-    guest: Guest | None = None,
+    plug_in: PlugIn | None = None,
 ) -> Dismissal:
     """Runs a gateway. `air` is the folder through which emulated devices hear each other.
 
-    With `guest`, the devices are not declared in the scenario.
+    With `plug_in`, the devices are not declared in the scenario.
     """
     gateways = []
     with contextlib.ExitStack() as emulations:
@@ -49,7 +49,7 @@ async def serve(
             reach = reach_of(device, dialect)
             if device.is_emulated:
                 reach = emulations.enter_context(emulated(device, dialect, air))
-            gateways.append(Gateway(device, dialect, reach, broker, topics, guest))
+            gateways.append(Gateway(device, dialect, reach, broker, topics, plug_in))
         watch(gateways)
         return (await asyncio.gather(*(gateway.run(patience_s) for gateway in gateways)))[0]
 
@@ -62,7 +62,7 @@ class Gateway:
         reach: Reach | None,
         broker: Broker,
         topics: Topics,
-        guest: Guest | None = None,
+        plug_in: PlugIn | None = None,
     ) -> None:
         """With no `reach`, the device is a recording."""
         self._device = device
@@ -74,7 +74,7 @@ class Gateway:
             time.monotonic,
             lambda frame: self._channel.transmit(frame),
             self._listeners.feed,
-            guest,
+            plug_in,
         )
         self._channel: DeviceChannel = (
             channel_to(reach, self._bridge.subscriptions(), self._on_frame)

@@ -98,7 +98,7 @@ class Device:
 
     @property
     def is_vacant(self) -> bool:
-        """Whether this entry only admits guests, and is not a device itself."""
+        """Whether this entry only admits undeclared units, and is not a device itself."""
         return self.admits > 0
 
     @property
@@ -116,7 +116,7 @@ class Device:
         )
         return f"{SHARED_PASSWORD}_{own.upper()}"
 
-    def as_guest(self, name: str) -> "Device":
+    def as_unit(self, name: str) -> "Device":
         """The device for a unit that this entry admits. It may join and leave without failing the run."""
         return replace(self, name=name, required=False, twin=None, on_silence="fail", plays=None, admits=0)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Final, NamedTuple, Protocol
 
 from cotick.coordinator.real_time.frame_order import WaitingFrame
-from cotick.coordinator.real_time.receipts import Receipts, voice_of
+from cotick.coordinator.real_time.receipts import Receipts, stream_of
 from cotick.coordinator.real_time.senders import sender_of
 from cotick.errors import RunError, printable
 from cotick.kernel.failure import MODEL_EXCEPTIONS
@@ -62,7 +62,7 @@ class DeviceLink:
         self._receipts = receipts
         self._paused = False
         self._heard_at: float | None = None
-        self._early: dict[object, _Reading] | None = {}  # before time 0: the last frame of each `Voice`
+        self._early: dict[object, _Reading] | None = {}  # before time 0: the last frame of each `Stream`
         self._unwanted = 0  # frames before time 0 that gave no input
         self._held: list[_Reading] = []  # in lockstep: until the step is done
         self._counts = dict.fromkeys(_COUNTS, 0)
@@ -176,7 +176,7 @@ class DeviceLink:
             self._note_presence()
         if self._early is not None:
             if events and len(self._early) < _MAX_HELD:
-                self._early[voice_of(own[0])] = reading
+                self._early[stream_of(own[0])] = reading
             self._unwanted += not events
         elif self.device.lockstep and len(self._held) < _MAX_HELD:
             self._held.append(reading)
@@ -317,6 +317,6 @@ class DeviceLink:
 def _is_sound_broadcast(value: Any) -> bool:
     """Whether it is a valid broadcast. A radio hears many kinds that no port takes, which is no fault."""
     try:
-        return voice_of(value) is not None and value_type(Variant).load(value) is not None
+        return stream_of(value) is not None and value_type(Variant).load(value) is not None
     except MODEL_EXCEPTIONS:
         return False

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Final
 
 from cotick.coordinator.real_time.device_link import GATEWAY_SILENCE_S, DeviceLink
-from cotick.coordinator.real_time.guests import Guests
 from cotick.coordinator.real_time.pacer import Pacer
+from cotick.coordinator.real_time.plugged_units import PluggedUnits
 from cotick.errors import InputError
 from cotick_protocol.codec import CodecError, pack
-from cotick_protocol.devices import DeviceOrder, DeviceReport, Guest
+from cotick_protocol.devices import DeviceOrder, DeviceReport, PlugIn
 from cotick_protocol.envelope import Assembler, Envelope, Kind, decode
 from cotick_protocol.frames import Dismissal
 
@@ -22,7 +22,7 @@ class Gateways:
     ) -> None:
         """`send` takes a device's name, then an envelope's kind, addressee, sequence number and body."""
         self._pacer = pacer
-        self._guests = Guests(pacer)
+        self._plugged_units = PluggedUnits(pacer)
         self._incarnation = incarnation
         self._send = send
         self._sequence = 0
@@ -37,10 +37,10 @@ class Gateways:
         device_link = self._pacer.device_links.get(device)
         if envelope.kind != Kind.DEVICE_REPORT:
             raise CodecError("this is not a gateway's report")
-        is_stranger = device_link is None or envelope.sender != device_link.gateway
-        if is_stranger and (guest := _guest_in(envelope)):
+        is_unknown = device_link is None or envelope.sender != device_link.gateway
+        if is_unknown and (plug_in := _plug_in_of(envelope)):
             try:
-                device_link = self._guests.admit(device, guest)
+                device_link = self._plugged_units.admit(device, plug_in)
             except InputError as error:
                 self._send(device, Kind.DISMISSAL, envelope.sender, 0, pack(Dismissal("refused", str(error))))
                 return False
@@ -94,7 +94,7 @@ class Gateways:
             self._send(device, Kind.DEVICE_ORDER, gateway, self._sequence, pack(order))
 
 
-def _guest_in(envelope: Envelope) -> Guest | None:
+def _plug_in_of(envelope: Envelope) -> PlugIn | None:
     """Looks only at a report that fits in one packet, as a gateway's heartbeats do."""
     body = Assembler().add(envelope)
-    return None if body is None else decode(DeviceReport, body).guest
+    return None if body is None else decode(DeviceReport, body).plug_in

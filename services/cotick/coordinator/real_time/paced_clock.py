@@ -45,6 +45,8 @@ class PacedClock:
         self._warned_at = -math.inf
         self._measured_at = 0.0
         self._measured_s = self._behind_s = 0.0  # wall time between all steps, and between overruns
+        self._lag_s = 0.0  # of the last step, even if it was for input that came late
+        self._stall: tuple[int, float] | None = None  # its time and length, until the run has caught up
         self._arrears_s = 0.0  # grows while the run stays behind, and shrinks while it keeps up
 
     def set_going(self, time_ns: int) -> None:
@@ -97,6 +99,7 @@ class PacedClock:
     def _measure(self, time_ns: int, known_at: float) -> None:
         assert self.anchor is not None
         now, was_behind = self._clock(), self.behind
+        self._note_stall(time_ns, now - self.due(time_ns))
         self.lateness_s = now - max(self.due(time_ns), known_at)
         self._count_arrears(now, was_behind and self.behind)
         self._lateness.add(self.lateness_s)
@@ -116,6 +119,13 @@ class PacedClock:
             self._warned_at = now
             log.warning("%s (--on-lag %s)", news, self.pacing.on_lag)
 
+    def _note_stall(self, time_ns: int, lag_s: float) -> None:
+        if lag_s - self._lag_s > _NOTABLE_S:
+            self._stall = time_ns, lag_s - self._lag_s
+        elif lag_s <= self.pacing.max_lag_s:
+            self._stall = None
+        self._lag_s = lag_s
+
     def _count_arrears(self, now: float, stays_behind: bool) -> None:
         """Counts only the time between consecutive overruns, so a single stall does not fail the run."""
         span_s, self._measured_at = now - self._measured_at, now
@@ -132,9 +142,15 @@ class PacedClock:
             self._fail_for_lag()
 
     def _fail_for_lag(self) -> NoReturn:
+        remedy = "lighten the model, or accept that"
+        if self._stall:
+            time_s, lost_s = to_seconds(self._stall[0]), self._stall[1]
+            remedy = (
+                f"a stall before {time_s:.12g} s, such as a host's restart, took {lost_s:.1f} s; accept that"
+            )
         raise RunError(
             f"the run has been more than {1000 * self.pacing.max_lag_s:g} ms behind the clock for "
-            f"{self._behind_s:.1f} s, and its devices do not wait; lighten the model, or accept that with "
+            f"{self._behind_s:.1f} s, and its devices do not wait; {remedy} with "
             "a larger --max-lag or with --on-lag slip"
         )
 

@@ -18,7 +18,7 @@ from cotick.coordinator.real_time.device_link import DeviceLink
 from cotick.coordinator.real_time.frame_order import FrameOrder, WaitingFrame
 from cotick.coordinator.real_time.load_shedding import LoadShedding
 from cotick.coordinator.real_time.paced_clock import PacedClock, Pacing
-from cotick.coordinator.real_time.receipts import Receipts, voice_of
+from cotick.coordinator.real_time.receipts import Receipts, stream_of
 from cotick.coordinator.real_time.senders import ignored_senders
 from cotick.errors import RunError, printable
 from cotick.kernel.outside import OutsideEvent, OutsideInput, find
@@ -369,6 +369,6 @@ def _values_on(events: list[Record], ports: set[tuple[str, str]]) -> tuple[Any, 
     for event in events:
         port, value = event.detail
         if (event.entity, port) in ports:
-            is_several = isinstance(value, list | tuple) and value and all(map(voice_of, value))
+            is_several = isinstance(value, list | tuple) and value and all(map(stream_of, value))
             values += value if is_several else [value]
     return tuple(values)

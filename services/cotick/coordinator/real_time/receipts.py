@@ -12,7 +12,7 @@ _REMEMBERED_SENDS: Final = 30  # of one station: three seconds at 10 Hz
 _REMEMBERED_STATIONS: Final = 20_000
 
 
-Voice: TypeAlias = tuple[str, int | None]  # a kind of broadcast, and a station
+Stream: TypeAlias = tuple[str, int | None]  # a kind of broadcast, and a station
 
 
 class _Sent(NamedTuple):
@@ -21,7 +21,7 @@ class _Sent(NamedTuple):
     heard_by: set[str]
 
 
-def voice_of(value: Any) -> Voice | None:
+def stream_of(value: Any) -> Stream | None:
     """The kind of a broadcast, and its station. None for any other data."""
     if isinstance(value, dict) and isinstance(value.get("kind"), str) and "station_id" in value:
         return value["kind"], value["station_id"] if isinstance(value["station_id"], int) else None
@@ -31,18 +31,18 @@ def voice_of(value: Any) -> Voice | None:
 class Receipts:
     def __init__(self, real_stations: set[int]) -> None:
         self._real_stations = real_stations
-        self._sends: dict[Voice, deque[_Sent]] = {}  # the least recently sent first
-        # By kind and intersection: the voice that it is sent with, and the device that sends it.
-        self._intersections: dict[tuple[str, int | None], tuple[Voice, str]] = {}
+        self._sends: dict[Stream, deque[_Sent]] = {}  # the least recently sent first
+        # By kind and intersection: the stream that it is sent with, and the device that sends it.
+        self._intersections: dict[tuple[str, int | None], tuple[Stream, str]] = {}
         self._on_air: Counter[str] = Counter()  # by the device that transmitted
         self._latencies: dict[str, Delays] = {}  # by the device that heard
 
     def expect(self, device: str, value: Any, utc: float) -> None:
         """Called before the value leaves for the gateway, so that no echo can overtake it."""
-        if voice := voice_of(value):
+        if stream := stream_of(value):
             if (intersection := _intersection_of(value)) is not None:
-                self._intersections[voice[0], intersection] = voice, device
-            sends = self._sends[voice] = self._sends.pop(voice, deque(maxlen=_REMEMBERED_SENDS))
+                self._intersections[stream[0], intersection] = stream, device
+            sends = self._sends[stream] = self._sends.pop(stream, deque(maxlen=_REMEMBERED_SENDS))
             sends.append(_Sent(utc, value, {device}))
             if len(self._sends) > _REMEMBERED_STATIONS:
                 del self._sends[next(iter(self._sends))]
@@ -52,18 +52,18 @@ class Receipts:
 
         Only the gateway knows which ones its dialect carries.
         """
-        self._on_air[device] += sum(voice_of(value) is not None for value in values)
+        self._on_air[device] += sum(stream_of(value) is not None for value in values)
 
     def is_echo(self, device: str, value: Any, utc: float) -> bool:
-        voice = voice_of(value)
-        if voice and voice[1] is None:
+        stream = stream_of(value)
+        if stream and stream[1] is None:
             # A J2735 SPaT or MAP names no station. If it comes from the unit that we send to, it is no echo.
-            voice, sender = self._intersections.get((voice[0], _intersection_of(value)), (None, device))
-            voice = None if sender == device else voice
-        if voice is None or voice not in self._sends or voice[1] in self._real_stations:
+            stream, sender = self._intersections.get((stream[0], _intersection_of(value)), (None, device))
+            stream = None if sender == device else stream
+        if stream is None or stream not in self._sends or stream[1] in self._real_stations:
             return False
         # Encoding rounds every number, so match an echo to the nearest position, and the latest among equals.
-        earlier = [sent for sent in self._sends[voice] if device not in sent.heard_by]
+        earlier = [sent for sent in self._sends[stream] if device not in sent.heard_by]
         if earlier:
             sent = min(reversed(earlier), key=lambda sent: _apart(sent.value, value))
             sent.heard_by.add(device)

@@ -53,8 +53,14 @@ devices:
     from: [vehicles.broadcast, roadside.broadcast]
     required: true  # time 0 waits until it can be reached
 
-# For `cotick verify`. So few cars are on the road that one of them is half of a figure.
-# It contacts no device, so the roadside's `real` resolution hears no signals, and shows none.
+# For `cotick verify`. Other fields may differ by 5% beyond chance.
 stray_limits:
-  LabVehicles: {connected: 0.67, detected: 0.5, linked_share: 0.5}
+  LabVehicles:  # so few cars are on the road that one of them is half of a figure
+    connected.acceleration_mps2: 0.7
+    connected.position_m: 0.06
+    connected.speed_mps: 0.13
+    detected.queued.cross: {absolute: 1}
+    linked_share: {absolute: 0.3}
+  # No device is contacted, so `real` hears no signals and shows none. The example vehicle-road compares the
+  # other resolutions' signals.
   LabRoadside: {broadcast: 1.0, feedback: 1.0, lights: 1.0, shown: 1.0}

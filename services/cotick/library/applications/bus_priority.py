@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from cotick.library.applications.actions import Actions, Favour, Send
 from cotick.library.applications.application import RoadsideApplication, VehicleApplication
 from cotick.library.applications.views import RoadsideView, VehicleView
-from cotick.library.v2x import PriorityRequest
+from cotick.library.v2x import PriorityAnswer, PriorityRequest
 
 
 @dataclass(frozen=True)
@@ -17,14 +17,9 @@ class AskForPriority(VehicleApplication):
     within_m: float = 250.0
 
     def act(self, view: VehicleView) -> Actions:
-        ahead, last = view.drive.approach, view.memory.get("asked")
-        ahead = ahead if ahead and ahead.distance_m < self.within_m and not view.drive.is_at_stop else None
-        is_same = last and ahead and ahead.intersection_id == last.intersection_id
-        if last and not is_same:
-            yield Send(view.priority_request(last, "cancel"))
-        if ahead:
-            yield Send(view.priority_request(ahead, "update" if is_same else "request"))
-        view.memory["asked"] = ahead
+        ahead = view.drive.approach
+        is_near = ahead and ahead.distance_m < self.within_m and not view.drive.is_at_stop
+        yield from map(Send, view.priority_requests(ahead if is_near else None))
 
 
 @dataclass(frozen=True)
@@ -35,17 +30,9 @@ class GrantPriority(RoadsideApplication):
     period_s: float = 0.1
 
     def act(self, view: RoadsideView) -> Actions:
-        waiting = {who: ask for who, ask in view.memory.get("waiting", {}).items() if ask[1] > view.now}
-        for request, _ in view.heard(PriorityRequest):
-            if request.intersection_id == view.map.intersection_id and not view.is_controlled:
-                if request.action == "cancel":
-                    waiting.pop(request.station_id, None)
-                elif (group_id := view.group_of(request.passage)) is None:
-                    yield Send(request.answered(view.station_id, "rejected"))
-                else:
-                    waiting[request.station_id] = group_id, view.now + (request.eta_s or 0) + 5
-                    is_first = next(iter(waiting)) == request.station_id
-                    yield Send(request.answered(view.station_id, "granted" if is_first else "processing"))
-        view.memory["waiting"] = waiting
-        for group_id, _ in list(waiting.values())[:1]:
-            yield Favour(group_id, for_s=1)
+        waiting = view.priority_queue()
+        for request in view.priority_requests():
+            is_first = request.station_id in list(waiting)[:1]
+            answer: PriorityAnswer = "processing" if request.station_id in waiting else "rejected"
+            yield Send(request.answered(view.station_id, "granted" if is_first else answer))
+        yield from (Favour(group_id, for_s=1) for group_id in list(waiting.values())[:1])

@@ -21,11 +21,8 @@ class Breakdown(VehicleApplication):
         if view.drive.edge == self.edge and view.drive.position_m >= self.position_m:
             left_s, at = view.memory.setdefault("until_s", view.now + self.lasts_s) - view.now, view.state
             if left_s > 0:
-                yield Speed(0.0)
-                where = view.station_id, at.latitude, at.longitude
-                yield Send(
-                    Hazard(*where, Cause.STATIONARY_VEHICLE, valid_s=left_s, heading_deg=at.heading_deg)
-                )
+                what = view.station_id, at.latitude, at.longitude, Cause.STATIONARY_VEHICLE
+                yield from (Speed(0.0), Send(Hazard(*what, valid_s=left_s, heading_deg=at.heading_deg)))
 
 
 @dataclass(frozen=True)
@@ -38,6 +35,5 @@ class AvoidHazards(VehicleApplication):
     def act(self, view: VehicleView) -> Actions:
         for hazard, _ in view.heard(Hazard):
             edge = view.edge_at(hazard.latitude, hazard.longitude, hazard.heading_deg)
-            lasts = not hazard.ended and (hazard.valid_s is None or hazard.valid_s > self.patience_s)
-            if edge and edge in view.drive.route and lasts:
+            if edge and edge in view.drive.route and hazard.outlasts(self.patience_s):
                 yield Avoid(edge)

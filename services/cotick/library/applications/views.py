@@ -3,12 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Final, Literal, NamedTuple, TypeVar
 
 from cotick import Message
 from cotick.library.v2x import IntersectionMap, Passage, PriorityRequest, SignalGroup, VehicleState
 
 T = TypeVar("T")
+
+# What the views keep in an application's memory
+_REQUESTED: Final = "priority requested"
+_WAITING: Final = "priority queue"
+
+_REQUEST_LAPSES_S: Final = 5.0  # after the vehicle's expected arrival
 
 
 class Approach(NamedTuple):
@@ -57,10 +63,18 @@ class VehicleView(View):
     state: VehicleState
     drive: Drive
 
-    def priority_request(
-        self, approach: Approach, action: Literal["request", "update", "cancel"]
-    ) -> PriorityRequest:
-        """This vehicle's SREM. It expects to reach the stop line at the speed limit."""
+    def priority_requests(self, approach: Approach | None) -> list[PriorityRequest]:
+        """The SREMs that request or update priority there, and cancel what it has requested elsewhere.
+
+        The vehicle expects to reach the stop line at the speed limit.
+        """
+        last, self.memory[_REQUESTED] = self.memory.get(_REQUESTED), approach
+        if last and approach and last.intersection_id == approach.intersection_id:
+            return [self._request(approach, "update")]
+        cancelled = [self._request(last, "cancel")] if last else []
+        return [*cancelled, self._request(approach, "request")] if approach else cancelled
+
+    def _request(self, approach: Approach, action: Literal["request", "update", "cancel"]) -> PriorityRequest:
         return PriorityRequest(
             self.station_id,
             approach.intersection_id,
@@ -82,6 +96,28 @@ class RoadsideView(View):
     groups: tuple[SignalGroup, ...]
     is_controlled: bool
     """A real controller drives the junction, so `Favour` does nothing."""
+
+    def priority_requests(self) -> list[PriorityRequest]:
+        """The SREMs since the last cycle that need an answer. A real controller answers for itself."""
+        return [request for request in self._own_requests() if request.action != "cancel"]
+
+    def priority_queue(self) -> dict[int | None, int]:
+        """The signal group that each station waits for, in the order of their first requests.
+
+        Call it in every cycle. A request ends when it is cancelled, or 5 s after the expected arrival.
+        """
+        waiting = {who: ask for who, ask in self.memory.get(_WAITING, {}).items() if ask[1] > self.now}
+        for request in self._own_requests():
+            if request.action == "cancel" or (group_id := self.group_of(request.passage)) is None:
+                waiting.pop(request.station_id, None)
+            else:
+                waiting[request.station_id] = group_id, self.now + (request.eta_s or 0) + _REQUEST_LAPSES_S
+        self.memory[_WAITING] = waiting
+        return {who: group_id for who, (group_id, _) in waiting.items()}
+
+    def _own_requests(self) -> list[PriorityRequest]:
+        heard = () if self.is_controlled else self.heard(PriorityRequest)
+        return [request for request, _ in heard if request.intersection_id == self.map.intersection_id]
 
     def group_of(self, passage: Passage) -> int | None:
         """The signal group of the first connection that fits."""

@@ -149,7 +149,7 @@ class City(Network):
         self.connect(v2x.detected, self.detected)
         self.connect(v2x.bench, self.bench)
         for number, district in enumerate(self.members_of(LabDistrict)):
-            self.connect(district.sighted, v2x.sighted)
+            self.connect(district.observed, v2x.observed)
             self.connect(v2x.wanted, district.wanted)
             self._wire_orders(f"d{number}", district.mode)
             if v2x.lab.applications:

@@ -179,6 +179,10 @@ class Hazard(Broadcast, kind="Hazard"):
     station_type: StationType | None = None  # the kind of station that detected it
     event_type: int | None = None  # an RSI's own event code, which differs from a DENM's
 
+    def outlasts(self, duration_s: float) -> bool:
+        """Whether it holds for longer than this. With no `valid_s`, it holds until it is ended."""
+        return not self.ended and (self.valid_s is None or self.valid_s > duration_s)
+
 
 @dataclass(frozen=True)
 class Phase:

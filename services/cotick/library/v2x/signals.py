@@ -11,7 +11,7 @@ from cotick.library.v2x.broadcasts import Phase, SignalGroup, SignalState, Signa
 
 _PROTECTED: Final = ("green", "amber")
 _MOVING: Final = (*_PROTECTED, "permissive_green", "permissive_amber")
-_MOST_STRANGERS: Final = 1000
+_MOST_IGNORED: Final = 1000
 
 
 class Stage(NamedTuple):
@@ -66,15 +66,13 @@ class RealController:
 
     heard_s: float | None = None
     states: dict[int, SignalState] = field(default_factory=dict)  # red where the SPaT gave no colour
-    strangers: dict[int, str] = field(default_factory=dict)  # intersections that were heard in vain, and why
+    ignored: dict[int, str] = field(default_factory=dict)  # why each intersection's SPaT was of no use
 
     def hear(self, spat: SignalStates, now: float) -> bool:
         """Whether it gives one of this junction's groups a colour. Dark and flashing signals have none."""
         if spat.intersection_id != self.intersection_id:
-            if len(self.strangers) < _MOST_STRANGERS:
-                self.strangers[spat.intersection_id] = (
-                    f"is not simulated here, where {self.intersection_id} is"
-                )
+            if len(self.ignored) < _MOST_IGNORED:
+                self.ignored[spat.intersection_id] = f"is not simulated here, where {self.intersection_id} is"
             return False
         lit = {
             group.group_id: group.state
@@ -83,7 +81,7 @@ class RealController:
         }
         if not lit:
             listed = ", ".join(map(str, self.group_ids))
-            self.strangers[spat.intersection_id] = f"never gave a colour to any of the groups {listed}"
+            self.ignored[spat.intersection_id] = f"never gave a colour to any of the groups {listed}"
             return False
         states: dict[int, SignalState] = {group_id: lit.get(group_id, "red") for group_id in self.group_ids}
         for first, second in list(self._conflicts_in(states)):
@@ -102,7 +100,7 @@ class RealController:
     def senders(self) -> dict[str, str | None]:
         """For the model's field `heard_senders`: why each intersection's SPaT was of no use, or None."""
         own = {} if self.heard_s is None else {self.intersection_id: None}
-        return {f"intersection {number}": why for number, why in (self.strangers | own).items()}
+        return {f"intersection {number}": why for number, why in (self.ignored | own).items()}
 
     def _conflicts_in(self, states: Mapping[int, SignalState]) -> Iterator[tuple[int, int]]:
         for pairs, forbidden in (self.conflicts, _MOVING), (self.give_way, _PROTECTED):

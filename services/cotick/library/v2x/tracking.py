@@ -21,7 +21,7 @@ _CLEAR_MOTION_MPS: Final = 1.0  # slower than this, the direction of that veloci
 _SHORTEST_INTERVAL_S: Final = 0.05  # over which two speeds give an acceleration
 
 _MEMORY_S: Final = 15.0  # a vehicle may keep silent for some seconds when it changes its id
-_STRAGGLER_S: Final = 0.3  # for which messages with the old id may still be on their way
+_LATE_MESSAGE_S: Final = 0.3  # for which messages with the old id may still be on their way
 _OVERLAP_S: Final = 2.5  # if the old id speaks this soon after that, there are two vehicles
 _MOST_TRACKS: Final = 1000
 
@@ -80,7 +80,7 @@ class Tracker:
     def hear(self, report: VehicleState | Participants, now: float) -> list[Track]:
         """The tracks that the report has moved."""
         if isinstance(report, Participants):
-            sightings = list(_participants(report))
+            reports = list(_participants(report))
         elif report.station_id is None or report.station_type == "roadside_unit":
             return []
         else:
@@ -88,9 +88,9 @@ class Tracker:
             if len(self.misses_m) < _MOST_TRACKS:
                 self.misses_m.setdefault(report.station_id, math.inf)
             name = self._identify(report.station_id, state, now) if state.latitude is not None else None
-            sightings = [(name, state)] if name else []
+            reports = [(name, state)] if name else []
         moved = []
-        for name, state in sightings:
+        for name, state in reports:
             if state.latitude is not None:
                 self.tracks[name] = track = _followed(self.tracks.pop(name, None), name, state, now)
                 moved += [] if track.doubted else [track]
@@ -121,12 +121,12 @@ class Tracker:
         return {f"station {station_id}": _reason(miss_m) for station_id, miss_m in self.misses_m.items()}
 
     def _identify(self, station_id: int, state: VehicleState, now: float) -> str | None:
-        """The name of the track that this report belongs to; None for a straggler."""
+        """The name of the track that this report belongs to; None for a late message with the old id."""
         if name := self.names.get(station_id):
             return name
         own_name, radios = f"station:{station_id}", [one for one in self.tracks.values() if one.has_radio]
         left = next((track for track in radios if track.former_id == station_id), None)
-        if left and now - left.changed_s < _STRAGGLER_S:
+        if left and now - left.changed_s < _LATE_MESSAGE_S:
             return None
         if left and now - left.changed_s < _OVERLAP_S:
             name = self._part(left)

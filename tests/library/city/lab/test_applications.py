@@ -8,7 +8,7 @@ import pytest
 from cotick import Message
 from cotick.library import applications
 from cotick.library.applications import Radio
-from cotick.library.city.lab.air import Air
+from cotick.library.city.lab.channel import RadioChannel
 from cotick.library.city.lab.stations import Running, Station
 from tests.library.city import towns
 from tests.library.city.lab import labs
@@ -154,15 +154,16 @@ def test_a_frame_is_offered_to_its_neighbours_alone():
 
     running = [Running(applications.AvoidHazards(), 1)]
     stations = [Station(f"s{number}", number, running, (100.0 * number, 0.0)) for number in range(1000)]
-    air, denm = Air(Noting(range_m=150), "v2x/"), applications.hazard_warning.Hazard(1)
+    channel, denm = RadioChannel(Noting(range_m=150), "v2x/"), applications.hazard_warning.Hazard(1)
     for step in (0, 1):
-        air.begin_step(step, stations, begins_second=True)
-        assert air.occupy((5000.0, 0.0), type(denm)) and not air.occupy((90_000.0, 0.0), str)
-    list(air.carry(Message(1, "v2x/s50", "*", "Hazard", denm, 0, 0, 0), (5000.0, 0.0), None, Random(1)))
+        channel.begin_step(step, stations, begins_second=True)
+        assert channel.count_frame((5000.0, 0.0), type(denm)) and not channel.count_frame(
+            (90_000.0, 0.0), str
+        )
+    list(channel.carry(Message(1, "v2x/s50", "*", "Hazard", denm, 0, 0, 0), (5000.0, 0.0), None, Random(1)))
     assert asked == [("/v2x/s49", 1), ("/v2x/s51", 1)]
 
 
 @pytest.mark.parametrize("module", ["speed_advice", "hazard_warning", "bus_priority"])
 def test_each_shipped_application_has_under_40_lines(module):
-    lines = [line.strip() for line in inspect.getsource(getattr(applications, module)).splitlines()]
-    assert len([line for line in lines if line and not line.startswith('"""')]) < 40
+    assert len(inspect.getsource(getattr(applications, module)).splitlines()) < 40

@@ -7,7 +7,8 @@ from itertools import pairwise
 import pytest
 
 from cotick.gateway.dialects.registry import find_dialect
-from cotick.library.city import Origin
+from cotick.library.city import Lab, Origin
+from cotick.library.city.lab.listing import Listing
 from cotick.library.city.lab.site import Site, ids_of
 from cotick.library.city.store import files_of
 from cotick.library.v2x import RealController, SignalGroup, SignalStates
@@ -117,6 +118,23 @@ def test_cross_traffic_conflicts_and_a_turn_gives_way(tmp_path):
         rule(("N", "straight"), ("E", "straight")) == rule(("N", "left"), ("E", "straight")) == [True, False]
     )
     assert rule(("N", "left"), ("S", "straight")) == [False, True]
+
+
+def test_the_listed_positions_are_on_their_lanes_and_head_along_them(tmp_path):
+    places = {"A": (0, 0), "B": (120, 160), "C": (120, 400), "D": (170, 160)}
+    town = towns.write(tmp_path, towns.network(places, ["AB", "DB", "BC"], signals="B"))
+    files, origin = files_of(town), Origin(**labs.ORIGIN)
+    rows = [line.split() for line in Listing(files, Lab(origin=origin)).details("B")[-4:]]
+    assert {row[1] for row in rows} == {"AB_0", "DB_0"}
+    for _, name, before_m, _, latitude, longitude, heading_deg in rows:
+        lane = files.roads.lane_by_id[name]
+        (x, y), (end_x, end_y) = lane.shape
+        assert int(before_m) in (0, round(min(lane.length_m, 100)))
+        share = int(before_m) / lane.length_m
+        point = labs.on_network({"latitude": float(latitude), "longitude": float(longitude)})
+        assert point == pytest.approx((end_x + (x - end_x) * share, end_y + (y - end_y) * share), abs=0.5)
+        assert float(heading_deg) == pytest.approx(36.9 if name == "AB_0" else 270, abs=0.5)
+    assert "origin" in Listing(files, Lab()).details("B")[-1]
 
 
 @pytest.mark.soak

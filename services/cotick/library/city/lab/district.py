@@ -14,7 +14,7 @@ from cotick import Input, Inputs, Output, Outputs, resolution
 from cotick.library.city.district import District
 from cotick.library.city.engine import Handover, Request, Step
 from cotick.library.city.fine.process import SumoProcess
-from cotick.library.city.lab.exchange import Head, Orders, Setup, Sighting, Wanted
+from cotick.library.city.lab.exchange import Observation, Orders, Setup, TrafficLight, Wanted
 from cotick.library.city.lab.queues import StaggeredQueues
 from cotick.library.city.lab.settings import Lab
 from cotick.library.city.lab.site import site_of
@@ -56,20 +56,20 @@ class LabProcess(SumoProcess):
         self._send("orders", orders)
         self._is_stepping = True
 
-    def sighting(self) -> Sighting | None:
+    def observation(self) -> Observation | None:
         """It waits for the lab's step that is under way, if one is."""
         if not self._is_stepping:
             return None
         self._is_stepping, self.steps_left = False, self.steps_left - 1
-        sighting: Sighting = self._receive()
-        return sighting
+        observation: Observation = self._receive()
+        return observation
 
     def open_step(self) -> Step | None:
         """A switch may come within a second, whose rest then passes without the lab."""
-        self.sighting()
+        self.observation()
         while self.steps_left:
             self.give(Orders())
-            self.sighting()
+            self.observation()
         return super().open_step()
 
     def close_step(self) -> None:
@@ -85,7 +85,7 @@ class _Next(Enum):
 
 class LabSumo(Sumo):
     orders = Input[Orders]()
-    sighted = Output[Sighting]()
+    observed = Output[Observation]()
 
     step_s: Final[float]
 
@@ -94,15 +94,15 @@ class LabSumo(Sumo):
 
     def start(self) -> None:
         self._orders, self._next = Orders(), _Next.FETCH
-        self._sighting: Sighting | None = None
+        self._observation: Observation | None = None
         super().start()
         if not self.now:  # before the clock runs
             self._process.wait_until_loaded()
 
     def output(self) -> Outputs:
         if self._next is _Next.REPORT:
-            if self._sighting:
-                yield self.sighted(self._sighting)
+            if self._observation:
+                yield self.observed(self._observation)
             if not self._process.steps_left:
                 yield from super().output()
 
@@ -110,7 +110,7 @@ class LabSumo(Sumo):
         process, turn_s = self._process, self.step_s * turn_of(self._part, SUMO_TURNS)
         match self._next:
             case _Next.FETCH:
-                self._sighting, self._next = process.sighting(), _Next.REPORT
+                self._observation, self._next = process.observation(), _Next.REPORT
                 self.hold(0)
             case _Next.REPORT:
                 if not process.steps_left:
@@ -136,13 +136,13 @@ class LabSumo(Sumo):
 class LabDistrict(District):
     """A district. It stays in SUMO while it is near one of the lab's junctions or a real road user."""
 
-    replay_only = True  # the lab's own districts are, and a checkpoint of the others would hold the clock
+    replay_only = True  # the lab's own districts are, and a checkpoint of the others would delay the devices
     # These are of single vehicles. How far the totals differ is for each scenario to declare.
-    stray_limits = {"cars": 1.0, "trips": 1.0, "sighted": 2.0, "border_out": 2.0}
+    stray_limits = {"cars": 1.0, "trips": 1.0, "observed": 2.0, "border_out": 2.0}
 
     orders = Input[Orders]()
     wanted = Input[Wanted]()
-    sighted = Output[Sighting]()
+    observed = Output[Observation]()
 
     lab: Final[Lab]
     is_wanted: bool = False  # for a real road user
@@ -191,7 +191,10 @@ def _setup(part: Part, lab: Lab) -> Setup:
         lab.radius_m,
         bool(lab.applications),
         lab.bench.vehicle if lab.bench else None,
-        tuple(Head(one.signal, number, one.groups, one.passages) for number, one in intersections.items()),
+        tuple(
+            TrafficLight(one.signal, number, one.groups, one.passages)
+            for number, one in intersections.items()
+        ),
         tuple(
             detector
             for one in intersections.values()

@@ -1,7 +1,7 @@
 """The entity that hears the devices, speaks for the simulated stations, and runs their applications.
 
 Stations live here and not in the districts, so a border or a switch takes nothing from them. A step has
-three microsteps: the lab makes its orders; they cross with the districts' sightings; its messages leave.
+three microsteps: the lab makes its orders; they cross with the districts' observations; its messages leave.
 """
 
 import math
@@ -12,29 +12,29 @@ from typing import Any, Final
 from cotick import Atomic, Entity, Input, Inputs, ModelError, Output, Outputs, Resolution, resolution
 from cotick.library.applications import Avoid, ChangeLane, Drive, Favour, RoadsideView, Speed, VehicleView
 from cotick.library.city.lab import scene
-from cotick.library.city.lab.air import Air
+from cotick.library.city.lab.channel import RadioChannel
 from cotick.library.city.lab.connected import ConnectedVehicles
 from cotick.library.city.lab.equipment import Equipment
-from cotick.library.city.lab.exchange import Detection, Orders, Sighting, Tail, Wanted
+from cotick.library.city.lab.exchange import Detection, Leader, Observation, Orders, Wanted
 from cotick.library.city.lab.real_users import RealUsers
 from cotick.library.city.lab.roadside import RoadsideUnit
 from cotick.library.city.lab.settings import Lab
 from cotick.library.city.lab.site import site_of
-from cotick.library.city.lab.state import LabState, Speaker
+from cotick.library.city.lab.state import LabState, Transmitter
 from cotick.library.city.lab.stations import Station, VehicleStation, address_of
 from cotick.library.city.plan import Share
 from cotick.library.city.trips import Trip
 from cotick.library.v2x import Broadcast, Participants, SignalStates, VehicleState
 from cotick.scene import Drawable, Point, Shape
 
-_MOST_STRANGERS: Final = 1000
+_MOST_IGNORED: Final = 1000
 
 
 class Stations(Atomic, Resolution[LabState]):
     replay_only = True  # as the districts in SUMO are
 
     heard = Input[Broadcast]()
-    sighted = Input[Sighting]()
+    observed = Input[Observation]()
     trips = Input[Trip]()
     broadcast = Output[tuple[Broadcast, ...]]()
     detected = Output[Detection]()
@@ -50,15 +50,15 @@ class Stations(Atomic, Resolution[LabState]):
         lab, plan = self.lab, self.share.part().plan
         self._site, equipment = site_of(plan.files, lab), Equipment(lab, plan.seed)
         self._site.lanes.distance_m((0.0, 0.0))  # builds the index now, and not while the clock runs
-        self._real, self._air = RealUsers(lab, plan, self._site), Air(lab.radio, f"{self.path}/")
+        self._real, self._channel = RealUsers(lab, plan, self._site), RadioChannel(lab.radio, f"{self.path}/")
         self._units = {
             number: RoadsideUnit(one, plan.programs[one.signal], lab, equipment.of_junction(one.signal))
             for number, one in self._site.intersections.items()
         }
         self._units_by_name = {unit.name: unit for unit in self._units.values()}
-        self._vehicles = ConnectedVehicles(lab, self._site.earth, equipment)
+        self._vehicles = ConnectedVehicles(lab, self._site.projection, equipment)
         self._others: dict[str, str | None] = {}  # senders that neither the tracker nor a unit knows
-        self._tails: tuple[Tail, ...] = ()
+        self._leaders: tuple[Leader, ...] = ()
         self._outbox: list[Any] = []
         self._broadcasts: list[Broadcast] = []
         self._step, self._wanted, self._shown = -1, Wanted((), ()), LabState()
@@ -106,8 +106,8 @@ class Stations(Atomic, Resolution[LabState]):
             self._vehicles.equipped.pop(address_of(trip.id), None)
         for value in inputs[self.heard]:
             self._hear(value)
-        if sightings := inputs[self.sighted]:
-            self._end_step(sightings)
+        if observations := inputs[self.observed]:
+            self._end_step(observations)
 
     # Real stations
 
@@ -125,7 +125,7 @@ class Stations(Atomic, Resolution[LabState]):
             self._real.hear(value, self.now)
         elif isinstance(value, SignalStates) and (unit := self._units.get(value.intersection_id)):
             unit.hear(value, self.now)
-        elif isinstance(value, SignalStates) and len(self._others) < _MOST_STRANGERS:
+        elif isinstance(value, SignalStates) and len(self._others) < _MOST_IGNORED:
             listed = ", ".join(map(str, self._units)) or "none"
             self._others[f"intersection {value.intersection_id}"] = f"is not among the lab's: {listed}"
         if self.lab.applications and (point := self._whereabouts(value)):
@@ -137,7 +137,7 @@ class Stations(Atomic, Resolution[LabState]):
         track = tracker.tracks.get(tracker.names.get(value.station_id or 0, ""))
         source: Any = track.state if track else value
         if getattr(source, "latitude", None) is not None and source.longitude is not None:
-            point = self._site.earth.point(source.latitude, source.longitude)
+            point = self._site.projection.point(source.latitude, source.longitude)
             return point if math.isfinite(sum(point)) else None
         unit = self._units.get(getattr(value, "intersection_id", -1))
         return unit.point if unit else None
@@ -152,10 +152,10 @@ class Stations(Atomic, Resolution[LabState]):
 
     def _begin_step(self) -> None:
         lab, real, now = self.lab, self._real, self.now
-        real.foresee(now)
+        real.predict(now)
         # A district that is switched just after a whole second has nearly a second in which to load.
         if self._step % lab.steps_a_second == 1 % lab.steps_a_second:
-            real.survey(now)
+            real.note_positions(now)
             if bench := self._vehicles.bench:
                 real.need(bench.point, bench.state.speed_mps or 0.0, now)
             self._note_senders()
@@ -164,10 +164,10 @@ class Stations(Atomic, Resolution[LabState]):
             self._wanted = wanted
         if any(orders := self._orders()):
             self._outbox.append(self.orders(orders))
-        self._tails = ()
+        self._leaders = ()
         if self._step % lab.steps_a_second == 0:
             self._vehicles.forget(self._step)
-            self._show(on_road=0, speakers=())
+            self._show(on_road=0, transmitters=())
 
     def _orders(self) -> Orders:
         now, commands = self.now, defaultdict(list)
@@ -191,35 +191,35 @@ class Stations(Atomic, Resolution[LabState]):
             tuple((number, one.index) for number, one in commands[ChangeLane]),
             tuple((number, one.edge) for number, one in commands[Avoid]),
             tuple(number for number, station in equipped if station.is_due(self._step + 1)),
-            self._tails,
+            self._leaders,
             self._vehicles.bench.point if self._vehicles.bench else None,
         )
 
-    def _end_step(self, sightings: Sequence[Sighting]) -> None:
-        """The sightings of a step come a microstep after the next one has begun."""
+    def _end_step(self, observations: Sequence[Observation]) -> None:
+        """The observations of a step come a microstep after the next one has begun."""
         now, step, within_second = self.now, self._step, self._step % self.lab.steps_a_second
         drives: dict[int, Drive] = {}
         on_road: set[str] = set()
-        for sighting in sightings:
-            drives.update(sighting.drives)
-            on_road.update(sighting.on_road)
-            self._outbox += map(self.detected, sighting.detections)
-            for number, groups in sighting.signals:
+        for observation in observations:
+            drives.update(observation.drives)
+            on_road.update(observation.on_road)
+            self._outbox += map(self.detected, observation.detections)
+            for number, groups in observation.signals:
                 if not self._units[number].controller.is_in_control(now):
                     self._units[number].groups = groups
-        self._tails = tuple(tail for sighting in sightings for tail in sighting.tails)
+        self._leaders = tuple(leader for observation in observations for leader in observation.leaders)
         for name in on_road:
             self._real.note_on_road(name)
-        sighted = list(self._vehicles.moved(sightings, step, self._centres()))
-        if (bench := self._vehicles.bench) and bench.sighted_step == step:
+        observed = list(self._vehicles.moved(observations, step, self._centres()))
+        if (bench := self._vehicles.bench) and bench.observed_step == step:
             self._outbox.append(self.bench(bench.state))
-        equipped = [station for station, _ in sighted if station.running]
-        self._air.begin_step(step, (*self._units.values(), *equipped), begins_second=not within_second)
+        equipped = [station for station, _ in observed if station.running]
+        self._channel.begin_step(step, (*self._units.values(), *equipped), begins_second=not within_second)
         for rank, unit in enumerate(self._units.values(), 1):  # their MAPs take turns
             for value in unit.says(now, with_map=within_second == rank % self.lab.steps_a_second):
                 self._say(unit, value, is_heard=True)
             self._run_unit(unit)
-        for station, is_heard in sighted:
+        for station, is_heard in observed:
             if cam := station.sender.say(station.state, now):
                 self._say(station, cam, is_heard=is_heard)
             if drive := drives.get(station.vehicle.number):
@@ -230,8 +230,10 @@ class Stations(Atomic, Resolution[LabState]):
             self._outbox.append(self.broadcast(tuple(self._broadcasts)))
             self._sent, self._broadcasts = self._sent + len(self._broadcasts), []
         if not within_second:
-            shown = (one for one, is_heard in sighted if is_heard or one.running)
-            self._show(len(on_road), tuple(Speaker(one.name, one.point, bool(one.running)) for one in shown))
+            shown = (one for one, is_heard in observed if is_heard or one.running)
+            self._show(
+                len(on_road), tuple(Transmitter(one.name, one.point, bool(one.running)) for one in shown)
+            )
 
     def _centres(self) -> list[Point]:
         """Where the real radios are."""
@@ -240,10 +242,10 @@ class Stations(Atomic, Resolution[LabState]):
             [unit.point for unit in self._units.values()] + [one.point for one in self._real.present] + bench
         )
 
-    def _show(self, on_road: int, speakers: tuple[Speaker, ...]) -> None:
+    def _show(self, on_road: int, transmitters: tuple[Transmitter, ...]) -> None:
         signals = tuple(unit.lights(self.now) for unit in self._units.values())
         counts = self._heard, self._sent, self._delivered
-        self._shown = LabState(self._real.present, on_road, signals, speakers, *counts)
+        self._shown = LabState(self._real.present, on_road, signals, transmitters, *counts)
 
     # Applications
 
@@ -268,10 +270,10 @@ class Stations(Atomic, Resolution[LabState]):
             self._transmit(station.name, station.point, content, to)
 
     def _transmit(self, name: str, point: Point, content: Any, to: str | None = None) -> None:
-        if self._air.occupy(point, type(content)):
+        if self._channel.count_frame(point, type(content)):
             self._frames += 1
             message = self.send("*", type(content).__name__, content, id=self._frames)
-            self._outbox += self._air.carry(
+            self._outbox += self._channel.carry(
                 message._replace(sender=f"{self.path}/{name}"), point, to, self.random
             )
 
@@ -282,7 +284,7 @@ class V2x(Entity[LabState], Drawable):
     listens = False
 
     heard = Input[Broadcast]()
-    sighted = Input[Sighting]()
+    observed = Input[Observation]()
     trips = Input[Trip]()
     broadcast = Output[tuple[Broadcast, ...]]()
     detected = Output[Detection]()

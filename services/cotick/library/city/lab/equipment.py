@@ -5,7 +5,7 @@ from random import Random
 from cotick import InputError
 from cotick.errors import suggestion
 from cotick.library.applications import Application, AskForPriority, RoadsideApplication, VehicleApplication
-from cotick.library.city.lab.exchange import Newcomer
+from cotick.library.city.lab.exchange import VehicleInfo
 from cotick.library.city.lab.settings import Lab
 from cotick.library.city.lab.site import Site
 from cotick.library.city.lab.stations import Running
@@ -19,8 +19,8 @@ class Equipment:
         if not any(isinstance(one, AskForPriority) for one in lab.applications.values()):
             self._applications[""] = AskForPriority()
 
-    def of_vehicle(self, vehicle: Newcomer) -> list[Running]:
-        """The draw depends on the seed and the names alone, and not on who has been sighted before."""
+    def of_vehicle(self, vehicle: VehicleInfo) -> list[Running]:
+        """The draw depends on the seed and the names alone, and not on who has been observed before."""
         return [
             self._running(one)
             for name, one in self._applications.items()

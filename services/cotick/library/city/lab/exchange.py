@@ -35,7 +35,7 @@ class Detection:
     """Of the vehicles that have come onto it since the run began."""
 
 
-class Head(NamedTuple):
+class TrafficLight(NamedTuple):
     """A junction's signals."""
 
     signal: str
@@ -49,10 +49,10 @@ class Setup(NamedTuple):
 
     step_s: float
     centres: tuple[Point, ...]  # of the junctions
-    radius_m: float  # around those and the real road users, vehicles are sighted
+    radius_m: float  # around those and the real road users, vehicles are observed
     has_applications: bool  # then all vehicles are
     bench_vehicle: str | None  # it always is
-    heads: tuple[Head, ...]
+    lights: tuple[TrafficLight, ...]
     detectors: tuple[Detector, ...]
 
 
@@ -74,7 +74,7 @@ class RealUser(NamedTuple):
     direction: str = "s"  # SUMO's letter for the turn that it indicates
 
 
-class Tail(NamedTuple):
+class Leader(NamedTuple):
     """The hindmost vehicle on a lane that comes from a border."""
 
     lane: int
@@ -84,7 +84,7 @@ class Tail(NamedTuple):
 
 
 class Orders(NamedTuple):
-    """For one step. Vehicles are given by their numbers, and junctions by their ids on the air."""
+    """For one step. Vehicles are given by their numbers, and junctions by their ids in V2X messages."""
 
     real_users: tuple[RealUser, ...] = ()  # as of the step's end
     controlled: tuple[tuple[int, str], ...] = ()  # SUMO's state, where a real controller gives it
@@ -93,12 +93,12 @@ class Orders(NamedTuple):
     lanes: tuple[tuple[int, int], ...] = ()
     avoided: tuple[tuple[int, str], ...] = ()
     asked: tuple[int, ...] = ()  # whose `Drive` an application needs after the step
-    tails: tuple[Tail, ...] = ()  # as the districts sighted them, two steps before this one's end
+    leaders: tuple[Leader, ...] = ()  # as the districts observed them, two steps before this one's end
     bench: Point | None = None  # where the bench unit's vehicle is
 
 
-class Newcomer(NamedTuple):
-    """A vehicle that this district did not sight a step ago."""
+class VehicleInfo(NamedTuple):
+    """A vehicle that this district did not observe a step ago."""
 
     number: int
     id: str
@@ -108,13 +108,13 @@ class Newcomer(NamedTuple):
     width_m: float
 
 
-class Sighting(NamedTuple):
+class Observation(NamedTuple):
     """As of a step's end."""
 
     motions: NDArray[np.float64]  # a row for each vehicle, with the columns of MOTION
-    newcomers: tuple[Newcomer, ...]
+    new_vehicles: tuple[VehicleInfo, ...]
     drives: tuple[tuple[int, Drive], ...]
     signals: tuple[tuple[int, tuple[SignalGroup, ...]], ...]
     detections: tuple[Detection, ...]
     on_road: tuple[str, ...]  # of the real road users
-    tails: tuple[Tail, ...]
+    leaders: tuple[Leader, ...]

@@ -1,11 +1,21 @@
 """A city's traffic lights as a lab would announce them, for whoever sets up a real unit."""
 
+import math
 from collections.abc import Iterator, Sequence
+from itertools import pairwise, starmap
+from typing import Final
 
+from cotick.library.city.lab.extract import shortened
 from cotick.library.city.lab.settings import Junction, Lab, Origin
 from cotick.library.city.lab.site import Intersection, Site, ids_of
 from cotick.library.city.reading.files import Files
-from cotick.library.v2x import IntersectionMap
+from cotick.library.v2x import IntersectionMap, RoadFrame
+
+_BEFORE_STOP_LINE_M: Final = 100.0
+_LANE_COLUMNS: Final = ("lane", "in SUMO", "before the stop line", "latitude", "longitude", "heading_deg")
+_NO_POSITIONS: Final = (
+    "the network has no projection; for the lanes' positions, list a scenario whose lab has an origin"
+)
 
 
 class Listing:
@@ -55,6 +65,8 @@ class Listing:
             f"junction {signal} is intersection {one.map.intersection_id}, and station {one.map.station_id}",
             *_aligned(rows),
             "detectors: " + ", ".join(detector.name for detector in one.detectors),
+            "",
+            *(_aligned([_LANE_COLUMNS, *_lane_positions(one.map)]) if self._is_placed else [_NO_POSITIONS]),
         ]
 
     def map_of(self, signal: str) -> IntersectionMap:
@@ -65,6 +77,20 @@ class Listing:
         origin = self._lab.origin if self._is_placed else Origin(0.0, 0.0)
         junctions = tuple(self._own.get(signal, signal) for signal in signals)
         return iter(Site(self._files, junctions, origin).intersections.values())
+
+
+def _lane_positions(value: IntersectionMap) -> Iterator[tuple[str, ...]]:
+    """Each ingress lane at its stop line, and some way before it, in the terms of an emulator."""
+    frame = RoadFrame(value.latitude or 0.0, value.longitude or 0.0, 90)
+    for lane in value.lanes:
+        for before_m in (0.0, _BEFORE_STOP_LINE_M) if lane.stop_line else ():
+            line = shortened(lane.nodes, before_m or 1.0)  # from the stop line outwards
+            (ahead_x, ahead_y), (x, y) = line[-2:] if before_m else line[:2]
+            direction_deg = math.degrees(math.atan2(ahead_y - y, ahead_x - x))
+            latitude, longitude, heading_deg = frame.to_earth(*line[-1 if before_m else 0], direction_deg)
+            distance_m = sum(starmap(math.dist, pairwise(line))) if before_m else 0.0
+            pose = f"{latitude:.7f}", f"{longitude:.7f}", f"{round(heading_deg or 0.0, 1) % 360:.1f}"
+            yield str(lane.lane_id), lane.name or "", f"{distance_m:.0f} m", *pose
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -1,20 +1,20 @@
-"""A junction's MAP, from its survey."""
+"""A junction's MAP, from the network."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Final
 
 from cotick import InputError
-from cotick.library.city.lab.earth import Earth
-from cotick.library.city.lab.groups import Groups
-from cotick.library.city.lab.survey import (
+from cotick.library.city.lab.extract import (
     EGRESS_M,
-    Survey,
+    NetworkExtract,
     crosses,
     outward_deg,
     shortened,
     starts_at_stop_line,
 )
+from cotick.library.city.lab.groups import Groups
+from cotick.library.city.lab.projection import Projection
 from cotick.library.v2x import Connection, Lane, LaneUse, LaneUser, Manoeuvre, Passage, RoadFrame
 from cotick.library.v2x.geography import turn_deg
 from cotick.scene import Point
@@ -44,10 +44,12 @@ _MOST_IDS: Final = 254
 class MapLanes:
     """Ingress lanes are numbered first, then crossings, then egress lanes. Each is named as in SUMO."""
 
-    def __init__(self, survey: Survey, signal: str, groups: Groups, earth: Earth, frame: RoadFrame) -> None:
+    def __init__(
+        self, extract: NetworkExtract, signal: str, groups: Groups, projection: Projection, frame: RoadFrame
+    ) -> None:
         """`frame` runs east from the reference point."""
-        self._survey, self._groups, self._earth, self._frame = survey, groups, earth, frame
-        connections = survey.connections(signal)
+        self._extract, self._groups, self._projection, self._frame = extract, groups, projection, frame
+        connections = extract.connections(signal)
         self._driven = [one for one in connections if starts_at_stop_line(one)]
         self._driven = [one for one in self._driven if not one.getTo().getID().startswith(":")]
         self._walked = {one.getToLane(): one for one in connections if crosses(one)}
@@ -84,7 +86,7 @@ class MapLanes:
             if one.getFromLane() is lane
         )
         return replace(
-            self._lane(self._ingress_ids[lane], lane, self._survey.ingress_shape(lane.getID())),
+            self._lane(self._ingress_ids[lane], lane, self._extract.ingress_shape(lane.getID())),
             ingress=True,
             connections=links,
             manoeuvres=tuple(
@@ -111,7 +113,7 @@ class MapLanes:
 
     def _lane(self, number: int, lane: Any, shape: Sequence[Point]) -> Lane:
         users = tuple(user for name, user in _USERS.items() if lane.allows(name))
-        poses = (self._frame.to_road(*self._earth.position(x, y)) for x, y in shape[:_MOST_NODES])
+        poses = (self._frame.to_road(*self._projection.position(x, y)) for x, y in shape[:_MOST_NODES])
         return Lane(
             number,
             tuple((round(east_m, 2), round(north_m, 2)) for east_m, north_m, _ in poses),

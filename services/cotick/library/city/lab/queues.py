@@ -13,6 +13,8 @@ from cotick.library.city.resolutions import Queues
 
 
 class StaggeredQueues(Queues):
+    replay_only = True  # as its district is
+
     steps_a_second: Final[int]  # the lab's
 
     def start(self) -> None:
@@ -28,7 +30,7 @@ class StaggeredQueues(Queues):
             return
         begin_s = self._next_begin_s(int(self._begin_s), self._last)
         if begin_s < self._part.plan.begin_s + math.floor(self.now) + 1:
-            self._open(int(begin_s), self._last)
+            self._take_turn(int(begin_s))
             self.hold(0)
         else:
             self._wake_at(begin_s)
@@ -36,8 +38,12 @@ class StaggeredQueues(Queues):
     def stop(self) -> None:
         """SUMO takes over at the end of a step, so one that has begun is made before its turn."""
         if hasattr(self, "_model") and not self._open_step() and self._begin_s < self._next_step_s():
-            self._open(int(self._begin_s), self._last)
+            self._take_turn(int(self._begin_s))
         super().stop()
+
+    def _take_turn(self, begin_s: int) -> None:
+        """After a long step every neighbour has had a turn, so its rooms count those who have just left."""
+        self._open(begin_s, self._last if self._span_s() == 1 else None)
 
     def _is_idle(self) -> bool:
         return super()._is_idle() and self._begin_s > self._next_step_s()

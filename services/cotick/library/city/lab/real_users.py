@@ -33,7 +33,7 @@ class RealUsers:
                 left, right = "left" in lights, "right" in lights
                 self._directions[track.name] = "s" if left == right else "l" if left else "r"
 
-    def foresee(self, now: float) -> None:
+    def predict(self, now: float) -> None:
         """Sets `present` to where they will be at the end of the step that begins now."""
         tracks = self.tracker.tracks.values()
         heard = (track for track in tracks if round(now - track.heard_s, 9) <= self._lab.silence_s)
@@ -43,7 +43,7 @@ class RealUsers:
         if track := self.tracker.tracks.get(name):
             self.tracker.note_on_road(track)
 
-    def survey(self, now: float) -> None:
+    def note_positions(self, now: float) -> None:
         """Once a second: notes which districts they need, and how near to a road each has come."""
         for user in self.present:
             self.need(user.point, user.speed_mps, now)
@@ -76,7 +76,7 @@ class RealUsers:
         )
 
     def _user(self, track: Track, time_s: float) -> RealUser | None:
-        state, earth = track.at(time_s), self._site.earth
+        state, projection = track.at(time_s), self._site.projection
         kind: Literal["vehicle", "cyclist", "pedestrian"] = (
             state.station_type if state.station_type in ("cyclist", "pedestrian") else "vehicle"
         )
@@ -84,12 +84,12 @@ class RealUsers:
         if kind != "pedestrian" and state.reference != "front":
             state = replace(state, length_m=length_m).measured_at("front")
         assert state.latitude is not None and state.longitude is not None
-        x, y = earth.point(state.latitude, state.longitude)
+        x, y = projection.point(state.latitude, state.longitude)
         if not math.isfinite(x + y):
             self.tracker.note_off_road(track, _BEYOND_THE_PROJECTION_M)
             return None
         bearing_deg = None
         if state.heading_deg is not None:
-            bearing_deg = round(earth.bearing_deg(state.latitude, state.longitude, state.heading_deg), 2)
+            bearing_deg = round(projection.bearing_deg(state.latitude, state.longitude, state.heading_deg), 2)
         motion = (round(x, 3), round(y, 3)), bearing_deg, round(state.speed_mps or 0.0, 3)
         return RealUser(track.name, kind, *motion, length_m, width_m, self._directions.get(track.name, "s"))

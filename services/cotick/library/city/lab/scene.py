@@ -54,12 +54,14 @@ def moving(site: Site, state: LabState, radius_m: float) -> Iterator[Shape]:
         text = "real controller" if lights.is_controlled else "MAP, SPaT"
         yield Label((x + 14, y + 7), text, _REAL if lights.is_controlled else _UNIT)
     for user in state.real_users:
-        senders = sorted((math.dist(one.point, user.point), one.point) for one in state.speakers)[:_MOST_RAYS]
+        senders = sorted((math.dist(one.point, user.point), one.point) for one in state.transmitters)[
+            :_MOST_RAYS
+        ]
         masts = [_mast(one.centre) for one in site.intersections.values()]
         for point in (*(point for _, point in senders), *masts):
             if math.dist(point, user.point) <= radius_m:
                 yield Line([point, user.point], 0.0, _MESSAGE, dashed=True)
-    for one in state.speakers:
+    for one in state.transmitters:
         if one.is_equipped:
             yield Circle(one.point, 1.3, _EQUIPPED, one.name)
     for user in state.real_users:

@@ -14,7 +14,7 @@ class Lights(NamedTuple):
     groups: tuple[tuple[int, SignalState | None], ...]
 
 
-class Speaker(NamedTuple):
+class Transmitter(NamedTuple):
     name: str
     point: Point
     is_equipped: bool  # with an application
@@ -27,7 +27,7 @@ class LabState:
     real_users: tuple[RealUser, ...] = ()
     on_road: int = 0  # of those
     signals: tuple[Lights, ...] = ()
-    speakers: tuple[Speaker, ...] = ()  # the vehicles that devices hear, and those with applications
+    transmitters: tuple[Transmitter, ...] = ()  # the vehicles that devices hear, and those with applications
     heard: int = 0  # messages from devices,
     sent: int = 0  # for them,
     delivered: int = 0  # and to applications

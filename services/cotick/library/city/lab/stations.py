@@ -15,7 +15,7 @@ from cotick.library.applications import (
     Speed,
     VehicleApplication,
 )
-from cotick.library.city.lab.exchange import Newcomer
+from cotick.library.city.lab.exchange import VehicleInfo
 from cotick.library.v2x import Light, Role, Sender, StationType, VehicleState
 from cotick.scene import Point
 
@@ -101,10 +101,10 @@ class Station:
 
 
 class VehicleStation(Station):
-    def __init__(self, vehicle: Newcomer, station_id: int, running: list[Running], *, bsm: bool) -> None:
+    def __init__(self, vehicle: VehicleInfo, station_id: int, running: list[Running], *, bsm: bool) -> None:
         super().__init__(address_of(vehicle.id), station_id, running)
         self.vehicle, self.sender = vehicle, Sender(bsm=bsm)
-        self.state, self.sighted_step = VehicleState(station_id), 0
+        self.state, self.observed_step = VehicleState(station_id), 0
         self._type: StationType = _STATION_TYPES.get(vehicle.vehicle_class, "car")
         self._role = _ROLES.get(vehicle.vehicle_class)
 

@@ -65,6 +65,12 @@ class Vehicle:
     def start_m(self) -> float:
         """Where its front is when it departs; by default, its back is at the start of the edge."""
         is_usual = self.manner.depart_position == "default" and not self.itinerary.stops
+        if (
+            self.manner.depart_position == "random_free"
+            and self.itinerary.legs[1:]
+            and not self.itinerary.stops
+        ):
+            return self._position_m("random", 0) or 0.0
         if is_usual or (position_m := self.depart_m) is None:
             return min(self.type.length_m, self.itinerary.legs[0].edge.length_m)
         return position_m

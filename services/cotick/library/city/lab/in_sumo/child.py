@@ -1,4 +1,4 @@
-"""The process that holds a lab district's SUMO. Within a step it takes orders, and answers with sightings."""
+"""The process that holds a lab district's SUMO. It answers each of the lab's orders with an observation."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,11 +9,11 @@ from libsumo import simulation
 from cotick.library.city.engine import Handover, Request, Step
 from cotick.library.city.fine.child import Server, main
 from cotick.library.city.fine.loading import PHANTOM
-from cotick.library.city.lab.exchange import Orders, Setup, Sighting
+from cotick.library.city.lab.exchange import Observation, Orders, Setup
 from cotick.library.city.lab.in_sumo.detectors import Detectors
 from cotick.library.city.lab.in_sumo.engines import LabDistrictEngine, LabWholeCity
+from cotick.library.city.lab.in_sumo.leaders import BorderLeaders
 from cotick.library.city.lab.in_sumo.real_users import REAL, RealUsers
-from cotick.library.city.lab.in_sumo.shadows import Shadows
 from cotick.library.city.lab.in_sumo.signals import Signals
 from cotick.library.city.lab.in_sumo.vehicles import Vehicles
 
@@ -36,8 +36,8 @@ class LabServer(Server):
         engine.take_over(time_s, handover)
         self._engine, self._vehicles = engine, Vehicles(engine, setup)
         self._real_users, self._detectors = RealUsers(), Detectors(setup.detectors)
-        self._shadows = Shadows(part, setup.step_s)
-        self._signals = [Signals(head) for head in setup.heads if head.signal in part.signals]
+        self._leaders = BorderLeaders(part, setup.step_s)
+        self._signals = [Signals(head) for head in setup.lights if head.signal in part.signals]
 
     def is_loaded(self) -> bool:
         return True
@@ -55,7 +55,7 @@ class LabServer(Server):
         while (begin_s := simulation.getTime()) < end_s:
             _, (orders,) = self.receive()
             self._vehicles.steer(orders, may_reroute=is_first)
-            self._shadows.show(orders.tails)
+            self._leaders.show(orders.leaders)
             for signals in self._signals:
                 signals.obey(orders)
             while (time_s := simulation.getTime()) < begin_s + self._setup.step_s - 1e-4:
@@ -63,23 +63,23 @@ class LabServer(Server):
                 simulation.step()
                 self._collisions = max(self._collisions, sum(map(_counts, simulation.getCollisions())))
                 yield time_s
-            self.reply(self._sighting(orders))
+            self.reply(self._observation(orders))
             is_first = False
 
-    def _sighting(self, orders: Orders) -> Sighting:
-        return Sighting(
-            *self._vehicles.sight(orders),
+    def _observation(self, orders: Orders) -> Observation:
+        return Observation(
+            *self._vehicles.observe(orders),
             tuple((one.intersection_id, one.groups()) for one in self._signals if not one.is_controlled),
             self._detectors.changes(),
             self._real_users.on_road,
-            tuple(self._shadows.tails()),
+            tuple(self._leaders.leaders()),
         )
 
 
 def _counts(collision: Any) -> bool:
     """What only stands for a neighbour's vehicles cannot be hit."""
-    strangers = [name for name in (collision.collider, collision.victim) if name.startswith(PHANTOM)]
-    return len(strangers) < 2 and all(name.startswith(REAL) for name in strangers)
+    phantoms = [name for name in (collision.collider, collision.victim) if name.startswith(PHANTOM)]
+    return len(phantoms) < 2 and all(name.startswith(REAL) for name in phantoms)
 
 
 if __name__ == "__main__":

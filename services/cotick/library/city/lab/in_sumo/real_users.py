@@ -21,13 +21,13 @@ from cotick.library.v2x.geography import turn_deg
 from cotick.scene import Point
 
 REAL: Final = f"{PHANTOM}:real"  # how their names begin
-_VERGES_M: Final = {"vehicle": 1.5, "cyclist": 0.5, "pedestrian": 0.3}  # so far beside a lane is on it
+_MARGINS_M: Final = {"vehicle": 1.5, "cyclist": 0.5, "pedestrian": 0.3}  # so far beside a lane is on it
 _SEARCH_M: Final = 8.0
 _ASKEW_DEG: Final = 60.0
 _METRES_A_DEGREE: Final = 0.05  # in the choice of a lane, a wrong heading counts as so much distance,
-_LOYALTY_M: Final = 0.5  # and the lane that it was on, or that this leads to, as so much nearer
+_CONTINUITY_M: Final = 0.5  # and the lane that it was on, or that this leads to, as so much nearer
 _OBSTACLE_M: Final = 0.5
-_FORESEEN_S: Final = (1.0, 2.0)  # drivers stop for someone who is about to walk into their lane
+_PREDICTED_S: Final = (1.0, 2.0)  # drivers stop for someone who is about to walk into their lane
 _ROUTE_EDGES: Final = 3
 
 
@@ -69,7 +69,7 @@ class RealUsers:
         return [
             foot
             for foot in self._lines.near(point, _SEARCH_M)
-            if foot.distance_m <= libsumo.lane.getWidth(self._lanes[foot.line]) / 2 + _VERGES_M[user.kind]
+            if foot.distance_m <= libsumo.lane.getWidth(self._lanes[foot.line]) / 2 + _MARGINS_M[user.kind]
         ]
 
     def _is_for_vehicles(self, foot: Foot) -> bool:
@@ -81,7 +81,7 @@ class RealUsers:
 
         def misfit_m(foot: Foot) -> float:
             is_likely = self._lanes[foot.line] in likely
-            return foot.distance_m + _METRES_A_DEGREE * askew_deg(foot) - _LOYALTY_M * is_likely
+            return foot.distance_m + _METRES_A_DEGREE * askew_deg(foot) - _CONTINUITY_M * is_likely
 
         last = self._last_lanes.get(user.name)
         likely = [last, *(link[4] or link[0] for link in libsumo.lane.getLinks(last))] if last else []
@@ -89,7 +89,7 @@ class RealUsers:
         # An overtaking car is nearest to the oncoming lane, and must block that, not its own.
         if user.kind == "pedestrian" or not best or askew_deg(best) > _ASKEW_DEG:
             return None
-        return best if best.distance_m - feet[0].distance_m < 2 * _VERGES_M["vehicle"] - 1 else None
+        return best if best.distance_m - feet[0].distance_m < 2 * _MARGINS_M["vehicle"] - 1 else None
 
     def _lanes_blocked(self, user: RealUser) -> Iterator[Foot]:
         angle = math.radians(user.bearing_deg or 0.0)
@@ -104,9 +104,9 @@ class RealUsers:
                 foot for behind_m in range(1, math.ceil(user.length_m), 2) for foot in under(-behind_m)
             )
         elif user.bearing_deg is not None:
-            foreseen = (foot for time_s in _FORESEEN_S for foot in under(user.speed_mps * time_s))
+            predicted = (foot for time_s in _PREDICTED_S for foot in under(user.speed_mps * time_s))
             yield from (
-                one for one in foreseen if (user.name, one.line) in self._names or self._can_stop(one)
+                one for one in predicted if (user.name, one.line) in self._names or self._can_stop(one)
             )
 
     def _can_stop(self, foot: Foot) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, Final
 
 from libsumo import constants, simulation, trafficlight
 
-from cotick.library.city.lab.exchange import Head, Orders
+from cotick.library.city.lab.exchange import Orders, TrafficLight
 from cotick.library.v2x import SignalGroup, Stage, timed_groups
 
 _LEAST_GREEN_S: Final = 5.0  # of a phase that has no minDur
@@ -16,7 +16,7 @@ _ONLINE: Final = "online"  # SUMO's name for the program that shows a state whic
 
 
 class Signals:
-    def __init__(self, head: Head) -> None:
+    def __init__(self, head: TrafficLight) -> None:
         self.intersection_id, self.is_controlled = head.intersection_id, False
         self._signal, self._groups = head.signal, head.groups
         self._own_program = trafficlight.getProgram(head.signal)  # to go back to

@@ -1,4 +1,4 @@
-"""Sights the simulated vehicles, and carries out what their applications command."""
+"""Observes the simulated vehicles, and carries out what their applications command."""
 
 import libsumo
 import numpy as np
@@ -6,7 +6,7 @@ from libsumo import vehicle as sumo
 from numpy.typing import NDArray
 
 from cotick.library.applications import Approach, Drive
-from cotick.library.city.lab.exchange import MOTION, Newcomer, Orders, Setup
+from cotick.library.city.lab.exchange import MOTION, Orders, Setup, VehicleInfo
 from cotick.library.city.lab.in_sumo.engines import Fleet
 
 _OFF_ROAD = -1e9  # SUMO's position for one that teleports is beyond this
@@ -15,8 +15,8 @@ _OFF_ROAD = -1e9  # SUMO's position for one that teleports is beyond this
 class Vehicles:
     def __init__(self, fleet: Fleet, setup: Setup) -> None:
         self._fleet, self._setup = fleet, setup
-        self._heads = {head.signal: head for head in setup.heads}
-        self._sighted: set[int] = set()
+        self._lights = {head.signal: head for head in setup.lights}
+        self._observed: set[int] = set()
         self._paced: set[str] = set()
         self._avoided: dict[int, set[str]] = {}  # what each has tried to go round
 
@@ -37,9 +37,9 @@ class Vehicles:
             if edge and 0 <= index < libsumo.edge.getLaneNumber(edge):
                 sumo.changeLane(names[number], index, self._setup.step_s)
 
-    def sight(
+    def observe(
         self, orders: Orders
-    ) -> tuple[NDArray[np.float64], tuple[Newcomer, ...], tuple[tuple[int, Drive], ...]]:
+    ) -> tuple[NDArray[np.float64], tuple[VehicleInfo, ...], tuple[tuple[int, Drive], ...]]:
         numbers = self._fleet.numbers()
         names = list(numbers)
         points = np.array(list(map(sumo.getPosition, names))).reshape(-1, 2)
@@ -55,14 +55,14 @@ class Vehicles:
         near = {numbers[names[row]]: names[row] for row in rows}
         readers = sumo.getAngle, sumo.getSpeed, sumo.getAcceleration, sumo.getSignals
         columns = list(near), *points[rows].T, *(list(map(read, near.values())) for read in readers)
-        newcomers = tuple(self._newcomer(*pair) for pair in near.items() if pair[0] not in self._sighted)
-        self._sighted = set(near)
+        new_vehicles = tuple(self._info(*pair) for pair in near.items() if pair[0] not in self._observed)
+        self._observed = set(near)
         drives = tuple(
             (number, self._drive(near[number]))
             for number in orders.asked
             if number in near and sumo.getLaneID(near[number])
         )
-        return np.array(columns, float).reshape(len(MOTION), -1).T.round(3), newcomers, drives
+        return np.array(columns, float).reshape(len(MOTION), -1).T.round(3), new_vehicles, drives
 
     def _names(self) -> dict[int, str]:
         return {number: name for name, number in self._fleet.numbers().items()}
@@ -87,15 +87,15 @@ class Vehicles:
                 self._avoided.setdefault(number, set()).add(edge)
                 self._fleet.avoid(name, self._avoided[number])
 
-    def _newcomer(self, number: int, name: str) -> Newcomer:
+    def _info(self, number: int, name: str) -> VehicleInfo:
         kind = sumo.getTypeID(name).partition("@")[0]  # SUMO marks a type that one vehicle has changed
         size_m = sumo.getLength(name), sumo.getWidth(name)
-        return Newcomer(number, self._fleet.id_of(name), kind, sumo.getVehicleClass(name), *size_m)
+        return VehicleInfo(number, self._fleet.id_of(name), kind, sumo.getVehicleClass(name), *size_m)
 
     def _drive(self, name: str) -> Drive:
         approach = None
         for signal, link, distance_m, _ in sumo.getNextTLS(name)[:1]:
-            if (head := self._heads.get(signal)) and link in head.passages:
+            if (head := self._lights.get(signal)) and link in head.passages:
                 way = head.groups.group_of(link), head.passages[link]
                 approach = Approach(head.intersection_id, *way, round(distance_m, 2))
         return Drive(

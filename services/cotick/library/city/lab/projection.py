@@ -13,7 +13,7 @@ from cotick.library.v2x.geography import displaced
 from cotick.scene import Point
 
 
-class Earth:
+class Projection:
     def __init__(self, roads: Roads, origin: Origin | None) -> None:
         pyproj = import_extra("pyproj")
         if origin:

@@ -1,6 +1,6 @@
 """Carries each frame to the stations in range whose applications hear its kind.
 
-Stations are kept in square cells, so a frame costs as much as it has neighbours. Of the frames that
+Stations are kept in square cells, so a frame's cost grows with the sender's neighbours. Of the frames that
 repeat themselves, a station gets only one from each sender in a cycle.
 """
 
@@ -25,7 +25,7 @@ _DISC: Final = [cell for cell in product(range(-_FINE, _FINE + 1), repeat=2) if 
 _AROUND: Final = list(product((-1, 0, 1), repeat=2))
 
 
-class Air:
+class RadioChannel:
     def __init__(self, radio: Radio, prefix: str) -> None:
         """`prefix` is what a station's address has before its name."""
         self._radio, self._prefix = radio, prefix
@@ -41,9 +41,9 @@ class Air:
         if begins_second:
             self._frames, self._last_frames, self._loads_hz = Counter(), self._frames, {}
             for station in self._stations:
-                station.repeats = {voice: until for voice, until in station.repeats.items() if until > step}
+                station.repeats = {stream: until for stream, until in station.repeats.items() if until > step}
 
-    def occupy(self, point: Point, kind: type) -> bool:
+    def count_frame(self, point: Point, kind: type) -> bool:
         """Counts a frame towards the load. Returns whether anyone at all hears its kind."""
         self._frames[_cell(point, self._radio.range_m / _FINE)] += 1
         if kind not in self._listeners:
@@ -54,21 +54,21 @@ class Air:
         return bool(self._listeners[kind])
 
     def carry(self, message: Message, point: Point, to: str | None, random: Random) -> Iterator[Message]:
-        """The copies of a frame that arrive. It has occupied the air."""
+        """The copies of a frame that arrive. It has been counted."""
         radio, cells = self._radio, self._listeners[type(message.content)]
-        (column, row), voice = _cell(point, radio.range_m), (message.sender, message.type)
+        (column, row), stream = _cell(point, radio.range_m), (message.sender, message.type)
         repeats = isinstance(message.content, _REPEATED)
         for station in (one for right, up in _AROUND for one in cells.get((column + right, row + up), ())):
             cycle_ends = -1
             if repeats:
-                if station.repeats.get(voice, -1) > self._step:
+                if station.repeats.get(stream, -1) > self._step:
                     continue
                 cycle_ends = min((self._step // one.steps + 1) * one.steps for one in station.running)
             address, distance_m = self._prefix + station.name, math.dist(point, station.point)
             if distance_m <= radio.range_m and address != message.sender and to in (None, address):
                 addressed = message._replace(receiver=f"/{address}")
                 for copy in radio.carry(addressed, distance_m, self._load_hz(station.point), random) or ():
-                    station.repeats[voice] = cycle_ends
+                    station.repeats[stream] = cycle_ends
                     yield copy
 
     def _load_hz(self, point: Point) -> int:

@@ -19,7 +19,7 @@ INGRESS_M: Final = 200.0
 EGRESS_M: Final = 50.0
 
 
-class Survey:
+class NetworkExtract:
     """It reads only the part of the network around these signals."""
 
     def __init__(self, files: Files, signals: Iterable[str]) -> None:

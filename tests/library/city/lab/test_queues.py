@@ -1,0 +1,52 @@
+"""The districts of a lab that are queues: their cut, and their turns."""
+
+from collections import defaultdict
+
+import pytest
+
+from cotick.library.city import cut
+from cotick.library.city.store import files_of
+from tests.library.city import towns
+from tests.library.city.lab import labs
+
+
+@pytest.fixture(scope="module")
+def town(tmp_path_factory):
+    return towns.write(tmp_path_factory.mktemp("town"), towns.grid(), towns.crossing_flows(300, 120))
+
+
+@pytest.fixture(scope="module")
+def staggered(town):
+    return labs.run(town, 300, districts=4, step_s=1)
+
+
+def test_a_lab_cuts_a_city_by_its_size_as_far_as_it_can_be_cut(town, tmp_path, monkeypatch):
+    files = files_of(town)
+    assert cut.default_districts(files, has_lab=True) == 4
+    monkeypatch.setattr(cut, "_LAB_DISTRICT_M", sum(lane.length_m for lane in files.roads.lanes) / 7)
+    assert [cut.default_districts(files, has_lab=has_lab) for has_lab in (True, False)] == [7, 4]
+    one_street = files_of(towns.write(tmp_path, towns.network({"A": (0, 0), "B": (99, 0)}, ["AB"])))
+    assert cut.default_districts(one_street, has_lab=True) == 1
+
+
+def test_each_district_moves_at_a_moment_of_its_own(staggered):
+    sources = defaultdict(set)
+    for event in staggered.trace("event"):
+        if event["port"] in ("border_out", "trips") and event["time"]:
+            sources[event["time"]].add(event["source"])
+    assert len(set.union(*sources.values())) == 4
+    assert all(len(names) == 1 and time % 1 for time, names in sources.items())
+
+
+def test_the_trips_are_as_long_as_without_a_lab(town, staggered):
+    plain = towns.run(town, districts=4).properties
+    assert staggered.properties["arrived"] == plain["arrived"] > 50
+    assert staggered.properties["mean_duration_s"] == pytest.approx(plain["mean_duration_s"], rel=0.03)
+
+
+def test_a_switch_before_or_after_the_turn_loses_nobody(town, staggered):
+    """The turn of `d1` is in the second of each five seconds."""
+    switches = [(20.2, 1, "sumo"), (28, 1, "queues"), (33, 1, "sumo"), (41.5, 1, "queues")]
+    result = labs.run(town, 300, districts=4, switches=switches, step_s=1)
+    assert len(list(result.trace("resolution"))) == 4
+    assert towns.trips(result).keys() == towns.trips(staggered).keys()
