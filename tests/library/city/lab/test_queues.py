@@ -1,6 +1,7 @@
 """The districts of a lab that are queues: their cut, and their turns."""
 
 from collections import defaultdict
+from itertools import pairwise
 
 import pytest
 
@@ -38,10 +39,14 @@ def test_each_district_moves_at_a_moment_of_its_own(staggered):
     assert all(len(names) == 1 and time % 1 for time, names in sources.items())
 
 
-def test_the_trips_are_as_long_as_without_a_lab(town, staggered):
-    plain = towns.run(town, districts=4).properties
-    assert staggered.properties["arrived"] == plain["arrived"] > 50
-    assert staggered.properties["mean_duration_s"] == pytest.approx(plain["mean_duration_s"], rel=0.03)
+@pytest.mark.parametrize("way", ["ABCDE", "EDCBA"])
+def test_a_vehicle_that_crosses_to_an_earlier_or_a_later_turn_takes_as_long(way, tmp_path):
+    places = {name: (150 * index, 0) for index, name in enumerate("ABCDE")}
+    streets = [start + end for start, end in pairwise(way)]
+    cars = f'<flow id="car" from="{streets[0]}" to="{streets[-1]}" number="8" period="9"/>'
+    avenue = towns.write(tmp_path, towns.network(places, streets, signals="C"), cars)
+    with_lab, without = labs.run(avenue, 250, districts=4, step_s=1), towns.run(avenue, districts=4)
+    assert towns.trips(with_lab) == towns.trips(without) and with_lab.properties["arrived"] == 8
 
 
 def test_a_switch_before_or_after_the_turn_loses_nobody(town, staggered):
