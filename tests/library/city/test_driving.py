@@ -21,3 +21,9 @@ def test_an_agent_holds_a_signal_in_either_resolution(tmp_path, mode):
         with city.simulation.fork() as still_red:
             assert [city.step(0)[1] for _ in range(4)][-1] == 12
             assert still_red.finish().properties["arrived"] == 0
+
+
+def test_the_queues_start_a_vehicle_at_any_free_place_anywhere_on_its_edge(tmp_path):
+    cars = '<flow id="car" from="AB" to="DE" number="20" period="5" departPos="random_free"/>'
+    starts_m = [vehicle.start_m for vehicle in towns.plan(tmp_path, towns.avenue(), cars).vehicles]
+    assert 0 <= min(starts_m) < 50 and 100 < max(starts_m) <= 150

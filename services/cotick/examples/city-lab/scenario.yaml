@@ -32,6 +32,17 @@ devices:
     from: broadcast
     required: true  # time 0 waits until it can be reached
 
-# For `cotick verify`. Only a few trips end in so short a run, so each one counts for much.
+# For `cotick verify`. Other fields may differ by 5% beyond chance.
 stray_limits:
-  LabDistrict: {driving: 0.4, roll: 0.35, "*": 1}
+  LabDistrict:
+    driving: 0.3
+    roll: 0.2
+    border_out.count: 0.25
+    queued: 1  # a switch can set a standing queue moving
+    # SUMO puts the cars of time 0 on their streets at once, and the queues let them in one by one.
+    waiting: {absolute: 17}
+    loads: {absolute: 8}
+    depart_delays_s: {absolute: 13}
+    arrived: {absolute: 9}
+    trips.count: {absolute: 9}
+    durations_s: {absolute: 310}
