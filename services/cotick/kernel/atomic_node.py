@@ -1,6 +1,7 @@
 """A basic model while it runs, and the outputs and transitions of one tag.
 
 Most of a run is spent in the two loops here, so each has a basic model's part written out.
+That includes `Inbox.accept` for a scalar, which needs no copy.
 """
 
 from types import GeneratorType
