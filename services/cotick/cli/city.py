@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import os
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -24,27 +23,14 @@ def sumo(
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier import there.")] = False,
 ) -> None:
     """Cut a SUMO city into districts, each of which runs as queues or in SUMO."""
-    from cotick.library.city.importing import import_sumo, is_imported, teach
+    from cotick.library.city.importing import import_sumo
     from cotick.scenario.source import Where, existing_file
 
     existing_file(file, Where("FILE", None))
-    name = os.path.relpath(file.parent.resolve() / file.name, out.parent.resolve())
-    imported = import_sumo(file, districts, Path(name).as_posix())
-    try:
-        if out.exists() and not is_imported(out.read_bytes()):
-            raise InputError(
-                f"{out} is not an earlier import, so --force does not replace it; choose another --out"
-            )
-        out.parent.mkdir(parents=True, exist_ok=True)
-        if out.exists() and not force and out.read_bytes() != imported.scenario.encode():
-            raise InputError(f"{out} exists; choose another --out, or replace it with --force")
-        taught = teach(file, out)
-        out.write_bytes(imported.scenario.encode())
-    except OSError as error:
-        raise InputError(f"cannot write {out}: {error.strerror}") from None
+    imported = import_sumo(file, districts, out, may_replace=force)
     for note in imported.notes:
         print(f"note: {note}", file=sys.stderr)
-    print(*imported.districts, *filter(None, [taught.report]), sep="\n")
+    print(*imported.report, sep="\n")
     print(f"wrote {out}; run it with: cotick run {out} --in-process")
 
 

@@ -17,6 +17,7 @@ from tests.library.city import towns
 from tests.library.city.towns import avenue, crossing_flows, grid, program, run, state_at, trips, write
 
 FLOW = '<flow id="f" from="AB" to="DE" begin="0" period="2" number="80"/>'
+STEADY = '<vType id="DEFAULT_VEHTYPE" sigma="0" speedDev="0"/>'
 BUSES = """<vType id="bus" vClass="bus"/>
     <flow id="bus" type="bus" from="left1A1" to="C1right1" end="200" period="25">
       <stop edge="A1B1" endPos="45" duration="20"/>
@@ -184,6 +185,27 @@ def test_a_vehicle_that_sumo_teleports_over_a_border_arrives(tmp_path):
     file = write(tmp_path, avenue("C"), FLOW.replace("80", "5"), red, '<time-to-teleport value="20"/>')
     properties = run(file, districts=2, resolution="sumo").properties
     assert properties["arrived"] == 5 and properties["teleports"] >= 5
+
+
+@pytest.mark.soak
+def test_a_teleport_goes_on_through_the_neighbours_full_streets(tmp_path):
+    """A breakdown near the end has filled all streets. SUMO moves one car after another past it."""
+    breakdown = (
+        '<trip id="x" depart="0" from="DE" to="DE"><stop edge="DE" endPos="20" duration="600"/></trip>'
+    )
+    file = write(tmp_path, avenue(""), breakdown + FLOW, STEADY, '<time-to-teleport value="20"/>')
+    result, own = run(file, districts=4, resolution="sumo"), towns.plain_sumo(file).values()
+    assert result.properties["arrived"] == 81 and result.properties["collisions"] == 0
+    wanted_s = fmean(float(trip["duration"]) for trip in own)
+    assert result.properties["mean_duration_s"] == pytest.approx(wanted_s, rel=0.03)
+
+
+@pytest.mark.soak
+def test_a_signal_before_a_border_lets_as_many_through_as_in_one_sumo(tmp_path):
+    file = write(tmp_path, avenue("C"), FLOW, STEADY + program((20, "G"), (3, "y"), (37, "r"), signal="C"))
+    made = trips(run(file, districts=4, resolution="sumo"))
+    own = {name: float(trip["arrival"]) for name, trip in towns.plain_sumo(file).items()}
+    assert {name: trip["arrival_s"] for name, trip in made.items()} == pytest.approx(own, abs=1)
 
 
 @pytest.mark.soak

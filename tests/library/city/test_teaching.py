@@ -35,7 +35,7 @@ def test_the_default_run_is_taught_once_and_is_near_sumo(tmp_path, own_cache, mo
     assert run(file, seed=1).properties["mean_duration_s"] < 0.8 * wanted_s
 
     # From beside the scenario; and from the cache, if somebody has edited those.
-    monkeypatch.setattr(cache, "teach", lambda files: pytest.fail("it was taught again"))
+    monkeypatch.setattr(cache, "teach", lambda *_: pytest.fail("it was taught again"))
     stored = (lessons := tmp_path / "town.lessons.json").read_text()
     lessons.write_text(stored.replace("headway,CD_0,DE,", "headway,CD_0,DE,1"))
     for _ in range(2):

@@ -32,6 +32,7 @@ class Place(NamedTuple):
     dwelt_s: float = 0.0  # at that stop
     stage: int = 0  # how many jumps are behind it
     detour: tuple[int, ...] = ()  # its edges, if they are not those of the plan
+    is_teleporting: bool = False  # SUMO has taken it off the road, and it needs a gap on this edge
 
 
 class Census(NamedTuple):

@@ -1,18 +1,16 @@
 """The scenario for a SUMO configuration."""
 
 import json
+import os
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 from cotick import InputError, RunError
-from cotick.library.city.engine import Handover, Request
-from cotick.library.city.fine.process import SumoProcess
 from cotick.library.city.plan import Part, Plan, lessons_name, plan_of
 from cotick.library.city.reading.flows import Departures
-from cotick.library.city.store import files_of
 from cotick.library.city.teaching.cache import lessons_of
-from cotick.library.city.teaching.teach import CheckedLessons
+from cotick.library.city.teaching.trial import SumoTrial
 
 _SCENARIO = """\
 # A city in districts d0 to d{last}. It runs until the last vehicle has arrived.
@@ -26,38 +24,48 @@ state_period: 10s
 
 
 class Import(NamedTuple):
-    scenario: str
-    districts: list[str]  # a line about each
+    report: list[str]  # a line about each district, and one about the lessons
     notes: list[str]  # what is left out, or kept in SUMO
 
 
-def is_imported(content: bytes) -> bool:
-    """Whether a file began as a scenario from `import_sumo`."""
-    return content.startswith(_SCENARIO.partition("{")[0].encode())
-
-
-def import_sumo(file: Path, districts: int, named_as: str) -> Import:
-    """Reads everything that a run will read, so that it refuses whatever a run would."""
-    plan = plan_of(file, districts, seed=0)
-    notes = [*plan.files.notes]
-    if plan.is_whole_sumo:
-        _let_sumo_read(plan)
-    elif len(plan.parts) < districts:
-        notes.append(
-            f"what must stay together in SUMO leaves only {len(plan.parts)} of the {districts} districts"
+def import_sumo(file: Path, districts: int, scenario: Path, *, may_replace: bool = False) -> Import:
+    """Writes the scenario, with the city's lessons beside it. It refuses whatever a run would."""
+    with closing(SumoTrial()) as sumo:
+        sumo.start()  # which takes about as long as reading the files
+        plan = plan_of(file, districts, seed=0)
+        notes = [*plan.files.notes]
+        if plan.is_whole_sumo:
+            _let_sumo_read(plan, sumo)
+        elif len(plan.parts) < districts:
+            notes.append(
+                f"what must stay together in SUMO leaves only {len(plan.parts)} of the {districts} districts"
+            )
+        name = Path(os.path.relpath(file.parent.resolve() / file.name, scenario.parent.resolve()))
+        text = _SCENARIO.format(
+            last=len(plan.parts) - 1,
+            notes="".join(f"# Note: {line}\n" for note in notes for line in note.splitlines()),
+            configuration=json.dumps(name.as_posix(), ensure_ascii=False),
+            districts=len(plan.parts),
         )
-    scenario = _SCENARIO.format(
-        last=len(plan.parts) - 1,
-        notes="".join(f"# Note: {line}\n" for note in notes for line in note.splitlines()),
-        configuration=json.dumps(named_as, ensure_ascii=False),
-        districts=len(plan.parts),
-    )
-    return Import(scenario, [_about(part) for part in plan.parts], notes)
+        _write(scenario, text.encode(), may_replace)
+        taught = lessons_of(plan.files, scenario.with_name(lessons_name(file)), sumo)
+    return Import([*map(_about, plan.parts), *filter(None, [taught.report])], notes)
 
 
-def teach(file: Path, scenario: Path) -> CheckedLessons:
-    """Keeps the city's lessons beside its scenario."""
-    return lessons_of(files_of(file), scenario.with_name(lessons_name(file)))
+def _write(scenario: Path, content: bytes, may_replace: bool) -> None:
+    try:
+        if scenario.exists() and (old := scenario.read_bytes()) != content:
+            if not old.startswith(_SCENARIO.partition("{")[0].encode()):
+                raise InputError(
+                    f"{scenario} is not an earlier import, so --force does not replace it;"
+                    " choose another --out"
+                )
+            if not may_replace:
+                raise InputError(f"{scenario} exists; choose another --out, or replace it with --force")
+        scenario.parent.mkdir(parents=True, exist_ok=True)
+        scenario.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"cannot write {scenario}: {error.strerror}") from None
 
 
 def _about(part: Part) -> str:
@@ -74,10 +82,9 @@ def _about(part: Part) -> str:
     return line + ", always in SUMO" * part.stays_in_sumo
 
 
-def _let_sumo_read(plan: Plan) -> None:
-    with closing(SumoProcess(plan.parts[0])) as process:
-        try:
-            process.take_over(plan.begin_s, Handover((), {}))
-            process.step(Request(plan.begin_s, plan.begin_s + 1))
-        except RunError as error:
-            raise InputError(f"{plan.files.file}: {error}") from None
+def _let_sumo_read(plan: Plan, sumo: SumoTrial) -> None:
+    try:
+        sumo.open(plan.parts[0])
+        sumo.load()
+    except RunError as error:
+        raise InputError(f"{plan.files.file}: {error}") from None

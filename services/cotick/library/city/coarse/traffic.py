@@ -112,7 +112,7 @@ class Car:
         self.keeps_up_to_mps = 0.0 if itinerary.stops else vehicle.top_speed_mps / vehicle.speed_factor
         self.leg, self.from_m, self.since_s = place.leg, place.position_m, place.time_s
         self.departure, self.waiting_s, self.waits = place.departure, log.waiting_s, log.waits
-        self._rest = place
+        self._rest = place._replace(is_teleporting=False) if place.is_teleporting else place
 
     @property
     def log(self) -> Log:

@@ -17,6 +17,7 @@ from cotick.library.city.plan import Part
 from cotick.library.city.reading.roads import Lane
 
 _APPROACH_M: Final = HORIZON_M + 15.0  # so that more than two who wait to come in count, on any lane
+_LEADING_M: Final = 25.0  # beyond a border; further on, a vehicle hardly slows the next one before it
 _SIGHT_M: Final = 40.0  # nobody further from a border needs to brake for it yet
 
 
@@ -81,6 +82,49 @@ class Entries:
         return None
 
 
+class Leaders:
+    """The last vehicle to have crossed onto each lane drives on for a while, as a copy.
+
+    Without it the next one would have no leader, and the junction would be free before its tail has left.
+    A border would then carry more traffic than the same street does in one SUMO.
+    """
+
+    def __init__(self, part: Part) -> None:
+        self._lanes = part.plan.roads.lanes
+        self._by_lane: dict[int, Track] = {}
+
+    def add(self, track: Track, lane: int) -> None:
+        self._remove(lane)
+        self._by_lane[lane] = track
+        sumo.setLaneChangeMode(track.name, 0)
+
+    def forget(self, name: str) -> None:
+        """One that has arrived."""
+        self._by_lane = {lane: track for lane, track in self._by_lane.items() if track.name != name}
+
+    def clear(self) -> None:
+        for lane in list(self._by_lane):
+            self._remove(lane)
+
+    def rooms_ahead(self, rooms: Mapping[int, float]) -> dict[int, float]:
+        """The rooms without the copies. One is removed if it is far off, or no longer its queue's last."""
+        ahead = dict(rooms)
+        for lane, track in list(self._by_lane.items()):
+            name, room_m = track.name, rooms.get(lane, math.inf) + track.vehicle.type.space_m
+            if sumo.getLaneID(name) != self._lanes[lane].id or sumo.getLanePosition(name) > _LEADING_M:
+                self._remove(lane)
+            elif lane in rooms:
+                if _needs_m(name) <= room_m:
+                    ahead[lane] = room_m
+                else:
+                    self._remove(lane)
+        return ahead
+
+    def _remove(self, lane: int) -> None:
+        if track := self._by_lane.pop(lane, None):
+            sumo.remove(track.name)
+
+
 class Phantoms:
     """A tiny vehicle stands for the end of each queue beyond the border.
 
@@ -131,6 +175,12 @@ def beside_queue(place: Place, part: Part, rooms: Mapping[int, float]) -> Place:
     return place._replace(lane=nearest.number)
 
 
+def _needs_m(name: str) -> float:
+    """How far along its lane a vehicle needs, to stop and keep its gap. SUMO's drivers react at once."""
+    stopping_m = sumo.getSpeed(name) ** 2 / (2 * sumo.getDecel(name))
+    return float(sumo.getLanePosition(name) + stopping_m + sumo.getMinGap(name))
+
+
 def _overrun_m(lane: Lane, behind_m: float = 0.0) -> float:
     """How far onto the border's lane those who approach this lane need, to stop and keep their gap."""
     needs_m = [0.0]
@@ -139,10 +189,7 @@ def _overrun_m(lane: Lane, behind_m: float = 0.0) -> float:
         starts_m = {name: line_m - start_m for name, start_m in movement.inside.items()}
         starts_m[movement.lane.id] = line_m + movement.lane.length_m
         for lane_id, start_m in starts_m.items():
-            for name in libsumo.lane.getLastStepVehicleIDs(lane_id)[-2:]:
-                speed_mps = sumo.getSpeed(name)
-                stopping_m = speed_mps**2 / (2 * sumo.getDecel(name))  # SUMO's drivers react at once
-                needs_m.append(stopping_m + sumo.getMinGap(name) + sumo.getLanePosition(name) - start_m)
+            needs_m += [_needs_m(name) - start_m for name in libsumo.lane.getLastStepVehicleIDs(lane_id)[-2:]]
         if starts_m[movement.lane.id] < _SIGHT_M:
             needs_m.append(_overrun_m(movement.lane, starts_m[movement.lane.id] + 1))
     return max(needs_m)

@@ -15,12 +15,12 @@ from cotick import CotickError, RunError
 from cotick.library.city.engine import Engine, Handover, Request, Step
 from cotick.library.city.fine.district import SumoDistrict
 from cotick.library.city.fine.whole import WholeCity
-from cotick.library.city.plan import Part, plan_of
+from cotick.library.city.plan import plan_of
 
 
 class Server:
-    def __init__(self, part: Part, replies: BinaryIO) -> None:
-        self._part, self._replies = part, replies
+    def __init__(self, replies: BinaryIO) -> None:
+        self._replies = replies
 
     def receive(self) -> tuple[str, tuple[Any, ...]]:
         """A method's name, and its arguments."""
@@ -30,6 +30,13 @@ class Server:
     def reply(self, answer: object) -> None:
         self._replies.write(pickle.dumps(answer))
         self._replies.flush()
+
+    def open(self, file: Path, fingerprint: str, districts: int | None, seed: int, district: int) -> None:
+        plan = plan_of(file, districts, seed)
+        if plan.files.fingerprint != fingerprint:
+            raise RunError(f"the files of {file} have changed during the run")
+        self._part = plan.parts[district]
+        gc.freeze()
 
     def take_over(self, time_s: int, handover: Handover, seed: int) -> None:
         is_whole = self._part.plan.is_whole_sumo
@@ -43,31 +50,22 @@ class Server:
         return self._engine.hand_over(time_s)
 
 
-def serve(
-    kind: type[Server], pipe: str, file: str, fingerprint: str, districts: str, seed: str, district: str
-) -> None:
+def serve(server: Server) -> None:
     """A method that gives None has no reply. A text in reply is a failure, and the last."""
-    replies = os.fdopen(int(pipe), "wb")
     try:
-        plan = plan_of(Path(file), int(districts) or None, int(seed))
-        if plan.files.fingerprint != fingerprint:
-            raise RunError(f"the files of {file} have changed during the run")
-        server = kind(plan.parts[int(district)], replies)
-        gc.freeze()
         while True:
             method, arguments = server.receive()
             if (answer := getattr(server, method)(*arguments)) is not None:
                 server.reply(answer)
     except (CotickError, libsumo.TraCIException, libsumo.FatalTraCIError) as error:
-        replies.write(pickle.dumps(str(error)))
-        replies.flush()
+        server.reply(str(error))
 
 
 def main(kind: type[Server]) -> None:
-    # Whatever SUMO writes unasked goes there, and not among the user's files.
+    # SUMO's output files go there, and not among the user's.
     with TemporaryDirectory(prefix="cotick-sumo-") as folder, suppress(EOFError, BrokenPipeError):
         os.chdir(folder)
-        serve(kind, *sys.argv[1:])
+        serve(kind(os.fdopen(int(sys.argv[1]), "wb")))
     os._exit(0)  # nothing is left to save, and SUMO takes its time to clear up
 
 

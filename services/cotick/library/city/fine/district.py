@@ -1,7 +1,7 @@
 """One district in SUMO, which has that part of the network and nobody else on it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from typing import Final
 
 import libsumo
@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from cotick import RunError
 from cotick.library.city.coarse.driving import depart_speed_mps, free_speed_mps, lost_s
 from cotick.library.city.engine import AT_ORIGIN, Census, Handover, Picture, Place, Request, Step
-from cotick.library.city.fine.borders import Entries, Phantoms, beside_queue
+from cotick.library.city.fine.borders import Entries, Leaders, Phantoms, beside_queue
 from cotick.library.city.fine.fleet import Fleet, Track, measured
 from cotick.library.city.fine.holds import HeldSignals
 from cotick.library.city.fine.layout import lay_out
 from cotick.library.city.fine.loading import PHANTOM, Extent, load_district
 from cotick.library.city.fine.observing import picture_of, steps_until
 from cotick.library.city.fine.teacher import Teacher
+from cotick.library.city.fine.teleports import Teleports
 from cotick.library.city.fine.tracking import follow
 from cotick.library.city.jumps import landing
 from cotick.library.city.plan import Part
@@ -44,6 +45,7 @@ class SumoDistrict:
         load_district(part, extent, max(time_s - lead_s, part.plan.begin_s), self._seed)
         self._teacher, self._fleet = Teacher(part, time_s), Fleet(part, extent)
         self._entries, self._phantoms = Entries(part, self._fleet), Phantoms(part)
+        self._teleports, self._leaders = Teleports(part, self._fleet), Leaders(part)
         for place in parked:
             self._fleet.park(place._replace(time_s=time_s))
         for earlier_s in steps_until(time_s):
@@ -85,19 +87,23 @@ class SumoDistrict:
             self._teacher.entered(track)
             if place.speed_mps > 1:
                 track.since_s = begin_s - place.position_m / place.speed_mps
-        self._phantoms.show(request.rooms)
+        self._phantoms.show(self._leaders.rooms_ahead(request.rooms))
         self._leaving: list[Place] = []
         self._trips: list[Trip] = []
         waiting, driving, self._roll = self._census.with_also(request.entering)
         teleports = collisions = departed = 0
+        teleported: set[str] = set()
         for time_s in self.steps_until(end_s):
             departed += self._note_departures(time_s)
             self._note_arrivals(time_s, end_s)
+            teleported.update(simulation.getEndingTeleportIDList())
             teleports += simulation.getStartingTeleportNumber()
             collisions = max(collisions, len(simulation.getCollisions()))
         self._teacher.watch(begin_s, request.rooms)
-        crossed = sorted(self._follow(end_s), key=lambda place: -place.position_m)
+        crossed = sorted(self._follow(end_s, teleported), key=lambda place: -place.position_m)
         self._leaving += [beside_queue(place, self._part, request.rooms) for place in crossed]
+        for track in list(self._teleports.passed(end_s)):
+            self._teleport_on(track, end_s)
         if self._held.holds:  # the teacher knows only the signals' own programs
             self._teacher.lessons()
             self._teacher.restart(end_s)
@@ -125,6 +131,7 @@ class SumoDistrict:
     def _catch_up(self, time_s: int) -> None:
         """An empty district is not stepped, but its signals must go on."""
         if simulation.getTime() < time_s:
+            self._leaders.clear()
             self._phantoms.show({})
             libsumo.simulationStep(time_s)
             self._teacher.restart(time_s)
@@ -133,6 +140,8 @@ class SumoDistrict:
         for place in places:
             if place.lane == AT_ORIGIN:
                 self._fleet.depart(place)
+            elif place.is_teleporting:
+                self._teleports.add(place)
             else:
                 self._entries.add(place)
 
@@ -168,6 +177,7 @@ class SumoDistrict:
         fleet, plan = self._fleet, self._part.plan
         for name in simulation.getArrivedIDList():
             if not (track := fleet.driving.pop(name, None)):
+                self._leaders.forget(name)
                 continue
             self._teacher.forget(track)
             if plan.files.diversions:
@@ -186,7 +196,7 @@ class SumoDistrict:
                 self._trips.append(trip_of(vehicle, departure, log, time_s, lane, speed_mps))
                 self._roll -= vehicle.number
 
-    def _follow(self, now_s: int) -> list[Place]:
+    def _follow(self, now_s: int, teleported: Set[str]) -> list[Place]:
         """Brings the tracks up to date. Takes out those that have crossed the border."""
         fleet, plan, crossed = self._fleet, self._part.plan, []
         seen = zip(fleet.driving.values(), map(sumo.getLaneID, fleet.driving), strict=True)
@@ -198,20 +208,51 @@ class SumoDistrict:
             follow(track, lane_id, now_s, plan.roads, self._teacher)
             if track.leg >= track.exit_leg:
                 place = fleet.place_of(track, now_s)
-                crossed.append(place if place.leg == track.exit_leg else self._at_exit(track, place))
-                fleet.remove(track)
+                if place.leg > track.exit_leg or track.name in teleported or not lane_id:
+                    place = self._at_exit(track, place)
+                crossed.append(place)
+                self._let_go(track, place)
                 self._teacher.forget(track)
             elif track.stops_end < len(track.vehicle.itinerary.stops):
                 fleet.tell_stops(track)
         return crossed
 
+    def _let_go(self, track: Track, place: Place) -> None:
+        """One that has crossed the border."""
+        if place.is_teleporting or track.past_line:
+            self._fleet.remove(track)
+        else:
+            self._leaders.add(self._fleet.driving.pop(track.name), place.lane)
+
     def _at_exit(self, track: Track, place: Place) -> Place:
-        """For one that was teleported further."""
+        """For one that is teleported over the border."""
         itinerary, leg = track.vehicle.itinerary, track.exit_leg
         stop, lane = sum(stop.leg < leg for stop in itinerary.stops), itinerary.legs[leg].lanes[0].number
         return place._replace(
-            leg=leg, lane=lane, position_m=0.0, stop=stop, dwelt_s=0.0, detour=track.vehicle.detour
+            leg=leg,
+            lane=lane,
+            position_m=0.0,
+            stop=stop,
+            dwelt_s=0.0,
+            detour=track.vehicle.detour,
+            is_teleporting=True,
         )
+
+    def _teleport_on(self, track: Track, time_s: int) -> None:
+        vehicle, place = track.vehicle, track.entered
+        legs = vehicle.itinerary.legs
+        if (leg := place.leg + 1) == len(legs):
+            assert place.departure
+            self._trips.append(
+                trip_of(vehicle, place.departure, place.log, time_s - 1, legs[-1].lanes[0], 0.0)
+            )
+            self._roll -= vehicle.number
+            return
+        place = place._replace(time_s=time_s, leg=leg, lane=legs[leg].lanes[0].number, is_teleporting=True)
+        if leg == track.exit_leg:
+            self._leaving.append(place)
+        else:
+            self._teleports.add(place)
 
     def _check_that_none_is_lost(self) -> None:
         waiting = self._fleet.waiting

@@ -81,6 +81,13 @@ class Fleet:
         lane = str(vehicle.itinerary.stops[place.stop].lane.index)
         self._wait(self._add(vehicle, place, {"departLane": lane, "departPos": "stop", "departSpeed": "0"}))
 
+    def insert(self, place: Place, position: str) -> Track:
+        """On its edge, as soon as SUMO finds room. `position` is SUMO's word for where to look."""
+        how = {"departLane": "best", "departPos": position, "departSpeed": "max"}
+        track = self._add(self._part.plan.vehicle_at(place), place._replace(is_teleporting=False), how)
+        self._wait(track)
+        return track
+
     def put(self, place: Place) -> Track:
         """Exactly there, with none of SUMO's checks."""
         lane, track = (
@@ -94,7 +101,7 @@ class Fleet:
         return track
 
     def remove(self, track: Track) -> None:
-        del self.driving[track.name]
+        del (self.driving if track.name in self.driving else self.waiting)[track.name]
         sumo.remove(track.name)
 
     def log_of(self, track: Track) -> Log:

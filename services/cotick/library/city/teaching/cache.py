@@ -6,7 +6,7 @@ So lessons that are stored and lessons that are made afresh give one digest.
 
 import hashlib
 import json
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Final
 from weakref import WeakKeyDictionary
@@ -15,21 +15,26 @@ from cotick.library.city.reading.files import Files
 from cotick.library.city.store import cache_entry, code_version, keep
 from cotick.library.city.teaching.stretch import Stretch
 from cotick.library.city.teaching.teach import CheckedLessons, teach
+from cotick.library.city.teaching.trial import SumoTrial
 
 FORMAT: Final = 1
 
 _known: WeakKeyDictionary[Files, CheckedLessons] = WeakKeyDictionary()
 
 
-def lessons_of(files: Files, beside_scenario: Path) -> CheckedLessons:
-    """From beside the scenario, else from the cache, else from SUMO. It is then kept in both places."""
+def lessons_of(files: Files, beside_scenario: Path, sumo: SumoTrial | None = None) -> CheckedLessons:
+    """From beside the scenario, else from the cache, else from SUMO. It is then kept in both places.
+
+    `sumo` is one that the caller has started early.
+    """
     if files.is_whole_sumo:
         return CheckedLessons()
     if files not in _known or not beside_scenario.exists():
         if not (taught := _read(beside_scenario, files)):
             with cache_entry("lessons", files.fingerprint) as entry:
                 if not (taught := _known.get(files) or (_read(entry, files) if entry else None)):
-                    keep(entry, _written(taught := teach(files), files))
+                    with closing(sumo or SumoTrial()) as trial:
+                        keep(entry, _written(taught := teach(files, trial), files))
             keep(beside_scenario, _written(taught, files))
         _known[files] = taught
     return _known[files]

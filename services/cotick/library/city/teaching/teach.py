@@ -7,20 +7,17 @@ while there is a sign of one, and each further stretch checks the lessons of all
 import logging
 import math
 from collections.abc import Iterable, Mapping
-from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 from typing import Final
 
-from cotick.library.city.engine import Handover
-from cotick.library.city.fine.process import SumoProcess
 from cotick.library.city.lessons import Lesson, Lessons, Subject, merged
 from cotick.library.city.plan import Plan
 from cotick.library.city.reading.files import Files
 from cotick.library.city.teaching.fitting import Fitter
 from cotick.library.city.teaching.stretch import Stretch, best_s, choose_stretch
-from cotick.library.city.teaching.trial import Progress, Trial
+from cotick.library.city.teaching.trial import Progress, SumoTrial
 
 log = logging.getLogger("cotick.city")
 
@@ -71,39 +68,41 @@ class CheckedLessons:
         )
 
 
-def teach(files: Files) -> CheckedLessons:
+def teach(files: Files, sumo: SumoTrial) -> CheckedLessons:
     """The lessons that are kept come from the whole stretch, with the part that checked the others."""
     plan = Plan(files, 1, _SEED)
     if not (counted := _for_queues(plan)):
         return CheckedLessons()
-    (part,), stretch = plan.parts, choose_stretch(plan)
+    sumo.open(part := plan.parts[0])
+    sumo.begin((stretch := choose_stretch(plan)).begin_s, counted)
+    sumo.drive_until(stretch.check_s)
+    sumo.drive_until(stretch.end_s)
     log.info("SUMO is teaching the queues, on the demand from %d s on", stretch.begin_s)
     fitter, last_s = Fitter(part, stretch.begin_s, counted), math.ceil(plan.vehicles[-1].depart_s)
     nearly_all_s = plan.vehicles[int(_NEARLY_ALL * len(plan.vehicles))].depart_s
     is_small = sum(map(best_s, plan.vehicles)) <= _SMALL_VEHICLE_S
-    with closing(SumoProcess(part)) as process:
-        process.take_over(stretch.begin_s, Handover((), {}))
-        sumo = Trial(part, process, stretch.begin_s, 1, counted)
-        first = before = sumo.run_until(stretch.check_s)
-        lessons, errors = fitter.fitted(first), []
-        for checks in range(1, _MOST_CHECKS + 1):
-            after, queues = sumo.run_until(stretch.end_s), fitter.trial(lessons)
-            ours = queues.run_until(stretch.check_s).until(queues.run_until(stretch.end_s))
-            lessons, sumos = fitter.fitted(after, since=first), before.until(after)
-            taught = _checked(lessons.values(), stretch, ours, sumos)
-            errors.append(error := taught.error or 0.0)
-            if stretch.end_s >= nearly_all_s or taught.locks_up or abs(error) > _HOPELESS:
-                break
-            # Errors of either sign may be chance, but queues that have become too fast may be missing a jam.
-            is_near = abs(fmean(errors)) <= _NEAR_ENOUGH and -_NEAR_ENOUGH <= error <= TOLERANCE
-            has_stalls = sumos.stalled_s > _STALLED_SHARE * sumos.driving_s
-            if is_small:  # any rush hour is near capacity, so only here is that worth SUMO's time
-                may_jam = has_stalls or _is_near_capacity(fitter, lessons, sumos, last_s)
-            else:
-                may_jam = has_stalls and checks < _CHECKS_ON_SUSPICION
-            if is_near and not may_jam:
-                break
-            before, stretch = after, stretch.grown(_GROWTH)
+    first = before = sumo.observation()
+    lessons, errors = fitter.fitted(first), []
+    for checks in range(1, _MOST_CHECKS + 1):
+        queues = fitter.trial(lessons)
+        ours = queues.run_until(stretch.check_s).until(queues.run_until(stretch.end_s))
+        after = sumo.observation()
+        lessons, sumos = fitter.fitted(after, since=first), before.until(after)
+        taught = _checked(lessons.values(), stretch, ours, sumos)
+        errors.append(error := taught.error or 0.0)
+        if stretch.end_s >= nearly_all_s or taught.locks_up or abs(error) > _HOPELESS:
+            break
+        # Errors of either sign may be chance, but queues that have become too fast may be missing a jam.
+        is_near = abs(fmean(errors)) <= _NEAR_ENOUGH and -_NEAR_ENOUGH <= error <= TOLERANCE
+        has_stalls = sumos.stalled_s > _STALLED_SHARE * sumos.driving_s
+        if is_small:  # any rush hour is near capacity, so only here is that worth SUMO's time
+            may_jam = has_stalls or _is_near_capacity(fitter, lessons, sumos, last_s)
+        else:
+            may_jam = has_stalls and checks < _CHECKS_ON_SUSPICION
+        if is_near and not may_jam:
+            break
+        before, stretch = after, stretch.grown(_GROWTH)
+        sumo.drive_until(stretch.end_s)
     log.info("%s", taught.report)
     return taught
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from cotick.library.city.congestion import REPORT_PERIOD_S
 from cotick.library.city.engine import AT_ORIGIN, Engine, Picture, Place, Request, Step
+from cotick.library.city.fine.process import Child
 from cotick.library.city.ledger import Ledger
 from cotick.library.city.lessons import Lesson, Subject, merged
 from cotick.library.city.plan import Part
@@ -118,3 +119,25 @@ class Trial:
             distance_m += sum(leg.length_m for leg in vehicle.itinerary.legs[: place.leg]) + place.position_m
             distance_m -= vehicle.start_m if place.stage else place.departure.position_m
         return time_s - place.departure.time_s, place.departure.time_s - vehicle.depart_s, distance_m
+
+
+class SumoTrial(Child):
+    """A trial in SUMO's own process, so that SUMO drives on while the queues are fitted."""
+
+    CHILD = f"{__package__}.child"
+
+    def load(self) -> None:
+        """Returns when SUMO has accepted the files, and made its first step."""
+        self._send("load")
+        self._receive()
+
+    def begin(self, begin_s: int, counted: Set[int]) -> None:
+        self._send("begin_trial", begin_s, counted)
+
+    def drive_until(self, time_s: int) -> None:
+        self._send("run_until", time_s)
+
+    def observation(self) -> Observation:
+        """It waits for the earliest that has been asked for."""
+        observation: Observation = self._receive()
+        return observation

@@ -5,7 +5,9 @@ from typing import Final, Protocol
 from libsumo import simulation
 from libsumo import vehicle as sumo
 
+from cotick.library.city.engine import Place
 from cotick.library.city.fine.district import SumoDistrict
+from cotick.library.city.fine.fleet import Track
 from cotick.library.city.fine.loading import PHANTOM
 from cotick.library.city.fine.whole import WholeCity
 from cotick.library.city.plan import detour_over
@@ -56,6 +58,10 @@ class LabDistrictEngine(SumoDistrict):
             fleet.remove(track)
             self._teacher.forget(track)
             fleet.put(place._replace(detour=detour_over(new)))
+
+    def _let_go(self, track: Track, place: Place) -> None:
+        """Drivers follow a shadow of the vehicle itself, so they need no copy."""
+        self._fleet.remove(track)
 
 
 class LabWholeCity(WholeCity):
