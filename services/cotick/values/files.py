@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
 
@@ -34,7 +34,7 @@ class Project(Scope):
 
     def path_of(self, name: str) -> Path:
         """The path in the first folder that has the file. If none has it, the path in the first folder."""
-        paths = [folder / name.replace("\\", "/") for folder in self.folders]
+        paths = _paths_in(self.folders, name)
         return next(filter(Path.exists, paths), paths[0]) if paths[1:] else paths[0]
 
     @contextmanager
@@ -50,6 +50,12 @@ class Project(Scope):
 
 
 _entered: Final[list[Project]] = []  # by any thread
+
+
+@lru_cache(maxsize=256)
+def _paths_in(folders: tuple[Path, ...], name: str) -> tuple[Path, ...]:
+    """A model may ask for its file's path at every step, and making one is slow."""
+    return tuple(folder / name.replace("\\", "/") for folder in folders)
 
 
 @cache

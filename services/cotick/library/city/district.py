@@ -1,7 +1,6 @@
 """A district: one entity, as queues or in SUMO."""
 
 from collections.abc import Iterable
-from dataclasses import field
 from itertools import chain
 from typing import Any, Final
 
@@ -53,44 +52,48 @@ class District(Entity[DistrictState], Drawable):
     longest_step_s: Final[int] = 1  # of its queues
     self_taught: Final[bool] = True
     stays_in_sumo: Final[bool] = False  # it has something that the queues cannot model
-    ledger: Ledger = field(default_factory=Ledger)
 
     # Both claim the vehicles, so they cannot run together.
     @resolution(owns="driving")
     def queues(self) -> Queues | Sumo:
         """Each street is a queue. It is fast, and vehicles have no positions."""
         if self.stays_in_sumo:
-            return Sumo(**self._common()).using(self._process)
-        return Queues(**self._of_queues())
+            return self.sumo()
+        return Queues(**self._of_queues()).keeping(self._ledger)
 
     @resolution(owns="driving")
     def sumo(self) -> Sumo:
         """SUMO drives each vehicle, lane by lane."""
-        return Sumo(**self._common()).using(self._process)
+        return Sumo(**self._common()).keeping(self._ledger).using(self._process)
 
     def _common(self) -> dict[str, Any]:
-        names = "share", "followed", "radius_m", "sample_period_s", "ledger"
+        names = "share", "followed", "radius_m", "sample_period_s"
         return {name: getattr(self, name) for name in names}
 
     def _of_queues(self) -> dict[str, Any]:
-        ledger, lessons = self.ledger, Lessons.among(self.rules)
+        ledger, lessons = self._ledger, Lessons.among(self.rules)
         if latest := ledger.just_told + (ledger.step.lessons if ledger.step else ()):
             lessons = lessons.and_also(latest)
         own = {"longest_step_s": self.longest_step_s, "self_taught": self.self_taught, "lessons": lessons}
         return self._common() | own
 
     def start(self) -> None:
-        self._process = SumoProcess(self.share.part())
+        self._ledger = Ledger()  # as a field, each transition would check it
+        self._process = self._new_process()
+
+    def _new_process(self) -> SumoProcess:
+        return SumoProcess(self.share.part())
 
     def stop(self) -> None:
         if hasattr(self, "_process"):
             self._process.close()
 
-    def saved_state(self) -> None:
+    def saved_state(self) -> Ledger:
         """While the queues run, SUMO's process holds nothing."""
+        return self._ledger
 
     def restore_state(self, state: Any) -> None:
-        self.start()
+        self._ledger, self._process = state, self._new_process()
 
     def select(self, inputs: Inputs) -> str | Iterable[str] | None:
         return "sumo" if self.stays_in_sumo else super().select(inputs)
@@ -98,7 +101,7 @@ class District(Entity[DistrictState], Drawable):
     def generate(self, view: Inputs, feedback: Any) -> Iterable[Rule] | None:
         if self.taught not in view:
             return None
-        self.ledger.just_told = ()
+        self._ledger.just_told = ()
         lessons = Lessons.among(self.rules).and_also(chain.from_iterable(view[self.taught]))
         return lessons, *(rule for rule in self.rules if not isinstance(rule, Lessons))
 

@@ -6,7 +6,7 @@ other within an instant, and the SUMOs of all districts work at the same time.
 
 import math
 from functools import lru_cache
-from typing import Any, ClassVar, Final
+from typing import Any, ClassVar, Final, Self
 
 from cotick import Atomic, Input, Inputs, Output, Outputs, Resolution
 from cotick.library.city.coarse.calibration import Calibration
@@ -41,17 +41,20 @@ class Stepping(Atomic, Resolution[DistrictState]):
     followed: Final[tuple[int, ...]]
     radius_m: Final[float]
     sample_period_s: Final[int]
-    ledger: Ledger
+
+    def keeping(self, ledger: Ledger) -> Self:
+        self._ledger = ledger
+        return self
 
     def start(self) -> None:
-        self._part, ledger = self.share.part(), self.ledger
+        self._part, ledger = self.share.part(), self._ledger
         handover, ledger.handover = ledger.handover or Handover((), {}), None
         self._take_over(self._next_step_s(), handover)
         self._wake_at(self._next_step_s())
 
     def output(self) -> Outputs:
         if step := self._open_step():
-            if step.leaving or step.slowness is not None or (self.IS_SUMO, step.rooms) != self.ledger.told:
+            if step.leaving or step.slowness is not None or (self.IS_SUMO, step.rooms) != self._ledger.told:
                 yield self.border_out(self._border(step))
             for trip in step.trips:
                 yield self.trips(trip)
@@ -71,11 +74,11 @@ class Stepping(Atomic, Resolution[DistrictState]):
 
     def external(self, elapsed: float, inputs: Inputs) -> None:
         self._hear(inputs)
-        if self.ledger.inbox and self._is_idle():
+        if self._ledger.inbox and self._is_idle():
             self._wake_at(self._next_step_s())
 
     def publish(self, public: DistrictState) -> DistrictState:
-        ledger = self.ledger
+        ledger = self._ledger
         return DistrictState(
             *(
                 *ledger.census.with_also(ledger.inbox),
@@ -102,14 +105,14 @@ class Stepping(Atomic, Resolution[DistrictState]):
         return 1
 
     def _next_step_s(self) -> int:
-        return max(self.ledger.next_step_s, self._part.plan.begin_s + math.ceil(self.now))
+        return max(self._ledger.next_step_s, self._part.plan.begin_s + math.ceil(self.now))
 
     def _wake_at(self, time_s: float) -> None:
         self.hold(math.floor(time_s) - self._part.plan.begin_s - self.now if time_s < math.inf else math.inf)
 
     def _next_begin_s(self, time_s: int, last: Step | None) -> float:
         """The end of the last step, or later if the district is empty."""
-        ledger, part = self.ledger, self._part
+        ledger, part = self._ledger, self._part
         is_busy = last and (any(last.census) or last.rooms or last.expects_more)
         if is_busy or (next_entry_s := ledger.next_entry_s(part)) < time_s + 1:
             return time_s
@@ -120,11 +123,12 @@ class Stepping(Atomic, Resolution[DistrictState]):
 
     def _open(self, time_s: int, last: Step | None) -> int:
         """Opens the step that begins then, and returns its end."""
-        ledger, part = self.ledger, self._part
+        ledger, part = self._ledger, self._part
         span_s, run_s = self._span_s(), math.floor(self.now)
         end_s = part.plan.begin_s + run_s + span_s - run_s % span_s
         entering = ledger.open_step(part, time_s, end_s)
-        ledger.chosen += tuple(place.vehicle for place in entering if place.vehicle in self.followed)
+        if self.followed:
+            ledger.chosen += tuple(place.vehicle for place in entering if place.vehicle in self.followed)
         self._begin(self._request(time_s, end_s, entering, last))
         return end_s
 
@@ -132,7 +136,7 @@ class Stepping(Atomic, Resolution[DistrictState]):
         return Border.after(step, self._part, is_in_sumo=self.IS_SUMO)
 
     def _close(self, time_s: int, step: Step) -> None:
-        ledger, part = self.ledger, self._part
+        ledger, part = self._ledger, self._part
         ledger.close_step(step)
         ledger.told = self.IS_SUMO, step.rooms
         if part.plan.files.has_trips or part.plan.files.has_jumps:  # its own news concerns it too
@@ -147,15 +151,15 @@ class Stepping(Atomic, Resolution[DistrictState]):
         part = self._part
         run_s = end_s - part.plan.begin_s
         return Request(
-            *(begin_s, end_s, entering, self.ledger.rooms(part, last.leaving if last else ())),
+            *(begin_s, end_s, entering, self._ledger.rooms(part, last.leaving if last else ())),
             wants_picture=run_s % self.sample_period_s == 0,
             wants_slowness=part.plan.files.has_trips and run_s % REPORT_PERIOD_S == 0,
             wants_lessons=run_s % LESSON_PERIOD_S == 0,
-            phases=self.ledger.phases or {},
+            phases=self._ledger.phases or {},
         )
 
     def _hear(self, inputs: Inputs) -> None:
-        ledger, part = self.ledger, self._part
+        ledger, part = self._ledger, self._part
         for border in inputs[self.border_in]:
             ledger.hear(part, part.plan.begin_s + self.now, border)
         for phases in inputs[self.signals]:
@@ -177,13 +181,13 @@ class Queues(Stepping):
 
     def stop(self) -> None:
         if hasattr(self, "_model"):
-            self.ledger.keep(self._part, self._open_step(), self._model.hand_over(self._next_step_s()))
+            self._ledger.keep(self._part, self._open_step(), self._model.hand_over(self._next_step_s()))
 
     def saved_state(self) -> Any:
-        return self._model.saved(), self._step
+        return self._model.saved(), self._step, self._ledger
 
     def restore_state(self, state: Any) -> None:
-        self._part, saved = self.share.part(), state[0]
+        self._part, saved, self._ledger = self.share.part(), state[0], state[2]
         self._step: Step | None = state[1]  # the open one; as a field, each transition would check it
         self._model = QueueModel(self._part, self._calibration(), saved)
 
@@ -201,7 +205,7 @@ class Queues(Stepping):
         self._step = self._model.step(request)
 
     def _open_step(self) -> Step | None:
-        return self.ledger.step or self._step
+        return self._ledger.step or self._step
 
     def _is_idle(self) -> bool:
         return self._open_step() is None
@@ -212,7 +216,9 @@ class Queues(Stepping):
 
     def _span_s(self) -> int:
         """Queues can take a vehicle in late and count its time from the border. SUMO cannot."""
-        return 1 if self.ledger.neighbours_in_sumo or self.ledger.phases is not None else self.longest_step_s
+        return (
+            1 if self._ledger.neighbours_in_sumo or self._ledger.phases is not None else self.longest_step_s
+        )
 
 
 @lru_cache(maxsize=1)
@@ -232,7 +238,7 @@ class Sumo(Stepping):
     def stop(self) -> None:
         if self._process.is_running and not self._part.stays_in_sumo:
             step = self._open_step()
-            self.ledger.keep(self._part, step, self._process.hand_over(self._next_step_s()))
+            self._ledger.keep(self._part, step, self._process.hand_over(self._next_step_s()))
 
     def _take_over(self, time_s: int, handover: Handover) -> None:
         if not (self._part.stays_in_sumo and self._process.is_running):
@@ -242,10 +248,10 @@ class Sumo(Stepping):
         self._process.begin(request)
 
     def _open_step(self) -> Step | None:
-        return self.ledger.step or self._process.open_step()
+        return self._ledger.step or self._process.open_step()
 
     def _is_idle(self) -> bool:
-        return self.ledger.step is None and not self._process.has_open_step
+        return self._ledger.step is None and not self._process.has_open_step
 
     def _close(self, time_s: int, step: Step) -> None:
         super()._close(time_s, step)

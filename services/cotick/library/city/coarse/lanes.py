@@ -200,17 +200,16 @@ class Lanes:
             car.space_m = 0.0
         return halts[-1].position_m, halts[-1].free_s
 
-    def _book(self, queue: Queue, car: Car, time_s: float, headways: float) -> None:
+    def _book(self, queue: Queue, car: Car, earliest_s: float, headways: float) -> None:
         """For the first moment from this time on at which the foremost car can go."""
         turn, ready_s = car.turn, car.ready_s
-        if time_s < ready_s:
-            time_s = ready_s
+        time_s = earliest_s if earliest_s > ready_s else ready_s
         if greens := turn.greens:
             time_s = greens.opens(time_s, queue.left_s, turn.headway_s * headways)
         elif turn.movement and time_s < (free_s := queue.left_s + turn.headway_s * headways):
             time_s = free_s
         if time_s >= ready_s + self._patience_s and turn.movement:
-            time_s = min(time_s, max(ready_s, queue.left_s) + self._patience_s + 1)
+            time_s = max(min(time_s, max(ready_s, queue.left_s) + self._patience_s + 1), earliest_s)
             if time_s == math.inf:
                 queue.due_s = time_s
                 return

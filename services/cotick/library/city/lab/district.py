@@ -154,17 +154,19 @@ class LabDistrict(District):
             return self.sumo()
         if self.followed:  # the detail must know at once where those vehicles are
             return super().queues()
-        return StaggeredQueues(**self._of_queues(), steps_a_second=self.lab.steps_a_second)
+        return StaggeredQueues(**self._of_queues(), steps_a_second=self.lab.steps_a_second).keeping(
+            self._ledger
+        )
 
     @resolution(owns="driving")
     def sumo(self) -> Sumo:
-        return LabSumo(**self._common(), step_s=self.lab.step_s).using(self._process)
+        return LabSumo(**self._common(), step_s=self.lab.step_s).keeping(self._ledger).using(self._process)
 
-    def start(self) -> None:
+    def _new_process(self) -> SumoProcess:
         part = self.share.part()
-        self._process = LabProcess(part, _setup(part, self.lab))
         if part.plan.files.has_trips or part.plan.files.diversions:
             part.plan.router("passenger")  # loads SciPy now, and not while the clock runs
+        return LabProcess(part, _setup(part, self.lab))
 
     def select(self, inputs: Inputs) -> str | Iterable[str] | None:
         asked: Any = super().select(inputs)

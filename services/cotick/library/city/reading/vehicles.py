@@ -1,7 +1,7 @@
 """Orders for vehicles, and the vehicles that a seed draws from them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import attrgetter
 from random import Random
 from typing import Final, NamedTuple
@@ -47,6 +47,10 @@ class Vehicle:
     shares: tuple[float, float]  # of the first and the last edge, for positions that are random
     stage: int = 0  # how many jumps are behind it
     detour: tuple[int, ...] = ()  # its edges, if they are not those of the plan
+    arrival_m: float = field(init=False)  # where its front is when it arrives
+
+    def __post_init__(self) -> None:
+        self.arrival_m = self._arrival_m()
 
     def on_clock_s(self, stop: Stop, time_s: float) -> float:
         """One of a stop's times on SUMO's clock; negative if it is not given."""
@@ -75,8 +79,7 @@ class Vehicle:
             return min(self.type.length_m, self.itinerary.legs[0].edge.length_m)
         return position_m
 
-    @property
-    def arrival_m(self) -> float:
+    def _arrival_m(self) -> float:
         legs, stops = self.itinerary.legs, self.itinerary.stops
         if self.itinerary.sequel:
             return stops[-1].end_m
