@@ -1,5 +1,6 @@
 """Keeps Python's garbage collector from walking over every model, again and again, while they run."""
 
+import atexit
 import contextlib
 import gc
 import math
@@ -41,6 +42,11 @@ def spare_what_is_built() -> None:
     """Within `seldom_collecting`: the models that have started will mostly live as long as the run."""
     _free_earlier_runs()
     gc.freeze()
+
+
+def skip_collections_at_exit() -> None:
+    """They take a second after a large run. Without them, a file that was left open may lose its buffer."""
+    atexit.register(gc.freeze)
 
 
 def _free_earlier_runs() -> None:

@@ -1,9 +1,11 @@
 import queue
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from cotick.library import traffic
 from cotick.scenario import load_scenario
 from cotick_protocol.frames import Settings
 from tests.models import tank
@@ -43,6 +45,12 @@ def test_folders_with_the_same_file_names_stay_apart(folder):
         assert (top.size, top.style.size, top.later()) == (size, size, f"late {size}")
         assert scenario.files == tuple(folder / f"{size}/{n}.py" for n in ("model", "helper", "parts/late"))
     assert "helper" not in sys.modules
+
+
+def test_a_package_of_the_library_counts_whole_and_is_not_the_users_code():
+    scenario = load_scenario("cotick.library.traffic:VehicleRoad")
+    assert set(scenario.files) == set(Path(traffic.__file__).resolve().parent.rglob("*.py"))
+    assert not scenario.has_own_code and load_scenario(f"{tank.__file__}:Tank").has_own_code
 
 
 @pytest.mark.parametrize("order", [("a", "b"), ("b", "a")])

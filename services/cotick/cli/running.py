@@ -11,6 +11,7 @@ from cotick.cli import options as o
 from cotick.cli import page
 from cotick.cli.groups import Destination, Display, Experiment, Login, Monitoring, Recovery
 from cotick.cli.hosting import HostProcess
+from cotick.collector import skip_collections_at_exit
 from cotick.errors import InputError, RunError
 from cotick.monitor import logs
 
@@ -95,6 +96,8 @@ def run(
             return summary
 
         watcher.watch(launcher, go)
+        if not loaded.has_own_code:  # the library's models close their files
+            skip_collections_at_exit()
 
 
 def coordinator(

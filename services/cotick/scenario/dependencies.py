@@ -17,11 +17,15 @@ from cotick.scenario.source import is_file
 _LIBRARY: Final = Path(__file__).resolve().parents[1] / "library"
 
 
+def is_of_library(file: Path) -> bool:
+    return file.is_relative_to(_LIBRARY)
+
+
 def with_imports(model_files: Iterable[Path]) -> list[Path]:
     """Each file, followed by those it imports, directly or not."""
     found: dict[Path, None] = {}
     for model_file in model_files:
-        if model_file.name == "__init__.py" and model_file.is_relative_to(_LIBRARY):
+        if model_file.name == "__init__.py" and is_of_library(model_file):
             found |= dict.fromkeys([model_file, *_files_of_package(model_file.parent)])
             continue
         unread = [model_file]

@@ -12,6 +12,7 @@ from cotick.model.base import Model
 from cotick.probes.tracing import Tracer
 from cotick.scenario.assembly import Assembly
 from cotick.scenario.blueprint import Blueprint
+from cotick.scenario.dependencies import is_of_library
 from cotick.scenario.devices import Twin, check_ports, emitters, read_devices
 from cotick.scenario.expectations import check_names, followed_fields, traced_fields
 from cotick.scenario.file_model import file_models, is_series
@@ -83,6 +84,11 @@ class Scenario:
         """
         blueprint = self._blueprint
         return (*blueprint.data_files | blueprint.classes.data_files | dict.fromkeys(self._model_files),)
+
+    @property
+    def has_own_code(self) -> bool:
+        """Whether it names any code but that of cotick's library."""
+        return not all(map(is_of_library, self._blueprint.classes.files))
 
     def with_overrides_off_the_bus(self, overrides: Sequence[str]) -> "Scenario":
         """The same scenario with other overrides. They may name only code that the scenario already has."""

@@ -3,13 +3,16 @@
 from copy import deepcopy
 from random import Random
 
+import numpy as np
 import pytest
 
 import cotick
 from cotick.library.city.coarse.calibration import Calibration
 from cotick.library.city.coarse.queues import QueueModel
-from cotick.library.city.engine import Place, Request
+from cotick.library.city.engine import Census, Place, Request, Step
 from cotick.library.city.reading.signals import Greens, Program
+from cotick.library.city.state import Border
+from cotick.library.city.trips import Departure
 from tests.library.city import towns
 from tests.library.city.towns import avenue, network, program, run, state_at, trips, write
 
@@ -108,6 +111,33 @@ def test_saved_queues_go_on_as_they_would_have(tmp_path):
         step = queues.step(request := Request(150, end_s, wants_picture=True))
         assert step.trips and restored.step(request) == step
     assert not any(step.census)
+
+
+def test_a_jam_takes_about_as_long_in_any_cut_and_the_longest_steps(tmp_path):
+    file = write(tmp_path, towns.grid(), towns.crossing_flows(1000, 300, turning=False))
+    whole, cut = (run(file, districts=districts, seed=1).properties for districts in (1, 4))
+    assert whole["arrived"] == cut["arrived"] and whole["mean_depart_delay_s"] > 10
+    for name in ("mean_duration_s", "mean_depart_delay_s"):
+        assert cut[name] == pytest.approx(whole[name], rel=0.03)
+
+
+def test_each_district_gets_its_own_vehicles_exactly_as_they_left(tmp_path):
+    plan = towns.plan(tmp_path, towns.grid(), towns.crossing_flows(700, 10), districts=4)
+    departure = Departure(0.1 + 0.2, 'Straße "1"', 1, 5.0, 1 / 3)
+    leaving = [
+        Place(part.number, 10.0, 2, part.lanes[0].number, -7.25, np.float64(13.89), departure, detour=(3, 1))
+        for part in plan.parts[1:]
+    ]
+    border = Border.after(Step(Census(), tuple(leaving)), plan.parts[0], is_in_sumo=False)
+    assert [border.vehicles_for(district) for district in range(4)] == [[], *([one] for one in leaving)]
+
+
+def test_a_vehicle_waits_for_ever_at_a_red_light_if_nobody_is_moved_on(tmp_path):
+    options = '<time-to-teleport value="-1"/>'
+    part = towns.plan(tmp_path, avenue(), platoon(2), program((60, "r")), options).parts[0]
+    queues = QueueModel(part, Calibration(part.plan, {}))
+    step = queues.step(Request(0, 10**8, [Place(number, 0) for number in range(2)], wants_picture=True))
+    assert (step.census.driving, step.picture.queued, step.teleports) == (2, 2, 0)
 
 
 def test_lessons_written_by_hand_are_used_or_refused(tmp_path):

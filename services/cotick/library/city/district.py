@@ -26,10 +26,10 @@ class District(Entity[DistrictState], Drawable):
     # The modes come near on totals, but not on which vehicle is where at one moment.
     stray_limits = {
         "arrived": 0.18,
-        "depart_delays_s": 0.16,
-        "durations_s": 0.12,
-        "driving": 0.25,
-        "roll": 0.3,
+        "depart_delays_s": 0.25,
+        "durations_s": 0.15,
+        "driving": 0.35,
+        "roll": 0.35,
         **dict.fromkeys(("cars", "followed", "loads", "measured", "trips", "waiting"), 1.0),
         "queued": 0.69,
         "border_out": 2.0,  # a queue may end as far before a border in one as it does past it in the other

@@ -264,7 +264,7 @@ class Lanes:
             changed.add(signal)
         for turn in chain.from_iterable(self._turns.values()) if changed else ():
             if turn.movement and turn.movement.signal in changed:
-                turn.greens = Greens(self._program(turn.movement.signal), turn.movement.link)
+                turn.greens = self._greens(self._program(turn.movement.signal), turn.movement.link)
                 if turn.queue.cars and (car := turn.queue.cars[0]).turn is turn:
                     self._book(turn.queue, car, now_s, car.headways)
 

@@ -1,7 +1,8 @@
 """The queue model's state: a queue for each lane, and the cars in them.
 
 These are objects with slots, and not arrays. A car can pass several short lanes within a step, so arrays
-would need a round of calls for each second, and in a second few of a district's cars pass a junction.
+would need a round of numpy calls for each second. In a second only about five of a busy district's cars
+pass a junction, and moving those one by one costs less than such a round.
 """
 
 import math

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _KINDS: Final = {shape: shape.__name__.lower() for shape in get_args(Shape)}
 _EXACT: Final = (str, int)
+_are_exact: Final = frozenset(_EXACT).issuperset
 _MAX_BYTES: Final = 8 * 2**20
 
 
@@ -77,7 +78,7 @@ class Artist:
 def _plain_shape(shape: Shape) -> list[Any]:
     if type(shape) not in _KINDS:
         raise ModelError(f"{shape!r:.80} is not one of the shapes in cotick.scene")
-    return [_KINDS[type(shape)], *[part if type(part) in _EXACT else _rounded(part) for part in shape]]
+    return [_KINDS[type(shape)], *(shape if _are_exact(map(type, shape)) else map(_rounded, shape))]
 
 
 def _rounded(value: Any) -> Any:
