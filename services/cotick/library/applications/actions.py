@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 @dataclass(frozen=True)
 class Send:
-    """Puts a value on the air. Real devices are sent it too, if it is a `Broadcast`."""
+    """Transmits a value. Real devices are sent it too, if it is a `Broadcast`."""
 
     content: Any
     to: str | None = None

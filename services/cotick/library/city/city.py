@@ -28,7 +28,7 @@ _WHILE_FOLLOWED: Final = Threshold(field="followed", above=0.5, high="sumo", low
 class City(Network):
     """Time 0 is the configuration's begin time. The run ends when the last vehicle has arrived.
 
-    A lab's signals speak for ever, so a run with a lab goes on until its end time.
+    A lab's signals never stop, so a run with a lab goes on until its end time.
     """
 
     tracked = Input[VehicleState]()

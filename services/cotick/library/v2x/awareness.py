@@ -1,4 +1,4 @@
-"""When a simulated vehicle speaks of itself, and what it says of its path."""
+"""When a simulated vehicle sends a CAM or a BSM, and the path history in it."""
 
 import math
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""A junction's signals on the air: what a simulated one announces, and what a real controller shows."""
+"""A junction's SPaT: what a simulated controller announces, and what a real controller shows."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,8 +9,8 @@ from typing import Final, Literal, NamedTuple
 from cotick.errors import ModelError
 from cotick.library.v2x.broadcasts import Phase, SignalGroup, SignalState, SignalStates
 
-_PROTECTED: Final = ("green", "amber")
-_MOVING: Final = (*_PROTECTED, "permissive_green", "permissive_amber")
+PROTECTED: Final = ("green", "amber")
+MOVING: Final = (*PROTECTED, "permissive_green", "permissive_amber")
 _MOST_IGNORED: Final = 1000
 
 
@@ -103,5 +103,5 @@ class RealController:
         return {f"intersection {number}": why for number, why in (self.ignored | own).items()}
 
     def _conflicts_in(self, states: Mapping[int, SignalState]) -> Iterator[tuple[int, int]]:
-        for pairs, forbidden in (self.conflicts, _MOVING), (self.give_way, _PROTECTED):
+        for pairs, forbidden in (self.conflicts, MOVING), (self.give_way, PROTECTED):
             yield from (pair for pair in pairs if all(states.get(group) in forbidden for group in pair))

@@ -22,7 +22,7 @@ _SHORTEST_INTERVAL_S: Final = 0.05  # over which two speeds give an acceleration
 
 _MEMORY_S: Final = 15.0  # a vehicle may keep silent for some seconds when it changes its id
 _LATE_MESSAGE_S: Final = 0.3  # for which messages with the old id may still be on their way
-_OVERLAP_S: Final = 2.5  # if the old id speaks this soon after that, there are two vehicles
+_OVERLAP_S: Final = 2.5  # if the old id is heard this soon after that, there are two vehicles
 _MOST_TRACKS: Final = 1000
 
 _PARTICIPANTS: Final[dict[ParticipantType | None, StationType]] = {

@@ -37,7 +37,7 @@ class ConnectedVehicles:
             station = self.recent[int(row[0])]
             station.point, station.observed_step = (row[1], row[2]), step
             station.move(pose, row[4], row[5], int(row[6]))
-            yield station, heard and station is not self.bench  # the unit speaks for its own vehicle
+            yield station, heard and station is not self.bench  # the unit sends its vehicle's CAMs
 
     def forget(self, step: int) -> None:
         oldest = step - 2 * self._lab.steps_a_second

@@ -123,7 +123,7 @@ class LabSumo(Sumo):
                 self.hold(self.step_s - turn_s)
 
     def _open_step(self) -> Step | None:
-        """Its signals speak while it is empty too, so it never rests."""
+        """Its junctions send SPaT while it is empty too, so it is never idle."""
         step = super()._open_step()
         return step and step._replace(expects_more=True)
 

@@ -1,4 +1,4 @@
-"""The entity that hears the devices, speaks for the simulated stations, and runs their applications.
+"""The entity that hears the devices, transmits for the simulated stations, and runs their applications.
 
 Stations live here and not in the districts, so a border or a switch takes nothing from them. A step has
 three microsteps: the lab makes its orders; they cross with the districts' observations; its messages leave.
@@ -216,7 +216,7 @@ class Stations(Atomic, Resolution[LabState]):
         equipped = [station for station, _ in observed if station.running]
         self._channel.begin_step(step, (*self._units.values(), *equipped), begins_second=not within_second)
         for rank, unit in enumerate(self._units.values(), 1):  # their MAPs take turns
-            for value in unit.says(now, with_map=within_second == rank % self.lab.steps_a_second):
+            for value in unit.broadcasts(now, with_map=within_second == rank % self.lab.steps_a_second):
                 self._say(unit, value, is_heard=True)
             self._run_unit(unit)
         for station, is_heard in observed:

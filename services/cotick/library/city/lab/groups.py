@@ -7,6 +7,7 @@ from typing import Final, NamedTuple, TypeAlias
 
 from cotick import InputError
 from cotick.library.v2x import SignalState
+from cotick.library.v2x.signals import MOVING, PROTECTED
 
 Pairs: TypeAlias = tuple[tuple[int, int], ...]
 
@@ -23,8 +24,6 @@ _STATES: Final[dict[str, SignalState]] = {
     "G": "green",
 }
 _LETTERS: Final = {state: letter for letter, state in reversed(_STATES.items())} | {"permissive_amber": "y"}
-_PROTECTED: Final = ("green", "amber")
-_MOVING: Final = (*_PROTECTED, "permissive_green", "permissive_amber")
 _MOST_GROUPS: Final = 254
 
 
@@ -80,7 +79,7 @@ class Groups:
                 for group_id, indices in self.members.items()
             }
             for group_id, was in before.items():
-                if now[group_id] == "amber" and was not in _PROTECTED:
+                if now[group_id] == "amber" and was not in PROTECTED:
                     now[group_id] = "permissive_amber"
             phases.append(before := now)
         return phases[len(states) :]
@@ -111,8 +110,8 @@ class Groups:
         for pair in combinations(self.members, 2):
             links = [self.links[index] for index in self.members[pair[0]] if index in self.links]
             others = self.members[pair[1]]
-            if all(link.foes.isdisjoint(others) for link in links) or ever_both(pair, _PROTECTED):
+            if all(link.foes.isdisjoint(others) for link in links) or ever_both(pair, PROTECTED):
                 continue
             may_give_way = all(link.conflicts.isdisjoint(others) for link in links)
-            (give_way if may_give_way or ever_both(pair, _MOVING) else conflicts).append(pair)
+            (give_way if may_give_way or ever_both(pair, MOVING) else conflicts).append(pair)
         return tuple(conflicts), tuple(give_way)

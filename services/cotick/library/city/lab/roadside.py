@@ -28,8 +28,8 @@ class RoadsideUnit(Station):
         if self.controller.hear(spat, now):
             self.groups = tuple(SignalGroup(*pair) for pair in self.controller.states.items())
 
-    def says(self, now: float, *, with_map: bool) -> Iterator[Broadcast]:
-        """A real controller's SPaT is on the air already."""
+    def broadcasts(self, now: float, *, with_map: bool) -> Iterator[Broadcast]:
+        """A real controller broadcasts its own SPaT."""
         if with_map:
             yield self.intersection.map
         if self.groups and not self.controller.is_in_control(now):

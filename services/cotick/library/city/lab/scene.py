@@ -1,4 +1,4 @@
-"""The lab's picture: signals, real road users, and who speaks to them."""
+"""The lab's picture: signals, real road users, and the stations that they hear."""
 
 import math
 from collections.abc import Iterator

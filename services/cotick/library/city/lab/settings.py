@@ -36,7 +36,7 @@ class Junction:
 
     id: str
     intersection_id: int | None = None
-    """On the air; by default the one that `cotick junctions` lists."""
+    """In MAP and SPaT; by default the one that `cotick junctions` lists."""
     station_id: int | None = None
     """Of its roadside unit; by default 900,000 more than the intersection's id."""
     groups: dict[int, tuple[int, ...]] = field(default_factory=dict, hash=False)
@@ -79,7 +79,7 @@ class Lab:
     radio: Radio = field(default_factory=Radio)
     step_s: float = 0.1
     bsm: bool = False
-    """Whether vehicles speak as in a BSM: at every step, and always with role, lights and path."""
+    """Whether vehicles send BSMs: at every step, and always with role, lights and path."""
     first_station_id: int = 1_000_000
     """Of the simulated vehicles."""
     silence_s: float = 2.5

@@ -37,6 +37,7 @@ class Router:
         self._graph = import_extra("scipy.sparse").csr_array(
             (list(turns.values()), (starts, ends)), (size, size)
         )
+        self._dijkstra = import_extra("scipy.sparse.csgraph").dijkstra
         self._crossings_s = self._graph.data.astype(float)
         self._lengths_m = np.array([edge.length_m for edge in self._edges])
         self._usual_mps = np.array([edge.speed_mps for edge in self._edges])
@@ -85,8 +86,9 @@ class Router:
         return way[::-1]
 
     def _new_search(self, starts: tuple[int, ...]) -> tuple[Any, Any]:
-        dijkstra = import_extra("scipy.sparse.csgraph").dijkstra
-        times_s, before, _ = dijkstra(self._graph, indices=starts, return_predecessors=True, min_only=True)
+        times_s, before, _ = self._dijkstra(
+            self._graph, indices=starts, return_predecessors=True, min_only=True
+        )
         return times_s.data, before.data
 
 
