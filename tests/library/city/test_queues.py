@@ -113,6 +113,16 @@ def test_saved_queues_go_on_as_they_would_have(tmp_path):
     assert not any(step.census)
 
 
+def test_a_restored_district_and_its_queues_keep_one_ledger_through_a_switch(tmp_path):
+    file = write(tmp_path, avenue(), platoon(40), program((60, "r"), (60, "G")))
+    town = towns.scenario(tmp_path / "town.yaml", file.name, [(95, 1, "sumo")], districts=2)
+    with cotick.Simulation(town) as original:
+        original.advance(45)
+        with original.fork() as restored:
+            theirs, ours = original.finish(), restored.finish()
+    assert ours.digest == theirs.digest and ours.properties["arrived"] == 40
+
+
 def test_a_jam_takes_about_as_long_in_any_cut_and_the_longest_steps(tmp_path):
     file = write(tmp_path, towns.grid(), towns.crossing_flows(1000, 300, turning=False))
     whole, cut = (run(file, districts=districts, seed=1).properties for districts in (1, 4))
