@@ -10,12 +10,13 @@ import argparse
 import json
 import os
 import shutil
+import subprocess
 import tempfile
 import time
 from pathlib import Path
 from statistics import fmean, median
 
-from tests.commands import cotick
+from tests.commands import COTICK
 from tests.library.city import towns
 
 SWITCH_EVERY_S = 120
@@ -29,6 +30,12 @@ def timed(job, repeats=1):
         outcome = job()
         walls_s.append(time.perf_counter() - began)
     return outcome, median(walls_s)
+
+
+def cotick(*arguments):
+    """In a new interpreter, so that its imports count."""
+    command = [*COTICK, *map(str, arguments)]
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, timeout=PATIENCE_S)
 
 
 def alone(file, *options):
@@ -60,7 +67,7 @@ def compare(configuration, folder, runs, repeats):
 
     def run(name, scenario, *flags, repeats=1):
         command = "run", scenario, "--json", "--force", "--seed=1", "--out", folder / "run", *flags
-        done, wall_s = timed(lambda: cotick(*command, patience_s=PATIENCE_S), repeats)
+        done, wall_s = timed(lambda: cotick(*command), repeats)
         figures = json.loads(done.stdout)["properties"]
         means = figures["mean_duration_s"], figures["mean_depart_delay_s"]
         row(name, figures["arrived"], *means, wall_s, figures["collisions"])
@@ -68,7 +75,7 @@ def compare(configuration, folder, runs, repeats):
 
     means = f"{sumo_s:.1f} s", f"{sumo_s + sumo_delay_s:.1f} s"
     show(f"**{configuration.parent.name}**, SUMO alone", trips, *means, "", f"{sumo_wall_s:.1f} s")
-    _, import_s = timed(lambda: cotick("import", "sumo", file, "--out", scenario, patience_s=PATIENCE_S))
+    _, import_s = timed(lambda: cotick("import", "sumo", file, "--out", scenario))
     end_s = run("default", scenario, "--in-process", repeats=repeats)
     if "switching" in runs:
         switches = [

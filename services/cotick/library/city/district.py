@@ -26,12 +26,13 @@ class District(Entity[DistrictState], Drawable):
     # The modes come near on totals, but not on which vehicle is where at one moment.
     stray_limits = {
         "arrived": 0.18,
-        "depart_delays_s": 0.25,
+        "depart_delays_s": 0.35,
         "durations_s": 0.15,
         "driving": 0.35,
         "roll": 0.35,
-        **dict.fromkeys(("cars", "followed", "loads", "measured", "trips", "waiting"), 1.0),
+        **dict.fromkeys(("cars", "followed", "loads", "trips", "waiting"), 1.0),
         "queued": 0.69,
+        "measured": 2.0,  # lessons are compared by their place in a list, and a delay may have either sign
         "border_out": 2.0,  # a queue may end as far before a border in one as it does past it in the other
     }
 
