@@ -59,3 +59,12 @@ def _free_earlier_runs() -> None:
         gc.unfreeze()
         gc.collect()
         _next_collection_s = began_s + (time.monotonic() - began_s) / _MOST_SHARE_OF_TIME
+
+
+def _forget_earlier_runs() -> None:
+    """Their garbage is the parent's to free. A sweep would otherwise collect it again in every fork."""
+    global _next_collection_s
+    _next_collection_s = math.inf
+
+
+os.register_at_fork(after_in_child=_forget_earlier_runs)

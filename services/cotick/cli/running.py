@@ -184,19 +184,22 @@ def resume(
     recovery: Recovery,
 ) -> None:
     """Finish a run that was stopped or killed, with new hosts on this machine."""
+    from cotick.runs.folder import RunFolder
+
     _adopt_hash_seed(folder)
-    watcher = _watcher(display)
+    stored, began_at = RunFolder(folder), time.monotonic()
+    manifest = stored.read_manifest()
+    forks = _started_fork_server() if manifest.placement != {} else None
+    watcher = _watcher(display, began_at)
     from cotick.launch.hosting import Hosting
     from cotick.launch.launcher import Launcher
     from cotick.launch.manifests import unchanged_scenario
-    from cotick.runs.folder import RunFolder
 
-    stored = RunFolder(folder)
-    manifest = stored.read_manifest()
     where = Hosting(
         broker=login.at(broker) if broker else None,
         private_broker=private_broker.value,
         policy=recovery.policy(),
+        forks=forks,
     )
     launcher = Launcher(unchanged_scenario(manifest, scenario), manifest, where, watcher.began_at)
     watcher.watch(launcher, lambda: launcher.resume(stored))

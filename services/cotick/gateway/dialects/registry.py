@@ -25,7 +25,7 @@ def dialect_names() -> list[str]:
 
 
 def find_dialect(name: str) -> type[Dialect]:
-    entries = _entries()
+    entries = _built_in() if name in _BUILT_IN else _entries()  # which reads every installed package
     if name not in entries:
         raise InputError(f"there is no dialect called {name!r}; {suggestion(name, entries)}")
     entry = entries[name]
@@ -54,8 +54,12 @@ def named_dialect(name: str, where: Where, classes: Classes) -> type[Dialect]:
     return found
 
 
+def _built_in() -> dict[str, EntryPoint]:
+    return {name: EntryPoint(name, f"{__package__}.{home}", GROUP) for name, home in _BUILT_IN.items()}
+
+
 def _entries() -> dict[str, EntryPoint]:
-    entries = {name: EntryPoint(name, f"{__package__}.{home}", GROUP) for name, home in _BUILT_IN.items()}
+    entries = _built_in()
     for entry in entry_points(group=GROUP):
         entries.setdefault(entry.name, entry)
     return entries
