@@ -7,13 +7,17 @@ import pytest
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
+from cotick import collector
 from cotick.bus.private import private_broker
-from cotick.collector import seldom_collecting
 from tests.commands import FORKS
 from tests.system import require
 
 # Debian puts Mosquitto here, off a plain user's PATH.
 os.environ["PATH"] += os.pathsep + "/usr/sbin"
+# The threads of OpenBLAS spin as they start, in each process that imports numpy or scipy.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+# A full collection walks over all that pytest holds, so free the garbage of earlier runs less often.
+collector._MOST_SHARE_OF_TIME = 0.01
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
@@ -40,7 +44,7 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(scope="session", autouse=True)
 def collecting_as_in_a_run():
-    with seldom_collecting():
+    with collector.seldom_collecting():
         yield
 
 

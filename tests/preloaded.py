@@ -27,6 +27,7 @@ if __name__ == "__main__":
         from cotick.cli import commands, watching  # noqa: F401
         from cotick.coordinator import service  # noqa: F401
         from cotick.host import machine  # noqa: F401
+        from cotick.launch import processes  # noqa: F401
 
         typer.main.get_command(commands.application(only=["run"]))
     gc.freeze()

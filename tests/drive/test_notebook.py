@@ -5,8 +5,6 @@ import sys
 from pathlib import Path
 from unittest.mock import patch
 
-import nbclient
-import nbformat
 import numpy
 import pytest
 
@@ -66,6 +64,9 @@ def test_so_are_those_of_each_part_of_a_large_resolution(tank):
 
 @pytest.mark.soak
 def test_a_kernel_drives_hosts_and_shows_progress_and_the_report(tank, tmp_path):
+    import nbclient  # slow to import, and every worker collects this file
+    import nbformat
+
     cells = [
         f"import cotick\nsim = cotick.Simulation({tank!r}, hosts=1)\nsim.advance(10)",
         "print(sim.read('tank.litres'))\nsim.close()",

@@ -1,11 +1,12 @@
 """Scenario files for the tests here, and ways to look at a run from outside."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 from cotick.runs.record import read_records
-from cotick.scenario import examples, load_scenario
+from cotick.scenario import examples
 from tests.commands import MODELS
 
 PLANT = Path(__file__).with_name("plant.py")
@@ -13,7 +14,9 @@ TANK = MODELS / "tank.yaml"
 
 # The examples that need no device and no other language, and so can run in one process.
 SELF_CONTAINED = [
-    name for name in examples() if not ((loaded := load_scenario(name, ())).devices or loaded.commands)
+    name
+    for name, example in examples().items()
+    if not re.search("^ *(devices|command):", (example.folder / "scenario.yaml").read_text("utf-8"), re.M)
 ]
 
 

@@ -63,9 +63,12 @@ def outcome(summary):
 def test_hosts_give_what_one_process_gives(case, placement, kind, tmp_path):
     if kind == "mosquitto":
         require("mosquitto")
-    # The hosts inherit "random", so each hashes in a way of its own.
+    # With "random", the hosts hash in another way than the coordinator. It costs a new start of Python.
+    hash_seed = (
+        0 if (case, placement, kind) in QUICK and case not in ("jumble0", "drones-opening") else "random"
+    )
     flags = (*PLACEMENTS[placement], "--private-broker", kind)
-    spread = run_command(case, *flags, cwd=tmp_path, hash_seed="random")
+    spread = run_command(case, *flags, cwd=tmp_path, hash_seed=hash_seed)
     assert outcome(spread) == outcome(run_here(case))
     pids = {host["pid"] for host in spread["hosts"]}
     assert len(pids) == len(spread["hosts"]) >= 2

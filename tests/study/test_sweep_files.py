@@ -91,10 +91,11 @@ def as_format_1():
 @pytest.mark.parametrize("way", WAYS)
 def test_runs_are_kept_until_their_file_changes(way):
     write_model(*WAYS[way])
+    more = way in ("open", "native code, outside the project")  # a second seed costs an import of scipy
     assert mean_of(sweep(1)) == 1
-    assert "out has 1" in sweep(2).stderr
+    assert "out has 1" in sweep(1 + more).stderr
     set_price(2, inside="outside" not in way)
-    assert mean_of(sweep(3)) == 2
+    assert mean_of(sweep(1 + 2 * more)) == 2
 
 
 def test_files_that_no_run_read_or_that_it_made_do_not_count():

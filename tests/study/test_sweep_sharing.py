@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from distributed import LocalCluster
 
 from cotick import InputError, Simulation
 from cotick.study import cluster
@@ -56,6 +55,8 @@ def project(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def scheduler():
+    from distributed import LocalCluster  # slow to import, and every worker collects this file
+
     with LocalCluster(
         n_workers=1,
         threads_per_worker=2,

@@ -5,16 +5,22 @@ from tests import commands
 from tests.monitor.page.browsing import FARM, time_of, url_of
 from tests.system import require
 
+FLAGS = [
+    *("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"),
+    # Even when it is headless, Chromium renders its address bar for each window, and starts a spare renderer.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton,"
+    "PreloadTopChromeWebUI,SpareRendererForSitePerProcess",
+]
+
 expect.set_options(timeout=1000 * commands.PATIENCE_S)
 
 
 @pytest.fixture(scope="module")
 def browser():
     """It lasts for one module only, because Playwright holds the thread's event loop while it is open."""
-    flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
     program = require("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=flags)
+        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
 
 
 @pytest.fixture
