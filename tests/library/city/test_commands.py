@@ -110,5 +110,15 @@ def test_a_killed_host_changes_nothing_and_takes_its_sumo_with_it(district, tmp_
 
 
 @pytest.mark.soak
+def test_verify_tells_taught_queues_from_queues_that_are_too_fast(tmp_path):
+    demand = """<vType id="DEFAULT_VEHTYPE" accel="0.5" sigma="1"/>
+        <flow id="f" from="AB" to="DE" period="12" number="25"/>"""
+    file = write(tmp_path, towns.avenue(), demand, towns.program((30, "G"), (3, "y"), (27, "r")))
+    scenario = towns.scenario(tmp_path / "town.yaml", file.name, resolution="queues")
+    assert "travel_time_s" in cotick("verify", scenario, status=1, patience_s=300).stderr
+    assert "Passed" in cotick("verify", scenario, "--set=self_taught=true", patience_s=300).stdout
+
+
+@pytest.mark.soak
 def test_the_example_passes_verify(tmp_path):
     assert "Passed" in cotick("verify", "city", cwd=tmp_path, patience_s=900).stdout

@@ -37,6 +37,12 @@ def railway():
     return network(places, [*streets, "PQ", "QR"], kinds={"B": "rail_signal", "D": "rail_signal"})
 
 
+def two_way_road():
+    """One may overtake as far as D."""
+    places = {name: (400 * index, 0) for index, name in enumerate("ABCDE")}
+    return network(places, ["AB", "BC", "CD", "DE", "BA", "CB", "DC"], "--opposites.guess")
+
+
 def flow(inside="", attributes='number="4" period="30"'):
     return f'<flow id="f" route="r" begin="0" departSpeed="max" {attributes}>{inside}</flow>'
 
@@ -131,6 +137,20 @@ KEPT_IN_SUMO = {
         + '<trip id="car" depart="0" from="PQ" to="QR"/>',
         STEADY,
     ),
+    "taxi that is left idle": (
+        road,
+        '<vType id="t" vClass="taxi"><param key="has.taxi.device" value="true"/></vType>'
+        '<vehicle id="taxi" type="t" depart="0"><route edges="AB"/></vehicle>' + WAY + flow(),
+        STEADY,
+    ),
+    "overtaking": (
+        two_way_road,
+        WAY + '<vType id="slow" maxSpeed="4" sigma="0" speedDev="0"/>'
+        '<vehicle id="tractor" type="slow" route="r" depart="0"/>'
+        + flow()
+        + '<trip id="oncoming" depart="1" from="DC" to="BA"/>',
+        STEADY,
+    ),
     "passenger": (
         lambda: road("--sidewalks.guess"),
         '<vehicle id="bus" line="7" depart="0"><route edges="AB BC CD"/>'
@@ -182,12 +202,12 @@ def test_it_outlives_switches(feature, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "feature", ["railway", pytest.param("passenger", marks=SOAK), pytest.param("calibrator", marks=SOAK)]
+    "feature", [pytest.param(name, marks=() if name == "railway" else SOAK) for name in KEPT_IN_SUMO]
 )
 def test_what_the_queues_cannot_model_stays_in_sumo(feature, tmp_path):
     result = compare(KEPT_IN_SUMO[feature], tmp_path, 0.02, switches=[(20, 0, "queues")])
     modes = sorted(state["mode"][0] for state in result.state.values())
-    assert modes == (["queues", "sumo"] if feature == "railway" else ["sumo"])
+    assert modes == (["queues", "sumo"] if feature in ("railway", "overtaking") else ["sumo"])
 
 
 @pytest.mark.parametrize(
@@ -198,6 +218,7 @@ def test_what_the_queues_cannot_model_stays_in_sumo(feature, tmp_path):
         ('<trip id="t" depart="triggered" from="AB" to="DE"/>', "", "a departure that is 'triggered'"),
         ('<vType id="t"><param key="has.glosa.device" value="true"/></vType>', "", "has.glosa.device"),
         (rerouter('<parkingAreaReroute id="p"/>'), "", "<parkingAreaReroute>"),
+        ("", '<lateral-resolution value="0.8"/>', "the option lateral-resolution"),
         ("", '<max-depart-delay value="5"/>', "the option max-depart-delay"),
     ],
 )

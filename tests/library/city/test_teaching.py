@@ -90,6 +90,18 @@ def test_a_gridlock_that_builds_up_slowly_is_found_and_left_to_sumo(tmp_path):
 
 
 @pytest.mark.soak
+def test_a_gridlock_fails_the_check_even_if_the_queues_lock_too(tmp_path):
+    """Those who enter this ring have the right of way, so it fills up."""
+    places = {"A": (0, 20), "B": (-20, 0), "C": (0, -20), "D": (20, 0)}
+    places |= {"N": (0, 300), "W": (-300, 0), "S": (0, -300), "E": (300, 0)}
+    net = towns.network(places, ["AB", "BC", "CD", "DA", "NA", "AN", "WB", "BW", "SC", "CS", "ED", "DE"])
+    ways = ("NA", "CS", 11), ("WB", "DE", 9), ("SC", "BW", 13), ("ED", "AN", 8)
+    flows = "".join(f'<flow id="{a}" from="{a}" to="{b}" end="500" period="{s}"/>' for a, b, s in ways)
+    files = store.files_of(write(tmp_path, net, flows))
+    assert cache.lessons_of(files, tmp_path / "town.lessons.json").gridlocks
+
+
+@pytest.mark.soak
 def test_a_city_that_gridlocks_has_exactly_sumos_trips_by_default(tmp_path):
     """Nothing here is random, so the seed cannot explain a difference. SUMO routes the trips."""
     steady = '<vType id="DEFAULT_VEHTYPE" sigma="0" speedDev="0"/>'

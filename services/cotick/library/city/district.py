@@ -1,10 +1,11 @@
 """A district: one entity, as queues or in SUMO."""
 
+import math
 from collections.abc import Iterable
 from itertools import chain
 from typing import Any, Final
 
-from cotick import Entity, Input, Inputs, Output, Rule, invariant, resolution
+from cotick import Entity, Input, Inputs, Output, Rule, Tolerance, invariant, resolution
 from cotick.library.city import scene
 from cotick.library.city.fine.process import SumoProcess
 from cotick.library.city.ledger import Ledger
@@ -23,17 +24,19 @@ class District(Entity[DistrictState], Drawable):
     Its rules are the lessons that SUMO has taught it in this run.
     """
 
-    # The modes come near on totals, but not on which vehicle is where at one moment.
+    # Each absolute bound is what a few vehicles make, which is all that a quiet district may have.
     stray_limits = {
-        "arrived": 0.18,
-        "depart_delays_s": 0.35,
-        "durations_s": 0.15,
-        "driving": 0.35,
-        "roll": 0.35,
-        **dict.fromkeys(("cars", "followed", "loads", "trips", "waiting"), 1.0),
-        "queued": 0.69,
-        "measured": 2.0,  # lessons are compared by their place in a list, and a delay may have either sign
-        "border_out": 2.0,  # a queue may end as far before a border in one as it does past it in the other
+        "travel_time_s": Tolerance(0.1, absolute=200),
+        "durations_s": Tolerance(0.1, absolute=1000),
+        "depart_delays_s": Tolerance(0.15, absolute=10),
+        **dict.fromkeys(("arrived", "trips.count"), Tolerance(0.05, absolute=8)),
+        **dict.fromkeys(("driving", "waiting"), Tolerance(0.15, absolute=10)),
+        # A platoon may catch a green light in one mode, and just miss it in the other.
+        **dict.fromkeys(("queued", "loads"), Tolerance(0.3, absolute=12)),
+        # These tell of single vehicles, or only SUMO has them.
+        **dict.fromkeys(
+            ("roll", "followed", "trips", "border_out", "cars", "measured"), Tolerance(absolute=math.inf)
+        ),
     }
 
     listens = False

@@ -24,6 +24,7 @@ from cotick.library.city.trips import seconds
 @dataclass(slots=True)
 class Ledger:
     next_step_s: int = 0  # on SUMO's clock; the end of the open step
+    span_s: int = 0  # of the open step
     next_departure: int = 0  # in the district's list
     # The open one, if its resolution has left. Every district makes a first step, to learn what it holds.
     step: Step | None = field(default_factory=lambda: Step(Census(), expects_more=True))
@@ -41,6 +42,7 @@ class Ledger:
     arrived: int = 0
     durations_s: int | float = 0
     depart_delays_s: float = 0.0
+    travel_time_s: int = 0
     teleports: int = 0
     collisions: int = 0
     picture: Picture = field(default_factory=lambda: Picture(0, ()))
@@ -76,7 +78,7 @@ class Ledger:
 
     def open_step(self, part: Part, begin_s: int, end_s: int) -> list[Place]:
         """Returns who enters in it."""
-        self.next_step_s = end_s
+        self.next_step_s, self.span_s = end_s, end_s - begin_s
         entering = [place for place in self.inbox if place.time_s < end_s]
         self.inbox = [place for place in self.inbox if place.time_s >= end_s]
         self.census = self.census.with_also(entering)
@@ -100,6 +102,7 @@ class Ledger:
     def close_step(self, step: Step) -> None:
         self.step, self.census, self.just_told = None, step.census, step.lessons
         self.picture = step.picture or self.picture
+        self.travel_time_s, self.span_s = self.travel_time_s + step.census.driving * self.span_s, 0
         self.teleports += step.teleports
         self.collisions += step.collisions
         if step.trips:

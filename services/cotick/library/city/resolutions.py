@@ -85,6 +85,7 @@ class Stepping(Atomic, Resolution[DistrictState]):
                 ledger.arrived,
                 ledger.durations_s,
                 ledger.depart_delays_s,
+                ledger.travel_time_s,
             ),
             *(ledger.teleports, ledger.collisions, len(ledger.chosen) + len(ledger.tracked), *ledger.picture),
         )

@@ -25,6 +25,7 @@ class DistrictState:
     arrived: int = 0
     durations_s: int | float = 0  # summed over those that have arrived
     depart_delays_s: float = 0.0
+    travel_time_s: int = 0  # that all vehicles together have spent driving here
     teleports: int = 0
     collisions: int = 0
     followed: int = 0  # of the vehicles that detail follows, how many are here

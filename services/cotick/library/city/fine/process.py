@@ -17,7 +17,7 @@ from cotick.extras import require_extra
 from cotick.library.city.engine import Handover, Request, Step
 from cotick.library.city.plan import Part
 
-_PARTING_S: Final = 2.0  # for the child to delete its folder
+_EXIT_S: Final = 2.0  # for the child to delete its folder
 
 
 class Child:
@@ -63,7 +63,7 @@ class Child:
         if child:
             self._replies.close()
             try:
-                child.communicate(timeout=_PARTING_S)
+                child.communicate(timeout=_EXIT_S)
             except subprocess.TimeoutExpired:
                 child.kill()
                 child.communicate()

@@ -13,7 +13,9 @@ def follow(track: Track, lane_id: str, now_s: int, roads: Roads, teacher: Teache
     leg = track.first_leg + sumo.getRouteIndex(name)
     crossing = roads.inside.get(lane_id)
     lane = crossing.lane if crossing else roads.lane_by_id.get(lane_id)
-    if lane is None or was_off_road:  # parked or teleporting
+    if lane and lane.edge is not track.vehicle.itinerary.legs[leg].edge:  # it overtakes on the opposite lane
+        lane = None
+    if lane is None or was_off_road:  # also if it is parked or teleporting
         track.leg, track.lane = leg, lane or track.vehicle.itinerary.legs[leg].lanes[0]
         track.since_s, track.past_line = None, crossing is not None
         return

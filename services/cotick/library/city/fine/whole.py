@@ -42,6 +42,8 @@ class WholeCity:
             ]
             teleports += simulation.getStartingTeleportNumber()
             collisions = max(collisions, len(simulation.getCollisions()))
+        if not (expects_more := simulation.getMinExpectedNumber() > 0):
+            self._driving.clear()  # they wait for passengers who never come, and SUMO alone would end here
         numbers = [number for number, _ in self._driving.values()]
         census = Census(len(simulation.getPendingVehicles()), len(numbers), sum(numbers))
         step = Step(
@@ -51,7 +53,7 @@ class WholeCity:
             (),
             teleports,
             collisions,
-            expects_more=simulation.getMinExpectedNumber() > 0,
+            expects_more=expects_more,
         )
         if not request.wants_picture:
             return step

@@ -29,8 +29,9 @@ _FOR_DEMAND: Final = re.compile(
     r"scale(-suffix)?|junction-taz|device\.rerouting\.adaptation-(steps|interval)|routing-algorithm"
 )
 # These change how SUMO drives. The queues read some, and learn the effect of the others.
+# `lateral-resolution` is not among them: a border and a switch put vehicles in single file.
 _FOR_DRIVING: Final = re.compile(
-    r"step-length|step-method\..*|default\..*|carfollow\.model|lanechange\..*|lateral-resolution"
+    r"step-length|step-method\..*|default\..*|carfollow\.model|lanechange\..*"
     r"|collision\.(action|check-junctions.*|mingap-factor)|tls\.(all-off|(actuated|delay_based|yellow)\..*)"
     r"|time-to-(teleport|impatience)|ignore-(junction-blocker|route-errors|accidents)|eager-insert"
     r"|pedestrian\.(striping\..*|timegap-crossing)|persontrip\.walkfactor|parking\.maneuver|railsignal.*"

@@ -12,7 +12,12 @@ from cotick.library.city.reading.demand import Demand
 from cotick.library.city.reading.elements import Element, read_root, read_with_includes
 from cotick.library.city.reading.extracts import NetworkIndex
 from cotick.library.city.reading.flows import Departures
-from cotick.library.city.reading.network import RAIL_CLASSES, keep_railways_in_sumo, read_network
+from cotick.library.city.reading.network import (
+    RAIL_CLASSES,
+    keep_railways_in_sumo,
+    keep_shared_lanes_in_sumo,
+    read_network,
+)
 from cotick.library.city.reading.notes import Notes
 from cotick.library.city.reading.roads import Edge
 from cotick.library.city.reading.signals import read_programs, runs_in_turn
@@ -96,6 +101,8 @@ class Files:
             edge for way in ways if way.vehicle_class in RAIL_CLASSES for edge in way.edges
         )
         keep_railways_in_sumo(network, tracks, notes)
+        used = {edge for way in set(ways) for edge in way.edges}
+        keep_shared_lanes_in_sumo(network, self.roads, used, notes)
 
     def itineraries(self) -> Iterator[tuple[Itinerary, float]]:
         """Each, with how many vehicles are expected to drive it."""

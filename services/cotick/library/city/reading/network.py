@@ -1,7 +1,7 @@
 """A network file, to roads."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Final
 
 from cotick import InputError
@@ -115,13 +115,47 @@ def keep_railways_in_sumo(root: Element, used: Iterable[Edge], notes: Notes) -> 
 
     `used` are the edges on which trains run. A railway without trains needs no SUMO.
     """
-    beside: dict[str, list[str]] = defaultdict(list)
-    for edge in used:
-        beside[edge.start].append(edge.end)
-        beside[edge.end].append(edge.start)
+    beside = _beside(used)
     for junction in root.all("junction"):
         if junction.get("type") in _RAIL_JUNCTIONS and junction["id"] in beside:
-            area = [junction["id"]]
-            for reached in area:
-                area += beside.pop(reached, ())
-            notes.keep_district_in_sumo(junction, "a railway with signals", dict.fromkeys(area))
+            notes.keep_district_in_sumo(
+                junction, "a railway with signals", _take_area(junction["id"], beside)
+            )
+
+
+def keep_shared_lanes_in_sumo(root: Element, roads: Roads, used: Container[Edge], notes: Notes) -> None:
+    """Drivers on such a lane must see the oncoming traffic, so connected roads of this kind stay together.
+
+    `used` are the edges on which anything drives.
+    """
+    shared: dict[Edge, Element] = {}
+    for element in root.all("edge"):
+        if edge := roads.edge_by_id.get(element["id"]):
+            is_single_track = (
+                "bidi" in element and edge in used and roads.edge_by_id.get(element["bidi"]) in used
+            )
+            if is_single_track or any(lane.all("neigh") for lane in element.children):
+                shared[edge] = element
+    beside = _beside(shared)
+    for edge, element in shared.items():
+        if edge.start in beside:
+            notes.keep_district_in_sumo(
+                element, "a lane that both directions use", _take_area(edge.start, beside)
+            )
+
+
+def _beside(edges: Iterable[Edge]) -> dict[str, list[str]]:
+    """The junctions next to each."""
+    beside = defaultdict(list)
+    for edge in edges:
+        beside[edge.start].append(edge.end)
+        beside[edge.end].append(edge.start)
+    return beside
+
+
+def _take_area(junction: str, beside: dict[str, list[str]]) -> list[str]:
+    """The junctions that are connected with this one. They are removed from `beside`."""
+    area = [junction]
+    for reached in area:
+        area += beside.pop(reached, ())
+    return list(dict.fromkeys(area))

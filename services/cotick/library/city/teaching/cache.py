@@ -17,7 +17,7 @@ from cotick.library.city.teaching.stretch import Stretch
 from cotick.library.city.teaching.teach import CheckedLessons, teach
 from cotick.library.city.teaching.trial import SumoTrial
 
-FORMAT: Final = 1
+FORMAT: Final = 2
 
 _known: WeakKeyDictionary[Files, CheckedLessons] = WeakKeyDictionary()
 
@@ -42,7 +42,7 @@ def lessons_of(files: Files, beside_scenario: Path, sumo: SumoTrial | None = Non
 
 def _checksum(taught: CheckedLessons, files: Files) -> str:
     """It fits only these files, this version of the model, and lessons that nobody has edited."""
-    content = files.fingerprint, code_version(), taught.table, taught.stretch, taught.error, taught.locks_up
+    content = files.fingerprint, code_version(), taught.table, taught.stretch, taught.error, taught.gridlocks
     return hashlib.sha256(repr(content).encode()).hexdigest()
 
 
@@ -52,7 +52,7 @@ def _written(taught: CheckedLessons, files: Files) -> bytes:
         "checksum": _checksum(taught, files),
         "stretch_s": taught.stretch,
     }
-    content |= {"error": taught.error, "locks_up": taught.locks_up, "lessons": taught.table.splitlines()}
+    content |= {"error": taught.error, "gridlocks": taught.gridlocks, "lessons": taught.table.splitlines()}
     return json.dumps(content, indent=1).encode()
 
 
@@ -60,7 +60,9 @@ def _read(file: Path, files: Files) -> CheckedLessons | None:
     with suppress(OSError, ValueError, KeyError, TypeError):
         content = json.loads(file.read_bytes())
         stretch = content["stretch_s"] and Stretch(*content["stretch_s"])
-        taught = CheckedLessons("\n".join(content["lessons"]), stretch, content["error"], content["locks_up"])
+        taught = CheckedLessons(
+            "\n".join(content["lessons"]), stretch, content["error"], content["gridlocks"]
+        )
         if content["checksum"] == _checksum(taught, files):
             return taught
     return None

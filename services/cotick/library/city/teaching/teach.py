@@ -24,16 +24,17 @@ log = logging.getLogger("cotick.city")
 TOLERANCE: Final = 0.15  # the aim is 10%, and so short a check is off by several more by chance
 _NEAR_ENOUGH: Final = 0.07  # the mean error of the checks so far, that needs no further one
 _MOST_CHECKS: Final = 4
-_HOPELESS: Final = 0.25
-_CHECKS_ON_SUSPICION: Final = 3
+_FAR_OFF: Final = 0.25  # an error that no further teaching will mend
+_CHECKS_WITH_STALLS: Final = 3
 _GROWTH: Final = 1.6  # of the stretch, from one check to the next
 _NEARLY_ALL: Final = 0.85  # of the departures; the rest would make no fair check
 _STALLED_SHARE: Final = 0.001  # of the vehicles' time
-_CAUTION: Final = 1.12  # on the headways
+_LONGER_HEADWAYS: Final = 1.12
 _MUCH_SLOWER: Final = 1.15
 _SMALL_VEHICLE_S: Final = 500_000  # SUMO drives such a city in a few seconds
-_LOCKED_SHARE: Final = 0.005  # of the vehicles, that SUMO has to teleport
-_LOCKED_TELEPORTS: Final = 3
+_GRIDLOCK_SHARE: Final = 0.005  # of the vehicles, that SUMO has to teleport
+_GRIDLOCK_TELEPORTS: Final = 3
+_GRIDLOCK_STALLS: Final = 0.1  # of the vehicles' time
 _SEED: Final = 0
 
 
@@ -42,7 +43,7 @@ class CheckedLessons:
     table: str = ""  # as in `Lessons`
     stretch: Stretch | None = None  # None if no vehicle drives where the queues would
     error: float | None = None  # of the queues' time for each metre, against SUMO's; None if nobody drove
-    locks_up: bool = False  # vehicles block junctions in SUMO, which they never do in the queues
+    gridlocks: bool = False  # it gridlocks in SUMO
 
     @cached_property
     def lessons(self) -> dict[Subject, Lesson]:
@@ -50,7 +51,7 @@ class CheckedLessons:
 
     @property
     def has_failed(self) -> bool:
-        return self.locks_up or abs(self.error or 0) > TOLERANCE
+        return self.gridlocks or abs(self.error or 0) > TOLERANCE
 
     @property
     def report(self) -> str:
@@ -62,7 +63,7 @@ class CheckedLessons:
         return (
             f"taught by SUMO from {begin_s} s to {check_s} s, the queues' travel times differ from SUMO's"
             f" by {self.error:+.1%} from then to {end_s} s"
-            + ", and SUMO has gridlocks that they lack" * self.locks_up
+            + ", and the city gridlocks in SUMO" * self.gridlocks
             + "; so the city runs in one SUMO, as the district d0, unless you set its resolution"
             * self.has_failed
         )
@@ -90,7 +91,7 @@ def teach(files: Files, sumo: SumoTrial) -> CheckedLessons:
         lessons, sumos = fitter.fitted(after, since=first), before.until(after)
         taught = _checked(lessons.values(), stretch, ours, sumos)
         errors.append(error := taught.error or 0.0)
-        if stretch.end_s >= nearly_all_s or taught.locks_up or abs(error) > _HOPELESS:
+        if stretch.end_s >= nearly_all_s or taught.gridlocks or abs(error) > _FAR_OFF:
             break
         # Errors of either sign may be chance, but queues that have become too fast may be missing a jam.
         is_near = abs(fmean(errors)) <= _NEAR_ENOUGH and -_NEAR_ENOUGH <= error <= TOLERANCE
@@ -98,7 +99,7 @@ def teach(files: Files, sumo: SumoTrial) -> CheckedLessons:
         if is_small:  # any rush hour is near capacity, so only here is that worth SUMO's time
             may_jam = has_stalls or _is_near_capacity(fitter, lessons, sumos, last_s)
         else:
-            may_jam = has_stalls and checks < _CHECKS_ON_SUSPICION
+            may_jam = has_stalls and checks < _CHECKS_WITH_STALLS
         if is_near and not may_jam:
             break
         before, stretch = after, stretch.grown(_GROWTH)
@@ -109,18 +110,24 @@ def teach(files: Files, sumo: SumoTrial) -> CheckedLessons:
 
 def _checked(lessons: Iterable[Lesson], stretch: Stretch, ours: Progress, sumos: Progress) -> CheckedLessons:
     error = round(ours.pace / sumos.pace - 1, 4) if ours.pace and sumos.pace else None
-    locks_up = sumos.teleports - ours.teleports >= max(_LOCKED_SHARE * sumos.departed, _LOCKED_TELEPORTS)
-    return CheckedLessons("\n".join(map(str, lessons)), stretch, error, locks_up)
+    has_teleports = sumos.teleports - ours.teleports >= max(
+        _GRIDLOCK_SHARE * sumos.departed, _GRIDLOCK_TELEPORTS
+    )
+    # Even if the queues lock too, the trips then depend on how SUMO's teleports clear the streets.
+    gridlocks = has_teleports or sumos.stalled_s > _GRIDLOCK_STALLS * sumos.driving_s
+    return CheckedLessons("\n".join(map(str, lessons)), stretch, error, gridlocks)
 
 
 def _is_near_capacity(fitter: Fitter, lessons: Mapping[Subject, Lesson], sumo: Progress, last_s: int) -> bool:
-    """Whether a little less of it would make the whole run much slower than the check was."""
-    cautious = {
-        subject: lesson._replace(mean_s=lesson.mean_s * _CAUTION) if lesson.quantity == "headway" else lesson
+    """Whether a little less capacity would make the whole run much slower than the check was."""
+    reduced = {
+        subject: lesson._replace(mean_s=lesson.mean_s * _LONGER_HEADWAYS)
+        if lesson.quantity == "headway"
+        else lesson
         for subject, lesson in lessons.items()
     }
-    feared = fitter.trial(cautious).run_until(last_s).progress
-    return feared.driving_s * sumo.distance_m > _MUCH_SLOWER * sumo.driving_s * feared.distance_m
+    slower = fitter.trial(reduced).run_until(last_s).progress
+    return slower.driving_s * sumo.distance_m > _MUCH_SLOWER * sumo.driving_s * slower.distance_m
 
 
 def _for_queues(plan: Plan) -> set[int]:
