@@ -7,7 +7,7 @@ say how far the geometry's guess is off.
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, TypeAlias
 
 from cotick.library.city.coarse.driving import lost_s
 from cotick.library.city.lessons import Lesson, Quantity, Subject
@@ -28,6 +28,9 @@ REMAINDER: Final[Subject] = "remainder", "", ""
 _LARGEST_REMAINDER: Final = 0.3  # of the free-flow time
 _LARGEST_WEIGHT: Final = 10  # of one turn within its kind
 _SLOWING_S: Final = {"m": 1.5, "=": 1.5, "o": 1.5, "s": 4.0, "w": 4.0}  # by SUMO's link state
+_TIMED: Final[tuple[Quantity, ...]] = ("delay", "crossing", "headway")  # as in `Timing`
+
+_Kind: TypeAlias = tuple[bool, bool, str]  # of a movement: it has a signal, it gives way, and its direction
 
 
 class Timing(NamedTuple):
@@ -52,9 +55,12 @@ class Calibration:
         return replace(program, durations_s=tuple(durations_s))
 
     def timing(self, movement: Movement) -> Timing:
-        key = movement.lane.id, movement.onto.id
-        delay_s = self._seconds(("delay", *key)) + self._remainder_s(movement.lane)
-        return Timing(delay_s, self._seconds(("crossing", *key)), self._seconds(("headway", *key)))
+        at, onto, kind = movement.lane.id, movement.onto.id, self._kind(movement)
+        delay_s, crossing_s, headway_s = (
+            self._blended((quantity, at, onto), guess_s * self._ratios.get((quantity, kind), 1.0))
+            for quantity, guess_s in zip(_TIMED, _guessed(movement, kind), strict=True)
+        )
+        return Timing(delay_s + self._remainder_s(movement.lane), crossing_s, headway_s)
 
     def gives_way(self, movement: Movement) -> bool:
         return self._is_minor(movement) and ("delay", movement.lane.id, movement.onto.id) not in self._lessons
@@ -104,24 +110,29 @@ class Calibration:
             lanes = sum("passenger" in lane.classes for lane in roads.lane_by_id[onto].edge.lanes)
             return "departure", DEPARTURE_HEADWAY_S / max(lanes, 1)
         lane = roads.lane_by_id[at]
-        dawdling_s = DAWDLING * lane.length_m / lane.speed_mps
         if not onto:
-            return "arrival", dawdling_s
-        movement = lane.movements[roads.edge_by_id[onto]]
-        has_signal, is_minor = movement.signal in self._plan.programs, self._is_minor(movement)
-        if quantity == "headway":
-            guess_s = (
-                SIGNAL_HEADWAY_S if has_signal else GIVING_WAY_HEADWAY_S if is_minor else ROLLING_HEADWAY_S
-            )
-        elif quantity == "delay":
-            guess_s = dawdling_s + lost_s(lane.speed_mps, movement.speed_mps, DECELERATION_MPS2)
-            guess_s += 0 if has_signal else _SLOWING_S.get(movement.priority, 0.0)
-        else:
-            guess_s = movement.length_m / movement.speed_mps + STARTING_S * has_signal
-            guess_s += lost_s(movement.onto.speed_mps, movement.speed_mps, ACCELERATION_MPS2)
-        return (quantity, has_signal, is_minor, movement.direction.lower()), guess_s
+            return "arrival", _dawdling_s(lane)
+        kind = self._kind(movement := lane.movements[roads.edge_by_id[onto]])
+        return (quantity, kind), _guessed(movement, kind)[_TIMED.index(quantity)]
+
+    def _kind(self, movement: Movement) -> _Kind:
+        return movement.signal in self._plan.programs, self._is_minor(movement), movement.direction.lower()
 
     def _is_minor(self, movement: Movement) -> bool:
         if program := self._plan.programs.get(movement.signal):
             return movement.link in program.minor_links
         return movement.priority in _SLOWING_S
+
+
+def _dawdling_s(lane: Lane) -> float:
+    return DAWDLING * lane.length_m / lane.speed_mps
+
+
+def _guessed(movement: Movement, kind: _Kind) -> Timing:
+    lane, (has_signal, is_minor, _) = movement.lane, kind
+    delay_s = _dawdling_s(lane) + lost_s(lane.speed_mps, movement.speed_mps, DECELERATION_MPS2)
+    delay_s += 0 if has_signal else _SLOWING_S.get(movement.priority, 0.0)
+    crossing_s = movement.length_m / movement.speed_mps + STARTING_S * has_signal
+    crossing_s += lost_s(movement.onto.speed_mps, movement.speed_mps, ACCELERATION_MPS2)
+    headway_s = SIGNAL_HEADWAY_S if has_signal else GIVING_WAY_HEADWAY_S if is_minor else ROLLING_HEADWAY_S
+    return Timing(delay_s, crossing_s, headway_s)

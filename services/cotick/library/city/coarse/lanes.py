@@ -50,7 +50,8 @@ class Lanes:
         self._second = 0
         self._patience_s, self._diversions = part.plan.configuration.patience_s, part.plan.files.diversions
         self._queues = {
-            lane.number: Queue(lane, lane.number, True, wave_s(lane), storage_m(lane)) for lane in part.lanes
+            lane.number: Queue(lane, lane.number, True, wave_s(lane), storage_m(lane), lane.speed_mps)
+            for lane in part.lanes
         } | {number: Queue(lane, number, False, 0, HORIZON_M) for number, lane in part.exits.items()}
         self._turns: dict[Leg, list[Turn]] = {}
         self._programs: dict[str, Program] = {}
@@ -91,8 +92,8 @@ class Lanes:
         car = cars[0]
         turn, late_s = car.turn, now_s - car.ready_s
         if movement := turn.movement:
-            turns = self._turns.get(car.legs[car.leg + 1])
-            onward = turns[0] if turns and len(turns) == 1 else self._roomiest(car, car.leg + 1, now_s)
+            turns = self._turns.get(leg := car.legs[car.leg + 1]) or self._turns_of(leg)
+            onward = turns[0] if len(turns) == 1 else self._roomiest_of(turns, car, now_s)
             target = onward.queue
             is_doubtful = (
                 target.room_m <= 0.0 or turn.gives_way or self._diversions or late_s >= self._patience_s
@@ -147,9 +148,9 @@ class Lanes:
 
     def _roomiest(self, car: Car, leg: int, now_s: float) -> Turn:
         """Of the lanes on which it can drive this leg; one that is closed only if all are."""
-        turns = self._turns.get(car.legs[leg]) or self._turns_of(car.legs[leg])
-        if len(turns) == 1:
-            return turns[0]
+        return self._roomiest_of(self._turns_of(car.legs[leg]), car, now_s)
+
+    def _roomiest_of(self, turns: list[Turn], car: Car, now_s: float) -> Turn:
         if self._diversions:
             turns = [turn for turn in turns if not _is_closed(turn.queue, car, now_s)] or turns
         best, most_m = turns[0], -math.inf

@@ -243,7 +243,7 @@ class QueueModel(Lanes):
             for car in queue.cars:
                 if car.ready_s < tail_s:
                     standing += 1
-                    tail_s += car.space_m / queue.lane.speed_mps
+                    tail_s += car.space_m / queue.limit_mps
                 elif not has_halts:
                     break
                 elif car.halts and car.space_m:
