@@ -279,7 +279,10 @@ def _adopt_hash_seed(folder: Path) -> None:
 def _started_fork_server() -> "ForkServer":
     """Call this before any of the user's code is loaded."""
     from cotick.bus.forks import ForkServer
-    from cotick.host import service  # noqa: F401  # most of what both this process and the server need
+
+    # These are most of what both this process and the server need.
+    from cotick.host import service  # noqa: F401
+    from cotick.monitor import monitor  # noqa: F401
 
     forks = ForkServer()
     if hash_seed.is_inheritable():

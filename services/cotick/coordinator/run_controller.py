@@ -182,7 +182,10 @@ class RunController:
         members = {
             node.path: node.network.properties
             for node in networks
-            if isinstance(node, NetworkNode) and not node.placed and node.network.properties
+            if isinstance(node, NetworkNode)
+            and not node.placed
+            and hasattr(node, "network")  # it has none if the run failed as it was built
+            and node.network.properties
         }
         return {
             "end_time": to_seconds(simulation.now_ns),
