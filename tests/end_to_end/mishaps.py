@@ -16,7 +16,7 @@ from cotick.bus.request import request
 from cotick_protocol.topics import Topics
 from tests import commands
 from tests.commands import MODELS, PATIENCE_S, eventually
-from tests.end_to_end.scenarios import descendants_of
+from tests.processes import descendants_of
 
 
 class Lab:

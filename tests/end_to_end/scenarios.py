@@ -36,14 +36,9 @@ def stored_summary(out):
     return json.loads((out / "summary.json").read_bytes())
 
 
-def descendants_of(pid):
-    threads = Path(f"/proc/{pid}/task")
-    children = [int(child) for file in threads.glob("*/children") for child in file.read_text().split()]
-    return children + [below for child in children for below in descendants_of(child)]
-
-
-def living(pids):
-    return [pid for pid in pids if Path(f"/proc/{pid}").exists()]
+def result(summary):
+    """What a replay or a twin of the run must repeat."""
+    return {key: summary[key] for key in ("status", "state", "transitions", "messages", "digest")}
 
 
 def broker_flags(private, run):

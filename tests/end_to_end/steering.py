@@ -5,10 +5,6 @@ from cotick.cli.groups import Login
 from tests.commands import eventually, started
 
 
-def result(summary):
-    return {key: summary[key] for key in ("status", "state", "transitions", "messages", "digest")}
-
-
 def ask(out, command, **fields):
     """What a control command does, without a process for it."""
     return control._ask(control.Target(out), Login(), command=command, **fields)

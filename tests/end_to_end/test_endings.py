@@ -7,15 +7,8 @@ import signal
 import pytest
 
 from tests.commands import cotick, started, summary_of
-from tests.end_to_end.scenarios import (
-    PLANT,
-    TANK,
-    descendants_of,
-    living,
-    record_of,
-    stored_summary,
-    write_scenario,
-)
+from tests.end_to_end.scenarios import PLANT, TANK, record_of, stored_summary, write_scenario
+from tests.processes import descendants_of, living
 
 IN_A_MEMBER = ("press.fails_at=3", "press failed at 3 s: ZeroDivisionError", "self.hold(1 / (")
 IN_THE_NETWORK = ("fails_at=3", "/ failed at 3 s: KeyError", 'return {True: "fine"}')

@@ -10,6 +10,7 @@ import pytest
 
 from cotick.bus.forks import ForkServer
 from tests.commands import PATIENCE_S, eventually, started, summary_of
+from tests.processes import is_running
 from tests.system import require
 
 MODEL = """
@@ -48,12 +49,6 @@ class Shop(Network):
         self.add("worker", Worker())
 """
 RUN = ("run", "shop.py:Shop", "--until", 3)
-
-
-def is_running(pid):
-    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    return False
 
 
 @pytest.fixture(scope="module")

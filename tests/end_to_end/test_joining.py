@@ -7,8 +7,8 @@ import signal
 import pytest
 
 from tests.commands import MODELS, cotick, started, summary_of
-from tests.end_to_end.scenarios import record_of, stored_summary, write_scenario
-from tests.end_to_end.steering import ask, is_held, paused, result, step
+from tests.end_to_end.scenarios import record_of, result, stored_summary, write_scenario
+from tests.end_to_end.steering import ask, is_held, paused, step
 
 TAPS = """
 import time

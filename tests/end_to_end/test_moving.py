@@ -8,8 +8,9 @@ import pytest
 
 import cotick as library
 from tests.commands import cotick, eventually, started, summary_of
-from tests.end_to_end.scenarios import TANK, living, stored_summary
+from tests.end_to_end.scenarios import TANK, stored_summary
 from tests.end_to_end.steering import ask, is_held, paused, status_of, step
+from tests.processes import living
 
 
 def test_moved_entities_give_the_same_digest_through_a_killed_coordinator(tmp_path):

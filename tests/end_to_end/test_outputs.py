@@ -10,7 +10,8 @@ import pytest
 
 from tests.commands import COTICK, cotick, summary_of
 from tests.end_to_end.plant import bulk
-from tests.end_to_end.scenarios import PLANT, TANK, living, record_of, stored_summary, write_scenario
+from tests.end_to_end.scenarios import PLANT, TANK, record_of, stored_summary, write_scenario
+from tests.processes import living
 
 
 def test_summary_folder_and_trace(tmp_path):

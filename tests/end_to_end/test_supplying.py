@@ -15,8 +15,8 @@ import pytest
 import cotick as library
 import cotick_protocol
 from tests.commands import cotick, summary_of
-from tests.end_to_end.scenarios import record_of, stored_summary
-from tests.end_to_end.steering import ask, is_held, paused, result, status_of, step
+from tests.end_to_end.scenarios import record_of, result, stored_summary
+from tests.end_to_end.steering import ask, is_held, paused, status_of, step
 
 PUMP = """
 from dataclasses import dataclass

@@ -13,7 +13,8 @@ import cotick
 from cotick.scenario import examples
 from tests.commands import COTICK, started, summary_of
 from tests.commands import cotick as cotick_command
-from tests.end_to_end.scenarios import descendants_of, living, record_of, stored_summary
+from tests.end_to_end.scenarios import record_of, stored_summary
+from tests.processes import descendants_of, living
 from tests.system import require
 
 pytest.importorskip("tests.library.city.towns")

@@ -12,7 +12,8 @@ import cotick as library
 from cotick.scenario import examples
 from tests.brokers import mosquitto_with
 from tests.commands import PATIENCE_S, cotick, started, summary_of
-from tests.end_to_end.scenarios import descendants_of, record_of, stored_summary
+from tests.end_to_end.scenarios import record_of, result, stored_summary
+from tests.processes import descendants_of
 from tests.system import require
 
 TWIN = """
@@ -78,10 +79,6 @@ def twin(folder):
     (folder / "twin.yaml").write_text(f"{head}  thermostat: twin.py:Thermostat\n{rest[rest.index('conn') :]}")
     library.run(folder / "twin.yaml", out=folder / "twin")
     return stored_summary(folder / "twin")
-
-
-def result(summary):
-    return {key: summary[key] for key in ("status", "state", "transitions", "messages", "digest")}
 
 
 def node_of(run):

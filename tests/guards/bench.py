@@ -1,5 +1,6 @@
 """The real coordinator and hosts, joined by a queue, under a clock that only a test moves."""
 
+import tracemalloc
 from collections import deque
 from pathlib import Path
 
@@ -130,3 +131,12 @@ def undisturbed(folder, label="this"):
     """The digest of a run that nobody meddles with, and all its packets."""
     with Bench(folder, label) as bench:
         return bench.digest(), bench.published
+
+
+def bytes_left_by(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()

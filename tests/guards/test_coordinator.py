@@ -4,7 +4,6 @@ import json
 import logging
 import random
 import shutil
-import tracemalloc
 
 import pytest
 
@@ -24,7 +23,7 @@ from cotick_protocol.envelope import (
 from cotick_protocol.frames import Dismissal, Presence, Report
 from cotick_protocol.outside import MAX_INPUT_BYTES, MAX_INPUT_DEPTH
 from tests.guards.bad import MALFORMED, OVERSIZED, TOO_LONG_TO_PRINT, WRONG_INPUT, envelope, nested, noise
-from tests.guards.bench import DEPOT, TOPICS, Bench, undisturbed
+from tests.guards.bench import DEPOT, TOPICS, Bench, bytes_left_by, undisturbed
 
 INBOX = TOPICS.entity("yard/clerk", "inbox")
 LETTER = b'{"type": "note"}'
@@ -244,12 +243,7 @@ def test_a_flood_fills_neither_memory_nor_the_log(bench, digest, caplog):
 
     flood(range(250))
     lines = len(caplog.messages)
-    tracemalloc.start()
-    try:
-        flood(range(250, 500))
-        grown_bytes = tracemalloc.get_traced_memory()[0]
-    finally:
-        tracemalloc.stop()
+    grown_bytes = bytes_left_by(lambda: flood(range(250, 500)))
     assert grown_bytes < 120_000  # of the 65 MB that were sent
     assert len(caplog.messages) == lines
     assert all(line.isprintable() and len(line) < 1000 for line in caplog.messages)

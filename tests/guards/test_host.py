@@ -3,7 +3,6 @@
 import logging
 import random
 import sys
-import tracemalloc
 
 import pytest
 
@@ -11,7 +10,7 @@ from cotick_protocol.codec import pack
 from cotick_protocol.envelope import CHUNK_BYTES, Kind, decode, open_envelope
 from cotick_protocol.frames import Grant, Phase, Presence, Report, Settings, Setup
 from tests.guards.bad import MALFORMED, OVERSIZED, envelope, noise
-from tests.guards.bench import PLAN, TOPICS, chained, undisturbed
+from tests.guards.bench import PLAN, TOPICS, bytes_left_by, chained, undisturbed
 
 DOWN = TOPICS.to_host("mill")
 
@@ -116,12 +115,7 @@ def test_a_flood_fills_neither_memory_nor_the_log_and_makes_it_forget_nothing(be
 
     flood(range(100))
     lines = len(caplog.messages)
-    tracemalloc.start()
-    try:
-        flood(range(100, 400))
-        grown_bytes = tracemalloc.get_traced_memory()[0]
-    finally:
-        tracemalloc.stop()
+    grown_bytes = bytes_left_by(lambda: flood(range(100, 400)))
     assert grown_bytes < 2 * CHUNK_BYTES
     assert len(caplog.messages) == lines
     host.receive(DOWN, first_order)

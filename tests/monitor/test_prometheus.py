@@ -15,8 +15,9 @@ from ruamel.yaml import YAML
 
 from cotick.bus.children import spawn, stop
 from tests.commands import eventually, started
-from tests.end_to_end.scenarios import broker_flags, descendants_of
+from tests.end_to_end.scenarios import broker_flags
 from tests.monitor.scraping import WORKS, address_of, get, samples
+from tests.processes import descendants_of
 from tests.system import require
 
 ALERTS, DASHBOARD = (files("cotick.monitor") / name for name in ("alerts.yaml", "dashboard.json"))

@@ -6,18 +6,11 @@ import pytest
 
 import cotick as library
 from cotick.coordinator.change_log import ChangeLog
-from cotick.coordinator.membership import Policy
 from cotick.errors import InputError
-from cotick.launch.hosting import Hosting
-from cotick.launch.launcher import Launcher
-from cotick.launch.manifests import new_manifest
-from cotick.runs.folder import RunFolder
 from cotick.scenario import load_scenario
-from cotick.simulation.commands import Stop
-from cotick.simulation.observers import Observer
 from cotick.simulation.simulation import Simulation, run_alone
 from cotick_protocol.time import to_nanoseconds
-from tests.study.test_expectations import response, scenario, verdicts
+from tests.study.expecting import response, scenario, stopped_and_resumed, verdicts
 
 MODELS = """
 from dataclasses import dataclass
@@ -102,19 +95,7 @@ def test_short_changes_are_seen_and_leave_the_record_alone(placement, file, tmp_
 
 
 def test_changes_from_before_a_checkpoint_are_judged_after_a_resume(file, tmp_path):
-    loaded, folder = load_scenario(str(file)), RunFolder(tmp_path / "run")
-    where = Hosting(in_process=True, policy=Policy(checkpoint_every_s=1e-9))
-    first = Launcher(loaded, new_manifest(loaded, where), where, 0.0)
-
-    class Stopper(Observer):
-        def on_instant(self):
-            if first.simulation.time > 1.5:
-                first.simulation.submit(Stop())
-
-    first.simulation.observers.add(Stopper())
-    assert first.run(folder.path)["status"] == "interrupted"
-    assert (folder.recovery / "checkpoint").exists()
-    summary = Launcher(loaded, folder.read_manifest(), where, 0.0).resume(folder)
+    summary = stopped_and_resumed(file, tmp_path / "run", after_s=1.5)
     found = [(one["held"], one["time"], one["detail"]) for one in summary["expectations"]]
     assert found == [expected for _, expected in CASES]
 

@@ -3,32 +3,11 @@ import json
 import pytest
 
 import cotick as library
-from cotick import InputError, RunError
+from cotick import InputError
 from cotick.launch.verdicts import judge
 from cotick.scenario import load_scenario
 from tests.commands import MODELS, cotick, started
-
-TANK = (MODELS / "tank.yaml").read_text().replace("tank.py", f"{MODELS}/tank.py")
-
-
-def scenario(folder, *expectations, base=TANK):
-    (folder / "s.yaml").write_text(
-        f"{base}\nexpect:\n" + "".join(f"  - {json.dumps(e)}\n" for e in expectations)
-    )
-    return folder / "s.yaml"
-
-
-def verdicts(file, **options):
-    try:
-        summary = library.run(file, **options).summary
-    except RunError as error:
-        summary = error.summary
-    return [(verdict["held"], verdict["time"], verdict["detail"]) for verdict in summary["expectations"]]
-
-
-def response(after, then, within):
-    return {"after": after, "then": then, "within": within}
-
+from tests.study.expecting import response, scenario, verdicts
 
 CASES = [
     ({"always": "50 <= tank.litres <= 250"}, (True, None, "throughout")),

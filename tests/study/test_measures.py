@@ -6,18 +6,10 @@ import pytest
 
 import cotick
 from cotick import InputError
-from cotick.coordinator.membership import Policy
-from cotick.launch.hosting import Hosting
-from cotick.launch.launcher import Launcher
-from cotick.launch.manifests import new_manifest
 from cotick.probes import tracing
-from cotick.runs.folder import RunFolder
-from cotick.scenario import load_scenario
-from cotick.simulation.commands import Stop
-from cotick.simulation.observers import Observer
 from cotick.study.sweep import Sweep
+from tests.study.expecting import scenario, stopped_and_resumed, verdicts
 from tests.study.test_every_change import MODELS as BATTERY
-from tests.study.test_expectations import scenario, verdicts
 
 MODELS = (
     BATTERY
@@ -151,19 +143,7 @@ def test_they_and_a_time_series_go_on_from_a_checkpoint(folder):
     series = "{model: in.csv, params: {interpolation: linear, period: 0.5}}"
     whole = measures(folder, [*EXACT, "integral(data.a)"], BASE.replace("{main:", f"{{data: {series}, main:"))
     assert whole.summary["measures"]["integral(data.a)"] == 8
-    loaded, out = load_scenario(str(folder / "s.yaml")), RunFolder(folder / "run")
-    where = Hosting(in_process=True, policy=Policy(checkpoint_every_s=1e-9))
-    first = Launcher(loaded, new_manifest(loaded, where), where, 0.0)
-
-    class Stopper(Observer):
-        def on_instant(self):
-            if first.simulation.time > 1.2:
-                first.simulation.submit(Stop())
-
-    first.simulation.observers.add(Stopper())
-    assert first.run(out.path)["status"] == "interrupted"
-    assert (out.recovery / "checkpoint").exists()
-    resumed = Launcher(loaded, out.read_manifest(), where, 0.0).resume(out)
+    resumed = stopped_and_resumed(folder / "s.yaml", folder / "run", after_s=1.2)
     assert (resumed["digest"], resumed["measures"]) == (whole.digest, whole.summary["measures"])
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import cotick as library
 from cotick import InputError
-from tests.study.test_expectations import scenario, verdicts
+from tests.study.expecting import scenario, verdicts
 
 MODELS = """
 import math

@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import signal
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -15,6 +14,7 @@ from cotick.scenario import load_scenario
 from tests.commands import cotick, eventually, started, summary_of
 from tests.library.city import towns
 from tests.library.city.towns import crossing_flows, grid, write
+from tests.processes import children_of, is_running
 
 
 def test_import_run_and_export(tmp_path):
@@ -72,21 +72,6 @@ def hybrid(folder):
 def test_the_digest_is_the_same_in_any_placement(hosts, tmp_path):
     file = hybrid(tmp_path)
     assert summary_of("run", file, "--hosts", hosts, cwd=tmp_path)["digest"] == library.run(file).digest
-
-
-def children_of(pid):
-    return [
-        int(child)
-        for file in Path(f"/proc/{pid}/task").glob("*/children")
-        for child in file.read_text().split()
-    ]
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except OSError:
-        return False
 
 
 @pytest.mark.soak

@@ -32,7 +32,7 @@ def car(public, name):
     return next(car for car in public["connected"] if car["name"] == name)
 
 
-@pytest.mark.parametrize("seed", range(1, 6))
+@pytest.mark.parametrize("seed", [1, 2, *(pytest.param(seed, marks=pytest.mark.soak) for seed in (3, 4, 5))])
 def test_car30_warns_car25_which_is_close_behind(seed):
     result = run(until=63, seed=seed)
     [warning] = [record for record in result.trace("message") if record["receiver"] == "vehicles/car25"]
