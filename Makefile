@@ -62,8 +62,10 @@ $(BIN)/uv:
 	$(INSTALL) --editable .
 	touch $@
 
+# cotick is compiled here, because the workers of pytest would all do that at once.
 .venv/installed-dev: pyproject.toml | $(BIN)/uv
 	$(INSTALL) --editable '.[dev]'
+	$(BIN)/python -m compileall -q -j 0 protocol services
 	touch $@ .venv/installed
 
 .venv/installed-bench .venv/installed-docs .venv/installed-fuzz .venv/installed-soak: .venv/installed-%: .venv/installed-dev

@@ -4,12 +4,13 @@ import contextlib
 import json
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from cotick.bus.forks import ForkServer
-from tests.commands import PATIENCE_S, eventually, started, summary_of
+from tests.commands import COTICK, PATIENCE_S, eventually, started, summary_of
 from tests.processes import is_running
 from tests.system import require
 
@@ -86,6 +87,18 @@ def test_nothing_outlives_a_killed_run(held):
     run, pids = held
     run.process.kill()
     eventually(lambda: not any(map(is_running, pids.values())))
+
+
+def test_a_run_imports_cotick_once_and_each_host_imports_the_model_itself(tmp_path):
+    require("mosquitto")
+    (tmp_path / "shop.py").write_text(f"{MODEL}\nprint('the model is imported')")
+    command, env = (
+        [*COTICK, "run", "shop.py:Shop", "--until=0"],
+        os.environ | {"PYTHONPROFILEIMPORTTIME": "1"},
+    )
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, check=True)
+    assert done.stderr.count("the model is imported") == 2
+    assert done.stderr.count(" cotick.kernel.partition\n") == 1
 
 
 def test_a_fork_has_the_exit_status_of_its_command():
