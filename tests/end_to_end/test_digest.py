@@ -8,7 +8,6 @@ from tests.end_to_end.scenarios import SELF_CONTAINED
 from tests.system import require
 
 JUMBLE = f"{MODELS.with_name('kernel')}/random_models.py:Jumble"
-OPENINGS = ("vehicle-road", "drones")
 
 # name: (scenario, end time, overrides)
 CASES = {
@@ -19,17 +18,17 @@ CASES = {
     "tank": (f"{MODELS}/tank.yaml", None, []),
     **{f"jumble{recipe}": (JUMBLE, 4, [f"recipe={recipe}"]) for recipe in range(4)},
     **{name: (name, None, []) for name in SELF_CONTAINED},
-    **{f"{name}-opening": (name, 8, []) for name in OPENINGS},
+    "vehicle-road-opening": ("vehicle-road", 8, []),
 }
 PLACEMENTS = {"two-hosts": ["--hosts", 2], "default": []}
 
-# Every process costs half a second, so `make test` takes a cut through the matrix.
+# `make test` takes a cut through the matrix.
 QUICK = {
     ("devstone", "two-hosts", "amqtt"),
     ("ring", "two-hosts", "mosquitto"),
     ("tank", "default", "amqtt"),
     ("jumble0", "two-hosts", "mosquitto"),
-    *((f"{name}-opening", "two-hosts", "mosquitto") for name in OPENINGS),
+    ("vehicle-road-opening", "two-hosts", "mosquitto"),
 }
 MATRIX = [
     pytest.param(*cell, marks=() if cell in QUICK else pytest.mark.soak)
@@ -64,9 +63,7 @@ def test_hosts_give_what_one_process_gives(case, placement, kind, tmp_path):
     if kind == "mosquitto":
         require("mosquitto")
     # With "random", the hosts hash in another way than the coordinator. It costs a new start of Python.
-    hash_seed = (
-        0 if (case, placement, kind) in QUICK and case not in ("jumble0", "drones-opening") else "random"
-    )
+    hash_seed = 0 if (case, placement, kind) in QUICK and case not in ("jumble0", "ring") else "random"
     flags = (*PLACEMENTS[placement], "--private-broker", kind)
     spread = run_command(case, *flags, cwd=tmp_path, hash_seed=hash_seed)
     assert outcome(spread) == outcome(run_here(case))

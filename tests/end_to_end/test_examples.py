@@ -13,7 +13,12 @@ def test_examples_lists_each_with_a_description():
     assert set(listed) == set(examples()) >= {"vehicle-road", "drones"}
 
 
-@pytest.mark.parametrize("name", SELF_CONTAINED)
+QUICK = ("battery-pack", "drones", "vehicle-road")  # with a data file, with a model file, and with neither
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=() if name in QUICK else pytest.mark.soak) for name in SELF_CONTAINED]
+)
 def test_a_copy_is_the_same_scenario(name, tmp_path):
     cotick("new", tmp_path, "--from", name)
     assert library.run(tmp_path / "scenario.yaml", until=1).digest == library.run(name, until=1).digest
