@@ -27,13 +27,15 @@ def is_of_the_library(kind: type) -> bool:
     return kind.__module__.startswith("cotick.library.")
 
 
-def own_limits(kind: type, declared: Tolerances) -> Tolerances:
-    """The limits, except those that a user's class only inherits. The library has not measured that class."""
+def limits_for(kind: type, declared: Tolerances, of_scenario: Tolerances) -> Tolerances:
+    """An entity's own limits come first, then the scenario's, then those of the library's class.
+
+    A user's class inherits none from the library, which has not measured that class.
+    """
     source = next(base for base in kind.__mro__ if "stray_limits" in vars(base))
-    if is_of_the_library(kind) or not is_of_the_library(source):
-        return declared
-    inherited = vars(source)["stray_limits"]
-    return {name: limit for name, limit in declared.items() if inherited.get(name) != limit}
+    of_library = vars(source)["stray_limits"] if is_of_the_library(source) else {}
+    own = {name: limit for name, limit in declared.items() if of_library.get(name) != limit}
+    return {**(declared if is_of_the_library(kind) else {}), **of_scenario, **own}
 
 
 def name_for(path: Path, declared: Tolerances) -> str:

@@ -15,7 +15,7 @@ from cotick.model.entity import Entity
 from cotick.model.ports import Input
 from cotick.scenario import Scenario
 from cotick.scenario.blueprint import member_path
-from cotick.study.declarations import declaration, own_limits
+from cotick.study.declarations import declaration, limits_for
 from cotick.study.findings import Report
 from cotick.study.recording import Recording, Subject
 from cotick.study.second_hash_seed import Endings, Request, try_second_hash_seed
@@ -68,10 +68,8 @@ def verify(
             limits = {} if max_stray is None else {EVERY_FIELD: max_stray}
             of_scenario = scenario.stray_limits.get(subjects[0].kind.__name__, {})
             for subject in subjects if issubclass(subjects[0].kind, Entity) else ():
-                subject.fields["stray_limits"] = {
-                    **of_scenario,
-                    **own_limits(subject.kind, subject.fields["stray_limits"]),
-                }
+                declared = subject.fields["stray_limits"]
+                subject.fields["stray_limits"] = limits_for(subject.kind, declared, of_scenario)
             endings |= _try_class(subjects, settings, report, budget_s, limits)
     if not scenario.reference:
         report.note("A model that is given as an instance cannot be built again with a second hash seed.")
