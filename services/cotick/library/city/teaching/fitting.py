@@ -19,7 +19,7 @@ from cotick.library.city.lessons import Lesson, Subject
 from cotick.library.city.plan import Part
 from cotick.library.city.teaching.trial import Observation, Trial
 
-_STEP_S: Final = 5
+_STEP_S: Final = 10  # as in a run
 _ROUNDS: Final = 2
 _SPREAD: Final = 0.3  # the standard deviation of single headways, as a share of their mean
 _FEWEST_SAMPLES: Final = 25  # a headway with fewer leans on the others of its kind
