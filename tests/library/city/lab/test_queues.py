@@ -50,8 +50,9 @@ def test_a_vehicle_that_crosses_to_an_earlier_or_a_later_turn_takes_as_long(way,
 
 
 def test_a_switch_before_or_after_the_turn_loses_nobody(town, staggered):
-    """The turn of `d1` is in the second of each five seconds."""
-    switches = [(20.2, 1, "sumo"), (28, 1, "queues"), (33, 1, "sumo"), (41.5, 1, "queues")]
+    """The turn of `d1` is in the second of each five seconds. In SUMO it steps from 0.29 s to 0.85 s."""
+    switches = [(20.2, 1, "sumo"), (28.1, 1, "queues"), (33, 1, "sumo"), (41.5, 1, "queues")]
+    switches += [(47, 1, "sumo"), (52.9, 1, "queues")]
     result = labs.run(town, 300, districts=4, switches=switches, step_s=1)
-    assert len(list(result.trace("resolution"))) == 4
+    assert len(list(result.trace("resolution"))) == 6
     assert towns.trips(result).keys() == towns.trips(staggered).keys()

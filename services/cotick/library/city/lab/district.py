@@ -1,10 +1,11 @@
 """A district of a city that has a lab. In SUMO it divides each of its steps into the lab's.
 
 Invariant: `output` never waits for SUMO, since a partition asks for it as soon as the step before is over.
-SUMO begins a lab's step at the district's turn. The result is fetched at the step's end, and leaves a
-microstep later.
+SUMO begins a lab's step at the district's turn. The result is fetched shortly before the step's end, and
+leaves a microstep later. So the district's own step is closed early, and the next is opened at the turn.
 """
 
+import math
 from collections.abc import Iterable
 from enum import Enum, auto
 from threading import Thread
@@ -18,7 +19,7 @@ from cotick.library.city.lab.exchange import Observation, Orders, Setup, Traffic
 from cotick.library.city.lab.queues import StaggeredQueues
 from cotick.library.city.lab.settings import Lab
 from cotick.library.city.lab.site import site_of
-from cotick.library.city.lab.turns import SUMO_TURNS, turn_of
+from cotick.library.city.lab.turns import SUMO_REPORT, SUMO_TURNS, turn_of
 from cotick.library.city.plan import Part
 from cotick.library.city.resolutions import Queues, Sumo
 
@@ -87,7 +88,7 @@ class LabSumo(Sumo):
     orders = Input[Orders]()
     observed = Output[Observation]()
 
-    step_s: Final[float]
+    steps_a_second: Final[int]  # the lab's
 
     if TYPE_CHECKING:  # an annotation would make it a field
         _process: LabProcess
@@ -95,6 +96,7 @@ class LabSumo(Sumo):
     def start(self) -> None:
         self._orders, self._next = Orders(), _Next.FETCH
         self._observation: Observation | None = None
+        self._last: Step | None = None  # from when it is closed until the next is opened
         super().start()
         if not self.now:  # before the clock runs
             self._process.wait_until_loaded()
@@ -107,29 +109,40 @@ class LabSumo(Sumo):
                 yield from super().output()
 
     def internal(self) -> None:
-        process, turn_s = self._process, self.step_s * turn_of(self._part, SUMO_TURNS)
+        process, turn = self._process, turn_of(self._part, SUMO_TURNS)
         match self._next:
             case _Next.FETCH:
                 self._observation, self._next = process.observation(), _Next.REPORT
                 self.hold(0)
             case _Next.REPORT:
-                if not process.steps_left:
-                    super().internal()
+                if not process.steps_left and (step := self._open_step()):
+                    self._close(self._next_step_s(), step)
+                    self._last = step
                 self._next = _Next.GIVE_ORDERS
-                self.hold(turn_s)
+                self.hold((math.ceil(self.now * self.steps_a_second) + turn) / self.steps_a_second - self.now)
             case _Next.GIVE_ORDERS:
+                if not process.steps_left:
+                    self._open(self._part.plan.begin_s + math.floor(self.now), self._last)
                 process.give(self._orders)
-                self._orders, self._next = Orders(), _Next.FETCH
-                self.hold(self.step_s - turn_s)
+                self._orders, self._last, self._next = Orders(), None, _Next.FETCH
+                self.hold((SUMO_REPORT - turn) / self.steps_a_second)
 
-    def _open_step(self) -> Step | None:
-        """Its junctions send SPaT while it is empty too, so it is never idle."""
-        step = super()._open_step()
-        return step and step._replace(expects_more=True)
+    def stop(self) -> None:
+        """A second that has begun is driven to its end. The inbox is left to the next resolution."""
+        if self._process.is_running:
+            if self._last and self._ledger.next_step_s < (end_s := self._next_step_s()):
+                self._begin(self._request(end_s - 1, end_s, [], self._last))
+                self._ledger.next_step_s = end_s
+            self._process.open_step()
+        super().stop()
+
+    def _is_idle(self) -> bool:
+        """Its junctions send SPaT while it is empty too."""
+        return False
 
     def _hear(self, inputs: Inputs) -> None:
         super()._hear(inputs)
-        for orders in inputs[self.orders] if self._next is _Next.REPORT else ():
+        for orders in inputs[self.orders]:
             self._orders = orders
 
 
@@ -160,7 +173,11 @@ class LabDistrict(District):
 
     @resolution(owns="driving")
     def sumo(self) -> Sumo:
-        return LabSumo(**self._common(), step_s=self.lab.step_s).keeping(self._ledger).using(self._process)
+        return (
+            LabSumo(**self._common(), steps_a_second=self.lab.steps_a_second)
+            .keeping(self._ledger)
+            .using(self._process)
+        )
 
     def _new_process(self) -> SumoProcess:
         part = self.share.part()

@@ -1,7 +1,7 @@
 """The entity that hears the devices, transmits for the simulated stations, and runs their applications.
 
-Stations live here and not in the districts, so a border or a switch takes nothing from them. A step has
-three microsteps: the lab makes its orders; they cross with the districts' observations; its messages leave.
+Stations live here and not in the districts, so a border or a switch takes nothing from them. The
+districts' observations come shortly before a step's end. Then the orders and the messages leave together.
 """
 
 import math
@@ -59,6 +59,7 @@ class Stations(Atomic, Resolution[LabState]):
         self._vehicles = ConnectedVehicles(lab, self._site.projection, equipment)
         self._others: dict[str, str | None] = {}  # senders that neither the tracker nor a unit knows
         self._leaders: tuple[Leader, ...] = ()
+        self._observations: list[Observation] = []
         self._outbox: list[Any] = []
         self._broadcasts: list[Broadcast] = []
         self._step, self._wanted, self._shown = -1, Wanted((), ()), LabState()
@@ -91,6 +92,9 @@ class Stations(Atomic, Resolution[LabState]):
         if self._until_next_step_s() < 0.5e-9:
             self._step += 1
             self._begin_step()
+            if observations := self._observations:
+                self._observations = []
+                self._end_step(observations)
         self.hold(0 if self._outbox else self._until_next_step_s())
 
     def _until_next_step_s(self) -> float:
@@ -106,8 +110,7 @@ class Stations(Atomic, Resolution[LabState]):
             self._vehicles.equipped.pop(address_of(trip.id), None)
         for value in inputs[self.heard]:
             self._hear(value)
-        if observations := inputs[self.observed]:
-            self._end_step(observations)
+        self._observations += inputs[self.observed]
 
     # Real stations
 
@@ -196,7 +199,7 @@ class Stations(Atomic, Resolution[LabState]):
         )
 
     def _end_step(self, observations: Sequence[Observation]) -> None:
-        """The observations of a step come a microstep after the next one has begun."""
+        """Of the step before the one that has just begun."""
         now, step, within_second = self.now, self._step, self._step % self.lab.steps_a_second
         drives: dict[int, Drive] = {}
         on_road: set[str] = set()

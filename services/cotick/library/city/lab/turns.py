@@ -8,9 +8,10 @@ from typing import Final
 
 from cotick.library.city.plan import Part
 
-# Shares of a lab's step. SUMO comes first, since it works in the background until the step's end.
-SUMO_TURNS: Final = 0.15, 0.45
-QUEUE_TURNS: Final = 0.55, 0.85
+# Shares of a lab's step. SUMO works in the background from its turn until its report.
+SUMO_TURNS: Final = 0.1, 0.4
+QUEUE_TURNS: Final = 0.5, 0.8
+SUMO_REPORT: Final = 0.85
 
 _GOLDEN_RATIO: Final = 1.618034  # its multiples keep districts with near numbers, the neighbours, far apart
 
