@@ -37,6 +37,7 @@ stray_limits:
   LabDistrict:
     driving: 0.3
     roll: 0.2
+    travel_time_s: {relative: 0.1, absolute: 200}
     border_out.count: 0.25
     queued: 1  # a switch can set a standing queue moving
     # SUMO puts the cars of time 0 on their streets at once, and the queues let them in one by one.
