@@ -313,12 +313,22 @@ class World:
         dismissal = self._hosts[name].dismissal
         self._end_host(name)
         is_drained = dismissal and dismissal.status == "completed" and dismissal.reason
-        if name in self._joiners or (self._containers and is_drained):
+        if name in self._joiners:
             return
-        if self._containers:
+        if self._containers and is_drained:
+            self._start_if_awaited(name)
+        elif self._containers:
             self._timeline.after(self._dice.uniform(0, 2), self._start_host, name)
         elif self._coordinator:
             self._coordinator.membership.exited(name, "was killed")
+
+    def _start_if_awaited(self, name):
+        """A late heartbeat can make a drained host a move's target. The run then asks the operator for it."""
+        handle = self._coordinator and self._coordinator.membership.handles.get(name)
+        if handle and handle.dead and handle.order:
+            self._start_host(name)
+        else:
+            self._timeline.after(30, self._start_if_awaited, name)
 
     # Mishaps
 

@@ -62,6 +62,7 @@ class HostHandle:
         self.dead = False
         self.is_spare = False  # it has claimed nothing, and waits for an entity to be moved to it
         self.is_joiner = False
+        self.has_exited = False  # at least once, as its launcher has reported
         self.deaths_in_a_row = self.restarts = self.resends = 0
         self.refused_earlier = 0  # packets that its earlier processes set aside
         self.order: bytes | None = None

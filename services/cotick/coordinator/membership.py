@@ -176,6 +176,8 @@ class Membership:
 
     def _may_replace(self, handle: HostHandle, incarnation: str) -> bool:
         if handle.left and not handle.dead:
+            if handle.has_exited:  # its launcher reports each death, and this one must not count twice
+                return True
             self._bury(handle, "has been started anew", replaced=True)
         if handle.dead or handle.name not in self.handles:
             return True
@@ -244,7 +246,8 @@ class Membership:
     def exited(self, name: str, how: str) -> None:
         """Its launcher has seen the process end."""
         if self._is_needed(name):
-            self._bury(self.handle(name), how)
+            self.handle(name).has_exited = True
+            self._bury(self.handles[name], how)
 
     def _bury(self, handle: HostHandle, how: str, *, replaced: bool = False) -> None:
         if self._controller.knows_its_hosts and handle.name not in self._hosts:
