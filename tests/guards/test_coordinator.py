@@ -153,6 +153,19 @@ def test_a_host_with_an_odd_name(bench, digest, name, version):
     assert bench.digest() == digest
 
 
+def test_the_late_packets_of_a_killed_host_are_no_further_death(bench, digest):
+    membership = bench.coordinator.membership
+    membership.restart = lambda name: None
+    short_lived, bench.hosts["mill"] = bench.new_host("mill", "second"), bench.new_host("mill", "third")
+    bench.queue.clear()
+    for _ in range(2):
+        membership.exited("mill", "was killed")
+    for packet in short_lived.heartbeat(), short_lived.farewell(), bench.hosts["mill"].heartbeat():
+        bench.coordinator.receive(*packet)
+    membership.handles["store"].resend(now=True)
+    assert bench.digest() == digest
+
+
 def test_a_heartbeat_cannot_spoil_the_summary(bench):
     body = pack(Presence(TOO_LONG_TO_PRINT, ("mill",), {}))
     bench.coordinator.receive(HEARD[0], envelope(kind=Kind.PRESENCE, sender="this-mill", body=body))
