@@ -25,7 +25,6 @@ class DistrictState:
     arrived: int = 0
     durations_s: int | float = 0  # summed over those that have arrived
     depart_delays_s: float = 0.0
-    travel_time_s: int = 0  # that all vehicles together have spent driving here
     teleports: int = 0
     collisions: int = 0
     followed: int = 0  # of the vehicles that detail follows, how many are here
@@ -34,6 +33,8 @@ class DistrictState:
     queued: int = 0
     loads: tuple[int, ...] = ()  # vehicles on each of its edges
     cars: tuple[tuple[int, float, float, int, bool], ...] = ()  # in SUMO: number, x, y, bearing, standing
+
+    travel_time_s: int = 0  # at every step: what all vehicles together have spent driving here
 
 
 class Border(NamedTuple):
