@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("empty_wheel")
 @pytest.mark.parametrize("name", ["compose.yaml", "config/prometheus.yaml", "image/Dockerfile"])
 def test_force_replaces_no_file_of_the_users(name, out):
     write_files(out, {name: "mine"})
-    with pytest.raises(InputError, match="is no deployment's"):
+    with pytest.raises(InputError, match="did not write it"):
         deploy("compose", TANK, "--out", out, "--force")
     assert files_in(out) == {name: b"mine"}
 

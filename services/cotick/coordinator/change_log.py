@@ -5,7 +5,6 @@ They are kept beside the record, so that the digest does not depend on what a sc
 
 from pathlib import Path
 
-from cotick.errors import InputError
 from cotick.kernel.state import CHANGE
 from cotick.runs.files import Appender
 from cotick.runs.folder import RunFolder
@@ -31,13 +30,6 @@ def put_changes_away(folder: RunFolder) -> None:
 
 class ChangeLog(Appender, Observer):
     kinds = frozenset({CHANGE})
-
-    def __init__(self, path: Path, length: int) -> None:
-        if length > (path.stat().st_size if path.exists() else 0):
-            raise InputError(
-                f"{path} is shorter than at the last checkpoint; `cotick replay` can make it again"
-            )
-        super().__init__(path, length)
 
     def on_records(self, records: list[Record]) -> None:
         self.write(b"".join([record.line + b"\n" for record in records]))

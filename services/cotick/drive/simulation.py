@@ -128,7 +128,7 @@ class Simulation(Driver):
         return list(events)
 
     def outputs(self, port: str) -> list[Any]:
-        """The values alone."""
+        """The values of `timeline`, without their times."""
         return [timed.value for timed in self.timeline(port)]
 
     # Branching and ending

@@ -80,6 +80,10 @@ class Appender:
     """A file that is only ever added to, from a length that is known to be good."""
 
     def __init__(self, path: Path, length: int) -> None:
+        if length > (path.stat().st_size if path.exists() else 0):
+            raise InputError(
+                f"{path} is shorter than at the last checkpoint; `cotick replay` can make it again"
+            )
         self._file = path.open("ab")
         self._file.truncate(length)
         self.length = length

@@ -32,10 +32,6 @@ class RecordWriter(HashedAppender, Observer):
     kinds = None
 
     def __init__(self, path: Path, length: int) -> None:
-        if length > (path.stat().st_size if path.exists() else 0):
-            raise InputError(
-                f"{path} is shorter than at the last checkpoint; `cotick replay` can make it again"
-            )
         super().__init__(path, length)
         self._block: list[bytes] = []
 

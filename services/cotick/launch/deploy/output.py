@@ -81,7 +81,9 @@ def write(files: Files, out: Path, *, overwrite: bool) -> None:
         earlier = _written_earlier(out, files)
         taken = [name for name in (*files, _LIST_FILE) if os.path.lexists(out / name)]
         for name in (name for name in taken if name not in earlier or (out / name).is_symlink()):
-            raise InputError(f"{out / name} is in the way, and is no deployment's; choose another --out")
+            raise InputError(
+                f"{out / name} exists, and `cotick deploy` did not write it; choose another --out"
+            )
         if taken and not overwrite and taken[0] != _LIST_FILE:
             raise InputError(f"{out / taken[0]} exists; choose another --out, or replace it with --force")
         # A file that the scenario has lost would otherwise live on in the image.

@@ -51,7 +51,7 @@ class RoadsideApplication(Application):
     """It runs in the roadside units of the lab's junctions."""
 
     junctions: tuple[str, ...] = ()
-    """None for all."""
+    """The junctions whose units run it. If empty, all do."""
 
     def act(self, view: RoadsideView) -> Actions:
         """Yields `Send` and `Favour`."""

@@ -20,7 +20,7 @@ class Radio(Variant):
     """`carry` is not asked about a receiver that is further away."""
     latency_s: float = 0.002
     airtime_s: float = 0.0005
-    """Of one frame."""
+    """How long one frame occupies the channel."""
 
     def __post_init__(self) -> None:
         if not (1 <= self.range_m < math.inf and self.latency_s >= 0 and self.airtime_s >= 0):

@@ -71,7 +71,7 @@ class Lab:
     junctions: tuple[str | Junction, ...] = ()
     """The traffic lights that have a roadside unit."""
     radius_m: float = 300.0
-    """So near to those, and to a real road user, traffic is in SUMO and its CAMs are sent."""
+    """Within this distance of a junction or a real road user, traffic is in SUMO and sends CAMs."""
     origin: Origin | None = None
     """It takes the place of the network's projection."""
     bench: BenchUnit | None = None
