@@ -79,15 +79,22 @@ class Stepping(Atomic, Resolution[DistrictState]):
 
     def publish(self, public: DistrictState) -> DistrictState:
         ledger = self._ledger
+        waiting, driving, roll = ledger.census.with_also(ledger.inbox)
+        queued, loads, cars = ledger.picture
         return DistrictState(
-            *(
-                *ledger.census.with_also(ledger.inbox),
-                ledger.arrived,
-                ledger.durations_s,
-                ledger.depart_delays_s,
-                ledger.travel_time_s,
-            ),
-            *(ledger.teleports, ledger.collisions, len(ledger.chosen) + len(ledger.tracked), *ledger.picture),
+            waiting=waiting,
+            driving=driving,
+            roll=roll,
+            arrived=ledger.arrived,
+            durations_s=ledger.durations_s,
+            depart_delays_s=ledger.depart_delays_s,
+            teleports=ledger.teleports,
+            collisions=ledger.collisions,
+            followed=len(ledger.chosen) + len(ledger.tracked),
+            queued=queued,
+            loads=loads,
+            cars=cars,
+            travel_time_s=ledger.travel_time_s,
         )
 
     def _take_over(self, time_s: int, handover: Handover) -> None:
