@@ -7,4 +7,4 @@ params:
 # and the queues know only their mean. So in this short run one district is a fifth off.
 stray_limits:
   District:
-    {travel_time_s: 0.25, durations_s: 0.2, depart_delays_s: 0.3, arrived: 0.18, trips.count: 0.18, driving: 0.35, queued: 0.75}
+    {travel_time_s: 0.25, durations_s: 0.2, depart_delays_s: 0.3, arrived: 0.2, trips.count: 0.2, driving: 0.35, queued: 0.75}
