@@ -258,7 +258,7 @@ def _space_of(port: str, given: Any) -> spaces.Space[Any]:
             return given
         case list() if given:
             return spaces.Discrete(len(given))
-        case tuple((low, high)) if _is_range(given):
+        case tuple((low, high)) if _is_range(given) and low < high:
             return spaces.Box(low, high, (1,), np.float32)
     raise InputError(f"{port} acts by a list of choices, a tuple (low, high) or a space; not {given!r:.80}")
 
