@@ -239,6 +239,11 @@ def test_a_model_given_as_an_object_is_driven_and_forked():
 
 
 @pytest.mark.soak
+def printed_with_another_hash_seed(program, folder):
+    command, environment = [sys.executable, "-c", program], os.environ | {"PYTHONHASHSEED": "6"}
+    return subprocess.check_output(command, cwd=folder, env=environment, timeout=PATIENCE_S)
+
+
 def test_the_order_of_a_set_is_the_commands_on_hosts_and_is_kept_for_a_replay(tmp_path):
     (tmp_path / "speller.py").write_text(
         "from cotick import Atomic\nclass Speller(Atomic):\n    spelt: str = ''\n"
@@ -250,10 +255,7 @@ def test_the_order_of_a_set_is_the_commands_on_hosts_and_is_kept_for_a_replay(tm
         "runs = [cotick.Simulation('speller.py:Speller', until=1, **way) for way in ways]\n"
         "print(json.dumps([sim.finish().digest for sim in runs]))"
     )
-    environment = os.environ | {"PYTHONHASHSEED": "6"}
-    printed = subprocess.check_output(
-        [sys.executable, "-c", program], cwd=tmp_path, env=environment, timeout=PATIENCE_S
-    )
+    printed = printed_with_another_hash_seed(program, tmp_path)
     commands = (("run", "speller.py:Speller", "--until", 1, "--in-process"), ("replay", "own"))
     assert json.loads(printed) == [summary_of(*command, cwd=tmp_path)["digest"] for command in commands]
 
@@ -268,10 +270,7 @@ def test_a_set_of_text_is_forked_between_hash_seeds(tmp_path):
         "sim = cotick.Simulation('speller.py:Speller', until=1, hosts=1)\n"
         "print(*(one.finish().digest for one in (sim.fork(), sim.fork(hosts=None), sim)))"
     )
-    environment = os.environ | {"PYTHONHASHSEED": "6"}
-    digests = subprocess.check_output(
-        [sys.executable, "-c", program], cwd=tmp_path, env=environment, timeout=PATIENCE_S
-    ).split()
+    digests = printed_with_another_hash_seed(program, tmp_path).split()
     assert digests == [digests[0]] * 3
 
 

@@ -8,6 +8,7 @@ from cotick.coordinator.membership import Membership
 from cotick.coordinator.run_controller import RunController
 from cotick.errors import printable
 from cotick.kernel.node import Node
+from cotick.simulation.census import Census, Mode
 from cotick.simulation.status import BusStatus, HostStatus, Obstacle, State, Status
 from cotick.simulation.throttle import Throttle
 from cotick_protocol.codec import to_json
@@ -21,29 +22,43 @@ _NO_BUS: Final = BusStatus(connected=False, hosts=(), refused={}, dismissal=None
 _STATES: Final = {State.NEW: "joining", State.PAUSED: "paused"}
 
 
+class ListedEntities:
+    """The entities whose modes a status has."""
+
+    def __init__(self, census: Census) -> None:
+        self._census = census
+        self._entities: list[Node] = []
+
+    def recount(self) -> None:
+        """With few entities among many basic models, this walks the whole tree."""
+        self._entities = list(islice(self._census.entities(), LISTED))
+
+    def modes(self) -> dict[str, Mode]:
+        return {entity.path: self._census.mode(entity) for entity in self._entities}
+
+
 class StatusReporter:
     def __init__(self, controller: RunController, membership: Membership, clock: Callable[[], float]) -> None:
         self._controller = controller
         self._membership = membership
         self._born_at = clock()
-        self._first_entities: list[Node] = []
+        self._listed = ListedEntities(controller.simulation.census)
         self.recounts = Throttle(self._recount, RECOUNT_SHARE, clock)
         self._recount()
 
     def _recount(self) -> None:
         """Networks add and remove members, and only a walk of the tree finds who is there now."""
         simulation = self._controller.simulation
-        self._first_entities = list(islice(simulation.census.entities(), LISTED))
+        self._listed.recount()
         if simulation.time_manager.hosts:  # until then, a host has the entities that it has claimed
             living = simulation.census.by_host()
             for name, handle in self._membership.handles.items():
                 handle.entities = living.get(name, [])
 
     def renew(self, now: float, connected: bool, refused: dict[str, int], dismissal: str | None) -> None:
-        mode = self._controller.simulation.census.mode
         self._controller.renew_status(
             now,
-            modes={entity.path: mode(entity) for entity in self._first_entities},
+            modes=self._listed.modes(),
             obstacles=self._obstacles(),
             bus=BusStatus(connected, self._hosts(LISTED), refused, dismissal),
         )

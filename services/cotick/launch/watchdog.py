@@ -5,12 +5,10 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from itertools import islice
 from typing import Final
 
-from cotick.coordinator.reporting import LISTED, RECOUNT_SHARE, status_json
+from cotick.coordinator.reporting import RECOUNT_SHARE, ListedEntities, status_json
 from cotick.coordinator.run_controller import RunController
-from cotick.kernel.node import Node
 from cotick.monitor.whereabouts import CallWatch, whereabouts_at
 from cotick.simulation.observers import Observer
 from cotick.simulation.status import Status
@@ -32,8 +30,8 @@ class Watchdog(Observer):
         self._done = threading.Event()
         self._longest_logged_s: dict[str, float] = {}  # by model, or by host where no model is known
         self._modes: dict[str, tuple[str, ...]] = {}
-        self._first_entities: list[Node] = []
-        self._recounts = Throttle(self._recount, RECOUNT_SHARE, time.monotonic)
+        self._listed = ListedEntities(controller.simulation.census)
+        self._recounts = Throttle(self._listed.recount, RECOUNT_SHARE, time.monotonic)
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -60,12 +58,7 @@ class Watchdog(Observer):
 
     def on_status(self, status: Status) -> None:
         self._recounts.run_if_due(time.monotonic())
-        mode = self._controller.simulation.census.mode
-        self._modes = {entity.path: mode(entity) for entity in self._first_entities}
-
-    def _recount(self) -> None:
-        """With few entities among many basic models, this walks the whole tree."""
-        self._first_entities = list(islice(self._controller.simulation.census.entities(), LISTED))
+        self._modes = self._listed.modes()
 
     def _watch(self) -> None:
         controller = self._controller

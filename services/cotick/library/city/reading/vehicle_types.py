@@ -2,7 +2,6 @@
 
 import math
 import re
-from bisect import bisect
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import accumulate
@@ -90,8 +89,7 @@ class Choice(NamedTuple, Generic[T]):
     def draw(self, random: Random) -> T:
         if len(self.options) == 1:
             return self.options[0]
-        bounds = _accumulated(self.weights)
-        return self.options[bisect(bounds, random.random() * bounds[-1], 0, len(bounds) - 1)]
+        return random.choices(self.options, cum_weights=_accumulated(self.weights))[0]
 
 
 @lru_cache(maxsize=256)

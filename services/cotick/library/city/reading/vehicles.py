@@ -68,15 +68,11 @@ class Vehicle:
     @property
     def start_m(self) -> float:
         """Where its front is when it departs; by default, its back is at the start of the edge."""
-        is_usual = self.manner.depart_position == "default" and not self.itinerary.stops
-        if (
-            self.manner.depart_position == "random_free"
-            and self.itinerary.legs[1:]
-            and not self.itinerary.stops
-        ):
+        wish, itinerary = self.manner.depart_position, self.itinerary
+        if wish == "random_free" and itinerary.legs[1:] and not itinerary.stops:
             return self._position_m("random", 0) or 0.0
-        if is_usual or (position_m := self.depart_m) is None:
-            return min(self.type.length_m, self.itinerary.legs[0].edge.length_m)
+        if (wish == "default" and not itinerary.stops) or (position_m := self.depart_m) is None:
+            return min(self.type.length_m, itinerary.legs[0].edge.length_m)
         return position_m
 
     def _arrival_m(self) -> float:

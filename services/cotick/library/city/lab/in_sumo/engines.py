@@ -60,7 +60,7 @@ class LabDistrictEngine(SumoDistrict):
             fleet.put(place._replace(detour=detour_over(new)))
 
     def _let_go(self, track: Track, place: Place) -> None:
-        """Drivers follow a shadow of the vehicle itself, so they need no copy."""
+        """`BorderLeaders` shows drivers the vehicle itself, so they need no copy."""
         self._fleet.remove(track)
 
 
