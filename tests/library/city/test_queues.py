@@ -1,5 +1,7 @@
 """The queue model against what can be worked out by hand."""
 
+import subprocess
+import sys
 from copy import deepcopy
 from random import Random
 
@@ -148,6 +150,14 @@ def test_a_vehicle_waits_for_ever_at_a_red_light_if_nobody_is_moved_on(tmp_path)
     queues = QueueModel(part, Calibration(part.plan, {}))
     step = queues.step(Request(0, 10**8, [Place(number, 0) for number in range(2)], wants_picture=True))
     assert (step.census.driving, step.picture.queued, step.teleports) == (2, 2, 0)
+
+
+def test_a_city_with_routes_runs_without_importing_numpy(tmp_path):
+    file = write(tmp_path, avenue(), '<vehicle id="car" depart="0"><route edges="AB BC CD DE"/></vehicle>')
+    town = towns.scenario(tmp_path / "town.yaml", file.name, districts=2)
+    code = f"""import sys, cotick
+print(cotick.run({str(town)!r}).properties["arrived"], "numpy" in sys.modules)"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True, timeout=60) == "1 False\n"
 
 
 def test_lessons_written_by_hand_are_used_or_refused(tmp_path):

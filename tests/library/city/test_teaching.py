@@ -8,7 +8,7 @@ import pytest
 
 from cotick.library.city import store
 from cotick.library.city.plan import plan_of
-from cotick.library.city.teaching import cache, teach
+from cotick.library.city.teaching import cache, checked, teach
 from cotick.library.city.teaching.stretch import choose_stretch
 from tests.commands import cotick
 from tests.library.city import towns
@@ -35,7 +35,7 @@ def test_the_default_run_is_taught_once_and_is_near_sumo(tmp_path, own_cache, mo
     assert run(file, seed=1).properties["mean_duration_s"] < 0.8 * wanted_s
 
     # From beside the scenario; and from the cache, if somebody has edited those.
-    monkeypatch.setattr(cache, "teach", lambda *_: pytest.fail("it was taught again"))
+    monkeypatch.setattr(teach, "teach", lambda *_: pytest.fail("it was taught again"))
     stored = (lessons := tmp_path / "town.lessons.json").read_text()
     lessons.write_text(stored.replace("headway,CD_0,DE,", "headway,CD_0,DE,1"))
     for _ in range(2):
@@ -59,7 +59,7 @@ def test_lessons_made_afresh_give_the_same_digest_and_other_files_get_others(tmp
 
 @pytest.mark.soak
 def test_a_city_that_fails_its_check_runs_in_sumo_unless_told_otherwise(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(teach, "TOLERANCE", 0)
+    monkeypatch.setattr(checked, "TOLERANCE", 0)
     file = slow_town(tmp_path)
     result = run(file, self_taught=True, districts=2)
     assert {name: state["mode"] for name, state in result.state.items()} == {"d0": ["sumo"]}

@@ -1,6 +1,7 @@
 """A city: its districts, the borders between them, and its totals."""
 
 import logging
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Final, Literal
 
@@ -8,9 +9,6 @@ from cotick import Input, Inputs, ModelError, Network, Output, Outputs, Switched
 from cotick.errors import suggestion
 from cotick.library.city.cut import default_districts
 from cotick.library.city.district import District
-from cotick.library.city.lab.coverage import districts_of
-from cotick.library.city.lab.district import LabDistrict
-from cotick.library.city.lab.entity import V2x
 from cotick.library.city.lab.exchange import Detection
 from cotick.library.city.lab.settings import Lab
 from cotick.library.city.plan import Plan, Share, SumoConfiguration, plan_of
@@ -69,8 +67,13 @@ class City(Network):
         most_s = 1 if follows else _LONGEST_LAB_STEP_S if self.lab else max(_STEPS_S)
         step_s = next(span_s for span_s in _STEPS_S if span_s <= most_s and self.period % span_s == 0)
         in_sumo = {part.number for part in plan.parts if part.stays_in_sumo}
-        in_sumo |= districts_of(self.lab, plan) if self.lab else set()
-        new_district = partial(LabDistrict, lab=self.lab) if self.lab else District
+        new_district: Callable[..., District] = District
+        if self.lab:  # a city without one need not import it
+            from cotick.library.city.lab.coverage import districts_of
+            from cotick.library.city.lab.district import LabDistrict
+
+            in_sumo |= districts_of(self.lab, plan)
+            new_district = partial(LabDistrict, lab=self.lab)
         districts = [
             new_district(
                 share=Share(self.configuration, plan.districts, seed, part.number),
@@ -94,7 +97,7 @@ class City(Network):
             for listener in part.listeners:
                 self.connect(district.border_out, districts[listener].border_in)
         if self.lab:
-            self._add_lab(V2x(share=districts[0].share, lab=self.lab))
+            self._add_lab(self.lab, districts[0].share)
         else:
             self.connect(self.heard, districts[0].tracked, translate=self.refuse_heard)
 
@@ -114,7 +117,7 @@ class City(Network):
     def operate(self, inputs: Inputs) -> Outputs | None:
         """Only the districts in SUMO take the lab's orders, so that its steps do not wake the others."""
         if self.lab:
-            districts = {name: one for name, one in self.members.items() if isinstance(one, LabDistrict)}
+            districts = {name: one for name, one in self.members.items() if isinstance(one, District)}
             if not self.now:  # a scenario may have set a mode after `build`
                 for name, district in districts.items():
                     self._wire_orders(name, district.mode)
@@ -142,8 +145,11 @@ class City(Network):
             return self.districts
         return default_districts(files_of(self.configuration.path), has_lab=bool(self.lab))
 
-    def _add_lab(self, v2x: V2x) -> None:
-        self.add("v2x", v2x)
+    def _add_lab(self, lab: Lab, share: Share) -> None:
+        from cotick.library.city.lab.district import LabDistrict
+        from cotick.library.city.lab.entity import V2x
+
+        self.add("v2x", v2x := V2x(share=share, lab=lab))
         self.connect(self.heard, v2x.heard)
         self.connect(v2x.broadcast, self.broadcast)
         self.connect(v2x.detected, self.detected)
@@ -152,7 +158,7 @@ class City(Network):
             self.connect(district.observed, v2x.observed)
             self.connect(v2x.wanted, district.wanted)
             self._wire_orders(f"d{number}", district.mode)
-            if v2x.lab.applications:
+            if lab.applications:
                 self.connect(district.trips, v2x.trips)
 
     def _wire_orders(self, district: str, mode: tuple[str, ...]) -> None:

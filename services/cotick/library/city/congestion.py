@@ -1,13 +1,11 @@
 """The city's mean speeds as a district knows them, by which it routes the trips that depart in it."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Final
 
-import numpy as np
-from numpy.typing import NDArray
-
 from cotick.library.city.engine import Place
+from cotick.library.city.numerics import Floats
 from cotick.library.city.plan import Part, detour_over
 from cotick.library.city.reading.vehicles import Vehicle
 
@@ -18,13 +16,15 @@ REPORT_PERIOD_S: Final = 10
 class Congestion:
     """A mean that forgets, as near as may be to SUMO's mean over a fixed span."""
 
-    slowness: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))  # by edge
+    slowness: Floats | None = None  # by edge; None until the first report
     as_of_s: float = 0.0
 
-    def hear(self, part: Part, district: int, time_s: float, slowness: NDArray[np.float64]) -> None:
+    def hear(self, part: Part, district: int, time_s: float, slowness: Floats) -> None:
         """An empty district reports nothing, which counts as no slowness."""
+        import numpy as np
+
         plan = part.plan
-        if not self.slowness.size:
+        if self.slowness is None:
             self.slowness = np.zeros(len(plan.roads.edges))
         self.slowness *= _kept(part, time_s - self.as_of_s)
         self.slowness[plan.parts[district].edge_numbers] += slowness * (1 - _kept(part, REPORT_PERIOD_S))
@@ -42,7 +42,7 @@ class Congestion:
                 router = plan.router(vehicle_class := itinerary.vehicle_class)
                 if vehicle_class not in weighed:
                     slowness = (
-                        self.slowness * _kept(part, time_s - self.as_of_s) if self.slowness.size else 0.0
+                        0.0 if self.slowness is None else self.slowness * _kept(part, time_s - self.as_of_s)
                     )
                     router.weigh(slowness, plan.closed_edges(vehicle_class, time_s))
                     weighed.add(vehicle_class)

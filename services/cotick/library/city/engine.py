@@ -7,10 +7,8 @@ or arrives in it does so at t.
 from collections.abc import Mapping, Sequence
 from typing import Final, NamedTuple, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
 from cotick.library.city.lessons import Lesson
+from cotick.library.city.numerics import Floats
 from cotick.library.city.trips import Departure, Log, Trip
 
 AT_ORIGIN: Final = -1  # for a lane
@@ -77,7 +75,7 @@ class Step(NamedTuple):
     teleports: int = 0
     collisions: int = 0
     picture: Picture | None = None
-    slowness: NDArray[np.float64] | None = None  # the share of each edge's limit that its traffic loses
+    slowness: Floats | None = None  # the share of each edge's limit that its traffic loses
     lessons: tuple[Lesson, ...] = ()
     expects_more: bool = False  # it has vehicles of its own to come
 

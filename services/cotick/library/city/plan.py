@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from cotick import DataFile
 from cotick.library.city.cut import cut
@@ -106,7 +105,6 @@ class Part:
         self.plan, self.number = plan, number
         self.owns = [owner == number for owner in plan.owners]  # by edge
         self.edges = [edge for edge in plan.roads.edges if self.owns[edge.number]]
-        self.edge_numbers = np.flatnonzero(self.owns)
         self.lanes = [lane for edge in self.edges for lane in edge.lanes]
         self.movements = [movement for lane in self.lanes for movement in lane.movements.values()]
         self.signals = sorted({movement.signal for movement in self.movements} & plan.programs.keys())
@@ -124,6 +122,13 @@ class Part:
         self.stays_in_sumo = plan.is_whole_sumo or any(
             not self.junctions.isdisjoint(area) for area in plan.files.sumo_areas
         )
+
+    @cached_property
+    def edge_numbers(self) -> Any:
+        """As an index for arrays."""
+        import numpy as np
+
+        return np.flatnonzero(self.owns)
 
     @cached_property
     def departures(self) -> list[Vehicle]:

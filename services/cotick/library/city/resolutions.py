@@ -20,7 +20,7 @@ from cotick.library.city.plan import Plan, Share
 from cotick.library.city.reading.roads import is_near
 from cotick.library.city.state import Border, DistrictState
 from cotick.library.city.teaching.cache import lessons_of
-from cotick.library.city.teaching.teach import CheckedLessons
+from cotick.library.city.teaching.checked import CheckedLessons
 from cotick.library.city.trips import Trip
 from cotick.library.v2x import VehicleState
 

@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from operator import methodcaller
 from typing import Final, NamedTuple
 
 import msgspec
-import numpy as np
-from numpy.typing import NDArray
 
 from cotick.library.city.engine import Place, Step
+from cotick.library.city.numerics import Floats
 from cotick.library.city.plan import Part
 
-_encode: Final = msgspec.json.Encoder(enc_hook=np.generic.item).encode
+_encode: Final = msgspec.json.Encoder(enc_hook=methodcaller("item")).encode  # for numpy's scalars
 _decode: Final = msgspec.json.Decoder(list[Place]).decode
 
 
@@ -45,7 +45,7 @@ class Border(NamedTuple):
     # For each district that gets any, their places as JSON. Text is checked, copied and recorded at once.
     vehicles: tuple[tuple[int, str], ...]
     rooms: tuple[tuple[int, int], ...]  # lane, and metres to the end of its queue; where that is near
-    slowness: NDArray[np.float64] | None  # of its edges, for routing
+    slowness: Floats | None  # of its edges, for routing
 
     @classmethod
     def after(cls, step: Step, part: Part, *, is_in_sumo: bool) -> "Border":

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from cotick.library.city.numerics import hundredths, thousandths
 from cotick.library.city.reading.elements import quoted
 from cotick.library.city.reading.roads import Lane
 from cotick.library.city.reading.vehicles import Vehicle
@@ -58,12 +59,7 @@ class Trip:
 
 
 def seconds(time_s: float) -> int | float:
-    return int(time_s) if time_s % 1 == 0 else round(time_s, 3)
-
-
-def hundredths(number: float) -> float:
-    """Like `round(number, 2)`, which takes several times as long."""
-    return round(number * 100) / 100
+    return int(time_s) if time_s % 1 == 0 else thousandths(time_s)
 
 
 def free_run(vehicle: Vehicle, from_m: float) -> tuple[float, float]:
@@ -93,7 +89,7 @@ def trip_of(
         departure.edge,
         lane.edge.id,
         depart_s=seconds(departure.time_s),
-        depart_delay_s=round((departure.time_s - vehicle.depart_s) * 1000) / 1000,
+        depart_delay_s=thousandths(departure.time_s - vehicle.depart_s),
         arrival_s=seconds(time_s),
         duration_s=seconds(duration_s),
         route_length_m=hundredths(length_m + log.earlier_m),

@@ -3,10 +3,7 @@
 import math
 from collections.abc import Iterator
 from itertools import compress
-from typing import Any, Final
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Final
 
 from cotick.library.city.coarse.calibration import DAWDLING, Calibration
 from cotick.library.city.coarse.driving import depart_speed_mps, free_speed_mps, lost_s
@@ -24,9 +21,10 @@ from cotick.library.city.coarse.traffic import (
 )
 from cotick.library.city.engine import AT_ORIGIN, HORIZON_M, Handover, Picture, Place, Request, Step
 from cotick.library.city.jumps import landing
+from cotick.library.city.numerics import Floats, hundredths
 from cotick.library.city.plan import Part
 from cotick.library.city.reading.roads import Lane, Movement
-from cotick.library.city.trips import Departure, Trip, hundredths, trip_of
+from cotick.library.city.trips import Departure, Trip, trip_of
 
 _QUEUED_AFTER_S: Final = 1.0
 
@@ -38,7 +36,9 @@ class QueueModel(Lanes):
         self._exits = [self._queues[number] for number in part.exits]
         self._entries = [self._queues[lane.number] for lane in part.entries]
         self._cars = [queue.cars for queue in self._own]
-        self._first_lanes = np.flatnonzero([lane.index == 0 for lane in part.lanes])  # of each edge
+        for index, edge in enumerate(part.edges):
+            for lane in edge.lanes:
+                self._queues[lane.number].edge_index = index
         self._origins: dict[int, Origin] = {}  # by lane
         if saved:
             self._restore(saved)
@@ -234,37 +234,33 @@ class QueueModel(Lanes):
             ]
         )
 
-    def _standing(self) -> list[int]:
-        """How many cars stand, on each lane that has any cars."""
-        time_s, has_halts, counts = self._end_s - _QUEUED_AFTER_S, bool(self._books.spaces), []
+    def _counts(self) -> tuple[list[int], list[int]]:
+        """On each edge, how many cars there are, and how many of them stand."""
+        time_s, has_halts = self._end_s - _QUEUED_AFTER_S, bool(self._books.spaces)
+        loads, standing = [0] * len(self._part.edges), [0] * len(self._part.edges)
         for queue in compress(self._own, self._cars):
             # A car stands before it is due at the stop line, by as long as it takes to drive the queue.
-            standing, tail_s = 0, time_s
+            count, tail_s, limit_mps = 0, time_s, queue.limit_mps
             for car in queue.cars:
                 if car.ready_s < tail_s:
-                    standing += 1
-                    tail_s += car.space_m / queue.limit_mps
+                    count += 1
+                    tail_s += car.space_m / limit_mps
                 elif not has_halts:
                     break
                 elif car.halts and car.space_m:
-                    standing += any(halt.reached_s < time_s < halt.ended_s for halt in car.halts)
-            counts.append(standing)
-        return counts
-
-    def _loads(self) -> NDArray[np.int64]:
-        """The cars on each lane."""
-        return np.fromiter(map(len, self._cars), np.int64, len(self._cars))
-
-    def _by_edge(self, by_lane: NDArray[Any]) -> NDArray[Any]:
-        return np.add.reduceat(by_lane, self._first_lanes)
+                    count += any(halt.reached_s < time_s < halt.ended_s for halt in car.halts)
+            loads[queue.edge_index] += len(queue.cars)
+            standing[queue.edge_index] += count
+        return loads, standing
 
     def _picture(self) -> Picture:
-        return Picture(sum(self._standing()), tuple(self._by_edge(self._loads()).tolist()))
+        loads, standing = self._counts()
+        return Picture(sum(standing), tuple(loads))
 
-    def _slowness(self) -> NDArray[np.float64]:
+    def _slowness(self) -> Floats:
         """As in SUMO, an empty lane counts as one vehicle at the limit."""
-        cars = self._loads()
-        standing = np.zeros_like(cars)
-        standing[cars > 0] = self._standing()
-        lost = standing + (cars - standing) * 2 * DAWDLING
-        return np.asarray(self._by_edge(lost) / self._by_edge(np.maximum(cars, 1)))
+        import numpy as np
+
+        cars, standing = np.array(self._counts(), float)
+        empty = np.bincount([queue.edge_index for queue in self._own if not queue.cars], minlength=len(cars))
+        return np.asarray((standing + (cars - standing) * 2 * DAWDLING) / (cars + empty))

@@ -47,6 +47,7 @@ class Queue:
     wave_s: int  # from a car's leaving to there being room for another
     room_m: float
     limit_mps: float = 0.0  # the lane's
+    edge_index: int = 0  # among the district's edges
     left_s: float = LONG_AGO_S  # when the last car left
     outflow_m: float = 0.0  # in this step
     due_s: float = math.inf  # when the foremost next tries to leave

@@ -4,11 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Final, Literal, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from cotick.library.applications import Drive
 from cotick.library.city.lab.groups import Groups
+from cotick.library.city.numerics import Floats
 from cotick.library.v2x import Passage, SignalGroup
 from cotick.scene import Point
 
@@ -111,7 +109,7 @@ class VehicleInfo(NamedTuple):
 class Observation(NamedTuple):
     """As of a step's end."""
 
-    motions: NDArray[np.float64]  # a row for each vehicle, with the columns of MOTION
+    motions: Floats  # a row for each vehicle, with the columns of MOTION
     new_vehicles: tuple[VehicleInfo, ...]
     drives: tuple[tuple[int, Drive], ...]
     signals: tuple[tuple[int, tuple[SignalGroup, ...]], ...]

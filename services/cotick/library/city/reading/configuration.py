@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Final
 from urllib.parse import unquote
 
+from cotick.library.city.numerics import thousandths
 from cotick.library.city.reading.elements import Element, named_file, read_root
 from cotick.library.city.reading.notes import Notes
 from cotick.library.city.reading.understood import MEASURING_DEVICES
@@ -74,12 +75,12 @@ class Configuration:
     def step_at_s(self, time_s: float) -> float:
         """The step of SUMO's in which this time lies."""
         steps = (time_s - self.begin_s + 1e-6) // self.step_s
-        return round((self.begin_s + steps * self.step_s) * 1000) / 1000
+        return thousandths(self.begin_s + steps * self.step_s)
 
     def first_step_s(self, time_s: float) -> float:
         """The first of SUMO's steps that is not before this time."""
         steps = math.ceil((time_s - self.begin_s) / self.step_s - 1e-6)
-        return round((self.begin_s + steps * self.step_s) * 1000) / 1000
+        return thousandths(self.begin_s + steps * self.step_s)
 
 
 def read_configuration(file: Path, notes: Notes) -> Configuration:

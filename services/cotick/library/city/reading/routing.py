@@ -5,10 +5,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, Final, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
 from cotick.extras import import_extra
+from cotick.library.city.numerics import Floats
 from cotick.library.city.reading.roads import Edge, Movement, Roads
 
 Waypoints: TypeAlias = tuple[tuple[Edge, ...], ...]  # a route passes one edge of each, in turn
@@ -26,6 +24,8 @@ class Router:
     """For one class of vehicle. Each edge is a node of its graph."""
 
     def __init__(self, roads: Roads, vehicle_class: str) -> None:
+        import numpy as np
+
         self._edges, self._class = roads.edges, vehicle_class
         turns = {
             (movement.lane.edge.number, movement.onto.number): _crossing_s(movement)
@@ -47,11 +47,10 @@ class Router:
         self._search = lru_cache(max(_REMEMBERED_EDGES // size, 1))(self._new_search)
         self.weigh()
 
-    def weigh(self, slowness: NDArray[np.float64] | float = 0.0, closed: Iterable[Edge] = ()) -> None:
+    def weigh(self, slowness: Floats | float = 0.0, closed: Iterable[Edge] = ()) -> None:
         """From now on each edge is slower by this share of its limit."""
-        times_s = self._lengths_m / np.maximum(
-            np.minimum(self._limits_mps, self._usual_mps * (1 - slowness)), 0.01
-        )
+        speeds_mps = (self._usual_mps * (1 - slowness)).clip(max=self._limits_mps)
+        times_s = self._lengths_m / speeds_mps.clip(min=0.01)
         times_s[[edge.number for edge in closed]] = math.inf
         self._graph.data = self._crossings_s + times_s[self._graph.indices]
         self._search.cache_clear()

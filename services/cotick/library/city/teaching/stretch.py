@@ -1,11 +1,12 @@
 """Which stretch of a city's demand teaches it."""
 
-from typing import Final, NamedTuple
+from typing import Final
 
 import numpy as np
 
 from cotick.library.city.plan import Plan
 from cotick.library.city.reading.vehicles import Vehicle
+from cotick.library.city.teaching.checked import Stretch
 from cotick.library.city.trips import free_run
 
 _SHARE: Final = 0.15  # of the city's vehicle-seconds, which is what SUMO's time goes by
@@ -13,18 +14,6 @@ _LEAST_VEHICLE_S: Final = 120_000  # a second or two of SUMO's; a small city sho
 _LONG_ENOUGH_S: Final = 3600  # in thin traffic each step costs more than its vehicles do
 _NEARLY: Final = 0.9  # an earlier stretch is as good if it has this share of the traffic
 _TEACHING_SHARE: Final = 0.6  # of the stretch's vehicle-seconds
-
-
-class Stretch(NamedTuple):
-    """On SUMO's clock. The streets are empty at its beginning."""
-
-    begin_s: int
-    check_s: int  # the queues are checked from here on, with what they were taught before
-    end_s: int
-
-    def grown(self, factor: float) -> "Stretch":
-        """All of this one teaches, and what is added checks."""
-        return Stretch(self.begin_s, self.end_s, self.begin_s + int((self.end_s - self.begin_s) * factor) + 1)
 
 
 def choose_stretch(plan: Plan) -> Stretch:

@@ -7,21 +7,19 @@ while there is a sign of one, and each further stretch checks the lessons of all
 import logging
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
 from statistics import fmean
 from typing import Final
 
-from cotick.library.city.lessons import Lesson, Lessons, Subject, merged
+from cotick.library.city.lessons import Lesson, Subject
 from cotick.library.city.plan import Plan
 from cotick.library.city.reading.files import Files
+from cotick.library.city.teaching.checked import TOLERANCE, CheckedLessons, Stretch
 from cotick.library.city.teaching.fitting import Fitter
-from cotick.library.city.teaching.stretch import Stretch, best_s, choose_stretch
+from cotick.library.city.teaching.stretch import best_s, choose_stretch
 from cotick.library.city.teaching.trial import Progress, SumoTrial
 
 log = logging.getLogger("cotick.city")
 
-TOLERANCE: Final = 0.15  # the aim is 10%, and so short a check is off by several more by chance
 _NEAR_ENOUGH: Final = 0.07  # the mean error of the checks so far, that needs no further one
 _MOST_CHECKS: Final = 4
 _FAR_OFF: Final = 0.25  # an error that no further teaching will mend
@@ -36,37 +34,6 @@ _GRIDLOCK_SHARE: Final = 0.005  # of the vehicles, that SUMO has to teleport
 _GRIDLOCK_TELEPORTS: Final = 3
 _GRIDLOCK_STALLS: Final = 0.1  # of the vehicles' time
 _SEED: Final = 0
-
-
-@dataclass(frozen=True)
-class CheckedLessons:
-    table: str = ""  # as in `Lessons`
-    stretch: Stretch | None = None  # None if no vehicle drives where the queues would
-    error: float | None = None  # of the queues' time for each metre, against SUMO's; None if nobody drove
-    gridlocks: bool = False  # it gridlocks in SUMO
-
-    @cached_property
-    def lessons(self) -> dict[Subject, Lesson]:
-        return merged({}, Lessons(self.table))
-
-    @property
-    def has_failed(self) -> bool:
-        return self.gridlocks or abs(self.error or 0) > TOLERANCE
-
-    @property
-    def report(self) -> str:
-        if not self.stretch:
-            return ""
-        begin_s, check_s, end_s = self.stretch
-        if self.error is None:
-            return f"SUMO has taught the queues from {begin_s} s to {end_s} s; too few drove to check them"
-        return (
-            f"taught by SUMO from {begin_s} s to {check_s} s, the queues' travel times differ from SUMO's"
-            f" by {self.error:+.1%} from then to {end_s} s"
-            + ", and the city gridlocks in SUMO" * self.gridlocks
-            + "; so the city runs in one SUMO, as the district d0, unless you set its resolution"
-            * self.has_failed
-        )
 
 
 def teach(files: Files, sumo: SumoTrial) -> CheckedLessons:
