@@ -2,12 +2,13 @@
 
 import json
 import logging
+from typing import Final
 from unittest.mock import patch
 
 import pytest
 
 import cotick
-from cotick import Atomic, Entity, InputError, Network, Resolution, Simulation, resolution
+from cotick import Atomic, Entity, InputError, Network, Resolution, RunError, Simulation, resolution
 from cotick.drive.runs import LaunchedRun
 from cotick.drive.simulation import simulation_of
 from cotick.launch.branch import Brancher, Fork
@@ -331,6 +332,64 @@ def test_a_new_value_reaches_a_resolution_however_that_was_made(mode):
         sim.advance(5)
         with sim.fork(overrides={"rate": 10}) as branch:
             assert branch.finish().state["mill"]["public"]["made"] == pytest.approx(45, rel=0.01)
+
+
+class Indirect(Atomic, Resolution[Stock]):
+    rate: float = 1.0
+    made: float = 0.0
+
+    def start(self):
+        self.hold(1)
+
+    def internal(self):
+        vars(self).update(made=self.made + self.rate)
+        self.hold(1)
+
+    def publish(self, public):
+        return Stock(self.made)
+
+
+class Declared(Indirect):
+    rate: Final[float] = 1.0
+
+
+class Works(Entity[Stock]):
+    rate: float = 1.0
+
+    @resolution
+    def exact(self):
+        return Indirect(rate=self.rate)
+
+    @resolution
+    def declared(self):
+        return Declared(rate=self.rate * self.random.uniform(0.99, 1.01))
+
+    @resolution
+    def drawn(self):
+        return Indirect(rate=self.rate * self.random.uniform(0.99, 1.01))
+
+
+class Tuned(Mill):
+    """It assigns to a field that has the name of its part's parameter."""
+
+    def act(self, action, view):
+        self.rate = action
+
+
+@pytest.mark.parametrize("mode", ["exact", "declared"])
+def test_a_new_value_reaches_a_parameter_of_a_model_that_uses_vars(mode):
+    with Simulation(Works(mode=(mode,)), until=9) as sim:
+        sim.advance(5)
+        with sim.fork(overrides={"rate": 10}) as branch:
+            assert branch.finish().state["works"]["public"]["made"] == pytest.approx(45, rel=0.01)
+
+
+@pytest.mark.parametrize("kind", [Works, Tuned])
+def test_a_drawn_field_that_may_be_state_or_a_parameter_is_refused(kind):
+    with Simulation(kind(mode=("drawn",)), until=9) as sim:
+        sim.advance(5)
+        with pytest.raises(RunError, match="is state or a parameter: declare a parameter Final"):
+            sim.fork(overrides={"rate": 10})
 
 
 class Depot(Network):

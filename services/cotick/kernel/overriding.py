@@ -2,8 +2,8 @@
 
 What was made from the field follows it. A network's members and an entity's resolutions are made twice on
 the side, with the old value and with the new, and whatever differs between the two is set in the running
-part. A part keeps a field that its own code has changed. A resolution whose structure differs, or
-that read the field only when it started, is entered anew. Outside an entity, such a change is refused.
+part. A part keeps a field that its own code has changed. A resolution whose structure differs, or that read
+the field only when it started, is entered anew. Outside an entity, such a change is refused.
 
 Invariant: a change comes after all else of its instant. The networks above the entities take it at its tag,
 and the entities one microstep later, in every placement.
@@ -26,7 +26,7 @@ from cotick.kernel.stepped_node import SteppedNode
 from cotick.model.atomic import Atomic
 from cotick.model.base import Model, bind, fields_of, twin_of
 from cotick.model.description import describe
-from cotick.model.field_use import may_assign, start_values
+from cotick.model.field_use import ANY_NAME, assigned_names, start_values
 from cotick.model.network import Network, topology_of
 from cotick.model.ports import Bag
 from cotick.values import copied, encode, equal, value_type, with_fields
@@ -207,27 +207,29 @@ def _merged_fields(model: Model, differences: _Differences) -> dict[str, Any]:
 def _followed_fields(node: Node, differences: _Differences) -> dict[str, Any]:
     """A part of an entity may have been made from an earlier draw or state, and so never had the old value.
 
-    Such a field gets the new value if no code assigns to it. If it could have been changed in place, it may
-    be a parameter or state, and only a new start is right for both.
+    Such a field is state if the part's own code assigns to it, and a parameter if no code could have.
     """
     values = _merged_fields(node.model, differences)
     for name, (old, new) in differences.items() if node.entity else ():
-        if equal(running := getattr(node.model, name), old) or _may_be_assigned(node, name):
-            continue
-        if copied(running) is not running and not node.description.fields[name].final:
-            raise _NeedsNewStartError(f"{node.path} may have changed {name!r} in place")
+        if not equal(running := getattr(node.model, name), old) and not node.description.fields[name].final:
+            if name in _KERNELS_OWN or name in assigned_names(node.model):
+                continue
+            if copied(running) is not running:
+                raise _NeedsNewStartError(f"{node.path} may have changed {name!r} in place")
+            if _may_be_assigned(node, name):
+                raise ModelError(
+                    f"cannot tell whether {name!r} of {node.path} is state or a parameter: declare a "
+                    "parameter Final, or make the change from time 0 with `cotick replay --set`"
+                )
         values[name] = copied(new)
     return values
 
 
 def _may_be_assigned(node: Node, name: str) -> bool:
-    """By the model, or by any model around it up to the outermost entity."""
-    if node.description.fields[name].final:
-        return False
-    holders = [node]
-    while (holder := holders[-1].parent) and not holders[-1].placed:
-        holders.append(holder)
-    return name in _KERNELS_OWN or any(may_assign(holder.model, name) for holder in holders)
+    """Through `setattr` or the like, or by a model around it up to the outermost entity."""
+    if assigned_names(node.model) & {name, ANY_NAME}:
+        return True
+    return not node.placed and node.parent is not None and _may_be_assigned(node.parent, name)
 
 
 def _merged(running: Any, old: Any, new: Any) -> Any:

@@ -13,6 +13,8 @@ from typing import Final
 
 from cotick.model.base import Model, overrides
 
+ANY_NAME: Final = "*"
+
 _STARTING: Final = ("start", "restore_state", "adopt")
 _RUNNING: Final = ("output", "internal", "external", "confluent", "step", "next_step", "publish")
 _RUN_IN_PLACE: Final = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
@@ -31,15 +33,13 @@ def start_values(model: Model) -> frozenset[str]:
     return _named_only_at_start(type(model)).union(constants)  # type: ignore[arg-type]
 
 
-def may_assign(model: Model, field: str) -> bool:
-    """Whether its code may assign to an attribute of this name, on itself or on a part."""
-    assigned = _assigned_by(type(model))  # type: ignore[arg-type]
-    return assigned is None or field in assigned
+def assigned_names(model: Model) -> frozenset[str]:
+    """The attributes that its methods and their helpers assign to. `setattr` or `vars` adds `ANY_NAME`."""
+    return _assigned_by(type(model))  # type: ignore[arg-type]
 
 
 @cache
-def _assigned_by(kind: type[Model]) -> frozenset[str] | None:
-    """By its methods, and by the functions and classes that they name. None stands for any name."""
+def _assigned_by(kind: type[Model]) -> frozenset[str]:
     bases = (base for base in kind.__mro__ if not base.__module__.startswith(("cotick.model.", "typing")))
     unread: list[object] = list(bases)
     seen, assigned = {id(base) for base in kind.__mro__}, set[str]()
@@ -51,8 +51,7 @@ def _assigned_by(kind: type[Model]) -> frozenset[str] | None:
             named += (item.fget, item.fset)
         elif isinstance(item, FunctionType) and item.__code__.co_filename != _GENERATED:
             for code in _with_nested(item.__code__):
-                if _ASSIGNING_ANY.intersection(code.co_names):
-                    return None
+                assigned |= {ANY_NAME for name in code.co_names if name in _ASSIGNING_ANY}
                 assigned |= {one.argval for one in dis.get_instructions(code) if one.opname == "STORE_ATTR"}
                 named += _own_globals(item, code)
         named += [getattr(item, "__wrapped__", None)] if not isinstance(item, type) else []
