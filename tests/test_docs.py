@@ -1,5 +1,7 @@
 """The manual's code is run. Each page has a folder of its own, but the tutorial's pages share one.
 
+A page with a link such as "[the tutorial's files](...)" starts with the files of that page.
+
 | Block | What happens |
 |---|---|
 | after the line "`name`:" | It is written to that file. |
@@ -39,6 +41,7 @@ FENCE = re.compile(
     re.MULTILINE,
 )
 PROMPT = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
+BORROWING = re.compile(r"\[the (?:tutorial|\w+ guide)'s files\]\(([^)#]*)")
 
 NEEDS_NO_SHELL = re.compile(r"""cotick (?:[\w ./:=,-]|"[^"$`\\]*")*""")
 
@@ -47,13 +50,29 @@ def text_of(page):
     return (ROOT / page).read_text(encoding="utf-8")
 
 
+def blocks_of(text):
+    for block in FENCE.finditer(text):
+        yield block, re.sub(f"^{block['indent']}", "", block["code"], flags=re.MULTILINE)
+
+
+def write(file, code):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(code, encoding="utf-8")
+
+
+def write_borrowed_files(page, folder):
+    for link in BORROWING.findall(text_of(page)):
+        lenders = [f"docs/{each}" for each in TUTORIAL] if "tutorial/" in link else [Path(page).parent / link]
+        for block, code in blocks_of("".join(map(text_of, lenders))):
+            if block["file"]:
+                write(folder / block["file"], code)
+
+
 def run_page(text, folder):
     python = ""
-    for block in FENCE.finditer(text):
-        code = re.sub(f"^{block['indent']}", "", block["code"], flags=re.MULTILINE)
-        if file := block["file"]:
-            (folder / file).parent.mkdir(parents=True, exist_ok=True)
-            (folder / file).write_text(code, encoding="utf-8")
+    for block, code in blocks_of(text):
+        if block["file"]:
+            write(folder / block["file"], code)
         elif block["info"] == "console":
             before, *rest = PROMPT.split(code)
             assert not before, f"output with no command: {before}"
@@ -118,6 +137,7 @@ def run_command(command, expected, folder):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page.removeprefix("docs/") not in TUTORIAL])
 def test_a_page_does_what_it_says(page, tmp_path):
+    write_borrowed_files(page, tmp_path)
     run_page(text_of(page), tmp_path)
 
 
