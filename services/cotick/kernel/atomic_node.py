@@ -55,6 +55,7 @@ def fire_all(step: PendingStep, tag: Tag) -> None:
     step.due = due = state.events.due_at(tag)
     bags: dict[Any, Any] = due.copy()
     step.bags, step.is_committed, state.pure = bags, False, True
+    events = 0
     try:
         for entry in due:
             if type(entry) is not AtomicNode:
@@ -69,7 +70,7 @@ def fire_all(step: PendingStep, tag: Tag) -> None:
                         and (port := emission.port).model is entry.model
                         and (route := port.compiled_route) is not None
                     ):
-                        step.events += 1
+                        events += 1
                         value = emission.value
                         for target in route:
                             key = (time, microstep, entry.rank, order, target.index)
@@ -88,6 +89,7 @@ def fire_all(step: PendingStep, tag: Tag) -> None:
         step.failure, step.posts = blame(entry.culprit(), tag, error), {}
     finally:
         state.pure = False
+        step.events += events
 
 
 def step_all(step: PendingStep, scope: Node | None) -> None:
@@ -100,7 +102,7 @@ def step_all(step: PendingStep, scope: Node | None) -> None:
         state.auditor.stepping(bags)
     if (tracer := state.tracer) and not scope:
         tracer.before(bags)
-    time, due = step.tag[0], step.due
+    time, due, transitions = step.tag[0], step.due, 0
     try:
         for node, bag in bags.items():
             if type(node) is not AtomicNode:
@@ -115,12 +117,14 @@ def step_all(step: PendingStep, scope: Node | None) -> None:
                 node.deadline = None
                 node.hooks.internal()
             node.last_ns = time
-            step.transitions += 1
+            transitions += 1
             are_simple = node.fields_are_simple
             if not are_simple(node.model):
                 node.check_fields()
     except MODEL_EXCEPTIONS as error:
         raise blame(node.culprit(), step.tag, error)  # noqa: B904
+    finally:
+        step.transitions += transitions
     if tracer and not scope:
         tracer.after(step, bags)
 

@@ -18,7 +18,8 @@ from cotick.model.ports import Port, Signal
 from cotick.values import SCALARS, ValueType, copied, value_type
 from cotick.values.arrays import is_array
 
-REQUIRED: Final[Any] = dataclasses.MISSING
+# A bare object, because CPython reads a field more slowly if the default's class is written in Python.
+REQUIRED: Final[Any] = object()
 
 _CANNOT_EMIT: Final = frozenset({"start", "stop", "internal", "external", "confluent", "build"})
 
@@ -48,7 +49,7 @@ class Field:
         if isinstance(default, dataclasses.Field):
             if callable(default.default_factory):
                 return cls(name, REQUIRED, final, default.default_factory)
-            default = default.default
+            default = REQUIRED if default.default is dataclasses.MISSING else default.default
         shareable = default is REQUIRED or copied(default) is default
         return cls(name, default, final, None if shareable else partial(copied, default))
 

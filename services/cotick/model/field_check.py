@@ -6,21 +6,20 @@ with the size.
 """
 
 from collections.abc import Callable, Iterable
-from gc import get_referents
 from keyword import iskeyword
 from math import inf
 from typing import Any, Final, TypeAlias
 
 from cotick.errors import ModelError
 from cotick.values.codec import SCALARS, too_deep
-from cotick.values.copying import are_scalars, check_newest, immutable_size, weight
+from cotick.values.copying import check_newest, immutable_size, weight
 
 # By field: the immutable value that it last had, or else the number of transitions until it is checked whole.
 Checked: TypeAlias = dict[str, Any]
 
 _SMALL_ITEMS: Final = 100
 _NEWEST_ITEMS: Final = 4
-_BUILT_IN: Final = SCALARS | {tuple, list, dict, set}
+_CONTAINERS: Final = frozenset({tuple, list, dict, set})
 
 
 def check_fields(model: object, names: Iterable[str], checked: Checked) -> None:
@@ -48,24 +47,18 @@ def quick_check(names: tuple[str, ...]) -> Callable[[Any], bool]:
     """
     if not all(name.isidentifier() and not iskeyword(name) for name in names):
         return never_simple
-    tests = " and ".join(f"(type(model.{name}) in SCALARS or is_simple(model.{name}))" for name in names)
-    return eval(f"lambda model: {tests or True}", {"SCALARS": SCALARS, "is_simple": _is_simple})  # type: ignore[no-any-return]
+    tests = " and ".join(f"(type(model.{name}) in SCALARS or room(model.{name}) >= 0)" for name in names)
+    return eval(f"lambda model: {tests or True}", {"SCALARS": SCALARS, "room": _room_left})  # type: ignore[no-any-return]
 
 
-def _is_simple(value: Any) -> bool:
-    """The garbage collector lists a whole level of containers' items in one call."""
-    if type(value) not in _BUILT_IN:
-        return False
-    if not value:
-        return True
-    level, room = get_referents(value), _SMALL_ITEMS
-    while (room := room - len(level)) >= 0:
-        if are_scalars(map(type, level)):
-            return True
-        if not _BUILT_IN.issuperset(map(type, level)):
+def _room_left(value: Any, room: int = _SMALL_ITEMS) -> int:
+    """For more items. It is negative if the value is too large, or holds what is not built in."""
+    if type(value) not in _CONTAINERS or (room := room - len(value)) < 0:
+        return -1
+    for item in (*value, *value.values()) if type(value) is dict else value:
+        if type(item) not in SCALARS and (room := _room_left(item, room)) < 0:
             break
-        level = get_referents(*level)
-    return False
+    return room
 
 
 def never_simple(model: object) -> bool:
