@@ -1,5 +1,6 @@
 """A model that holds the run up is named with its line, and one that wants a debugger gets it."""
 
+import contextlib
 import logging
 import os
 import signal
@@ -35,6 +36,9 @@ class Curious(Solver):
         answer = 6 * 7
         breakpoint()
         print("went on")
+
+class Printing(Solver):
+    def internal(self): print("a[i] [/m] :cat: 12 " * 9, end=".", flush=True)
 
 class Asking(Solver):
     def internal(self): input()
@@ -82,10 +86,30 @@ def test_a_host_says_which_flag_gives_a_terminal(model, folder):
     assert "run this with --in-process" in cotick("run", f"m.py:{model}", cwd=folder, status=1).stderr
 
 
-def test_a_breakpoint_in_one_process_opens_the_debugger_in_the_model(folder):
-    command = [*COTICK, "run", "m.py:Curious", "--in-process"]
-    done = subprocess.run(command, cwd=folder, input=b"p answer + 1\nc\n", capture_output=True, check=True)
-    assert b"(Pdb) 43" in done.stderr and b"went on" in done.stderr
+def shown_on_a_terminal(model, folder, typed=b""):
+    command = [*COTICK, "run", f"m.py:{model}", "--in-process"]
+    screen, terminal = os.openpty()
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": terminal}
+    shown = b""
+    with subprocess.Popen(command, cwd=folder, env=os.environ | {"TERM": "xterm"}, **options) as run:
+        os.close(terminal)
+        run.stdin.write(typed)
+        run.stdin.close()
+        # Linux ends a terminal's output with an error, once no process has it open.
+        with os.fdopen(screen, "rb", buffering=0) as file, contextlib.suppress(OSError):
+            while chunk := file.read(4096):
+                shown += chunk
+    assert run.returncode == 0, shown
+    return shown.decode()
+
+
+def test_a_breakpoint_in_one_process_ends_the_progress_bar_and_opens_the_debugger(folder):
+    before, _, after = shown_on_a_terminal("Curious", folder, b"p answer + 1\nc\n").partition("(Pdb) 43")
+    assert "━" in before and "━" not in after and "went on" in after
+
+
+def test_the_progress_bar_leaves_what_a_model_prints_as_it_is(folder):
+    assert "a[i] [/m] :cat: 12 " * 9 + "." in shown_on_a_terminal("Printing", folder)
 
 
 def test_the_line_is_the_modellers_even_within_a_method_of_coticks():

@@ -14,7 +14,6 @@ import typer
 
 from cotick.cli.report import print_report
 from cotick.launch.launcher import Launcher
-from cotick.launch.progress import terminal_bar
 from cotick.monitor import logs
 from cotick.monitor.monitor import Monitor
 from cotick.runs.folder import summary_text
@@ -44,13 +43,7 @@ class Watcher:
         self._monitor.watch_run(
             controller.manifest.name, launcher.simulation, controller.status, launcher.children
         )
-        is_quiet = logs.situation.format == "json" or not logging.getLogger("cotick").isEnabledFor(
-            logging.INFO
-        )
-        with (
-            _stopping_on_signals(launcher),
-            contextlib.nullcontext() if is_quiet else terminal_bar(controller),
-        ):
+        with _stopping_on_signals(launcher), _progress_bar(launcher):
             summary = go()
         with (
             contextlib.suppress(BrokenPipeError),
@@ -65,6 +58,15 @@ class Watcher:
             raise launcher.error
         if summary["status"] == "interrupted":
             raise typer.Exit(128 + signal.SIGTERM if launcher.handing_over else 130)
+
+
+def _progress_bar(launcher: Launcher) -> contextlib.AbstractContextManager[None]:
+    is_quiet = logs.situation.format == "json" or not logging.getLogger("cotick").isEnabledFor(logging.INFO)
+    if is_quiet or not sys.stderr.isatty():
+        return contextlib.nullcontext()
+    from cotick.launch.progress import terminal_bar
+
+    return terminal_bar(launcher.controller)
 
 
 @contextlib.contextmanager

@@ -66,12 +66,16 @@ def _rounded(time_s: float) -> str:
 def terminal_bar(controller: RunController) -> Iterator[None]:
     until_ns = controller.manifest.until_ns
     end = "" if until_ns is None else f" of {readable(to_seconds(until_ns))}"
+    # What a model prints passes through this console, and must come out as it was written.
+    as_written = Console(
+        file=sys.stderr, force_jupyter=False, markup=False, emoji=False, highlight=False, soft_wrap=True
+    )
     progress = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TextColumn("{task.fields[time]}" + end),
         TimeElapsedColumn(),
-        console=Console(file=sys.stderr, force_jupyter=False),
+        console=as_written,
         auto_refresh=False,
         redirect_stdout=False,
     )
@@ -83,7 +87,10 @@ def terminal_bar(controller: RunController) -> Iterator[None]:
 
     def make_way() -> None:
         stop_drawing()
+        prints_above_bar = sys.stdout is sys.stderr
         progress.stop()
+        if prints_above_bar:  # rich restores standard error alone, and its proxy ends each prompt's line
+            sys.stdout = sys.stderr
 
     with progress, _before_a_breakpoint(make_way):
         try:
