@@ -2,7 +2,7 @@ import pytest
 
 from cotick.coordinator.host_handle import HostHandle
 from cotick.coordinator.recovery import Recovery
-from cotick.kernel import checkpoint
+from cotick.kernel import restoration
 from tests.simulation.seeds import try_seed
 
 FEWEST_SEEDS, MOST_SEEDS = 40, 200
@@ -52,7 +52,7 @@ BUGS = {
         "expects",
         lambda handle, envelope: bool(handle._request),
     ),
-    "a checkpoint forgets the random streams": (checkpoint, "Streams", lambda *saved: None),
+    "a checkpoint forgets the random streams": (restoration, "Streams", lambda *saved: None),
     "a checkpoint does not wait for the record": (Recovery, "sync", lambda recovery: recovery.record.flush()),
     "input is acknowledged before it is on disk": (Recovery, "sync_inputs", lambda recovery: None),
 }

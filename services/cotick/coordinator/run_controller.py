@@ -183,8 +183,8 @@ class RunController:
             node.path: node.network.properties
             for node in networks
             if isinstance(node, NetworkNode)
+            and node.has_network
             and not node.placed
-            and hasattr(node, "network")  # it has none if the run failed as it was built
             and node.network.properties
         }
         return {

@@ -1,90 +1,36 @@
 """A partition's whole state between two instants, as bytes, and back.
 
-The kernel's part is the schema below, stated for each entity. Each model's part is its attributes.
-So the checkpoints of one moment can be restored into any placement, and restoring runs no `build`,
-`start` or `adopt`. A model that wraps something with no snapshot gives its own through `saved_state`;
-otherwise its partition takes no checkpoint.
+The schema is stated for each entity, so the checkpoints of one moment can be restored into any placement.
+A model that wraps something with no snapshot gives its own through `saved_state`; otherwise its partition
+takes no checkpoint.
 """
 
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import cycle
-from typing import Any, Final, NamedTuple
+from typing import Any
 
-from cotick.kernel import lookahead, structure, tree
-from cotick.kernel.counters import Counters, Streams
-from cotick.kernel.coupled_node import CoupledNode
-from cotick.kernel.couplings import EventInFlight
-from cotick.kernel.entity_node import EntityNode, RemovedEntity, Reselection
-from cotick.kernel.event_list import EventList
+from cotick.kernel import lookahead
 from cotick.kernel.failure import Blaming
-from cotick.kernel.foreign_node import ForeignNode
-from cotick.kernel.messages import MessageInFlight
-from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
-from cotick.kernel.outside import Submitted
 from cotick.kernel.partition import Partition
-from cotick.kernel.placement import COORDINATOR, Placement
-from cotick.kernel.switch_controller import SwitchController
+from cotick.kernel.placement import COORDINATOR
+from cotick.kernel.restoration import Restoration
+from cotick.kernel.saved import (
+    WRAPPED_STATE,
+    SavedPartition,
+    saved_partition,
+)
 from cotick.model.base import Model, bind, context_of, is_taken
 from cotick.model.context import NOT_RUNNING
 from cotick.model.description import describe
 from cotick.model.foreign import Foreign, foreign_class
-from cotick.model.metrics import Readings, merge
 from cotick.model.network import Network, reset_topology
 from cotick.model.proxy import proxy_class
-from cotick.model.topology import Connect, Coupling
 from cotick.values.codecs import set_attributes
 from cotick.values.snapshot import MARKED_REPLAY_ONLY, Packer, Unpacker, UnsavableError
 from cotick_protocol.codec import pack, unpack
-from cotick_protocol.frames import Counts
-from cotick_protocol.time import Tag
-
-_OWN: Final = "_saved_state"
-
-
-class SavedNode(NamedTuple):
-    depth: int  # nodes are listed parents first, so this gives the parent
-    name: str
-    model: Model
-    proxy: Model | None
-    last_ns: int
-    streams: tuple[Any, ...] | None
-    network: tuple[Any, ...] | None  # its seed, its topology, its promise and its next sample
-    entity: tuple[Any, ...] | None  # its mode's links, last switch and inputs, and requested and held modes
-
-
-class SavedEntry(NamedTuple):
-    """Of the event list. A node is named by its rank."""
-
-    tag: Tag
-    kind: str  # deadline, settling, select, event, message or outside
-    rank: str | None
-    details: tuple[Any, ...]
-
-
-class SavedEntity(NamedTuple):
-    """What is placed on a host as a whole. Where it runs elsewhere, this is as it was built."""
-
-    host: str
-    nodes: list[SavedNode]
-    entries: list[SavedEntry]
-
-
-class SavedPartition(NamedTuple):
-    host: str
-    tag: Tag
-    planned: Mapping[str, str]
-    outer: list[SavedNode | str]  # the networks above the entities, and each entity's path in its place
-    entities: dict[str, SavedEntity]
-    entries: list[SavedEntry]  # those that belong to no entity
-    counters: tuple[Any, ...]
-    outside: tuple[int, int]  # how many inputs it has had, and the last id of an outside message
-    counts: Counts
-    metrics: Readings
-    seed: int  # a branch may have been given another than it began with
-    load: dict[str, int]  # of each host; entities may have moved since the plan
 
 
 class Checkpointer:
@@ -98,7 +44,7 @@ class Checkpointer:
         return self.packed(saved_partition(self._partition))
 
     def packed(self, partition: SavedPartition) -> bytes:
-        packer = Packer(self.modules | {__name__}, (Model,))
+        packer = Packer(self.modules | {SavedPartition.__module__}, (Model,))
         saved = packer.pack(partition)
         kinds, attributes = [], []
         for model in packer.objects:  # it grows as it is walked
@@ -158,88 +104,6 @@ class Checkpointer:
                     self._partition.pending.transitions += node.known.transitions
 
 
-# Saving
-
-
-def saved_partition(partition: Partition) -> SavedPartition:
-    state = partition.state
-    outer: list[SavedNode | str] = []
-    entities: dict[str, SavedEntity] = {}
-    entries: list[SavedEntry] = []
-    entries_of: dict[Node | None, list[SavedEntry]] = {}
-    for node in partition.root.walk(into_placed=False):
-        outer.append(node.path if node.placed else _saved_node(node))
-        if node.placed:
-            parts = list(node.definition.walk())
-            entities[node.path] = entity = SavedEntity(node.host, list(map(_saved_node, parts)), [])
-            if not isinstance(node, ForeignNode):  # wherever its host is, the coordinator keeps its entries
-                entries_of |= dict.fromkeys(parts, entity.entries)
-    for tag, entry in state.events.entries(state.tag):
-        kind, owner, details = _saved_entry(entry)
-        entries_of.get(owner, entries).append(SavedEntry(tag, kind, owner.rank if owner else None, details))
-    for tag, node in state.settling.entries(state.tag):
-        rank = node.rank if node.alive else None
-        entries_of.get(node, entries).append(SavedEntry(tag, "settling", rank, ()))
-    return SavedPartition(
-        state.host,
-        state.tag,
-        dict(state.placement.planned),
-        outer,
-        entities,
-        entries,
-        partition.root.counters.saved(),
-        (partition.submitted, state.outside.last_id),
-        partition.counts,
-        state.metrics,
-        state.settings.seed,
-        dict(state.placement.load),
-    )
-
-
-def _saved_node(node: Node) -> SavedNode:
-    streams = (node.streams.key, node.streams.python, node.streams.numpy) if node.streams else None
-    network = entity = None
-    if isinstance(node, NetworkNode):
-        if node.mailbox or (isinstance(node, CoupledNode) and node.held_notices):
-            raise UnsavableError(f"{node.path} has input that it has not read")
-        topology = node.topology
-        addresses = topology.heirs, topology.most_members, topology.preferred_hosts
-        times = node.channel.least_transit_ns, node.next_sample_ns
-        network = (
-            node.network,
-            node.build_seed,
-            list(topology.couplings()),
-            topology.loops,
-            *addresses,
-            *times,
-        )
-    elif isinstance(node, EntityNode):
-        entity = (
-            node.links,
-            node.switched_at,
-            node.select_at,
-            node.last_inputs,
-            node.controller and (node.controller.requested_mode, node.controller.held_mode),
-            node.unreported_start,
-        )
-    return SavedNode(node.depth, node.name, node.model, node.proxy, node.last_ns, streams, network, entity)
-
-
-def _saved_entry(entry: Any) -> tuple[str, Node | None, tuple[Any, ...]]:
-    match entry:
-        case Node():
-            return "deadline", entry, ()
-        case Reselection(selecting=entity):
-            return "select", entity if entity and entity.alive else None, ()
-        case EventInFlight():
-            return "event", entry.network, (entry.target, entry.key, entry.value)
-        case MessageInFlight():
-            return "message", None, (entry.key, entry.message)
-        case Submitted():
-            return "outside", None, (entry.key, entry.outside)
-    raise UnsavableError(f"{entry.culprit()} has output that has not left yet")
-
-
 def _attributes(model: Model, *, is_proxy: bool) -> dict[str, Any]:
     node, description = context_of(model), describe(type(model).__mro__[is_proxy])
     if not isinstance(node, Node):
@@ -251,18 +115,9 @@ def _attributes(model: Model, *, is_proxy: bool) -> dict[str, Any]:
         if model.replay_only:
             raise UnsavableError(MARKED_REPLAY_ONLY)
         if "saved_state" in description.overridden:
-            return description.attributes(model, fields_only=True) | {_OWN: _call(model, "saved_state")}
+            with Blaming(node.path, node.state.tag):
+                return description.attributes(model, fields_only=True) | {WRAPPED_STATE: model.saved_state()}
     return description.attributes(model, fields_only=False)
-
-
-def _call(model: Model, method: str, *arguments: Any) -> Any:
-    node = context_of(model)
-    assert isinstance(node, Node)
-    with Blaming(node.path, node.state.tag):
-        return getattr(model, method)(*arguments)
-
-
-# Restoring
 
 
 def _is_model(kind: type) -> bool:
@@ -284,115 +139,3 @@ def opened(checkpoint: bytes, *, is_own: bool) -> SavedPartition:
         if isinstance(model, Network):
             reset_topology(model)
     return saved
-
-
-class Restoration:
-    def __init__(
-        self, partition: Partition, saved: list[SavedPartition], host: str, hosts: dict[str, str]
-    ) -> None:
-        """The first of `saved` has the outer networks. `hosts` says where each entity is to run."""
-        self.partition, self._saved, self._host, self._hosts = partition, saved, host, hosts
-        self.ancestors: list[Node] = []
-        self.by_rank: dict[str, Node] = {}
-
-    def run(self, planned: Mapping[str, str], *, is_moved: bool = False) -> None:
-        partition, state, first = self.partition, self.partition.state, self._saved[0]
-        state.host, state.placement = self._host, Placement(planned)
-        state.settings = state.settings._replace(seed=first.seed)
-        state.events, state.settling, state.foreign = EventList(), EventList(), {}
-        state.set_tag(tag := max(one.tag for one in self._saved))
-        by_host = {one.host: one for one in self._saved}
-        entries: list[SavedEntry] = []
-        for item in first.outer:
-            if isinstance(item, SavedNode):
-                self.create(item)
-                continue
-            as_held = first.entities[item]
-            entity = by_host.get(as_held.host, first).entities[item]
-            # The proxy belongs to the network above, whose own partition has shown it the samples.
-            top = self.create(entity.nodes[0]._replace(proxy=as_held.nodes[0].proxy))
-            for part in entity.nodes[1:]:
-                self.create(part)
-            structure.move_to(top, self._hosts[item])
-            state.placement.take(top.host)
-            entries += entity.entries if top.local else ()
-        partition.reserve_foreign_hosts()
-        inherited = self._saved if self._host == COORDINATOR or not is_moved else []
-        for entry in [*(entry for one in inherited for entry in one.entries), *entries]:
-            # A host whose instant ended as it had promised hears of that only with its next grant.
-            if not (is_moved and entry.kind == "settling" and entry.tag[0] <= tag[0]):
-                self.schedule(entry)
-        partition.submitted, state.outside.last_id = first.outside
-        partition.pending.counts = Counts(
-            *map(sum, zip(Counts(), *(one.counts for one in inherited), strict=True))
-        )
-        state.metrics = self._moved_metrics() if is_moved else first.metrics
-        state.forget_routes()
-        self.restore_wrapped()
-
-    def _moved_metrics(self) -> Readings:
-        """A series goes with its model. The coordinator takes those of the models that have left."""
-        hosts = {node.path: node.host for node in self.by_rank.values()}
-        readings: Readings = {}
-        for one in self._saved:
-            here = (series for series in one.metrics if hosts.get(series[1], COORDINATOR) == self._host)
-            merge(readings, {series: one.metrics[series] for series in here})
-        return readings
-
-    def restore_wrapped(self) -> None:
-        for node in self.partition.root.walk():
-            for model in dict.fromkeys(
-                [node.model, node.network] if isinstance(node, NetworkNode) else [node.model]
-            ):
-                if _OWN in vars(model) and node.local:
-                    _call(model, "restore_state", vars(model).pop(_OWN))
-
-    def create(self, saved: SavedNode) -> Node:
-        del self.ancestors[saved.depth :]
-        if parent := self.ancestors[-1] if self.ancestors else None:
-            node = tree.create(parent, saved.name, saved.model)
-        else:
-            counters = Counters.restored({one.host: one.counters for one in self._saved})
-            node = self.partition.plant(saved.model, counters)  # type: ignore[arg-type]
-        if isinstance(parent, EntityNode):
-            parent.active[saved.name] = node
-        elif isinstance(parent, NetworkNode):
-            parent.topology.put(saved.name, saved.model if saved.proxy is None else saved.proxy)
-            parent.add_child(node, saved.proxy)
-        node.last_ns, node.streams = saved.last_ns, Streams(*saved.streams) if saved.streams else None
-        if saved.network and isinstance(node, NetworkNode):
-            network, node.build_seed, couplings, loops, *rest = saved.network
-            *addresses, least_transit_ns, node.next_sample_ns = rest
-            node.use_network(network)
-            topology = node.topology
-            topology.heirs, topology.most_members, topology.preferred_hosts = addresses
-            topology.loops.update(loops)
-            for coupling in couplings:
-                topology.apply(Connect(Coupling(*coupling)))
-            node.fix_channel(least_transit_ns)
-        if saved.entity and isinstance(node, EntityNode):
-            node.links, node.switched_at, node.select_at, node.last_inputs, *rest = saved.entity
-            modes, node.unreported_start = rest
-            if modes:
-                node.controller = SwitchController(node)
-                node.controller.requested_mode, node.controller.held_mode = modes
-        self.ancestors.append(node)
-        self.by_rank[node.rank] = node
-        return node
-
-    def schedule(self, entry: SavedEntry) -> None:
-        state, time = self.partition.state, entry.tag[0]
-        node: Any = None if entry.rank is None else self.by_rank[entry.rank]
-        match entry.kind:
-            case "deadline":
-                node.deadline = state.schedule(time, node)
-            case "settling":
-                state.settling.bucket_at(time)[node or RemovedEntity()] = None
-            case "select":
-                state.schedule(time, Reselection(node))
-            case "event":
-                EventInFlight(node, *entry.details).schedule(time)
-            case "message":
-                state.schedule(time, MessageInFlight(*entry.details))
-            case _:
-                state.schedule(time, Submitted(*entry.details))

@@ -34,7 +34,7 @@ class CoupledNode(NetworkNode):
         self.held_notices: Bag = []  # they are for the members of the network that is wanted
 
     def running_models(self) -> Mapping[str, Any]:
-        return {self.model.selected: self.network} if hasattr(self, "network") else {}
+        return {self.model.selected: self.network} if self.has_network else {}
 
     def build(self) -> None:
         self._build_selected()

@@ -39,6 +39,7 @@ class ParentNode(Node):
 
     channel: Channel
     build_seed: int  # a branch may give the run another
+    has_network = False  # it has none before it is built
     network_names: tuple[str, ...] = ()  # those that a `Switch` may select
 
     def __init__(self, state: PartitionState, parent: Node | None, name: str, model: Any) -> None:
@@ -76,7 +77,7 @@ class ParentNode(Node):
             self.attach(name, model)
 
     def use_network(self, network: Network) -> None:
-        self.network, self.topology = network, topology_of(network)
+        self.network, self.topology, self.has_network = network, topology_of(network), True
         self.loops = self.topology.loops
         bind(network, self)
         self.network_hooks = self.hooks if network is self.model else self.state.hooks_of(self, network)

@@ -10,11 +10,13 @@ from collections.abc import Generator, Iterator
 from typing import NamedTuple, Self, TypeAlias
 
 from cotick.kernel import structure, tree
-from cotick.kernel.checkpoint import Checkpointer, Restoration, SavedPartition, opened, saved_partition
+from cotick.kernel.checkpoint import Checkpointer, opened
 from cotick.kernel.counters import Counters
 from cotick.kernel.node import ROOT, Node
 from cotick.kernel.outside import find
 from cotick.kernel.partition import Partition
+from cotick.kernel.restoration import Restoration
+from cotick.kernel.saved import SavedPartition, saved_partition
 from cotick.kernel.time_manager import TimeManager
 from cotick.model.metrics import merge
 from cotick_protocol.envelope import MAX_FRAME_BYTES
