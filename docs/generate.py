@@ -39,7 +39,7 @@ FLAG_GROUPS = {
     "Finding a run": [control.Target],
     "Login": [groups.Login],
     "Device connection": [device_flags.Subject],
-    "Deployment": [deploy.Layout, deploy.Image, deploy.Patient],
+    "Deployment": [deploy.Layout, deploy.Image, deploy.DeployedRecovery],
 }
 ARGUMENTS_DESCRIBED_BY_HAND = ("SCENARIO", "DIR", "[DIR]")
 

@@ -24,7 +24,7 @@ if __name__ == "__main__":
     setproctitle("cotick fork server of the tests")
     del sys.modules["setproctitle._setproctitle"]  # a sweep would take it for a model's native code
     with seldom_collecting():
-        from cotick.cli import commands, watching  # noqa: F401
+        from cotick.cli import commands, terminal  # noqa: F401
         from cotick.coordinator import service  # noqa: F401
         from cotick.host import machine  # noqa: F401
         from cotick.launch import processes  # noqa: F401

@@ -170,7 +170,9 @@ def test_outside_input_outlives_a_stop_and_a_kill_and_is_replayed(lab):
     assert "the digest is that of out" in replay("completed")
     assert lab.call("diff", "out", "killed").stdout == "the runs are the same\n"
     parting = lab.call("diff", "out", "calm", status=1).stdout
-    assert re.match(r'the runs part at line \d+ of the record\nout: {"time":10.*"kind":"resolution"', parting)
+    assert re.match(
+        r'the runs first differ at line \d+ of the record\nout: {"time":10.*"kind":"resolution"', parting
+    )
 
 
 @pytest.mark.parametrize("where", [["--in-process"], ["--hosts", 1]], ids=["in one process", "with hosts"])

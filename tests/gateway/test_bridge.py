@@ -135,7 +135,7 @@ def test_nmea_follows_one_station(tmp_path):
         ({"to": "counter.aded"}, "'added'"),
         ({"from": "counter.added"}, "has no output"),
         ({"address": None}, "needs `address`"),
-        ({"address": "udp://127.0.0.1:1"}, "spoken over mqtt"),
+        ({"address": "udp://127.0.0.1:1"}, "works only over mqtt"),
         ({"dialect": "j2735", "address": "udp://127.0.0.1:1"}, "give `listen"),
         ({"max_rate": 0}, "from 1 to"),
         ({"lockstep": {"period": 0}}, "at least 1 ns"),

@@ -197,7 +197,7 @@ def scenario_with(folder, **device):
         ({"rate_hz": 0}, "rate_hz must be from"),
         ({"speeds": [{"at_s": 2, "speed_mps": 1}, {"at_s": 1, "speed_mps": 1}]}, "in the order"),
         ({"role": "obu", "participants": [START]}, "is for the role rsu"),
-        ({"values": [1]}, "vanetza cannot say int"),
+        ({"values": [1]}, "vanetza cannot carry int"),
         ({"role": "rsu", "signals": {"intersection_id": 1, "stages": []}}, "give a stage"),
     ],
 )
@@ -232,7 +232,7 @@ def test_a_whole_script_and_a_list_of_ports_can_be_set_from_the_command_line(tmp
     [
         ([], "give --dialect"),
         (["--dialect=j2735"], "give its address"),
-        (["--dialect=vanetza", "udp://127.0.0.1:1"], "spoken over mqtt"),
+        (["--dialect=vanetza", "udp://127.0.0.1:1"], "works only over mqtt"),
         (["--dialect=vanetza", "--role=rus"], "did you mean 'rsu'"),
     ],
 )

@@ -42,7 +42,7 @@ def test_json_is_one_object_a_line_to_the_last(start, capsys):
     start("json", "warning")
     cotick.run(WORKS, until=3)
     ours.error("two\nlines", exc_info=ValueError("why"))
-    logs.last_word("it has failed", "")
+    logs.write_final_error("it has failed", "")
     wet, error, last = map(json.loads, capsys.readouterr().err.splitlines())
     assert wet.pop("timestamp").endswith("+00:00")
     assert wet == {

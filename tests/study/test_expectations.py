@@ -101,7 +101,7 @@ def test_device_frames_and_a_run_that_did_not_complete(tmp_path):
         ({"never": "mesage()"}, "did you mean 'message'"),
         ({"at_end": "event()"}, "use `eventually`"),
         ({"always": "__import__('os')"}, "no function"),
-        ({"always": "9 ** 9 ** 9"}, "cannot hold"),
+        ({"always": "9 ** 9 ** 9"}, "cannot contain"),
         ({"always": "-" * 499 + "1"}, "cannot read"),
         ({"always": "1 + " * 200 + "1"}, "at most 500"),
     ],

@@ -74,9 +74,9 @@ def runs_in(folder):
 
 
 def test_the_warm_up_is_made_once_and_each_run_is_a_fork_of_it(project):
-    def swept(warm_up_ns=5 * 10**9):
+    def swept(warm_up="5s"):
         varied = {"stride": ["0", "2"]}
-        return Sweep("walk.py:Walk", [1, 2], varied, (), ["walk.position"], 8 * 10**9, warm_up_ns).run(
+        return Sweep("walk.py:Walk", [1, 2], varied, (), ["walk.position"], "8s", warm_up).run(
             project / "out", 2
         )
 
@@ -92,7 +92,7 @@ def test_the_warm_up_is_made_once_and_each_run_is_a_fork_of_it(project):
     with pytest.raises(InputError, match="warm_up_ns was 5000000000"):
         swept(None)
     with pytest.raises(InputError, match="must end before the runs do"):
-        swept(8 * 10**9)
+        swept("8s")
 
 
 @pytest.mark.soak
@@ -115,3 +115,15 @@ def test_a_worker_with_other_files_makes_no_run(project, scheduler):
     (project / "walk.py").write_text(MODEL + "# edited")
     [(_, refused)] = cluster.outcomes(scheduler, job, [Run((), 1)], codes, None)
     assert "are not those of the client" in refused["error"]
+
+
+def test_a_sweep_verify_and_replay_take_a_date_as_the_end_time(project):
+    (project / "dated.yaml").write_text("start: 2024-06-01 00:00 UTC\nentities: {walk: walk.py:Walk}\n")
+    until = "2024-06-01 00:00:04"
+    Sweep("dated.yaml", [1], {}, until=until, warm_up="2024-06-01 00:00:02").run(project / "out", 1)
+    stored = json.loads((project / "out/sweep.json").read_text())
+    assert (stored["until_ns"], stored["warm_up_ns"]) == (4 * 10**9, 2 * 10**9)
+    with Simulation("dated.yaml", until=2, out="run") as sim:
+        sim.finish()
+    assert "Completed at 4 s" in cotick("replay", "run", "--until", until, cwd=project).stdout
+    assert "over 4 s" in cotick("verify", "dated.yaml", "--until", until, cwd=project, status=None).stdout

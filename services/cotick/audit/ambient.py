@@ -35,14 +35,14 @@ _CLOCKS_BY_DEFAULT: Final = {
     time.asctime: 0,
     time.strftime: 1,
 }
-_GO_BETWEENS: Final = ("random", "secrets", "uuid")
+_WRAPPER_MODULES: Final = ("random", "secrets", "uuid")
 OWN_CODE: Final = f"{Path(__file__).parents[1]}{os.sep}"  # the folder of the cotick package
 _INSTALLED: Final = ("<", *(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")))
 
 
 class Influence(NamedTuple):
     source: str
-    deed: str
+    action: str
 
 
 def is_installed(file: str) -> bool:
@@ -80,13 +80,13 @@ class Tripwire:
         elif function in _CLOCKS_BY_DEFAULT and _arguments_given(frame) == _CLOCKS_BY_DEFAULT[function]:
             self._blame(frame, function.__qualname__, _SOURCES[time.time])
 
-    def _blame(self, frame: FrameType, source: str, deed: str) -> None:
+    def _blame(self, frame: FrameType, source: str, action: str) -> None:
         """Blames only the model's own code. A library may read the clock for itself, as logging does."""
-        while frame.f_back and frame.f_globals.get("__name__") in _GO_BETWEENS:
+        while frame.f_back and frame.f_globals.get("__name__") in _WRAPPER_MODULES:
             frame = frame.f_back
         file, package = frame.f_code.co_filename, frame.f_globals.get("__name__", "").partition(".")[0]
         if not self.found and (package == self._package or not is_installed(file)):
-            self.found = Influence(source, f"{deed} ({Path(file).name}:{frame.f_lineno})")
+            self.found = Influence(source, f"{action} ({Path(file).name}:{frame.f_lineno})")
 
 
 def _arguments_given(frame: FrameType) -> int | None:

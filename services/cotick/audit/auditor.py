@@ -42,7 +42,7 @@ class Auditor:
 
     def __init__(self, partition: Partition) -> None:
         self._partition = partition
-        self._met: set[type] = set()
+        self._checked_classes: set[type] = set()
         self._suspects: set[type] = set()  # classes whose every pure call is inspected
         self._whole_run: list[tuple[str, RunInspection]] = []  # each with the path of the first instance
         self._wrappers: list[ModelCode] = []
@@ -53,19 +53,19 @@ class Auditor:
 
     def starting(self, node: Node) -> None:
         if self._suspects and type(node.model) in self._suspects:
-            sample_calls(node, math.inf, self._put_off)
-        self._meet(node)
+            sample_calls(node, math.inf, self._schedule_next_sample)
+        self._check_new_classes(node)
         if self._has_invariants:
             self._note_changed((node,))
 
     def reaching(self, tag: Tag, *, is_end: bool = False) -> None:
         if not self._has_walked:
             self._has_walked = True
-            if not self._met:  # restored models have not started here
+            if not self._checked_classes:  # restored models have not started here
                 for node in self._partition.root.walk():
                     if node.local:
                         self.starting(node)
-            self._put_off(0)
+            self._schedule_next_sample(0)
         if self._changed and (is_end or tag[0] > self._changed_at[0]):
             self._check_invariants(tag)
         for path, inspection in self._whole_run if is_end else ():
@@ -74,11 +74,11 @@ class Auditor:
             except ModelError as error:
                 raise blame(path, tag, error) from None
 
-    def _meet(self, node: Node) -> None:
+    def _check_new_classes(self, node: Node) -> None:
         for model in models_of(node):
-            if type(model) in self._met:
+            if type(model) in self._checked_classes:
                 continue
-            self._met.add(type(model))
+            self._checked_classes.add(type(model))
             refuse_unyielded(node, model)
             refuse_uncalled(model)
             refuse_unjoined(node)
@@ -92,7 +92,9 @@ class Auditor:
                 self._whole_run.append((node.path, RunInspection(model)))
                 if is_suspect(kind := type(model)):  # type: ignore[arg-type]
                     self._suspects.add(kind)
-                sample_calls(node, math.inf if kind in self._suspects else _FIRST_CALLS, self._put_off)
+                sample_calls(
+                    node, math.inf if kind in self._suspects else _FIRST_CALLS, self._schedule_next_sample
+                )
 
     def stepping(self, entries: Collection[Any]) -> None:
         if self._has_invariants:
@@ -101,10 +103,10 @@ class Auditor:
         if transitions >= self._next_sample and entries:
             self._samples += 1
             chosen = next(islice(entries, self._samples % len(entries), None))
-            sample_calls(chosen, _LATER_CALLS, self._put_off)
-            self._put_off(0)
+            sample_calls(chosen, _LATER_CALLS, self._schedule_next_sample)
+            self._schedule_next_sample(0)
 
-    def _put_off(self, effort: int) -> None:
+    def _schedule_next_sample(self, effort: int) -> None:
         step = self._partition.pending
         self._next_sample = max(self._next_sample, step.transitions)
         self._effort += (cost := _LEAST_EFFORT + effort)

@@ -35,7 +35,7 @@ def run_seeded(adopt_seed: Callable[[], None] = lambda: None) -> None:
         from cotick.monitor import logs
 
         failure = getattr(error, "failure", None)
-        logs.last_word(str(error), failure.traceback if failure else "")
+        logs.write_final_error(str(error), failure.traceback if failure else "")
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:
         try:

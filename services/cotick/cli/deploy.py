@@ -36,7 +36,7 @@ Deployment = Annotated[Path, typer.Argument(metavar="DIR", help="What `cotick de
 
 
 @dataclass(frozen=True)
-class Patient(Recovery):
+class DeployedRecovery(Recovery):
     join_timeout: o.JoinTimeout = "10min"  # a machine may have an image to fetch first
 
 
@@ -82,7 +82,7 @@ class Image:
 def compose(
     layout: Layout,
     experiment: Experiment,
-    recovery: Patient,
+    recovery: DeployedRecovery,
     image: Image,
     publish_on: Annotated[
         str, flag("--publish-on", "The machine's address for Grafana and Prometheus.", "IP")
@@ -99,7 +99,7 @@ def compose(
 def kubernetes(
     layout: Layout,
     experiment: Experiment,
-    recovery: Patient,
+    recovery: DeployedRecovery,
     image: Image,
     namespace: Annotated[
         str | None, flag("--namespace", "The namespace; by default kubectl's.", "NAME")
@@ -170,7 +170,11 @@ def fetch(
 
 
 def _write(
-    platform: "Compose | Kubernetes", layout: Layout, experiment: Experiment, recovery: Patient, image: Image
+    platform: "Compose | Kubernetes",
+    layout: Layout,
+    experiment: Experiment,
+    recovery: DeployedRecovery,
+    image: Image,
 ) -> "tuple[Plan, Recipe]":
     from cotick.bus.address import Broker
     from cotick.launch.deploy.extras import extras_for
@@ -226,7 +230,7 @@ def _write(
     return plan, recipe
 
 
-def _flags(group: Experiment | Patient) -> list[str]:
+def _flags(group: Experiment | DeployedRecovery) -> list[str]:
     """The flags that differ from the coordinator's defaults. `--set` is handled apart, for all services."""
     usual = Experiment() if isinstance(group, Experiment) else Recovery()
     given = {field.name: getattr(group, field.name) for field in fields(group) if field.name != "overrides"}

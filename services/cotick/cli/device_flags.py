@@ -66,7 +66,7 @@ class Subject:
         dialect = dialect_from(self.dialect, self.options) if self.dialect else None
         reach = self._reach()
         if dialect and reach and ("mqtt" if reach.broker else "udp") not in dialect.transports:
-            raise InputError(f"the dialect {dialect.name} is spoken over {' or '.join(dialect.transports)}")
+            raise InputError(f"the dialect {dialect.name} works only over {' or '.join(dialect.transports)}")
         return None, dialect, reach
 
     def _device(self) -> "Device | None":
@@ -126,18 +126,17 @@ def dialect_from(name: str, options: Iterable[str] | None) -> "Dialect":
 
 def table_from(name: str, assignments: Iterable[str] | None) -> "Table":
     """A repeated flag, as the mapping that a scenario would have in its place."""
-    from cotick.scenario.items import Scalar, Table, Verbatim, unquoted_value
+    from cotick.scenario.items import Item, Table, Verbatim, unquoted_value
     from cotick.scenario.source import Where
 
-    table = Table(Where(name, None), {}, {})
+    entries: dict[str, Item] = {}
     for assignment in assignments or ():
         where = Where(f"{name} {assignment:.120}", None)
         key, equals, text = assignment.partition("=")
         if not (equals and (key := key.strip())):
             raise where.error("write NAME=VALUE")
-        table.keys[key] = Scalar(where, key, key)
-        table.entries[key] = Verbatim(where, text, unquoted_value(text.strip()))
-    return table
+        entries[key] = Verbatim(where, text, unquoted_value(text.strip()))
+    return Table.of(Where(name, None), entries)
 
 
 def _udp(name: str, url: str | None) -> "Endpoint | None":

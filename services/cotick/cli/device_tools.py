@@ -105,7 +105,7 @@ def emulate(
         raise InputError("--port is for a broker of the emulator's own, and this device has an address")
     if not reach and "mqtt" not in dialect.transports:
         raise InputError(
-            f"{dialect.name} is spoken over UDP; give its address, udp://HOST:PORT, and --listen"
+            f"{dialect.name} works only over UDP; give its address, udp://HOST:PORT, and --listen"
         )
     table = table_from("--script", [*([f"role={role}"] if role else []), *(keys or ())])
     script = script_of(device, dialect) if device else read_script(table, dialect, Classes(Path()))

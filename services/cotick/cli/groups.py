@@ -43,7 +43,7 @@ class Experiment:
         if self.max_microsteps is not None and self.max_microsteps < 1:
             raise InputError("--max-microsteps is a number from 1 up")
         if self.pace and not 1e-9 <= self.pace <= 1e9:
-            raise InputError(f"--pace is simulated seconds to a second, or 0; not {self.pace:g}")
+            raise InputError(f"--pace is simulated seconds per second, or 0; not {self.pace:g}")
         return new_manifest(
             scenario,
             where,

@@ -176,12 +176,9 @@ def with_rules(rules: Path | None, overrides: list[str] | None) -> list[str]:
 
 def nanoseconds(flag: str, text: str, calendar: Calendar | None = None) -> int:
     """With a calendar, the text may be a date."""
-    from cotick.scenario.durations import parse_duration, parse_time
+    from cotick.scenario.durations import time_of_flag
 
-    try:
-        return parse_time(text, calendar) if calendar else parse_duration(text)
-    except InputError as error:
-        raise InputError(f"{flag}: {error}") from None
+    return time_of_flag(flag, text, calendar)
 
 
 def seconds(flag: str, text: str, calendar: Calendar | None = None) -> float:
@@ -192,7 +189,9 @@ def limit_s(flag: str, text: str) -> float | None:
     return seconds(flag, text) or None
 
 
-def host_count(text: str | None) -> int | Literal["each"] | None:
+def host_count(text: str | None, *, in_process: bool = False) -> int | Literal["each"] | None:
+    if in_process and text:
+        raise InputError("--in-process and --hosts contradict each other; give one")
     if text is None or text == "each":
         return "each" if text else None
     if not (text.isdecimal() and int(text) > 0):

@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Final
 
+from cotick.cli.columns import aligned
 from cotick.errors import counted, printable
 from cotick.launch.verdicts import described, finding
 from cotick.runs.compare import final_differences
@@ -36,8 +37,7 @@ def print_report(summary: dict[str, Any], folder: RunFolder) -> None:
     )
     _section(f"Messages ({tally}); the first of the rarest types", [_message(record) for record in shown])
     properties = summary["properties"]
-    width = max(map(len, properties), default=0)
-    _section("Properties", [f"{name:<{width}}  {_brief(value)}" for name, value in properties.items()])
+    _section("Properties", aligned([(name, _brief(value)) for name, value in properties.items()]))
     if not properties:
         states = [f"{path}: {_state(fields)}" for path, fields in islice(summary["state"].items(), _SHOWN)]
         _section("Final state", states, len(summary["state"]))
@@ -57,9 +57,8 @@ def print_report(summary: dict[str, Any], folder: RunFolder) -> None:
 
 
 def print_against_parent(parent: RunFolder, branch: RunFolder, origin: Parentage) -> None:
-    changes = [f"--set {text}" for text in origin.overrides] + [f"--seed {origin.seed}"] * (
-        origin.seed is not None
-    )
+    changes = [f"--set {text}" for text in origin.overrides]
+    changes += [] if origin.seed is None else [f"--seed {origin.seed}"]
     print(f"\nForked at {to_seconds(origin.at_ns):.12g} s", *map(printable, changes), end="\n\n")
     differences = final_differences(parent, branch)
     rows = [
@@ -71,9 +70,7 @@ def print_against_parent(parent: RunFolder, branch: RunFolder, origin: Parentage
         )
         for name, theirs, ours in differences[:_SHOWN_DIFFERENCES]
     ]
-    table = [("", "parent", "branch", "difference"), *rows] if rows else []
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+    lines = aligned([("", "parent", "branch", "difference"), *rows]) if rows else []
     _section("At the end", lines, len(differences) + 1)
 
 

@@ -17,9 +17,9 @@ from cotick.monitor import logs
 
 if TYPE_CHECKING:
     from cotick.bus.forks import ForkServer
-    from cotick.cli.watching import Watcher
+    from cotick.cli.terminal import Terminal
 
-Elsewhere = Annotated[
+MovedScenario = Annotated[
     str | None, o.option("--scenario", "Where the scenario is now, if it has moved.", "SCENARIO")
 ]
 Claims = Annotated[
@@ -59,7 +59,7 @@ def run(
     """Run a scenario: a broker, a coordinator and a process for each entity."""
     began_at = time.monotonic()
     forks = None if in_process else _started_fork_server()
-    watcher = _watcher(display, began_at)
+    terminal = _terminal(display, began_at)
     from cotick.cli.report import junit_cases
     from cotick.launch.hosting import Hosting
     from cotick.launch.launcher import Launcher
@@ -67,13 +67,11 @@ def run(
     from cotick.scenario import load_scenario
 
     with junit_report(junit, scenario) as cases:
-        if in_process and hosts:
-            raise InputError("--in-process and --hosts contradict each other; give one")
         if paused and in_process and not (ui or broker):
             raise InputError("nothing could continue this --paused run; add --ui, or drop --in-process")
         where = Hosting(
             in_process=in_process,
-            hosts=o.host_count(hosts),
+            hosts=o.host_count(hosts, in_process=in_process),
             broker=login.at(broker) if broker else None,
             private_broker=private_broker.value,
             policy=recovery.policy(),
@@ -83,7 +81,7 @@ def run(
         manifest = experiment.manifest(loaded, where, name)
         if ui:
             page.suit_watching(manifest, may_pace=experiment.pace is None and not loaded.devices)
-        launcher = Launcher(loaded, manifest, where, watcher.began_at)
+        launcher = Launcher(loaded, manifest, where, terminal.began_at)
         launcher.listener = address.open() if ui else None
         if paused:
             from cotick.simulation.commands import Pause
@@ -95,7 +93,7 @@ def run(
             cases.extend(junit_cases(summary))
             return summary
 
-        watcher.watch(launcher, go)
+        terminal.watch(launcher, go)
         if not loaded.has_own_code:  # the library's models close their files
             skip_collections_at_exit()
 
@@ -114,7 +112,7 @@ def coordinator(
     recovery: Recovery,
 ) -> None:
     """Run the coordinator alone. If `--out` holds an unfinished run, it resumes that."""
-    watcher = _watcher(display)
+    terminal = _terminal(display)
     from cotick.launch.hosting import Hosting
     from cotick.launch.launcher import Launcher
     from cotick.launch.manifests import check_same_run
@@ -134,11 +132,11 @@ def coordinator(
     if earlier and ((unfinished := earlier.unfinished()) or (restartable and earlier.manifest_file.exists())):
         stored = earlier.read_manifest()
         check_same_run(stored, manifest)
-        launcher = Launcher(loaded, stored, where, watcher.began_at)
-        watcher.watch(launcher, lambda: launcher.resume(earlier) if unfinished else launcher.recall(earlier))
+        launcher = Launcher(loaded, stored, where, terminal.began_at)
+        terminal.watch(launcher, lambda: launcher.resume(earlier) if unfinished else launcher.recall(earlier))
     else:
-        launcher = Launcher(loaded, manifest, where, watcher.began_at)
-        watcher.watch(launcher, lambda: launcher.run(destination.out, overwrite=destination.force))
+        launcher = Launcher(loaded, manifest, where, terminal.began_at)
+        terminal.watch(launcher, lambda: launcher.run(destination.out, overwrite=destination.force))
 
 
 def entity(
@@ -176,7 +174,7 @@ def end_with_failed_run(reason: str) -> NoReturn:
 def resume(
     folder: o.Folder,
     *,
-    scenario: Elsewhere = None,
+    scenario: MovedScenario = None,
     display: Display,
     private_broker: o.PrivateBroker = o.BrokerKind.AUTO,
     broker: o.BrokerUrl = None,
@@ -190,7 +188,7 @@ def resume(
     stored, began_at = RunFolder(folder), time.monotonic()
     manifest = stored.read_manifest()
     forks = _started_fork_server() if manifest.placement != {} else None
-    watcher = _watcher(display, began_at)
+    terminal = _terminal(display, began_at)
     from cotick.launch.hosting import Hosting
     from cotick.launch.launcher import Launcher
     from cotick.launch.manifests import unchanged_scenario
@@ -201,14 +199,14 @@ def resume(
         policy=recovery.policy(),
         forks=forks,
     )
-    launcher = Launcher(unchanged_scenario(manifest, scenario), manifest, where, watcher.began_at)
-    watcher.watch(launcher, lambda: launcher.resume(stored))
+    launcher = Launcher(unchanged_scenario(manifest, scenario), manifest, where, terminal.began_at)
+    terminal.watch(launcher, lambda: launcher.resume(stored))
 
 
 def replay(
     folder: o.Folder,
     *,
-    scenario: Elsewhere = None,
+    scenario: MovedScenario = None,
     until: o.Until = None,
     overrides: o.Overrides = None,
     destination: Destination,
@@ -216,13 +214,14 @@ def replay(
 ) -> None:
     """Run a stored run again in this process, with the outside input that it had."""
     _adopt_hash_seed(folder)
-    watcher = _watcher(display)
+    terminal = _terminal(display)
     from cotick.launch.replay import Replayer
     from cotick.runs.folder import RunFolder
 
-    until_ns = o.nanoseconds("--until", until) if until else None
-    replayer = Replayer(RunFolder(folder), scenario, overrides or (), until_ns, watcher.began_at)
-    watcher.watch(replayer, lambda: replayer.run(destination.out, overwrite=destination.force))
+    stored = RunFolder(folder)
+    until_ns = o.nanoseconds("--until", until, stored.read_manifest().calendar) if until else None
+    replayer = Replayer(stored, scenario, overrides or (), until_ns, terminal.began_at)
+    terminal.watch(replayer, lambda: replayer.run(destination.out, overwrite=destination.force))
 
 
 def fork(
@@ -234,7 +233,7 @@ def fork(
     ] = None,
     seed: Annotated[int | None, o.flag("--seed", "Reseed every random stream from then on.", "N")] = None,
     until: o.Until = None,
-    scenario: Elsewhere = None,
+    scenario: MovedScenario = None,
     destination: Destination,
     display: Display,
     in_process: o.InProcess = False,
@@ -244,14 +243,12 @@ def fork(
 ) -> None:
     """Start a new run from any time of a stored one. By default it uses hosts if its parent did."""
     _adopt_hash_seed(folder)
-    watcher = _watcher(display)
+    terminal = _terminal(display)
     from cotick.launch.branch import Brancher, Fork
     from cotick.launch.hosting import Hosting
     from cotick.launch.manifests import unchanged_scenario
     from cotick.runs.folder import RunFolder
 
-    if in_process and hosts:
-        raise InputError("--in-process and --hosts contradict each other; give one")
     parent = RunFolder(folder)
     stored = parent.read_manifest()
     loaded = unchanged_scenario(stored, scenario)
@@ -259,15 +256,15 @@ def fork(
     needs_suppliers = any(loaded.commands.values()) and (bool(overrides) or seed is not None)
     where = Hosting(
         in_process=in_process or not (hosts or stored.placement or needs_suppliers),
-        hosts=o.host_count(hosts)
+        hosts=o.host_count(hosts, in_process=in_process)
         or len({*(stored.placement or {}).values()} - loaded.commands.keys())
         or None,
         private_broker=private_broker.value,
         policy=recovery.policy(),
     )
     leaving = Fork(parent, o.nanoseconds("--at", at, stored.calendar), overrides or (), seed, until_ns)
-    brancher = Brancher(loaded, leaving, where, watcher.began_at)
-    watcher.watch(brancher, lambda: brancher.run(destination.out, overwrite=destination.force))
+    brancher = Brancher(loaded, leaving, where, terminal.began_at)
+    terminal.watch(brancher, lambda: brancher.run(destination.out, overwrite=destination.force))
 
 
 def _adopt_hash_seed(folder: Path) -> None:
@@ -290,8 +287,8 @@ def _started_fork_server() -> "ForkServer":
     return forks
 
 
-def _watcher(display: Display, began_at: float | None = None) -> "Watcher":
+def _terminal(display: Display, began_at: float | None = None) -> "Terminal":
     began_at = began_at or time.monotonic()  # the imports are a part of the set-up
-    from cotick.cli.watching import Watcher
+    from cotick.cli.terminal import Terminal
 
-    return Watcher(began_at, display.start("coordinator"), as_json=display.json)
+    return Terminal(began_at, display.start("coordinator"), as_json=display.json)

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from cotick.cli import options as o
+from cotick.cli.columns import aligned
 from cotick.errors import InputError, counted, suggestion
 from cotick_protocol.time import to_seconds
 
@@ -17,10 +18,7 @@ def examples() -> None:
     """List the shipped scenarios."""
     from cotick import scenario
 
-    shipped = scenario.examples()
-    width = max(map(len, shipped))
-    for name, description, _ in shipped.values():
-        print(f"{name:<{width}}  {description}")
+    print(*aligned([(one.name, one.description) for one in scenario.examples().values()]), sep="\n")
 
 
 def new(

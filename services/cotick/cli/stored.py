@@ -107,13 +107,13 @@ def diff(
         one, other = parent, one
     else:
         origin = one.read_manifest().parent
-        lack = f"its parent is no longer in {origin.folder}" if origin else "it is no branch"
+        lack = f"its parent is no longer in {origin.folder}" if origin else "it is not a branch"
         raise InputError(f"give a run to compare {first} with: {lack}")
     difference = first_difference(one, other)
     if difference is None:
         print("the runs are the same")
         return
-    print(f"the runs part at {difference.where}")
+    print(f"the runs first differ at {difference.where}")
     print(f"{one.path}: {difference.first}\n{other.path}: {difference.second}")
     for parent, branch in ((one, other), (other, one)):
         if (origin := branch.read_manifest().parent) and origin.id == parent.read_manifest().id:

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Final
 import typer
 
 from cotick.cli import options as o
+from cotick.cli.columns import aligned
 from cotick.errors import InputError, RunError, printable
 from cotick.working_folder import anchored
 
@@ -44,7 +45,7 @@ WarmUp = Annotated[
 ]
 Scheduler = Annotated[str | None, o.option("--scheduler", "Make the runs on this Dask cluster.", "ADDRESS")]
 SweepFolder = Annotated[Path | None, o.option("--out", "Its folder; by default, one under ./runs.", "DIR")]
-Afresh = Annotated[bool, o.option("--force", "Discard the runs that the folder has.")]
+DiscardRuns = Annotated[bool, o.option("--force", "Discard the runs that the folder has.")]
 
 
 def verify(
@@ -77,7 +78,7 @@ def verify(
         loaded = load_scenario(scenario, o.with_rules(rules, overrides))
         report = verify(
             loaded,
-            until_ns=None if until is None else o.nanoseconds("--until", until),
+            until_ns=None if until is None else o.nanoseconds("--until", until, loaded.project.calendar),
             seed=seed,
             entities=entities or (),
             max_stray=None if max_stray is None else _share(max_stray),
@@ -122,7 +123,7 @@ def sweep(
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     out: SweepFolder = None,
-    force: Afresh = False,
+    force: DiscardRuns = False,
     as_json: o.Json = False,
     log_level: o.Logging = o.LogLevel.INFO,
 ) -> None:
@@ -142,8 +143,8 @@ def sweep(
             plans.variations(varied or ()),
             o.with_rules(rules, overrides),
             measures or (),
-            None if until is None else o.nanoseconds("--until", until),
-            None if warm_up is None else o.nanoseconds("--warm-up", warm_up),
+            until,
+            warm_up,
         )
         try:
             outcome = plan.run(out, jobs or cores(), overwrite=force, scheduler=scheduler)
@@ -201,10 +202,7 @@ def _print_json(data: Any) -> None:
 
 
 def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = [headings, *([printable(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for row in table:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    print(*aligned([headings, *([printable(cell) for cell in row] for row in rows)]), sep="\n")
 
 
 def _print_lines(title: str, lines: Sequence[str]) -> None:

@@ -149,7 +149,7 @@ class Bridge:
         if self._step_ns is not None and 0 <= reached_ns <= self._step_ns:
             self._reached_ns = max(reached_ns, self._reached_ns or 0)
         else:
-            self._set_aside(f'{frame.topic} takes {{"time": SECONDS}}, as a step had it')
+            self._set_aside(f'{frame.topic} takes {{"time": SECONDS}}, with the time of a step')
 
     def _drop(self, cause: str) -> None:
         self._dropped += 1

@@ -34,7 +34,7 @@ def reach_of(device: Device, dialect: Dialect, *, with_login: bool = True) -> Re
     by_udp = device.address is None or device.address.startswith("udp:")
     if ("udp" if by_udp else "mqtt") not in dialect.transports:
         raise address.where.error(
-            f"the dialect {dialect.name} is spoken over {' or '.join(dialect.transports)}"
+            f"the dialect {dialect.name} works only over {' or '.join(dialect.transports)}"
         )
     if by_udp and device.lockstep:
         raise address.where.error("a device in lockstep needs MQTT")

@@ -52,7 +52,7 @@ def is_supervised() -> bool:
     return bool(os.environ.get(_SUPERVISED))
 
 
-def last_word(error: str, traceback: str) -> None:
+def write_final_error(error: str, traceback: str) -> None:
     """Writes why the process ends, whatever the log level."""
     if situation.format == "json":
         record = logging.LogRecord("cotick", logging.ERROR, "", 0, error, None, None)

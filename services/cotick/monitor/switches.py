@@ -5,8 +5,9 @@ from itertools import islice
 from typing import Final
 
 from cotick.model.metrics import OTHERS
+from cotick.monitor.scrape import MAX_SERIES
 
-_NAMED: Final = 999
+_NAMED: Final = MAX_SERIES - 1  # the last series is for the others
 
 
 class SwitchCounts(dict[str, int]):

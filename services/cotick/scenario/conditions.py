@@ -181,7 +181,7 @@ class Condition:
                 return self._call(name, arguments, kind)
             case ast.Call(keywords=[_, *_]):
                 raise self.where.error(f"compare with ==, not =, in {ast.unparse(node)!r:.80}")
-        raise self.where.error(f"a condition cannot hold {ast.unparse(node)!r:.80}")
+        raise self.where.error(f"a condition cannot contain {ast.unparse(node)!r:.80}")
 
     def _names_in(self, node: ast.expr) -> Names:
         match node:
@@ -235,10 +235,10 @@ class Condition:
         if name not in OCCURRENCES:
             known = [*OCCURRENCES, *FUNCTIONS, *OVER_TIME, "value"]
             raise self.where.error(
-                f"there is no function {name!r} of that many values; {suggestion(name, known)}"
+                f"there is no function {name!r} with that many arguments; {suggestion(name, known)}"
             )
         if kind:
-            raise self.where.error(f"{name}(...) cannot stand within {kind}(...)")
+            raise self.where.error(f"{name}(...) cannot be used within {kind}(...)")
         self.kinds.add(name)
         self.queries.append(query := query_of(name, arguments))
         query.texts = [text for text in query.texts if text.field in ("source", *OCCURRENCES[name])]

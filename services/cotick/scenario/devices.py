@@ -27,13 +27,13 @@ from cotick_protocol.time import SECOND
 
 EMULATOR: Final = "emulator"  # in place of an address
 
+LOGIN_FILES: Final = ("password_file", "ca_file", "cert_file", "key_file")
 _KEYS: Final = (
     *("dialect", "options", "address", "listen", "emulator", "station_id", "to", "from"),
     *("required", "silence", "on_silence", "twin", "lockstep", "nmea", "max_rate", "max_unreadable"),
     *("plays", "plays_from", "admits"),
-    *("username", "password_file", "ca_file", "cert_file", "key_file"),
+    *("username", *LOGIN_FILES),
 )
-LOGIN_FILES: Final = ("password_file", "ca_file", "cert_file", "key_file")
 SHARED_PASSWORD: Final = "COTICK_DEVICE_PASSWORD"  # the variable for devices with none of their own
 
 

@@ -66,6 +66,14 @@ def parse_time(text: str, calendar: Calendar | None) -> int:
     return calendar.time_of(text)
 
 
+def time_of_flag(flag: str, text: str, calendar: Calendar | None) -> int:
+    """As `parse_time`, with errors that name the flag. Without a calendar, the text must be a duration."""
+    try:
+        return parse_time(text, calendar) if calendar else parse_duration(text)
+    except InputError as error:
+        raise InputError(f"{flag}: {error}") from None
+
+
 def date_at(time_s: float) -> datetime:
     """The date of a simulated time, in the zone of the scenario's `start`: `date_at(self.now)`.
 

@@ -28,7 +28,7 @@ class Override(NamedTuple):
     classes: Classes  # that the value may name
 
     def within(self, model: tuple[str, ...]) -> tuple[str, ...]:
-        """The rest of the path below this model, or None if the override cannot be for its fields."""
+        """The rest of the path below this model. It is empty if the override cannot be for its fields."""
         depth = len(model)
         return self.names[depth:] if self.names[:depth] == model and self.members <= depth else ()
 

@@ -215,7 +215,7 @@ def _open_to(blueprint: Blueprint, section: Item) -> None:
     for item in section.one_or_more():
         pattern = item.as_text("a name in `open_to`")
         if fault := name_fault(pattern.replace("*", "x")):
-            raise item.where.error(f"no joiner can be called {pattern!r:.80}: {fault}")
+            raise item.where.error(f"{pattern!r:.80} cannot name a joiner: {fault}")
         blueprint.open_to.append(pattern)
 
 
@@ -228,7 +228,7 @@ def _joiner_timeout(blueprint: Blueprint, item: Item) -> None:
 def _pace(blueprint: Blueprint, item: Item) -> None:
     pace = blueprint.real_time["pace"] = value_of(item, float, "pace", blueprint.classes)
     if not (pace == 0 or 1e-9 <= pace <= 1e9):
-        raise item.unexpected("pace", "simulated seconds to a second, or 0 for as fast as it goes")
+        raise item.unexpected("pace", "simulated seconds per second, or 0 for full speed")
 
 
 def _on_lag(blueprint: Blueprint, item: Item) -> None:

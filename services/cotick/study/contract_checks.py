@@ -76,7 +76,7 @@ class ContractChecks(Observer):
         after, _ = self._snapshot(node, model, name, pure)
         method = as_written(model, name)
         if found := tripwire.found:
-            self._add("outside influence", node, model, found.source, (), f"{method} {found.deed}")
+            self._add("outside influence", node, model, found.source, (), f"{method} {found.action}")
         elif changed := change(before, after):
             self._blame_change(node, model, method, changed, pure)
         elif name == "output" and (changed := change(_emitted(result), _emitted(drained(call())))):
@@ -101,14 +101,14 @@ class ContractChecks(Observer):
 
     def _blame_change(self, node: Node, model: Model, method: str, changed: Difference, pure: bool) -> None:
         field = changed.field
-        deed = f"{method} changes {field} from {shown(changed.one)} to {shown(changed.other)}"
+        action = f"{method} changes {field} from {shown(changed.one)} to {shown(changed.other)}"
         if pure:
-            self._add("purity", node, model, field, changed[1:], f"{deed}, and must change nothing")
+            self._add("purity", node, model, field, changed[1:], f"{action}, and must change nothing")
         else:
             fault = (
                 "is Final" if field.partition(".")[0] in describe(type(model)).fields else "is not a field"
             )
-            self._add("hidden state", node, model, field, changed[1:], f"{deed}, which {fault}")
+            self._add("hidden state", node, model, field, changed[1:], f"{action}, which {fault}")
 
     def on_instant(self) -> None:
         self.check_invariants()

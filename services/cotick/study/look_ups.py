@@ -15,7 +15,7 @@ from cotick.audit.ambient import OWN_CODE, is_installed
 
 EVENT: Final = "cotick.look_up"  # with the path, and whether only its presence was asked for
 
-_GO_BETWEENS: Final = ("genericpath", "posixpath", "pathlib", "glob")
+_WRAPPER_MODULES: Final = ("genericpath", "posixpath", "pathlib", "glob")
 _ASK_FOR_CONTENT: Final = ("stat", "lstat", "getsize", "getmtime")
 
 
@@ -40,7 +40,7 @@ def _audited(original: Callable[..., Any]) -> Callable[..., Any]:
     def audited(path: Any, *arguments: Any, **options: Any) -> Any:
         frame: FrameType = sys._getframe(1)
         asked = original.__name__
-        while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _GO_BETWEENS:
+        while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _WRAPPER_MODULES:
             asked, frame = frame.f_code.co_name, frame.f_back
         file = frame.f_code.co_filename
         if not (is_installed(file) or file.startswith(OWN_CODE)):

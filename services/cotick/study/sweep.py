@@ -23,6 +23,7 @@ from cotick.runs.files import replace_file
 from cotick.runs.folder import DEFAULT_PARENT, RunFolder, has_keys, read_json
 from cotick.runs.record import csv_cell
 from cotick.scenario import load_scenario
+from cotick.scenario.durations import time_of_flag
 from cotick.study import cluster
 from cotick.study.estimates import estimate
 from cotick.study.file_states import state_of_trees
@@ -54,22 +55,26 @@ class Sweep:
         varied: dict[str, list[str]],
         overrides: Sequence[str] = (),
         measures: Sequence[str] = (),
-        until_ns: int | None = None,
-        warm_up_ns: int | None = None,
+        until: str | None = None,
+        warm_up: str | None = None,
     ) -> None:
         """Builds every setting once, so that a wrong value is refused before anything runs."""
         if len(seeds) * math.prod(map(len, varied.values())) > MOST_RUNS:
             raise InputError(f"a sweep has at most {MOST_RUNS:,} runs")
-        self._job = Job(reference, tuple(overrides), tuple(measures), until_ns, warm_up_ns)
-        self._measures = self._job.conditions
         self.seeds = seeds
         self.settings = list(
             product(*([f"{path}={one}" for one in values] for path, values in varied.items()))
         )
         # A run inherits from this process whatever a model has read as it was imported or built.
         with watched_reads() as self._inherited:
-            self._codes = {setting: self._job.code_of(setting) for setting in self.settings}
             base = load_scenario(reference, overrides)
+            until_ns, warm_up_ns = (
+                None if text is None else time_of_flag(flag, text, base.project.calendar)
+                for flag, text in (("--until", until), ("--warm-up", warm_up))
+            )
+            self._job = Job(reference, tuple(overrides), tuple(measures), until_ns, warm_up_ns)
+            self._measures = self._job.conditions
+            self._codes = {setting: self._job.code_of(setting) for setting in self.settings}
         end_ns = base.until_ns if until_ns is None else until_ns
         if warm_up_ns is not None and end_ns is not None and warm_up_ns >= end_ns:
             raise InputError(f"--warm-up must end before the runs do, at {to_seconds(end_ns):.12g} s")
@@ -95,7 +100,7 @@ class Sweep:
         folder = reachable(folder)
         with RunFolder(folder).locked():
             try:
-                done = self._take_up(folder, overwrite=overwrite)
+                done = self._stored_runs(folder, overwrite=overwrite)
                 runs = [Run(setting, seed) for seed in self.seeds for setting in self.settings]
                 self._confirm(runs, done)
                 missing = [run for run in runs if run not in done]
@@ -119,7 +124,7 @@ class Sweep:
                 if name not in done[run]["measures"] and (run.setting in having or not having):
                     yield f"{label(run)}: --measure {name} is not a finite number at the end"
 
-    def _take_up(self, folder: Path, *, overwrite: bool) -> dict[Run, dict[str, Any]]:
+    def _stored_runs(self, folder: Path, *, overwrite: bool) -> dict[Run, dict[str, Any]]:
         """The runs that have completed there, with the code and the files as they are now."""
         identity, results = folder / "sweep.json", folder / "runs.jsonl"
         taken = [file for file in (identity, results, folder / "table.csv") if file.exists()]

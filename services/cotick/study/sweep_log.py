@@ -59,7 +59,7 @@ def check_unmixed(entries: Iterable[Entry], results: Path) -> None:
     if names := sorted(set(_changed_files(entries))):
         raise RunError(
             f"{listing(names)} changed during the sweep, so its runs cannot be compared; "
-            f"the same command makes those in {results} again that are out of date. "
+            f"the same command repeats the runs in {results} that are out of date. "
             "A model must not rewrite a file that it reads"
         )
 

@@ -44,7 +44,7 @@ DRIFT_SWITCHES: Final = 1000
 DEFAULT_STRAY: Final = 0.05  # the error allowed at any sample, in a field with no limit
 _ROUNDING: Final = 1e-6  # what switches may change, in a run without random draws or tolerances
 _OTHER_DRAWS: Final = 3  # extra runs that measure random variation
-_FEWEST_DRIFT_SWITCHES: Final = 20
+FEWEST_DRIFT_SWITCHES: Final = 20
 _DRIFT_WORK: Final = 10_000  # switches, times the values in the public state, times the pairs of modes
 _MOMENTS: Final = (0.1459, 0.382, 0.618, 0.8541)  # fractions of a lifetime, chosen to fall within steps
 _ALL_MODES_UP_TO: Final = 5  # resolutions; six would make 63 modes, and 3,906 pairs
@@ -293,7 +293,7 @@ class Trials:
                 tried.pairs, tried.states = len(pairs), tried.states + 1
             sound = [pair for pair in combinations(modes, 2) if frozenset(pair) not in self._lossy]
             affordable = _DRIFT_WORK // max(1, len(harness.state()) * len(sound))
-            most = min(drift_switches, max(_FEWEST_DRIFT_SWITCHES, affordable))
+            most = min(drift_switches, max(FEWEST_DRIFT_SWITCHES, affordable))
             counts = [self._drift(harness, *pair, most) for pair in sound]
             tried.drift = min(counts, default=0)
 

@@ -19,13 +19,12 @@ from cotick.study.declarations import declaration, limits_for
 from cotick.study.findings import Report
 from cotick.study.recording import Recording, Subject
 from cotick.study.second_hash_seed import Endings, Request, try_second_hash_seed
-from cotick.study.trials import DRIFT_SWITCHES, OutOfTimeError, Trials
+from cotick.study.trials import DRIFT_SWITCHES, FEWEST_DRIFT_SWITCHES, OutOfTimeError, Trials
 from cotick_protocol.frames import Settings
 
 log = logging.getLogger(__name__)
 
-_THOROUGHLY: Final = 3  # entities of each class get the full drift test; the others get fewer switches
-_FEWER_DRIFT_SWITCHES: Final = 20
+_TRIED_IN_FULL: Final = 3  # entities of each class get the full drift test; the others get fewer switches
 
 
 def verify(
@@ -88,10 +87,10 @@ def _try_class(
     endings: Endings = {}
     is_idle = True  # all of them
     for tried, subject in enumerate(sorted(subjects, key=lambda subject: -len(subject.inputs))):
-        log.log(logging.INFO if tried < _THOROUGHLY else logging.DEBUG, "trying %s", subject.path)
+        log.log(logging.INFO if tried < _TRIED_IN_FULL else logging.DEBUG, "trying %s", subject.path)
         trials = Trials(subject, settings, report, deadline, limits)
         try:
-            trials.run(DRIFT_SWITCHES if tried < _THOROUGHLY else _FEWER_DRIFT_SWITCHES)
+            trials.run(DRIFT_SWITCHES if tried < _TRIED_IN_FULL else FEWEST_DRIFT_SWITCHES)
         except OutOfTimeError:
             report.leave_out(
                 f"{tried} of the {len(subjects)} of class {subject.kind.__name__} were tried in full; "

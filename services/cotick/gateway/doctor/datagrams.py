@@ -18,12 +18,12 @@ def examine_ports(
     send_to: Endpoint | None, listen: Endpoint | None, traffic: Traffic, examination: Examination
 ) -> None:
     if send_to:
-        _knock(send_to, examination)
+        _probe(send_to, examination)
     if listen:
         _listen(listen, traffic, examination)
 
 
-def _knock(at: Endpoint, examination: Examination) -> None:
+def _probe(at: Endpoint, examination: Examination) -> None:
     """Sends an empty datagram. A unit transmits nothing for it, but a closed port still refuses it."""
     family, address = resolve(*at, socket.SOCK_DGRAM)[0]
     try:

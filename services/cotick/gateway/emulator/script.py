@@ -203,16 +203,15 @@ def read_script(table: Table, dialect: Dialect, classes: Classes, **defaults: An
     """Reads a script, and refuses one whose messages the dialect cannot carry. None defaults are ignored."""
     implied = (role for key, role in _ROLE_OF_KEY.items() if key in table.entries)
     defaults["role"] = next(implied, defaults.get("role", "obu"))
-    entries, keys = dict(table.entries), dict(table.keys)
+    entries = dict(table.entries)
     for name, default in defaults.items():
         if default is not None and name not in entries:
-            keys[name] = Scalar(table.where, name, name)
             entries[name] = Scalar(table.where, str(default), default)
-    script: Script = value_of(Table(table.where, entries, keys), Script, "emulator", classes)
+    script: Script = value_of(Table.of(table.where, entries), Script, "emulator", classes)
     for value in [*script.says(0, 0), *script.values]:
         try:
             if not dialect.device_encode(value, 0, own=True):
-                raise FrameError(f"a device that speaks {dialect.name} cannot say {type(value).__name__}")
+                raise FrameError(f"the dialect {dialect.name} cannot carry {type(value).__name__}")
         except FrameError as error:
             raise table.where.error(f"emulator: {error}") from None
     return script

@@ -16,7 +16,7 @@ from typing import Final, NamedTuple
 from cotick.extras import import_extra
 from cotick.library.v2x import VehicleState
 from cotick.library.v2x.geography import displaced, offset_m
-from cotick.scenario.csv_text import rows_of
+from cotick.scenario.csv_text import DELIMITERS, rows_of
 from cotick.scenario.source import MEBIBYTE, Where, read_text
 
 _MAX_BYTES: Final = 32 * MEBIBYTE
@@ -24,7 +24,6 @@ _LONGEST_GAP_S: Final = 10.0  # between two fixes that are joined by a line
 _CLEAR_MOTION_MPS: Final = 0.5  # slower than this, the direction from one fix to the next is noise
 _DAY_S: Final = 86_400
 
-_DELIMITERS: Final = ",;\t|"
 _TITLE_ROWS: Final = 20  # that may stand above the header
 _COLUMNS: Final = {  # matched against a heading's letters, in lower case; the first match wins
     "time": r"(gps|utc|unix|elapsed)?(time|timestamp|datetime|t|at|seconds|utc)(s|sec|ms|utc|iso)?",
@@ -174,7 +173,7 @@ def _csv_fixes(text: str, name: str) -> Iterator[tuple[Where, Fix]]:
 
 def _header(text: str, name: str) -> tuple[str, int, dict[str, tuple[int, str]]]:
     """The delimiter, the header's line, and for each known column its place and the letters of its title."""
-    for delimiter in _DELIMITERS:
+    for delimiter in DELIMITERS:
         rows = rows_of(io.StringIO(text, newline=""), name, delimiter, strict=False)
         for line, row in islice(rows, _TITLE_ROWS + 1):
             columns: dict[str, tuple[int, str]] = {}

@@ -14,7 +14,7 @@ class Application(Variant):
     """The classes of content that it is given. The fewer, the faster the run."""
 
     period_s: float = 1.0
-    """Between its cycles. It is rounded to whole steps of the lab."""
+    """The time between its cycles. It is rounded to whole steps of the lab."""
 
     def __post_init__(self) -> None:
         if not 0 < self.period_s <= 3600:
@@ -30,11 +30,11 @@ class VehicleApplication(Application):
     """It runs in a share of the vehicles, while they are in a district that is in SUMO."""
 
     share: float = 1.0
-    """With one seed, a larger share has all the vehicles of a smaller."""
+    """The share of the vehicles that run it. With one seed, a larger share includes a smaller one."""
     types: tuple[str, ...] = ()
-    """Vehicle types or classes; none for all."""
+    """The vehicle types or classes that run it. If empty, all do."""
     vehicles: tuple[str, ...] = ()
-    """Ids; none for all."""
+    """The ids of the vehicles that run it. If empty, all do."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

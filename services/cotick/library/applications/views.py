@@ -43,9 +43,9 @@ class View:
     now: float
     station_id: int
     messages: tuple[Message, ...]
-    """Those that have come since its last cycle, from simulated and real stations alike."""
+    """The messages that have come since its last cycle, from simulated and real stations alike."""
     memory: dict[str, Any]
-    """This application's own, in this station. It lasts through borders and switches."""
+    """This application's state in this station. It lasts through borders and switches."""
     random: Random
     edge_at: Callable[[float | None, float | None, float | None], str | None]
     """The edge at a latitude, longitude and heading, if one is within 10 m."""
@@ -59,8 +59,8 @@ class View:
 
 @dataclass(frozen=True)
 class VehicleView(View):
-    id: str
-    state: VehicleState
+    id: str  # in SUMO
+    state: VehicleState  # what its CAM would say
     drive: Drive
 
     def priority_requests(self, approach: Approach | None) -> list[PriorityRequest]:
@@ -92,8 +92,8 @@ class VehicleView(View):
 
 @dataclass(frozen=True)
 class RoadsideView(View):
-    map: IntersectionMap
-    groups: tuple[SignalGroup, ...]
+    map: IntersectionMap  # the junction's MAP
+    groups: tuple[SignalGroup, ...]  # its signal groups, as they are now
     is_controlled: bool
     """A real controller drives the junction, so `Favour` does nothing."""
 

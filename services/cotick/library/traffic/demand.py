@@ -25,7 +25,7 @@ class Arrival:
     name: str
     at_s: float  # when it arrives
     street: Street = "main"
-    lane: int = 0
+    lane: int = 0  # 0 is the rightmost; a higher number than the street has wraps round
     pace: float = 1.0  # its desired speed, as a multiple of the limit
     connected: bool = True  # it has a radio
     keeps_lane: bool = False

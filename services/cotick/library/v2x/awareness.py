@@ -49,7 +49,7 @@ def is_due(rate_hz: float, now: float) -> bool:
 
 @dataclass
 class Sender:
-    """One vehicle's memory of what it has said. It is a value, so it can move on with its vehicle."""
+    """Decides when one vehicle sends a CAM or a BSM. It is a value, so it can move on with its vehicle."""
 
     rate_hz: float | None = None
     """None for ETSI's generation rules."""

@@ -34,7 +34,7 @@ _PARTICIPANTS: Final[dict[ParticipantType | None, StationType]] = {
 @dataclass(frozen=True)
 class Track:
     name: str  # station:FIRST_ID, participant:ID or participant:UNIT:ID
-    state: VehicleState  # as last believed
+    state: VehicleState  # the last report, as checked and completed
     heard_s: float
     velocity_mps: tuple[float, float] = (0.0, 0.0)  # east and north, from the positions alone
     speed_mark: tuple[float, float] | None = None  # a time, and the speed that it reported then
@@ -70,7 +70,7 @@ class Track:
 
 @dataclass
 class Tracker:
-    """A model keeps one in a field, tells it each report, and says where each track turns out to be."""
+    """Follows real road users. Give it each report, and tell it whether each track is on your road."""
 
     tracks: dict[str, Track] = field(default_factory=dict)  # by name; the longest silent first
     names: dict[int, str] = field(default_factory=dict)  # by present station id
@@ -183,7 +183,7 @@ def _participants(report: Participants) -> Iterator[tuple[str, VehicleState]]:
 
 
 def _credible(state: VehicleState) -> VehicleState:
-    """What cannot be true is as good as unavailable."""
+    """An impossible value counts as unavailable."""
     has_fix = None not in (_within(state.latitude, -90, 90), _within(state.longitude, -180, 180))
     return replace(
         state,
@@ -258,7 +258,7 @@ def _with_speed_marked(track: Track, speed_mps: float | None, now: float) -> Tra
 
 
 def _checked(claimed_mps2: float | None, measured_mps2: float) -> float | None:
-    """Vanetza's own CAMs claim a hundred times the truth, so a claim must agree with the speeds."""
+    """Vanetza's own CAMs report 100 times the true value, so it must agree with the speeds."""
     if claimed_mps2 is None or abs(claimed_mps2 - measured_mps2) <= 0.2 + abs(measured_mps2) / 2:
         return claimed_mps2
     return measured_mps2

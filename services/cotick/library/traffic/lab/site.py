@@ -40,14 +40,14 @@ class Site:
     bearing_deg: float = 0.0  # the main street's driving direction, clockwise from north
     lane_width_m: float = 3.5
 
-    intersection_id: int = 1
+    intersection_id: int = 1  # a SPaT of another intersection is ignored
     main_group: int = 1  # the signal groups of the two streets
     cross_group: int = 2
     unit_station_id: int = 1  # the roadside unit's
     first_station_id: int = 1_000_000  # the simulated cars count up from this
 
     cam_hz: float | None = 10.0  # None means ETSI's generation rules
-    spat_hz: float = 10.0
+    spat_hz: float = 10.0  # each rate is from 0, for never, to 10
     map_hz: float = 1.0
     neighbour_range_m: float | None = 150.0  # cars this near to a real radio send CAMs; None means all
     silence_s: float = 1.5  # how long a report stays valid; a standing car sends only one CAM a second

@@ -23,7 +23,7 @@ from cotick.simulation.status import State
 _STOP_GRACE_S: Final = 3.5
 
 
-class Watcher:
+class Terminal:
     """Made before any model is loaded, since it keeps standard output for the summary alone.
 
     From then on, what a model prints, or a library or a program that it starts, goes to standard error.
@@ -73,8 +73,8 @@ def _progress_bar(launcher: Launcher) -> contextlib.AbstractContextManager[None]
 def _stopping_on_signals(launcher: Launcher) -> Iterator[None]:
     """The first signal waits for the current step to end. A second signal or a timeout interrupts it."""
     pid = os.getpid()
-    impatience = threading.Timer(_STOP_GRACE_S, os.kill, (pid, signal.SIGINT))
-    impatience.daemon = True
+    timeout = threading.Timer(_STOP_GRACE_S, os.kill, (pid, signal.SIGINT))
+    timeout.daemon = True
     simulation, signals_seen = launcher.simulation, 0
 
     def on_signal(number: int, frame: FrameType | None) -> None:
@@ -92,12 +92,12 @@ def _stopping_on_signals(launcher: Launcher) -> Iterator[None]:
             return  # the summary is being written
         if signals_seen > 1:
             raise KeyboardInterrupt
-        impatience.start()
+        timeout.start()
 
     earlier = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     finally:
-        impatience.cancel()
+        timeout.cancel()
         for number, handler in earlier.items():
             signal.signal(number, handler)
