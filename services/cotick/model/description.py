@@ -33,7 +33,11 @@ class Description:
         self.derived = kind._derived
         self.hooks = kind._hooks
         self.builders: tuple[str, ...] = ()  # the methods marked @resolution or @network
-        self.variables = tuple(name for name, field in kind._fields.items() if not field.final)
+        # An entity's limits are declarations, which would take longer to check than all its state.
+        limits = ("tolerances", "stray_limits") if issubclass(kind, Entity) else ()
+        self.variables = tuple(
+            name for name, field in kind._fields.items() if not field.final and name not in limits
+        )
         self.fields_are_simple = quick_check(self.variables)
         base = next((base for base in (Entity, Network, Coupled) if issubclass(kind, base)), Model)
         self.overridden = frozenset(

@@ -28,6 +28,8 @@ _read: dict[Path, tuple[Files, tuple[tuple[int, int], ...]]] = {}
 
 def files_of(file: Path, *, as_first_read: bool = False) -> Files:
     """A run that is under way asks for them `as_first_read`, so that an edit cannot reach it."""
+    if as_first_read and (known := _read.get(file)):
+        return known[0]
     known = _read.pop(file := file.absolute(), None)
     if not known or (not as_first_read and known[1] != _stamps(known[0])):
         with _without_collecting():

@@ -80,32 +80,36 @@ def free_run(vehicle: Vehicle, from_m: float) -> tuple[float, float]:
 def trip_of(
     vehicle: Vehicle, departure: Departure, log: Log, time_s: float, lane: Lane, speed_mps: float
 ) -> Trip:
-    length_m, best_s = free_run(vehicle, vehicle.start_m if vehicle.stage else departure.position_m)
-    duration_s = time_s - departure.time_s
-    loss_s = duration_s - log.stop_s - log.earlier_s - best_s
-    return Trip(
-        vehicle.id,
-        vehicle.type.id,
-        departure.edge,
-        lane.edge.id,
-        depart_s=seconds(departure.time_s),
-        depart_delay_s=thousandths(departure.time_s - vehicle.depart_s),
-        arrival_s=seconds(time_s),
-        duration_s=seconds(duration_s),
-        route_length_m=hundredths(length_m + log.earlier_m),
-        time_loss_s=hundredths(loss_s) if loss_s > 0 else 0.0,
-        waiting_s=hundredths(log.waiting_s),
-        waits=log.waits,
-        stop_s=hundredths(log.stop_s),
-        speed_factor=vehicle.speed_factor,
-        was_rerouted=bool(vehicle.detour),
-        depart_lane=departure.lane_index,
-        depart_m=hundredths(departure.position_m),
-        depart_mps=hundredths(departure.speed_mps),
-        arrival_lane=lane.index,
-        arrival_m=hundredths(vehicle.arrival_m),
-        arrival_mps=hundredths(speed_mps),
-    )
+    depart_s, origin, depart_lane, depart_m, depart_mps = departure
+    waiting_s, waits, stop_s, earlier_m, earlier_s = log
+    length_m, best_s = free_run(vehicle, vehicle.start_m if vehicle.stage else depart_m)
+    loss_s = time_s - depart_s - stop_s - earlier_s - best_s
+    fields = {
+        "id": vehicle.id,
+        "type": vehicle.type.id,
+        "origin": origin,
+        "destination": lane.edge.id,
+        "depart_s": seconds(depart_s),
+        "depart_delay_s": thousandths(depart_s - vehicle.depart_s),
+        "arrival_s": seconds(time_s),
+        "duration_s": seconds(time_s - depart_s),
+        "route_length_m": hundredths(length_m + earlier_m),
+        "time_loss_s": hundredths(loss_s) if loss_s > 0.0 else 0.0,
+        "waiting_s": hundredths(waiting_s),
+        "waits": waits,
+        "stop_s": hundredths(stop_s),
+        "speed_factor": vehicle.speed_factor,
+        "was_rerouted": bool(vehicle.detour),
+        "depart_lane": depart_lane,
+        "depart_m": hundredths(depart_m),
+        "depart_mps": hundredths(depart_mps),
+        "arrival_lane": lane.index,
+        "arrival_m": hundredths(vehicle.arrival_m),
+        "arrival_mps": hundredths(speed_mps),
+    }
+    # A frozen class's constructor makes a call for each field, which takes as long as all of the above.
+    vars(trip := object.__new__(Trip)).update(fields)
+    return trip
 
 
 def tripinfo(trips: Iterable[Trip]) -> Iterator[str]:

@@ -63,6 +63,7 @@ class Calibration:
         return Timing(delay_s + self._remainder_s(movement.lane), crossing_s, headway_s)
 
     def gives_way(self, movement: Movement) -> bool:
+        """A measured delay includes the waits for gaps, so only an untaught movement waits for them."""
         return self._is_minor(movement) and ("delay", movement.lane.id, movement.onto.id) not in self._lessons
 
     def arrival_delay_s(self, lane: Lane) -> float:

@@ -8,12 +8,12 @@ Invariant: a lane or origin with cars is on the agenda for the second in which i
 ever go. Its entries for other seconds are out of date, and are skipped.
 """
 
-import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
 from itertools import chain
+from math import floor, inf
 from operator import attrgetter
 from typing import Final
 
@@ -30,12 +30,25 @@ from cotick.library.city.reading.signals import Greens, Program
 from cotick.library.city.reading.ways import Leg
 
 RETRY_S: Final = 1.0  # while the road ahead is full
+_LONGEST_PAUSE_S: Final = 10  # between two tries, since room may come sooner than was foreseen
 _CRITICAL_GAP_S: Final = 3.0  # in the major stream, for one who gives way
 _GIVES_WAY_FOR_S: Final = 30.0  # then it pushes in
+_MORE_ROOM_M: Final = 0.01  # that a lane needs to be chosen over the one before it
 _RING_SLACK_M: Final = 20.0  # only those within a roundabout may use it, so the ring cannot lock
 _STANDS_AFTER_S: Final = 2.0  # a shorter delay is absorbed by slowing down
 
 _due_s: Final = attrgetter("due_s")
+
+
+class _Turns(dict[Leg, list[Turn]]):
+    """For each leg, one for each lane on which it can be driven."""
+
+    def __init__(self, make: Callable[[Leg], list[Turn]]) -> None:
+        self._make = make
+
+    def __missing__(self, leg: Leg) -> list[Turn]:
+        self[leg] = self._make(leg)
+        return self[leg]
 
 
 class Lanes:
@@ -47,13 +60,14 @@ class Lanes:
         self._agenda: dict[int, list[Queue | Origin]] = defaultdict(list)  # by second
         # The room that cars have left, by the second at whose end it has travelled back to its lane's start.
         self._gaps: dict[int, list[tuple[Queue, float]]] = defaultdict(list)
-        self._second = 0
-        self._patience_s, self._diversions = part.plan.configuration.patience_s, part.plan.files.diversions
+        self._second = self._end_s = 0  # the one that is being run, and the end of the step
+        self._patience_s = float(part.plan.configuration.patience_s)
+        self._diversions = part.plan.files.diversions
         self._queues = {
             lane.number: Queue(lane, lane.number, True, wave_s(lane), storage_m(lane), lane.speed_mps)
             for lane in part.lanes
         } | {number: Queue(lane, number, False, 0, HORIZON_M) for number, lane in part.exits.items()}
-        self._turns: dict[Leg, list[Turn]] = {}
+        self._turns = _Turns(self._new_turns)
         self._programs: dict[str, Program] = {}
         self._greens = cache(Greens)
         self._teleports = 0
@@ -69,17 +83,18 @@ class Lanes:
 
     def _run_until(self, end_s: int) -> None:
         """From the first second with something to do, which for a car that came in late is in the past."""
-        agenda, gaps = self._agenda, self._gaps
+        agenda, gaps, self._end_s = self._agenda, self._gaps, end_s
         for second in range(min(chain(agenda, gaps), default=end_s), end_s):
             if second in agenda:
                 self._second, next_s = second, second + 1.0
                 (due := agenda[second]).sort(key=_due_s)
                 for one in due:  # it grows meanwhile
-                    if (now_s := one.due_s) < next_s:
-                        if isinstance(one, Queue):
+                    now_s = one.due_s
+                    if now_s < next_s:
+                        if type(one) is Queue:
                             self._discharge(one, now_s)
                         else:
-                            self._depart(one, now_s)
+                            self._depart(one, now_s)  # type: ignore[arg-type]
                 del agenda[second]
             if second in gaps:
                 for queue, metres in gaps.pop(second):
@@ -90,73 +105,95 @@ class Lanes:
     def _discharge(self, queue: Queue, now_s: float) -> None:
         cars = queue.cars
         car = cars[0]
-        turn, late_s = car.turn, now_s - car.ready_s
-        if movement := turn.movement:
-            turns = self._turns.get(leg := car.legs[car.leg + 1]) or self._turns_of(leg)
-            onward = turns[0] if len(turns) == 1 else self._roomiest_of(turns, car, now_s)
-            target = onward.queue
-            is_doubtful = (
-                target.room_m <= 0.0 or turn.gives_way or self._diversions or late_s >= self._patience_s
-            )
-            if is_doubtful and (held_s := self._held_until_s(car, movement, target, now_s)):
-                return self._book(queue, car, held_s, 0.0)
-            if turn.overrules:
-                self._books.taken_until_s |= dict.fromkeys(turn.overrules, now_s + _CRITICAL_GAP_S)
+        turn = car.turn
+        late_s = now_s - car.ready_s
+        if turn.movement is not None:
+            turns = self._turns[car.legs[car.leg + 1]]
+            room_m = -1e9
+            for option in turns:  # the roomiest lane
+                if option.queue.room_m > room_m:
+                    onward = option
+                    room_m = option.queue.room_m + _MORE_ROOM_M
+            if room_m <= _MORE_ROOM_M or turn.is_conditional or late_s >= self._patience_s:
+                onward = self._roomiest_of(turns, car, now_s) if self._diversions else onward
+                if held_s := self._held_until_s(car, turn.movement, onward.queue, turns, now_s):
+                    return self._book(queue, car, held_s, 0.0)
+            for minor in turn.overrules:
+                self._books.taken_until_s[minor] = now_s + _CRITICAL_GAP_S
             queue.left_s = now_s
         if late_s > _STANDS_AFTER_S:
             car.waits += 1
             car.waiting_s += late_s - _STANDS_AFTER_S
         del cars[0]
-        queue.outflow_m += (space_m := car.space_m)
-        if wave_s := queue.wave_s:
-            self._gaps[self._second + wave_s - 1].append((queue, space_m))
+        queue.outflow_m += car.space_m
+        if queue.wave_s > 0:
+            self._gaps[self._second + queue.wave_s - 1].append((queue, car.space_m))
         else:
-            queue.room_m += space_m
+            queue.room_m += car.space_m
         if cars:
-            self._book(queue, follower := cars[0], now_s, follower.headways)
+            self._book(queue, cars[0], now_s, cars[0].headways)
         else:
-            queue.due_s = math.inf
+            queue.due_s = inf
         if car.halts:
             car.put(car.vehicle, after_halts(car.joined(queue.number), car.halts))
             car.halts, car.space_m = (), car.vehicle.type.space_m
-        if not movement:
+        if turn.movement is None:
             return self._arrive(car, queue.lane, now_s)
         car.leg += 1
         since_s = now_s + turn.crossing_s
         if onward.limit_mps <= car.keeps_up_to_mps:  # as `_enter` would, for nearly all
             car.turn, car.from_m, car.since_s = onward, 0.0, since_s
             lane_s = onward.at_limit_s / car.speed_factor + onward.delay_s
-            return self._line_up(car, target, since_s + lane_s if lane_s > 0.0 else since_s)
-        if target.is_own:
+            return self._line_up(car, onward.queue, since_s + lane_s if lane_s > 0.0 else since_s)
+        if onward.queue.is_own:
             return self._enter(car, onward, 0.0, since_s)
-        return self._leave(car, movement, target, now_s)
+        return self._leave(car, turn.movement, onward.queue, now_s)
 
-    def _held_until_s(self, car: Car, movement: Movement, target: Queue, now_s: float) -> float | None:
+    def _held_until_s(
+        self, car: Car, movement: Movement, target: Queue, turns: list[Turn], now_s: float
+    ) -> float | None:
         """None if it goes now, which after too long a wait it does by force."""
         stood_s = now_s - max(car.ready_s, car.turn.queue.left_s)
         if stood_s >= self._patience_s:
             self._teleports += 1
             return None
-        slack_m = _RING_SLACK_M if movement.lane.edge.circulates and movement.onto.circulates else 0.0
-        if target.room_m + slack_m <= 0 or _is_closed(target, car, now_s):
+        if _is_closed(target, car, now_s):
             return now_s + RETRY_S
+        slack_m = _RING_SLACK_M if movement.lane.edge.circulates and movement.onto.circulates else 0.0
+        if target.room_m + slack_m <= 0.0:
+            return now_s + self._full_for_s(turns, min(self._patience_s - stood_s, _LONGEST_PAUSE_S))
         taken_until_s = self._books.taken_until_s.get(movement.number, LONG_AGO_S)
         return taken_until_s if stood_s < _GIVES_WAY_FOR_S and taken_until_s > now_s else None
+
+    def _full_for_s(self, turns: list[Turn], most_s: float) -> float:
+        """The whole seconds for which none of these full lanes will have room, so that trying is useless."""
+        second = self._second
+        for turn in turns:
+            queue = turn.queue
+            if not queue.is_own:
+                room_s: float = self._end_s
+            elif queue.cars and queue.left_s + queue.wave_s < second + 1:  # no gap is on its way back
+                room_s = queue.due_s + queue.wave_s
+            else:
+                return RETRY_S
+            if room_s - second < most_s:
+                most_s = room_s - second
+        return most_s // 1 if most_s > RETRY_S else RETRY_S
 
     def _has_room(self, car: Car, queue: Queue, now_s: float) -> bool:
         return queue.room_m > 0 and not _is_closed(queue, car, now_s)
 
     def _roomiest(self, car: Car, leg: int, now_s: float) -> Turn:
         """Of the lanes on which it can drive this leg; one that is closed only if all are."""
-        return self._roomiest_of(self._turns_of(car.legs[leg]), car, now_s)
+        return self._roomiest_of(self._turns[car.legs[leg]], car, now_s)
 
     def _roomiest_of(self, turns: list[Turn], car: Car, now_s: float) -> Turn:
         if self._diversions:
             turns = [turn for turn in turns if not _is_closed(turn.queue, car, now_s)] or turns
-        best, most_m = turns[0], -math.inf
+        best, most_m = turns[0], -inf
         for turn in turns:
             if (room_m := turn.queue.room_m) > most_m:
-                best, most_m = turn, room_m + 0.01
+                best, most_m = turn, room_m + _MORE_ROOM_M
         return best
 
     def _enter(self, car: Car, turn: Turn, from_m: float, since_s: float) -> None:
@@ -205,28 +242,26 @@ class Lanes:
         """For the first moment from this time on at which the foremost car can go."""
         turn, ready_s = car.turn, car.ready_s
         time_s = earliest_s if earliest_s > ready_s else ready_s
-        if greens := turn.greens:
-            time_s = greens.opens(time_s, queue.left_s, turn.headway_s * headways)
-        elif turn.movement and time_s < (free_s := queue.left_s + turn.headway_s * headways):
+        if turn.greens is not None:
+            time_s = turn.greens.opens(time_s, queue.left_s, turn.headway_s * headways)
+        elif time_s < (free_s := queue.left_s + turn.headway_s * headways) and turn.movement:
             time_s = free_s
         if time_s >= ready_s + self._patience_s and turn.movement:
             time_s = max(min(time_s, max(ready_s, queue.left_s) + self._patience_s + 1), earliest_s)
-            if time_s == math.inf:
+            if time_s == inf:
                 queue.due_s = time_s
                 return
         queue.due_s = time_s
-        self._agenda[math.floor(time_s)].append(queue)
+        self._agenda[floor(time_s)].append(queue)
 
     # Turns are made when they are first driven.
 
     def _turn_from(self, lane: Lane, car: Car) -> Turn | None:
         """None if its leg cannot be driven on this lane."""
-        return next((turn for turn in self._turns_of(car.legs[car.leg]) if turn.queue.lane is lane), None)
+        return next((turn for turn in self._turns[car.legs[car.leg]] if turn.queue.lane is lane), None)
 
-    def _turns_of(self, leg: Leg) -> list[Turn]:
-        if leg not in self._turns:
-            self._turns[leg] = [self._new_turn(self._queues[lane.number], leg.onto) for lane in leg.lanes]
-        return self._turns[leg]
+    def _new_turns(self, leg: Leg) -> list[Turn]:
+        return [self._new_turn(self._queues[lane.number], leg.onto) for lane in leg.lanes]
 
     def _new_turn(self, queue: Queue, onto: Edge | None) -> Turn:
         calibration = self._calibration
@@ -236,8 +271,9 @@ class Lanes:
             return Turn(queue, None, calibration.arrival_delay_s(queue.lane))
         lane, movements = queue.lane, self._plan.roads.movements
         movement = lane.movements[onto]
-        turn = Turn(queue, movement, *calibration.timing(movement), gives_way=calibration.gives_way(movement))
+        turn = Turn(queue, movement, *calibration.timing(movement))
         turn.overrules = [minor for minor in movement.overrules if calibration.gives_way(movements[minor])]
+        turn.is_conditional = bool(calibration.gives_way(movement) or self._diversions)
         if movement.signal in self._plan.programs:
             turn.greens = self._greens(self._program(movement.signal), movement.link)
         if not (lane.signs or lane.class_speeds_mps or lane.edge in self._diversions):

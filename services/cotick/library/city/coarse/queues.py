@@ -125,7 +125,7 @@ class QueueModel(Lanes):
     # A step
 
     def step(self, request: Request) -> Step:
-        self._end_s, self._teleports = request.end_s, 0
+        self._teleports = 0
         self._leaving: list[Place] = []
         self._trips: list[Trip] = []
         for queue in self._exits:
@@ -151,8 +151,10 @@ class QueueModel(Lanes):
         """None for one that is at its origin, where it now waits."""
         books, car = self._books, Car(self._plan.vehicle_at(place), place)
         books.roll += place.vehicle
-        books.waiting += place.departure is None
-        books.driving += place.departure is not None
+        if car.departure is None:
+            books.waiting += 1
+        else:
+            books.driving += 1
         if place.lane != AT_ORIGIN:
             return car
         origin = self._origin_on(car.legs[0].lanes[0])
@@ -211,7 +213,8 @@ class QueueModel(Lanes):
             if vehicle.type.vehicle_class in lane.classes and queue.room_m > 0 and not lane.closures:
                 target = queue
                 break
-        speed_mps = hundredths(max(min(free_speed_mps(vehicle, target.lane, now_s), movement.speed_mps), 1))
+        speed_mps = min(free_speed_mps(vehicle, target.lane, now_s), movement.speed_mps)
+        speed_mps = hundredths(speed_mps) if speed_mps > 1.0 else 1.0
         position_m = hundredths((self._end_s - now_s - car.turn.crossing_s) * speed_mps)
         self._leaving.append(car.at(self._end_s, target.number, position_m, speed_mps))
         target.room_m -= car.space_m
@@ -236,7 +239,7 @@ class QueueModel(Lanes):
 
     def _counts(self) -> tuple[list[int], list[int]]:
         """On each edge, how many cars there are, and how many of them stand."""
-        time_s, has_halts = self._end_s - _QUEUED_AFTER_S, bool(self._books.spaces)
+        time_s, with_stops = self._end_s - _QUEUED_AFTER_S, {lane for lane, _ in self._books.spaces}
         loads, standing = [0] * len(self._part.edges), [0] * len(self._part.edges)
         for queue in compress(self._own, self._cars):
             # A car stands before it is due at the stop line, by as long as it takes to drive the queue.
@@ -245,7 +248,7 @@ class QueueModel(Lanes):
                 if car.ready_s < tail_s:
                     count += 1
                     tail_s += car.space_m / limit_mps
-                elif not has_halts:
+                elif queue.number not in with_stops:
                     break
                 elif car.halts and car.space_m:
                     count += any(halt.reached_s < time_s < halt.ended_s for halt in car.halts)

@@ -25,6 +25,7 @@ Spaces: TypeAlias = dict[
 ]  # by lane and position, when each of a stop's is free
 
 LONG_AGO_S: Final = -1e9
+_new: Final = tuple.__new__  # several times quicker than a named tuple's own constructor
 
 
 class Halt(NamedTuple):
@@ -75,7 +76,7 @@ class Turn:
     crossing_s: float = 0.0
     headway_s: float = 0.0
     greens: Greens | None = None
-    gives_way: bool = False  # a measured delay includes the waits for gaps, so this is for the untaught
+    is_conditional: bool = False  # it gives way, or a rerouter may close the way on
     overrules: Sequence[int] = ()  # the movements that give way to it
     limit_mps: float = math.inf  # of the lane, if it is the same for every car at every time
     at_limit_s: float = 0.0  # the time that the lane takes at that speed
@@ -105,8 +106,7 @@ class Car:
 
     def __init__(self, vehicle: Vehicle, place: Place) -> None:
         self.space_m, self.headways = vehicle.type.space_m, headways(vehicle)
-        self.speed_factor = vehicle.speed_factor
-        self.halts = ()
+        self.speed_factor, self.halts = vehicle.speed_factor, ()
         self.put(vehicle, place)
 
     def put(self, vehicle: Vehicle, place: Place) -> None:
@@ -119,8 +119,7 @@ class Car:
 
     @property
     def log(self) -> Log:
-        _, _, stop_s, earlier_m, earlier_s = self._rest.log
-        return Log(self.waiting_s, self.waits, stop_s, earlier_m, earlier_s)
+        return _new(Log, (self.waiting_s, self.waits) + self._rest.log[2:])  # noqa: RUF005
 
     @property
     def parks_next(self) -> bool:
@@ -129,7 +128,7 @@ class Car:
     def at(self, time_s: float, lane: int, position_m: float, speed_mps: float = 0.0) -> Place:
         rest = self._rest
         changed = rest.vehicle, time_s, self.leg, lane, position_m, speed_mps, self.departure, self.log
-        return Place._make(changed + rest[8:])
+        return _new(Place, changed + rest[8:])
 
     def joined(self, lane: int = AT_ORIGIN) -> Place:
         """Where and when it began to drive this lane, or to wait at its origin."""

@@ -19,7 +19,7 @@ from cotick.model.context import Context
 from cotick.model.description import describe
 from cotick.model.proxy import show
 from cotick.runs.view import entry_line
-from cotick.scene import Shape
+from cotick.scene import Shape, Tint
 
 log = logging.getLogger(__name__)
 
@@ -76,6 +76,8 @@ class Artist:
 
 
 def _plain_shape(shape: Shape) -> list[Any]:
+    if type(shape) is Tint:  # a scene may have thousands, and they have no numbers
+        return ["tint", *shape]
     if type(shape) not in _KINDS:
         raise ModelError(f"{shape!r:.80} is not one of the shapes in cotick.scene")
     return [_KINDS[type(shape)], *(shape if _are_exact(map(type, shape)) else map(_rounded, shape))]
