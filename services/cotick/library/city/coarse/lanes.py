@@ -244,13 +244,13 @@ class Lanes:
         time_s = earliest_s if earliest_s > ready_s else ready_s
         if turn.greens is not None:
             time_s = turn.greens.opens(time_s, queue.left_s, turn.headway_s * headways)
+            if time_s >= ready_s + self._patience_s:
+                time_s = max(min(time_s, max(ready_s, queue.left_s) + self._patience_s + 1), earliest_s)
+                if time_s == inf:
+                    queue.due_s = time_s
+                    return
         elif time_s < (free_s := queue.left_s + turn.headway_s * headways) and turn.movement:
             time_s = free_s
-        if time_s >= ready_s + self._patience_s and turn.movement:
-            time_s = max(min(time_s, max(ready_s, queue.left_s) + self._patience_s + 1), earliest_s)
-            if time_s == inf:
-                queue.due_s = time_s
-                return
         queue.due_s = time_s
         self._agenda[floor(time_s)].append(queue)
 

@@ -8,22 +8,20 @@ import hashlib
 import json
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Final
+from typing import Final
 from weakref import WeakKeyDictionary
 
 from cotick.library.city.reading.files import Files
 from cotick.library.city.store import cache_entry, code_version, keep
 from cotick.library.city.teaching.checked import CheckedLessons, Stretch
-
-if TYPE_CHECKING:
-    from cotick.library.city.teaching.trial import SumoTrial
+from cotick.library.city.teaching.trial import SumoTrial
 
 FORMAT: Final = 2
 
 _known: WeakKeyDictionary[Files, CheckedLessons] = WeakKeyDictionary()
 
 
-def lessons_of(files: Files, beside_scenario: Path, sumo: "SumoTrial | None" = None) -> CheckedLessons:
+def lessons_of(files: Files, beside_scenario: Path, sumo: SumoTrial | None = None) -> CheckedLessons:
     """From beside the scenario, else from the cache, else from SUMO. It is then kept in both places.
 
     `sumo` is one that the caller has started early.
@@ -34,18 +32,13 @@ def lessons_of(files: Files, beside_scenario: Path, sumo: "SumoTrial | None" = N
         if not (taught := _read(beside_scenario, files)):
             with cache_entry("lessons", files.fingerprint) as entry:
                 if not (taught := _known.get(files) or (_read(entry, files) if entry else None)):
-                    keep(entry, _written(taught := _taught_afresh(files, sumo), files))
+                    from cotick.library.city.teaching.teach import teach  # it imports numpy
+
+                    with closing(sumo or SumoTrial()) as trial:
+                        keep(entry, _written(taught := teach(files, trial), files))
             keep(beside_scenario, _written(taught, files))
         _known[files] = taught
     return _known[files]
-
-
-def _taught_afresh(files: Files, sumo: "SumoTrial | None") -> CheckedLessons:
-    from cotick.library.city.teaching.teach import teach  # these import numpy
-    from cotick.library.city.teaching.trial import SumoTrial
-
-    with closing(sumo or SumoTrial()) as trial:
-        return teach(files, trial)
 
 
 def _checksum(taught: CheckedLessons, files: Files) -> str:

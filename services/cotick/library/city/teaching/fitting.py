@@ -43,7 +43,7 @@ class Fitter:
         for _ in range(_ROUNDS):
             loads = self.trial(self._with_cuts(sumo.lessons, cuts)).run_until(sumo.until_s).mean_loads
             scale = np.maximum(loads, sumo.mean_loads) + _CHANCE_VEHICLES
-            cuts = np.clip(cuts + _GAIN * (loads - sumo.mean_loads) / scale, 0, _LARGEST_CUT)
+            cuts = np.clip(cuts + _GAIN * np.subtract(loads, sumo.mean_loads) / scale, 0, _LARGEST_CUT)
         queues = self.trial(lessons := self._with_cuts(sumo.lessons, cuts))
         if since:
             ours, wanted = (

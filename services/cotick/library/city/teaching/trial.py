@@ -2,10 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Set
+from operator import add
 from typing import Final, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
 
 from cotick.library.city.congestion import REPORT_PERIOD_S
 from cotick.library.city.engine import AT_ORIGIN, Engine, Picture, Place, Request, Step
@@ -39,7 +37,7 @@ class Observation(NamedTuple):
 
     until_s: int
     progress: Progress
-    mean_loads: NDArray[np.float64]  # the vehicles on each edge
+    mean_loads: list[float]  # the vehicles on each edge
     lessons: dict[Subject, Lesson]
 
     def until(self, later: "Observation") -> Progress:
@@ -56,7 +54,7 @@ class Trial:
         self._counted = counted
         first = bisect_left(part.departures, float(begin_s), key=lambda vehicle: vehicle.depart_s)
         self._ledger = Ledger(begin_s, first)
-        self._loads = np.zeros(len(part.edges))
+        self._loads = [0] * len(part.edges)
         self._lessons: list[Lesson] = []
         self._finished: list[tuple[float, float, float]] = []
         self._standing_s: dict[tuple[int, float, float], int] = {}  # by vehicle and spot
@@ -83,7 +81,7 @@ class Trial:
         return Observation(
             time_s,
             Progress(driving_s, waiting_s, distance_m, departed, ledger.teleports, self._stalled_s),
-            self._loads * REPORT_PERIOD_S / max(time_s - self._begin_s, 1),
+            [load * REPORT_PERIOD_S / max(time_s - self._begin_s, 1) for load in self._loads],
             merged({}, self._lessons),
         )
 
@@ -96,7 +94,7 @@ class Trial:
             if numbers[trip.id] in self._counted
         ]
         if step.picture:
-            self._loads += step.picture.loads
+            self._loads = list(map(add, self._loads, step.picture.loads))
             self._note_stalls(step.picture)
 
     def _note_stalls(self, picture: Picture) -> None:
