@@ -16,7 +16,7 @@ class Phase(IntEnum):
     START = 0  # build the models and start them
     PROMISE = 1  # say what will be output at the next tag; nothing changes
     STEP = 2  # commit the promised output, take the input, make the transitions; then run ahead
-    SETTLE = 3  # the instant's microsteps are over: sample, measure, operate
+    SETTLE = 3  # the instant's microsteps are over: sample, measure, operate; then run ahead
     RESTRUCTURE = 4  # the networks above the entities have changed
     FINISH = 5  # give the final state and release the models
     SAVE = 6  # give a checkpoint; nothing changes
@@ -60,7 +60,7 @@ class Grant(NamedTuple):
     changes: tuple[Change, ...] = ()
     setup: Setup | None = None
     checkpoint: bytes | None = None
-    sample_at: int | None = None  # in a STEP: the instant at which `sample` is wanted
+    sample_at: int | None = None  # the instant at whose end `sample` is next wanted
     alone: bool = False  # nobody else acts before the horizon, so the host may end its own instants
     lookahead_ns: int = 0  # if any, the host hands over what it has in flight to others within it
     ended: bool = False  # the host's last instant has ended as it promised
@@ -108,8 +108,8 @@ class Record(NamedTuple):
     detail: Any = None
 
 
-# A tag that a host has taken ahead of the coordinator, its records, and a post for the coordinator or b"".
-Step: TypeAlias = tuple[Tag, tuple[Record, ...], bytes]
+# A tag that a host has taken ahead of the coordinator, its records, and its posts, each after its receiver.
+Step: TypeAlias = tuple[Tag, tuple[Record, ...], tuple[tuple[str, bytes], ...]]
 
 
 class Sample(NamedTuple):

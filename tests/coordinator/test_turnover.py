@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from cotick.coordinator import run_controller
+from cotick.host import machine
 from cotick.runs.journal import Journal
 from cotick.scenario import load_scenario
 from cotick_protocol.codec import pack
@@ -22,8 +23,8 @@ def turnover(folder, until_s, *overrides, **settings):
     return Bench(folder, scenario=scenario, plan={"tank0": "mill"}, until_ns=until_s * 10**9, **settings)
 
 
-def freight(folder, **settings):
-    scenario = load_scenario(f"{MODELS}:Freight")
+def freight(folder, *overrides, **settings):
+    scenario = load_scenario(f"{MODELS}:Freight", overrides)
     return Bench(folder, scenario=scenario, plan=FREIGHT, until_ns=10 * 10**9, record=False, **settings)
 
 
@@ -71,9 +72,11 @@ def test_a_heartbeat_reads_the_last_status_and_names_a_coordinator_that_is_held_
         assert beat["waiting_for"] == [{"host": "the coordinator", "reason": "busy", "for_s": 5}]
 
 
-def test_a_large_post_is_journalled_once_and_reaches_a_successor(tmp_path):
-    with freight(tmp_path) as bench:
-        run_to(bench, 8)
+@pytest.mark.parametrize(("packs", "time"), [("false", 8), ("true", 9)])
+def test_a_large_post_is_journalled_once_and_reaches_a_successor(tmp_path, monkeypatch, packs, time):
+    monkeypatch.setattr(machine, "_TAGS_LIVED_PER_TAG_AHEAD", 1)
+    with freight(tmp_path, f"packs={packs}") as bench:
+        run_to(bench, time)
         assert 8 * len(LOAD) < (tmp_path / "recovery/journal-0").stat().st_size < 10 * len(LOAD)
         bench.publish(*bench.hosts["store"].farewell())
         bench.hosts["store"] = bench.new_host("store", "successor")
@@ -93,6 +96,16 @@ def test_a_long_journal_brings_the_checkpoint_forward(tmp_path, monkeypatch, eve
     journal = Journal(tmp_path / "recovery")
     assert (journal.saved("store").state is not None) == is_brought_forward
     journal.close()
+
+
+def test_a_checkpoint_is_taken_although_a_host_never_stops_between_two_instants(tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "_TAGS_LIVED_PER_TAG_AHEAD", 1)
+    scenario, plan = load_scenario(f"{MODELS}:Watched"), {"mill": "mill"}
+    with Bench(tmp_path, scenario=scenario, plan=plan, until_ns=30 * 10**9, checkpoint_every_s=5) as bench:
+        run_to(bench, 10)
+        bench.now += 6
+        run_to(bench, 20)
+        assert (tmp_path / "recovery/checkpoint").exists()
 
 
 @pytest.mark.parametrize("size", [10, *range(4070, 4085), 9000])

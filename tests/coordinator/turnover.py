@@ -1,6 +1,6 @@
 """Members that come and go, and a post too large to be journalled twice."""
 
-from cotick import Atomic, Input, Network, Output
+from cotick import Atomic, Entity, Input, Network, Output, resolution
 from tests.monitor.page.farm import Tank
 
 LOAD = bytes(range(256)) * 400
@@ -50,5 +50,43 @@ class Receiver(Atomic):
 
 
 class Freight(Network):
+    packs: bool = False
+
     def build(self):
-        self.connect(self.add("mill", Sender()).sent, self.add("store", Receiver()).received)
+        mill = self.add("mill", Packer() if self.packs else Sender())
+        self.connect(mill.sent, self.add("store", Receiver()).received)
+
+
+class Packer(Sender):
+    """It takes a tag of its own before each load, so its host sends the load while it runs ahead."""
+
+    is_packed: bool = False
+
+    def output(self):
+        return super().output() if self.is_packed else None
+
+    def internal(self):
+        self.is_packed = not self.is_packed
+        self.hold(0 if self.is_packed else 1)
+
+
+class Mill(Network):
+    """Its host must be asked to end each instant, and then goes on into the next."""
+
+    def build(self):
+        self.add("packer", Packer())
+
+    def measure(self):
+        return {"time": self.now}
+
+
+class Works(Entity[None]):
+    mill = resolution(lambda self: Mill())
+
+
+class Watched(Network):
+    def build(self):
+        self.add("mill", Works())
+
+    def measure(self):
+        return {"time": self.now}

@@ -163,7 +163,7 @@ def test_a_report_that_cannot_be_used_takes_the_joiner_out(site, reason):
 
 
 def test_what_a_foreign_host_may_not_say_is_passed_over(site):
-    extras = {"records": (((), b"{}", "event", "meter", None),), "ahead": (((10**13, 0), (), b""),)}
+    extras = {"records": (((), b"{}", "event", "meter", None),), "ahead": (((10**13, 0), (), ()),)}
     site.join(says=lambda grant, report: report._replace(**extras))
     assert site.finish()["state"]["meter"]["litres"] == 5 and not site.reasons_for_leaving()
 

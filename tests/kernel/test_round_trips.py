@@ -1,4 +1,4 @@
-"""A host ends its own instants, and a sample rides on the step's report."""
+"""A host goes as far as nothing can reach it, and a sample rides on the step's report."""
 
 from dataclasses import dataclass
 from itertools import repeat
@@ -7,8 +7,8 @@ import pytest
 
 from cotick import Entity, Network, Resolution, resolution
 from cotick_protocol.frames import Phase
-from tests.kernel.harness import EACH, Run, assert_same, net, simulate
-from tests.kernel.parts import Clock, Ports, Probe
+from tests.kernel.harness import EACH, Run, assert_same, everywhere, failure, net, simulate
+from tests.kernel.parts import Clock, Ports, Probe, heard
 
 
 class Patient(Run):
@@ -105,3 +105,46 @@ class Mill(Entity[None]):
 
 def test_an_end_that_runs_a_models_code_is_not_promised():
     assert settlings(net(base=Sampling, a=Counter, mill=Mill), record=False) == [0, 10]
+
+
+def test_a_host_goes_on_from_a_settling_to_the_next_sample():
+    outcome = on_hosts(net(base=Sampling, mill=Mill), 10)
+    assert (outcome.phases[Phase.SETTLE], outcome.phases[Phase.STEP]) == (11, 0)
+
+
+class Prodding(Sampling):
+    def operate(self, inputs):
+        yield self.members["probe"].into(int(self.now))
+
+
+def test_a_host_waits_for_a_settling_in_which_a_network_operates():
+    assert heard(on_hosts(net(base=Prodding, probe=Probe), 3)) == [(0, 0), (1, 1), (2, 2), (3, 3)]
+
+
+class Echo(Relay):
+    def output(self):
+        yield self.out(self.now)
+
+
+def test_a_host_takes_the_tag_at_which_it_has_output_for_another_host():
+    model = net("clock.out echo.into", "echo.out relay.into", clock=Clock, echo=Echo, relay=Relay)
+    run = Patient(model, 10, hosts=[0, 0, 1], record=False)
+    assert_same(run.finish(), simulate(model, 10, record=False))
+    assert [host for host, grant in run.grants if grant.phase is Phase.STEP] == ["host0", "host1"] * 10
+
+
+class Hurrying(Sampling):
+    def measure(self):
+        self.period = 0.25
+        return {"time": self.now}
+
+
+class HurryingInOperate(Sampling):
+    def operate(self, inputs):
+        self.period = 0.25
+
+
+def test_only_a_network_that_operates_may_change_its_period():
+    assert "`measure` cannot change `period`" in failure(net(base=Hurrying, mill=Mill), 2)
+    outcome = everywhere(net(base=HurryingInOperate, a=Counter), 1)
+    assert outcome.trace("property", "time") == [0, 0.25, 0.5, 0.75, 1]

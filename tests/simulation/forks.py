@@ -44,7 +44,7 @@ class BranchWorld(World):
 
         def let_go():
             if self._coordinator:
-                self.tally["holds by a driver"] += self._coordinator.controller.simulation.is_held
+                self.tally["holds by a driver"] += self._coordinator.controller.simulation.pausing.is_held
             say(command="continue")
             self._timeline.after(1, let_go)  # it may be lost, or overtake the advance
 

@@ -38,7 +38,7 @@ def _largest(items: Iterator[_Item]) -> str:
 
 
 def _in_report(report: Report) -> Iterator[_Item]:
-    posts = [*(report.promise or {}).values(), *(post for _, _, post in report.ahead if post)]
+    posts = [*(report.promise or {}).values(), *(post for *_, sent in report.ahead for _, post in sent)]
     yield from _in_posts(posts, (post for _, post in (report.handed_over or {}).values()))
     ahead = (record for _, records, _ in report.ahead for record in records)
     for record in (*report.records, *ahead, *(report.end.records if report.end else ())):

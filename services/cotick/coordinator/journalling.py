@@ -36,10 +36,10 @@ Orders: TypeAlias = Generator[dict[str, bytes] | Wait, dict[str, Answer], Result
 
 
 class _Abridged(NamedTuple):
-    """A large order in the journal. A post that a host's last report holds is that host's name."""
+    """A large order in the journal. A post that a host's last report holds is its sender and index."""
 
     order: bytes  # packed with no posts
-    posts: tuple[bytes | str, ...]
+    posts: tuple[bytes | tuple[str, int], ...]
 
 
 class JournalledTransport:
@@ -106,7 +106,11 @@ class JournalledTransport:
             self._journal.append(Entry.EXCHANGE, entry)
 
     def _abridged(self, host: str, grant: Grant) -> _Abridged:
-        senders = {id(_post_for(host, report)): sender for sender, report in self._last_reports.items()}
+        senders = {
+            id(post): (sender, index)
+            for sender, report in self._last_reports.items()
+            for index, post in enumerate(_posts_for(host, report))
+        }
         order = Order(0 if grant.setup else self.positions.get(host, 0), grant._replace(posts=()))
         return _Abridged(pack_frame(order), tuple(senders.get(id(post), post) for post in grant.posts))
 
@@ -158,13 +162,14 @@ class JournalledTransport:
         return began
 
 
-def _post_for(host: str, report: Report) -> bytes | None:
-    return (report.promise or {}).get(host)
+def _posts_for(host: str, report: Report) -> list[bytes]:
+    by_tag = [*(dict(sent) for _, _, sent in report.ahead[-1:]), report.promise or {}]
+    return [sent[host] for sent in by_tag if host in sent]
 
 
 def _whole(host: str, abridged: _Abridged, last_reports: Mapping[str, bytes]) -> bytes:
     posts = tuple(
-        post if isinstance(post, bytes) else _post_for(host, decode(Report, last_reports[post])) or b""
+        post if isinstance(post, bytes) else _posts_for(host, decode(Report, last_reports[post[0]]))[post[1]]
         for post in abridged.posts
     )
     order = decode(Order, abridged.order)

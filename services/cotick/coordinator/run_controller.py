@@ -158,7 +158,7 @@ class RunController:
             has_begun=self.first_tag_at is not None,
             recovering=simulation.observers.replaying,
             tag=simulation.tag,
-            stepped_to_ns=simulation.stepped_to_ns,
+            stepped_to_ns=simulation.pausing.stepped_to_ns,
             pace=simulation.pace,
             counts=simulation.time_manager.counts,
             real_time=self.pacer.status(),

@@ -11,10 +11,8 @@ from cotick.kernel import lookahead, posts
 from cotick.kernel.checkpoint import Checkpointer
 from cotick.kernel.failure import ModelFailedError
 from cotick.kernel.partition import Partition
-from cotick.kernel.placement import COORDINATOR
 from cotick.simulation import moving
 from cotick.values.snapshot import UnsavableError
-from cotick_protocol.codec import pack
 from cotick_protocol.frames import Grant, Phase, Report, Step
 from cotick_protocol.time import Tag
 
@@ -42,22 +40,23 @@ class Executor:
             if grant.handed_over:
                 lookahead.take_over(partition, grant.handed_over)
             if grant.phase is Phase.STEP:
-                self._step(grant, patience, found, ahead)
+                self._step(grant, found)
             else:
                 self._obey(grant, found)
+            has_room = self._run_ahead(grant, patience, ahead)
         except ModelFailedError as failed:
             failure = failed.failure
             return Report(failure.tag, counts=partition.counts, failure=failure, ahead=tuple(ahead), **found)
         if grant.lookahead_ns:
             found["handed_over"], found["horizon"] = lookahead.hand_over(partition, grant.lookahead_ns)
         tag, settle_at, now = partition.next_tag, partition.settle_at, partition.state.tag[0]
-        is_last_microstep = grant.phase is Phase.STEP and (tag is None or tag[0] > now)
+        is_last_microstep = (ahead or grant.phase is Phase.STEP) and (tag is None or tag[0] > now)
         if is_last_microstep and now in (settle_at, grant.sample_at):
             found["end"] = partition.promise_end(grant.sample if grant.sample_at == now else ())
-        promise = tag and self._promise(tag, grant.phase)
+        promise = self._promise(tag, grant.phase) if tag and has_room else None
         return Report(tag, promise, settle_at, counts=partition.counts, ahead=tuple(ahead), **found)
 
-    def _step(self, grant: Grant, patience: Iterable[object], found: _Findings, ahead: list[Step]) -> None:
+    def _step(self, grant: Grant, found: _Findings) -> None:
         partition, step = self.partition, self.partition.pending
         next_tag = partition.next_tag
         # With a horizon, a host that has nothing at the grant's own tag only runs ahead.
@@ -67,17 +66,23 @@ class Executor:
             found["looping"] = partition.step(grant.posts)
             found["records"] = tuple(step.take_records())
             step.take_posts()  # the coordinator has had them as a promise
+
+    def _run_ahead(self, grant: Grant, patience: Iterable[object], ahead: list[Step]) -> bool:
+        """Returns whether the report has room for a promise too."""
         if not grant.horizon:
-            return
-        size = 0
-        # Within the lookahead, a channel may get a message late, because it is delivered later still.
-        steps = partition.steps_before(grant.horizon, alone=grant.alone, tells_late=not grant.alone)
+            return True
+        step, size = self.partition.pending, 0
+        steps = self.partition.steps_before(grant.horizon, alone=grant.alone)
         for _, tag in zip(patience, steps, strict=False):
-            post, records = pack(step.take_posts()[COORDINATOR]) if step.posts else b"", step.take_records()
-            ahead.append((tag, tuple(records), post))
-            size += 32 + len(post) + sum([len(record.line) for record in records])
+            sent = posts.packed(step.take_posts()) if step.posts else {}
+            records = step.take_records()
+            ahead.append((tag, tuple(records), tuple(sent.items())))
+            size += 32 + sum(map(len, sent.values())) + sum([len(record.line) for record in records])
+            if sent and grant.alone:
+                return size <= _AHEAD_BYTES
             if size > _AHEAD_BYTES:
                 break
+        return True
 
     def _obey(self, grant: Grant, found: _Findings) -> None:
         partition = self.partition

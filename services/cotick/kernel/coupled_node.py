@@ -83,6 +83,10 @@ class CoupledNode(NetworkNode):
         held, self.held_notices = self.held_notices, []
         notices.pass_inward(self, held)
 
+    @property
+    def only_measures(self) -> bool:
+        return super().only_measures and self.wanted == self.model.selected
+
     def settle(self, step: PendingStep) -> None:
         super().settle(step)
         if self.wanted != self.model.selected:

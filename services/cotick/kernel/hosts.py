@@ -4,7 +4,7 @@ Invariant: a host's next grant tells it all that has been decided for it since i
 instant has ended as it promised, and what others have handed over to it.
 """
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any, Final
 
 from cotick_protocol.codec import pack
@@ -14,6 +14,11 @@ from cotick_protocol.time import Tag
 
 # A host for which more waits is sent it, so that frames stay within their limit.
 _WAITING_BYTES: Final = 4 * 2**20
+
+
+def deliver(posts: Iterable[tuple[str, bytes]], inbound: dict[str, list[bytes]]) -> None:
+    for receiver, post in posts:
+        inbound.setdefault(receiver, []).append(post)
 
 
 class Hosts:
@@ -59,7 +64,7 @@ class Hosts:
         return [post for waiting in self._handed_over.values() for _, post in waiting]
 
     def first_due(
-        self, tag: Tag | None, settle_at: int | None, but: str | None
+        self, tag: Tag | None, settle_at: int | None, but: str | None = None
     ) -> tuple[Tag | None, int | None]:
         """The earlier of these and of the hosts' own."""
         for host, due in self._due.items():
@@ -80,8 +85,7 @@ class Hosts:
         inbound: dict[str, list[bytes]] = {host: [] for host in self.reports if self._due.get(host) == tag}
         for report in self.reports.values():
             if report.promise and report.next_tag == tag:
-                for receiver, post in report.promise.items():
-                    inbound.setdefault(receiver, []).append(post)
+                deliver(report.promise.items(), inbound)
         return inbound
 
     def first_not_handed_over(self) -> Iterator[Tag]:

@@ -170,14 +170,22 @@ class NetworkNode(ParentNode):
         self.state.settling.bucket_at(self.state.tag[0])[self] = None
 
     def _ask_for_sample(self, earliest_ns: int | None) -> None:
-        """Samples fall on multiples of the period, for the networks that have a use for them."""
         if self.next_sample_ns is not None:
             self.state.settling.instants.get(self.next_sample_ns, {}).pop(self, None)
-        self.next_sample_ns = None
-        if earliest_ns is not None and self.network.period is not None and self._uses_samples():
-            period_ns = to_nanoseconds(self.network.period)
-            self.next_sample_ns = -(-earliest_ns // period_ns) * period_ns
+        self.next_sample_ns = None if earliest_ns is None else self.sample_from(earliest_ns)
+        if self.next_sample_ns is not None:
             self.state.settling.bucket_at(self.next_sample_ns)[self] = None
+
+    def sample_from(self, earliest_ns: int) -> int | None:
+        """Samples fall on multiples of the period, for the networks that have a use for them."""
+        if self.network.period is None or not self._uses_samples():
+            return None
+        return earliest_ns + -earliest_ns % to_nanoseconds(self.network.period)
+
+    @property
+    def only_measures(self) -> bool:
+        """Its next settling cannot reach a member, so a host need not wait for it."""
+        return not self.operates
 
     def _uses_samples(self) -> bool:
         if self.operates or "measure" in self.overridden:
@@ -190,7 +198,10 @@ class NetworkNode(ParentNode):
             self._refresh_proxies()
         is_periodic = self.next_sample_ns == step.tag[0]
         if is_periodic and "measure" in self.overridden:
+            period = self.network.period
             self._measure()
+            if self.network.period not in (period, None) and self.places_members and not self.operates:
+                raise ModelError("`measure` cannot change `period`; do that in `operate`, which runs next")
             self._record_properties(step)
         if self.operates and (is_periodic or self.mailbox):
             self.operate(step)

@@ -174,11 +174,11 @@ class Partition:
         step_all(step, None)
         return looping
 
-    def steps_before(self, horizon: Tag, *, alone: bool, tells_late: bool = False) -> Iterator[Tag]:
+    def steps_before(self, horizon: Tag, *, alone: bool) -> Iterator[Tag]:
         """Takes a tag whenever it is asked, as far as the horizon or as needs another partition.
 
         `alone`: nobody else acts before the horizon, so it knows each instant's last microstep, and ends
-        its instants itself. `tells_late`: output for the coordinator alone does not stop it.
+        its instants itself. The caller must then stop after a tag with posts, whose receivers may answer.
         """
         state, step = self.state, self.pending
         events, settling, is_distributed = state.events, state.settling, bool(state.placement.planned)
@@ -197,7 +197,8 @@ class Partition:
                 return
             elif is_distributed:
                 self.promise(tag)
-                if step.posts and not (tells_late and step.posts.keys() == {COORDINATOR}):
+                # The coordinator may answer at this very tag, unless there is lookahead. A host may not.
+                if any((receiver == COORDINATOR) == alone for receiver in step.posts):
                     return
                 self.step()
             else:

@@ -1,8 +1,8 @@
 """The clock: decides what happens next, and has the partitions that are concerned do it.
 
-There is one rule. The earliest tag is granted to the hosts that are due or have input, and a host goes on
-from there as far as nothing can reach it: its horizon. With lookahead, several hosts share one horizon.
-Without, a host has one only while nobody else is due, and otherwise they are in lockstep.
+There is one rule. The earliest tag, a step or a settling, is granted to the hosts that take part in it. A
+host goes on from there as far as nothing can reach it: its horizon. With lookahead, several hosts share one
+horizon. Without, a host has one only while nobody else is due, and otherwise they are in lockstep.
 
 Invariants: tags are granted in order. A tag's records are handed on only when every partition has committed
 it. An instant settles only after its last microstep. When a move ends, the clock has caught up with every
@@ -20,12 +20,13 @@ from typing import Any, Final, NamedTuple, TypeAlias
 from cotick.errors import RunError, listing
 from cotick.kernel import agreement, lookahead, loops, posts
 from cotick.kernel.failure import Blaming, ModelFailedError
-from cotick.kernel.hosts import Hosts
+from cotick.kernel.hosts import Hosts, deliver
 from cotick.kernel.outside import OutsideInput
 from cotick.kernel.partition import Partition
 from cotick.kernel.placement import COORDINATOR
 from cotick_protocol.frames import (
     Counts,
+    End,
     Failure,
     FinalState,
     Grant,
@@ -44,6 +45,7 @@ _Reports: TypeAlias = Generator[dict[str, Grant], dict[str, Report], dict[str, R
 
 _NO_HORIZON: Final[Tag] = (2**63 - 1, 0)
 _TIME_SLICES_IN_A_WINDOW: Final = 8  # what the slowest host should need, since commands wait for the end
+_MICROSTEPS_PAST_THE_FURTHEST: Final = 8  # so that a host can deal with its input, and the move still ends
 _order_key: Final = itemgetter(0)
 
 
@@ -131,7 +133,7 @@ class TimeManager:
         """The next move, or None if the run is over."""
         tag, settle_at = self._due()
         if self._ahead:
-            tag = min(tag or self._ahead[0][0], self._ahead[0][0])
+            tag = min(tag or _NO_HORIZON, self._ahead[0][0])
         if tag and self.until_ns is not None and tag[0] > self.until_ns:
             tag = None
         if settle_at is not None:
@@ -151,12 +153,13 @@ class TimeManager:
             if self._looping and move.tag[0] != self.tag[0]:
                 self._looping.clear()
             self.tag = move.tag
-            yield from self._step(move.tag, limit) if move.phase is Phase.STEP else self._settle(move.tag)
+            yield from (self._step if move.phase is Phase.STEP else self._settle)(move.tag, limit)
             if self._ahead or self._failure:
                 self._catch_up()
             if not (self._ahead or self._failure):
                 break
-            limit = self._failure.tag if self._failure else successor(self._furthest)
+            soon_after = self._furthest[0], self._furthest[1] + _MICROSTEPS_PAST_THE_FURTHEST
+            limit = self._failure.tag if self._failure else min(limit, soon_after)
             move = self.plan() or move
         if self._time_slices > _TIME_SLICES_IN_A_WINDOW:
             self._window_ns = 1 + (self.tag[0] - began_ns) * _TIME_SLICES_IN_A_WINDOW // self._time_slices
@@ -189,8 +192,7 @@ class TimeManager:
         self._commit([], ())
         final = [state for report in reports.values() for state in report.final]
         self.final = sorted(final + partition.final_states(self.tag), key=attrgetter("rank"))
-        samples = {path: one for report in reports.values() for path, one in (report.samples or {}).items()}
-        partition.measure_at_end(networks, samples)
+        partition.measure_at_end(networks, _samples_of(reports.values()))
         partition.stop()
 
     def lookahead_anew(self) -> int:
@@ -211,16 +213,14 @@ class TimeManager:
             yield from self.ask(dict.fromkeys(withheld, Grant(Phase.PROMISE, tag)))
         inbound = hosts.promised_posts(tag)
         records: list[Record] = []
-        for _, taken, post in self._take_ahead(tag):
+        for _, taken, sent in self._take_ahead(tag):
             records += taken
-            if post:
-                inbound.setdefault(COORDINATOR, []).append(post)
+            deliver(sent, inbound)
         if COORDINATOR in inbound or partition.next_tag == tag:
             partition.promise(tag)
             self._looping.update(partition.step(inbound.pop(COORDINATOR, ())))
             records += partition.pending.take_records()
-            for host, post in posts.packed(partition.pending.take_posts()).items():
-                inbound.setdefault(host, []).append(post)
+            deliver(posts.packed(partition.pending.take_posts()).items(), inbound)
         else:
             partition.state.set_tag(tag)
         reports = yield from self.ask(self._step_grants(tag, limit, inbound))
@@ -228,13 +228,10 @@ class TimeManager:
 
     def _step_grants(self, tag: Tag, limit: Tag, inbound: dict[str, list[bytes]]) -> dict[str, Grant]:
         horizon, is_alone, hosts = self._reach(tag, limit, list(inbound))
-        sample_at = self.partition.settle_at
-        sample: tuple[str, ...] = ()
-        if sample_at is not None and sample_at <= (horizon or tag)[0]:
-            sample = tuple([network.path for network in self.partition.sampling_networks(sample_at)])
-        grant = Grant(Phase.STEP, tag, horizon, sample=sample, alone=is_alone, lookahead_ns=self._lookahead())
-        if sample:
-            grant = grant._replace(sample_at=sample_at)
+        grant = Grant(Phase.STEP, tag, horizon, alone=is_alone, lookahead_ns=self._lookahead())
+        if (time := self.partition.settle_at) is not None and time <= (horizon or tag)[0]:
+            sample = tuple([network.path for network in self.partition.sampling_networks(time)])
+            grant = grant._replace(sample=sample, sample_at=time if sample else None)
         return {host: grant._replace(posts=tuple(inbound.get(host, ()))) for host in hosts}
 
     def _reach(self, tag: Tag, limit: Tag, involved: list[str]) -> tuple[Tag | None, bool, list[str]]:
@@ -245,11 +242,17 @@ class TimeManager:
             if common > tag and (len(side_by_side) > 1 or self._ahead):
                 self._time_slices += bool(side_by_side)
                 return common, False, side_by_side
-        if len(involved) == 1 and not self._ahead:
-            lone = min(limit, self._horizon(*self._due(but=involved[0])))
-            if lone > successor(tag):
-                return lone, True, involved
-        return None, False, involved
+        lone = self._lone_horizon(tag, limit, involved, self.partition.next_tag, self.partition.settle_at)
+        return lone, bool(lone), involved
+
+    def _lone_horizon(
+        self, tag: Tag, limit: Tag, involved: list[str], own_tag: Tag | None, own_settle_at: int | None
+    ) -> Tag | None:
+        """If one host takes part in a tag: when its own partition or another host is next due."""
+        if len(involved) != 1 or self._ahead:
+            return None
+        horizon = min(limit, self._horizon(*self._hosts.first_due(own_tag, own_settle_at, but=involved[0])))
+        return horizon if horizon > successor(tag) else None
 
     def _lookahead(self) -> int:
         if self._lookahead_ns is None:
@@ -264,9 +267,9 @@ class TimeManager:
         own = self._horizon(self.partition.next_tag, self.partition.settle_at)
         return min(end, own, *self._hosts.first_not_handed_over())
 
-    def _due(self, but: str | None = None) -> tuple[Tag | None, int | None]:
+    def _due(self) -> tuple[Tag | None, int | None]:
         """The first tag, and the first instant to settle, of its own partition and of the hosts."""
-        return self._hosts.first_due(self.partition.next_tag, self.partition.settle_at, but)
+        return self._hosts.first_due(self.partition.next_tag, self.partition.settle_at)
 
     def _horizon(self, tag: Tag | None = None, settle_at: int | None = None) -> Tag:
         """The first tag that cannot be taken before this tag, this settling, or the end."""
@@ -281,7 +284,7 @@ class TimeManager:
         ahead, horizon = self._ahead, self._horizon(*self._due())
         while ahead and ahead[0][0] < horizon:
             steps = self._take_ahead(ahead[0][0])
-            if any(post for _, _, post in steps):
+            if any(sent for _, _, sent in steps):
                 for step in steps:
                     heappush(ahead, step)
                 break
@@ -299,7 +302,7 @@ class TimeManager:
 
     # The end of an instant
 
-    def _settle(self, tag: Tag) -> Exchange:
+    def _settle(self, tag: Tag, limit: Tag) -> Exchange:
         partition = self.partition
         networks = partition.sampling_networks(tag[0]) if self.hosts else []
         wanted: dict[str, set[str]] = {}
@@ -311,11 +314,12 @@ class TimeManager:
         sample = tuple(network.path for network in networks)
         grant = Grant(Phase.SETTLE, tag, sample=sample, lookahead_ns=self._lookahead())
         ends, unended = self._hosts.take_promised_ends(tag, wanted)
+        if unended:
+            own_tag, sample_at = lookahead.due_after_settling(partition, tag)
+            if horizon := self._lone_horizon(tag, limit, unended, own_tag, sample_at):
+                grant = grant._replace(horizon=horizon, alone=True, sample_at=sample_at)
         reports = yield from self.ask(dict.fromkeys(unended, grant))
-        samples: dict[str, Sample] = {}
-        for given in [end.samples for end in ends] + [report.samples or {} for report in reports.values()]:
-            samples |= given
-        partition.settle(tag, samples)
+        partition.settle(tag, _samples_of([*ends, *reports.values()]))
         records = partition.pending.take_records() + [record for end in ends for record in end.records]
         if changes := tuple(partition.state.changes):
             partition.state.changes = []
@@ -361,8 +365,11 @@ class TimeManager:
                     failures.append(failure)
                     continue
                 self._failure = min(self._failure or failure, failure, key=attrgetter("tag", "model"))
-            if report.ahead:
-                self._note_ahead(host, report.ahead, horizon)
+            for step in report.ahead:
+                if not self.tag < step[0] < horizon:
+                    raise RunError(f"host {host} reports a tag that it was not granted")
+                heappush(self._ahead, step)
+                self._furthest = max(self._furthest, step[0])
             settles_earlier = report.settle_at is not None and report.settle_at < self.tag[0]
             if settles_earlier or (report.next_tag and report.next_tag < self.tag):
                 raise RunError(
@@ -376,13 +383,6 @@ class TimeManager:
                 with Blaming(node.path, self.tag):
                     node.hear(self.partition.pending, grants[node.host], reports[node.host])
         return reports
-
-    def _note_ahead(self, host: str, steps: tuple[Step, ...], horizon: Tag) -> None:
-        for step in steps:
-            if not self.tag < step[0] < horizon:
-                raise RunError(f"host {host} reports a tag that it was not granted")
-            heappush(self._ahead, step)
-            self._furthest = max(self._furthest, step[0])
 
     def _commit(self, records: list[Record], reports: Iterable[Report]) -> None:
         if self.partition.pending.records:  # the reports of foreign hosts have caused these
@@ -400,6 +400,10 @@ class TimeManager:
             f"in the loop are {listing(loops.loop_members(self._looping))}. "
             "Give one of them a delay, or raise --max-microsteps"
         )
+
+
+def _samples_of(reports: Iterable[Report | End]) -> dict[str, Sample]:
+    return {path: sample for report in reports for path, sample in (report.samples or {}).items()}
 
 
 def _in_order(records: list[Record]) -> list[Record]:

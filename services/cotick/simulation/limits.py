@@ -1,4 +1,4 @@
-"""What may hold the next move back: a pause, the wall clock, or the end of a replay."""
+"""What may hold the next move back: the wall clock or the end of a replay."""
 
 import math
 from abc import ABC, abstractmethod
@@ -35,16 +35,3 @@ class LastTag(Limit):
 
     def hold(self, move: Move | None) -> float | None:
         return FOR_GOOD if move is None or move.tag > self._tag else None
-
-
-class StepLimit:
-    """How far a paused run may go: to the end of its instant, or as far as a `Step` has allowed."""
-
-    def __init__(self, reach_ns: int = 0, *, owes_an_instant: bool = False) -> None:
-        self.reach_ns = reach_ns
-        self._owes_an_instant = owes_an_instant  # however far off the next one is
-
-    def permits(self, next_ns: int, now_ns: int) -> bool:
-        if next_ns > now_ns and self._owes_an_instant:
-            self.reach_ns, self._owes_an_instant = max(self.reach_ns, next_ns), False
-        return next_ns <= max(now_ns, self.reach_ns)

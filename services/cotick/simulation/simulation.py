@@ -23,24 +23,12 @@ from cotick.kernel.partition import Partition
 from cotick.kernel.placement import COORDINATOR
 from cotick.kernel.time_manager import Move, TimeManager
 from cotick.simulation.census import Census, SavedCensus
-from cotick.simulation.commands import (
-    Admission,
-    Advance,
-    Bounds,
-    Command,
-    Continue,
-    Decision,
-    Input,
-    Pace,
-    Pause,
-    Request,
-    Step,
-    Stop,
-)
+from cotick.simulation.commands import Admission, Advance, Bounds, Command, Decision, Input, Pace, Stop
 from cotick.simulation.inputs import InputQueue
-from cotick.simulation.limits import FOR_GOOD, Limit, StepLimit
+from cotick.simulation.limits import FOR_GOOD, Limit
 from cotick.simulation.moving import Relocation, relocate
 from cotick.simulation.observers import Observers
+from cotick.simulation.pausing import Pausing, StepLimit
 from cotick.simulation.status import State
 from cotick.values.files import Project, current_project
 from cotick_protocol.codec import pack
@@ -99,12 +87,10 @@ class Simulation:
         self.limits: list[Limit] = []
         self.log: Callable[[Decision], None] = lambda decision: None
         self.pace = 0.0  # as last commanded; a limit keeps to it
-        self.pause: StepLimit | None = None
-        self.stepped_to_ns = 0  # where the last `Step` or `Advance` has ended, even if nothing was due then
         self.forked_at_ns = -1  # a branch has its parent's past, so new input waits until that is over
-        self.is_held = False  # it is paused at the goal of an `Advance`
         self.settled_ns = -1  # the last instant that `make` has settled
         self.time_manager = TimeManager(partition, None, self.observers.commit)
+        self.pausing = Pausing(self.time_manager)
         self.inputs = InputQueue(partition, self.admit)
         self.census = Census(partition)
         self.observers.add(self.census)
@@ -112,8 +98,6 @@ class Simulation:
         self._in_project = project.entered if project else nullcontext
         self._clock = clock or (lambda: 0.0)
         self._commands: deque[Command] = deque()
-        self._goal: Advance | None = None
-        self._requests: list[Request] = []
         self._checkpointer = Checkpointer(partition)
 
     @property
@@ -130,12 +114,16 @@ class Simulation:
 
     @property
     def present_ns(self) -> int:
-        return max(self.now_ns, self.stepped_to_ns)
+        return self.pausing.present_ns
+
+    @property
+    def pause(self) -> StepLimit | None:
+        return self.pausing.pause
 
     @property
     def backlog(self) -> int:
         """How many commands and inputs wait."""
-        return len(self._commands) + len(self.inputs.waiting) + len(self._requests)
+        return len(self._commands) + len(self.inputs.waiting) + len(self.pausing.requests)
 
     @property
     def has_slack(self) -> bool:
@@ -154,52 +142,37 @@ class Simulation:
             match command := self._commands.popleft():
                 case Input():
                     self.inputs.waiting.append(command)
-                case Advance():
-                    self._set_goal(command)
-                case Request():
-                    self._requests.append(command)
-                case Pause() if not self.is_held:
-                    self._set_pause(StepLimit())
-                case Step():
-                    from_ns = max(self.present_ns, self.pause.reach_ns if self.pause else 0)
-                    self._set_pause(StepLimit(from_ns + command.duration_ns, owes_an_instant=True))
-                case Continue():
-                    self._set_pause(None)
                 case Pace():
                     self.pace = command.pace
-                case Stop() if not self.state.has_ended:
-                    self.state = State.STOPPING
+                case Stop():
+                    self.state = self.state if self.state.has_ended else State.STOPPING
+                case _:
+                    self.pausing.obey(command)
+                    # A driver pauses and goes on at every step, so that is not logged.
+                    if self._follow_pause() and not isinstance(command, Advance):
+                        log.info("%s at %.12g s", "paused" if self.pause else "going on", self.time)
 
-    def _set_pause(self, pause: StepLimit | None) -> None:
-        if self.state is (State.RUNNING if pause else State.PAUSED):
-            self.state = State.PAUSED if pause else State.RUNNING
-            log.info("%s at %.12g s", "paused" if pause else "going on", self.time)
-        self.pause = pause
-        if self.is_held:
-            self._goal, self.is_held = None, False
+    def _follow_pause(self) -> bool:
+        """Whether the state has changed."""
+        if self.state is not (State.RUNNING if self.pause else State.PAUSED):
+            return False
+        self.state = State.PAUSED if self.pause else State.RUNNING
+        return True
 
-    def _set_goal(self, goal: Advance) -> None:
-        if self._goal and self._goal.answer and not self.is_held:
-            self._requests.append(Request(self._goal.answer))
-        self._goal, self.is_held, self.pause = goal, False, None
-        if self.state is State.PAUSED:
-            self.state = State.RUNNING
-
-    def _hold_at_goal(self, goal: Advance) -> bool:
-        """Whether it has only just arrived. A driver does this at every step, so no pause is logged."""
-        if self.is_held:
+    def _hold_at(self, goal: Advance) -> bool:
+        """Whether it has only just arrived."""
+        if self.pausing.is_held:
             self.inputs.refuse_waiting()
             return False
-        goal_ns = self.time_manager.until_ns or 0
-        self.stepped_to_ns, self.pause = goal_ns, StepLimit(goal_ns)
-        self.is_held, self.state = True, State.PAUSED
+        self.pausing.hold_at_goal()
+        self._follow_pause()
         if goal.answer:
             goal.answer()
         return True
 
     def admit(self, checked: OutsideInput, at_ns: int = 0) -> None:
         """Between moves: takes input that `partition.check` has passed, ahead of any that waits."""
-        self._decide(Admission(self.tag, max(at_ns, self.stepped_to_ns), checked))
+        self._decide(Admission(self.tag, max(at_ns, self.pausing.stepped_to_ns), checked))
 
     def _decide(self, decision: Decision) -> None:
         self.log(decision)
@@ -273,7 +246,7 @@ class Simulation:
         return self._driven(self._advance(until_ns, deadline))
 
     def _advance(self, until_ns: int | None, deadline: float) -> Steps[Outcome]:
-        time_manager, clock = self.time_manager, self._clock
+        time_manager, pausing, clock = self.time_manager, self.pausing, self._clock
         yield_at, has_moved = clock() + _TIME_SLICE_S, False
         while True:
             if self._commands:
@@ -283,11 +256,14 @@ class Simulation:
             if self.inputs.waiting and self._is_past_the_fork():
                 self.inputs.admit_waiting()
             limits = [limit for limit in self.limits if limit.binds]
-            is_free = self._set_bounds(until_ns, is_limited=bool(limits))
-            move, now = time_manager.plan(), clock()
+            now = clock()
+            # Hosts that run ahead may never stop between two instants by themselves.
+            ends_instant = now >= deadline and time_manager.hosts and self._is_within_an_instant()
+            is_free = self._set_bounds(self.now_ns if ends_instant else until_ns, is_limited=bool(limits))
+            move = time_manager.plan()
             if not is_free and self._before(move):
                 continue
-            if self._requests and (request := self._take_request(move)):
+            if pausing.requests and (request := pausing.take_request(move)):
                 yield from request.serve() or ()
                 continue
             if now >= deadline and move and move.tag[0] > time_manager.tag[0]:
@@ -298,9 +274,9 @@ class Simulation:
                 wake_at = None if is_free else self._held_until(limits, move, now)
             if wake_at == FOR_GOOD:
                 return Outcome.LIMITED
-            if wake_at is None and move is None and self._goal:
+            if wake_at is None and move is None and pausing.goal:
                 # A limit must see the pause, and a request or an input may have become due.
-                if self._hold_at_goal(self._goal) and (limits or self.backlog):
+                if self._hold_at(pausing.goal) and (limits or self.backlog):
                     continue
                 wake_at = now + _TIME_SLICE_S
             if wake_at is not None:
@@ -317,34 +293,29 @@ class Simulation:
             for observer in self.observers.of_steps:
                 observer.on_steps((clock() - now,))
 
+    def _is_within_an_instant(self) -> bool:
+        move = self.time_manager.plan()
+        return move is not None and move.tag[0] == self.now_ns
+
     def _is_past_the_fork(self) -> bool:
-        return self.present_ns > self.forked_at_ns or (self.is_held and self.present_ns == self.forked_at_ns)
+        present_ns = self.present_ns
+        return present_ns > self.forked_at_ns or (self.pausing.is_held and present_ns == self.forked_at_ns)
 
     def _set_bounds(self, until_ns: int | None, *, is_limited: bool) -> bool:
         """Decides how far the next move may go. Returns whether it may be more than one tag."""
-        goal, earlier = self._goal, self.inputs.next_earlier
-        if goal:
-            goal_ns = max(goal.until_ns, self.present_ns)
-            until_ns = goal_ns if until_ns is None else min(goal_ns, until_ns)
-        elif earlier and until_ns is None:  # a driver has made the earlier run take samples up to there
+        until_ns, earlier = self.pausing.within_goal(until_ns), self.inputs.next_earlier
+        if earlier and until_ns is None:  # a driver has made the earlier run take samples up to there
             until_ns = max(earlier.after[0], self.now_ns)
-        # A goal stops the run by itself. Without one, a request must be looked for after each tag.
-        is_watched = (self.pause and not self.is_held) or (self._requests and not goal)
-        is_free = not (is_limited or is_watched or earlier or self.observers.of_instants)
+        is_free = not (is_limited or self.pausing.watches_each_tag or earlier or self.observers.of_instants)
         if until_ns != self.time_manager.until_ns or is_free != self.time_manager.runs_ahead:
             self._decide(Bounds(self.tag, until_ns, is_free))
         return is_free
 
-    def _take_request(self, move: Move | None) -> Request | None:
-        if move is None or move.tag[0] > self.present_ns:
-            for index, request in enumerate(self._requests):
-                if request.at_ns <= self.present_ns:
-                    return self._requests.pop(index)
-        return None
-
     def _before(self, move: Move | None) -> bool:
         """Does what must precede a move. True if that has changed what comes next."""
-        if self.inputs.admit_earlier(self.tag, move, self.time_manager.until_ns if self._goal else None):
+        if self.inputs.admit_earlier(
+            self.tag, move, self.time_manager.until_ns if self.pausing.goal else None
+        ):
             return True
         if move is None or move.tag[0] > self.now_ns:
             for observer in self.observers.of_instants:
@@ -353,9 +324,8 @@ class Simulation:
 
     def _held_until(self, limits: list[Limit], move: Move | None, now: float) -> float | None:
         wake_at = next((at for limit in limits if (at := limit.hold(move)) is not None), None)
-        if self.pause and move and not self.pause.permits(move.tag[0], self.present_ns):
-            self.stepped_to_ns = max(self.stepped_to_ns, self.pause.reach_ns)
-            wake_at = now + _TIME_SLICE_S if wake_at is None else wake_at
+        if move and self.pausing.holds(move) and wake_at is None:
+            wake_at = now + _TIME_SLICE_S
         if wake_at is not None and not self._commands:
             self.observers.idle()
         return wake_at
