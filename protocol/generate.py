@@ -1,9 +1,11 @@
 """Writes schemas/ and vectors/ from the types: `python protocol/generate.py`."""
 
 import json
+from collections import namedtuple
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from pydantic import TypeAdapter
 
 from cotick_protocol import frames as f
@@ -85,12 +87,22 @@ def readable(value: Any) -> Any:
         return {"hex": value.hex()}
     if hasattr(value, "_asdict"):
         value = value._asdict()
+    elif isinstance(value, msgspec.Struct):
+        value = msgspec.structs.asdict(value)
     if isinstance(value, dict):
         return {key: readable(item) for key, item in value.items()}
     return [readable(item) for item in value] if isinstance(value, tuple) else value
 
 
+def describe_as_named_tuple(struct: Any) -> None:
+    """pydantic knows no msgspec Struct."""
+    twin = namedtuple(struct.__name__, struct.__struct_fields__, defaults=struct.__struct_defaults__)
+    twin.__annotations__ = struct.__annotations__
+    struct.__get_pydantic_core_schema__ = lambda _, handler: handler.generate_schema(twin)
+
+
 def files() -> dict[str, Any]:
+    describe_as_named_tuple(f.Record)
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     schemas = {kind.__name__: dialect | TypeAdapter(kind).json_schema() for kind in (*FRAMES, *FORMS)}
     return {

@@ -5,6 +5,8 @@ from enum import IntEnum
 from hashlib import blake2b
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
+import msgspec
+
 from cotick_protocol.codec import pack_frame
 from cotick_protocol.time import Tag
 
@@ -99,7 +101,9 @@ def position_after(packed_order: bytes, ahead: int | None = None) -> int:
     return position ^ crc
 
 
-class Record(NamedTuple):
+class Record(msgspec.Struct, array_like=True, frozen=True, order=True, gc=False):
+    """On the wire it is an array, like the other frames. A named tuple takes four times as long to make."""
+
     key: OrderKey
     line: bytes  # one JSON object
     kind: str

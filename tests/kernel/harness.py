@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from random import Random
 
 import pytest
-from pydantic import TypeAdapter
 
 from cotick import Network, RunError, Switch
 from cotick.host.executor import Executor
@@ -21,11 +20,11 @@ from cotick.kernel.state import UNRECORDED
 from cotick.kernel.time_manager import TimeManager
 from cotick.probes.sampling import sampled_nodes
 from cotick.simulation.moving import Relocation, relocate
-from cotick_protocol.codec import pack, unpack
+from cotick_protocol.codec import pack
+from cotick_protocol.envelope import decode
 from cotick_protocol.frames import Counts, Grant, Report, Settings, Setup
 from cotick_protocol.time import to_nanoseconds
 
-GRANT, REPORT = TypeAdapter(Grant), TypeAdapter(Report)
 EACH = "each"
 
 
@@ -143,7 +142,7 @@ class Run:
         return range(self._dice.choice((0, 1, 3, 1000, 1000)))
 
     def _answer(self, host, sent):
-        grant = GRANT.validate_python(unpack(pack(sent)))
+        grant = decode(Grant, pack(sent))
         if grant.setup:
             self.executors[host] = Executor(self._new_partition())
             if grant.checkpoint:
@@ -151,7 +150,7 @@ class Run:
             else:
                 self.executors[host].partition.distribute(host, grant.setup.placement)
         self.grants.append((host, grant))
-        return REPORT.validate_python(unpack(pack(self.executors[host].answer(grant, self.patience()))))
+        return decode(Report, pack(self.executors[host].answer(grant, self.patience())))
 
     def _drive(self, exchange):
         reports = None

@@ -31,6 +31,19 @@ def test_the_digest_is_the_hash_of_the_record_and_the_final_state(tmp_path):
     assert digest == hashlib.sha256(b'{}\n[]\na\n{"n":1}\n').hexdigest()
 
 
+def test_large_and_small_tags_are_written_at_once_and_hashed_in_order(tmp_path):
+    path, expected = tmp_path / "record", b""
+    writer = RecordWriter(path, 0)
+    for count in (5000, 300, 2100, 4000):
+        lines = [b"%400d" % number for number in range(count)]
+        writer.on_records([Record((), line, "event", "a") for line in lines])
+        expected += b"\n".join([*lines, b""])
+        assert path.stat().st_size == len(expected)
+    assert writer.checksum().sha256 == writer.digest([]) == hashlib.sha256(expected).hexdigest()
+    writer.close()
+    assert path.read_bytes() == expected
+
+
 def test_a_record_that_is_taken_up_again_forgets_what_follows_its_checkpoint(tmp_path):
     written(tmp_path / "resumed", 0, b"1", b"9")
     resumed, whole = written(tmp_path / "resumed", 2, b"2"), written(tmp_path / "whole", 0, b"1", b"2")

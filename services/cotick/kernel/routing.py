@@ -15,7 +15,7 @@ from cotick.kernel.failure import blame
 from cotick.kernel.state import Entry, Parcel, PendingStep
 from cotick.model.ports import Port, conversion_between
 from cotick.model.units import Conversion
-from cotick.values import SCALARS, ValueType, copied, new_tuple, plain, recorded
+from cotick.values import SCALARS, ValueType, copied, plain, recorded
 from cotick_protocol.codec import to_json
 from cotick_protocol.frames import OrderKey, Record
 
@@ -142,4 +142,4 @@ class Recorder(RouteTarget):
         else:
             line = b"%b%b%b}" % (heading, self._line, to_json(recorded(value)))
         detail = (self.port, plain(value)) if self.is_watched else None
-        step.records.append(new_tuple(Record, (key, line, "event", self.path, detail)))
+        step.records.append(Record(key, line, "event", self.path, detail))

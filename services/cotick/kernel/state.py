@@ -16,7 +16,6 @@ from cotick.model.base import Model
 from cotick.model.metrics import Readings
 from cotick.model.network import Network
 from cotick.model.ports import Bag, Item, Port
-from cotick.values import new_tuple
 from cotick_protocol.codec import to_json
 from cotick_protocol.frames import Change, Counts, OrderKey, Record, Settings
 from cotick_protocol.time import BEFORE_START, SECOND, Tag
@@ -219,7 +218,7 @@ class PendingStep:
         self, key: OrderKey, kind: str, source: str, entity: str, fields: dict[str, Any], detail: Any = None
     ) -> None:
         line = self.heading() + to_json({"kind": kind, "source": source, **fields})[1:]
-        self.records.append(new_tuple(Record, (key, line, kind, entity, detail)))
+        self.records.append(Record(key, line, kind, entity, detail))
 
     def take_records(self) -> list[Record]:
         records, self.records = self.records, []

@@ -14,7 +14,7 @@ their reports; with no hosts, it never yields.
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from heapq import heappop, heappush
-from operator import add, attrgetter, eq, itemgetter
+from operator import add, attrgetter
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from cotick.errors import RunError, listing
@@ -46,7 +46,6 @@ _Reports: TypeAlias = Generator[dict[str, Grant], dict[str, Report], dict[str, R
 _NO_HORIZON: Final[Tag] = (2**63 - 1, 0)
 _TIME_SLICES_IN_A_WINDOW: Final = 8  # what the slowest host should need, since commands wait for the end
 _MICROSTEPS_PAST_THE_FURTHEST: Final = 8  # so that a host can deal with its input, and the move still ends
-_order_key: Final = itemgetter(0)
 
 
 class Move(NamedTuple):
@@ -392,7 +391,8 @@ class TimeManager:
             if report.looping:
                 self._looping.update(report.looping)
         if records:
-            self.on_records(_in_order(records) if len(records) > 1 else records)
+            records.sort()  # by key, and where keys are equal by line
+            self.on_records(records)
 
     def _endless_instant(self) -> RunError:
         return RunError(
@@ -404,10 +404,3 @@ class TimeManager:
 
 def _samples_of(reports: Iterable[Report | End]) -> dict[str, Sample]:
     return {path: sample for report in reports for path, sample in (report.samples or {}).items()}
-
-
-def _in_order(records: list[Record]) -> list[Record]:
-    """By key, and where keys are equal by line. Keys alone compare twice as fast, and are seldom equal."""
-    records.sort(key=_order_key)
-    keys = list(map(_order_key, records))
-    return sorted(records) if any(map(eq, keys, keys[1:])) else records

@@ -21,7 +21,8 @@ _COLUMNS: Final = (
     *("change", "member", "model", "forward_to", "network", "from", "to"),
     *("direction", "utc", "topic", "bytes", "receipt", "wire_time", "rules"),
 )
-_LINES_IN_A_BLOCK: Final = 256
+_FEWEST_LINES: Final = 256  # in a block, unless it is flushed
+_MOST_LINES: Final = 2048  # so that one block of a large tag is hashed while the next is written
 _line_of: Final = attrgetter("line")
 _FORMULA: Final = re.compile(r"[\t\r]|\s*[=+\-@]")
 
@@ -37,14 +38,13 @@ class RecordWriter(HashedAppender, Observer):
 
     def on_records(self, records: list[Record]) -> None:
         self._block += map(_line_of, records)
-        if len(self._block) >= _LINES_IN_A_BLOCK:
+        if len(self._block) >= _FEWEST_LINES:
             self._write_block()
 
     def _write_block(self) -> None:
         lines, self._block = self._block, []
-        # One tag may have many blocks. Each is hashed and written while it is still in the processor's cache.
-        for start in range(0, len(lines), _LINES_IN_A_BLOCK):
-            self.write(b"\n".join([*lines[start : start + _LINES_IN_A_BLOCK], b""]))
+        for start in range(0, len(lines), _MOST_LINES):
+            self.write(b"\n".join([*lines[start : start + _MOST_LINES], b""]))
 
     def flush(self) -> None:
         self._write_block()
@@ -61,7 +61,7 @@ class RecordWriter(HashedAppender, Observer):
 
     def digest(self, final: Iterable[FinalState]) -> str:
         self._write_block()
-        whole = self._hash.copy()
+        whole = self.hashed().copy()
         for state in final:
             if state.in_digest:
                 whole.update(b"%b\n%b\n" % (state.rank.encode(), state.fields))
