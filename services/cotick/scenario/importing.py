@@ -18,6 +18,7 @@ import sys
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
@@ -37,6 +38,7 @@ _stems: Final[set[str]] = set()  # of the files that have been executed here
 _run_with: Final[dict[Path, list[Path]]] = {}  # by file: the files that it imported for the first time
 _moves_to: Final[dict[Path, Path]] = {}  # by file: the working folder that it changes to, if any
 _lock: Final = threading.RLock()  # so that no thread gets a module that is still being executed
+_real_path: Final = cache(os.path.realpath)  # of a module that has been imported
 
 
 def import_file(file: Path) -> ModuleType:
@@ -68,8 +70,10 @@ def forget_edited() -> None:
 
 def check_reloaded(files: Iterable[Path]) -> None:
     """Raises InputError for an edited file whose module is the user's program's, and has the old code."""
+    files = [file for file in files if file.suffix == ".py"]
+    _find_imported(files)
     for file in files:
-        module = _executed(file) if file.suffix == ".py" else None
+        module = _modules.get(file)
         if not module or _own_package(module) or module.__name__ == "__main__":
             continue
         if file not in _sources or _sources[file][0] is not module.__spec__:
@@ -123,14 +127,19 @@ def _execute(file: Path) -> ModuleType:
 
 def _executed(file: Path) -> ModuleType | None:
     """The file's module. It may be one that the user's program has imported, or `__main__`."""
-    if file not in _modules:
-        for name, module in list(sys.modules.items()):
-            origin = vars(module).get("__file__") if type(module) is ModuleType else None
-            alike = isinstance(origin, str) and origin.endswith(file.name)
-            if alike and not name.startswith(MODEL_PACKAGE_PREFIX) and Path(str(origin)).resolve() == file:
-                _modules[file] = module
-                break
+    _find_imported([file])
     return _modules.get(file)
+
+
+def _find_imported(files: Iterable[Path]) -> None:
+    """Notes the modules that the user's program has made of these files. It may have thousands of others."""
+    wanted = {str(file) for file in files if file not in _modules}
+    names = tuple({Path(file).name for file in wanted})
+    for name, module in sys.modules.copy().items() if wanted else ():
+        origin = module.__dict__.get("__file__") if type(module) is ModuleType else None
+        alike = isinstance(origin, str) and origin.endswith(names)
+        if alike and not name.startswith(MODEL_PACKAGE_PREFIX) and _real_path(origin) in wanted:
+            _modules.setdefault(Path(_real_path(origin)), module)
 
 
 def package_of(folder: Path) -> str:

@@ -4,6 +4,7 @@ import inspect
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from cotick.errors import InputError, suggestion
@@ -35,7 +36,7 @@ def scenario_of(model: Model, overrides: Sequence[str] = (), *, repeatable: bool
     """The scenario of a model made in Python. It can be built once, or if `repeatable` again from a copy."""
     if not isinstance(model, RUNNABLE):
         raise InputError(f"{model!r:.80} is not an instance of an Atomic, Entity, Network or Coupled")
-    kind = type(model)
+    kind: type = type(model)
     classes = Classes(Path(), project=project_of(model))
     where = None if kind in RUNNABLE else _definition(kind)
     if where:
@@ -99,6 +100,7 @@ def _of_class(reference: str) -> tuple[str, str, Blueprint]:
     return kind.__name__.lower(), reference, blueprint
 
 
+@lru_cache  # finding a class's line parses its whole file
 def _definition(kind: type) -> Where | None:
     with suppress(OSError, TypeError):  # a class made at a prompt, or by a call
         return Where(inspect.getfile(kind), inspect.getsourcelines(kind)[1])
