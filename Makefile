@@ -15,7 +15,8 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/installed
 	$(BIN)/cotick run vehicle-road
 
-test: .venv/installed-dev $(AEDES)
+test:
+	@$(MAKE) --silent --jobs 2 .venv/installed-dev $(AEDES)
 	$(BIN)/pytest -q -n 4 --dist worksteal
 
 lint: .venv/installed-dev

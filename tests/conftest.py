@@ -1,7 +1,10 @@
+import fcntl
 import os
 import signal
 from collections import defaultdict
+from contextlib import nullcontext
 from random import Random
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
@@ -10,6 +13,7 @@ from hypothesis.internal.conjecture import providers
 from cotick import collector
 from cotick.bus.private import private_broker
 from tests.commands import FORKS
+from tests.library.city import forks
 from tests.system import require
 
 # Debian puts Mosquitto here, off a plain user's PATH.
@@ -31,6 +35,22 @@ def pytest_addoption(parser):
     parser.addoption("--share", metavar="KEY", help="run only a few of the tests, which this text chooses")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """Every worker collects every file. One at a time, so that the first compiles it for the others."""
+    if not isinstance(collector, pytest.Module):
+        return (yield)
+    with collector.path.open() as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    with collector.young_objects_spared():
+        return (yield)
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     """A share has one case of each of its tests, so a test with many cases does not crowd out the others."""
@@ -44,7 +64,17 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(scope="session", autouse=True)
 def collecting_as_in_a_run():
-    with collector.seldom_collecting():
+    """It is set once for all runs, because setting it counts every object that pytest holds."""
+    with (
+        collector.seldom_collecting(),
+        patch("cotick.launch.process_settings.seldom_collecting", nullcontext),
+    ):
+        yield
+
+
+@pytest.fixture(scope="module")
+def forked_sumo():
+    with patch("cotick.library.city.fine.process.subprocess", forks):
         yield
 
 

@@ -1,9 +1,11 @@
 """The program of the tests' fork server. Each fork runs one command, as `python -P -m cotick` would."""
 
+import atexit
 import gc
 import json
 import os
 import sys
+import threading
 from multiprocessing.connection import Connection
 
 import typer
@@ -18,6 +20,15 @@ from cotick.collector import seldom_collecting
 def read_at_the_start(environment):
     prefixes = ("PYTHON", "LANG", "LC_", "TZ")
     return {name: value for name, value in environment.items() if name.startswith(prefixes)}
+
+
+def exit_without_freeing_objects(status):
+    """Freeing them would copy every page that the fork shares, which is a quarter of a short run's work."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
 
 
 if __name__ == "__main__":
@@ -44,4 +55,7 @@ if __name__ == "__main__":
     os.environ.update(environment)
     setproctitle(" ".join(sys.argv))
     hash_seed._is_the_main_program = lambda: True
-    main()
+    try:
+        main()
+    except SystemExit as ending:
+        exit_without_freeing_objects(ending.code or 0)

@@ -106,6 +106,8 @@ def write_plant(folder):
 
 def deploy(*arguments):
     """`cotick deploy`, in this process."""
-    result = CliRunner().invoke(application(), ["deploy", *map(str, arguments)], catch_exceptions=False)
+    result = CliRunner().invoke(
+        application(only=["deploy"]), ["deploy", *map(str, arguments)], catch_exceptions=False
+    )
     assert result.exit_code == 0, result.output
     return result.stdout

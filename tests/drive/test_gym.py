@@ -106,6 +106,7 @@ def test_actions_become_values(act, space, action, seen):
         ({"reward": "tank.liters"}, "did you mean 'tank.litres'"),
         ({"reward": 0}, "as text, or a function"),
         ({"act": ["tank.inflow"]}, "a dict of ports"),
+        ({"act": {"tank.inflow": (2, 2)}}, r"tank.inflow acts by .* not \(2, 2\)"),
         ({"observe": {"tank.litres": (5, 0)}}, "the bounds of tank.litres"),
         ({"step": 0}, "longer than 0"),
         ({"resolutions": {"tank": "rows"}}, "did you mean 'row'"),

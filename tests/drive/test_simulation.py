@@ -238,12 +238,12 @@ def test_a_model_given_as_an_object_is_driven_and_forked():
             assert same.finish().digest == sim.finish().digest
 
 
-@pytest.mark.soak
 def printed_with_another_hash_seed(program, folder):
     command, environment = [sys.executable, "-c", program], os.environ | {"PYTHONHASHSEED": "6"}
     return subprocess.check_output(command, cwd=folder, env=environment, timeout=PATIENCE_S)
 
 
+@pytest.mark.soak
 def test_the_order_of_a_set_is_the_commands_on_hosts_and_is_kept_for_a_replay(tmp_path):
     (tmp_path / "speller.py").write_text(
         "from cotick import Atomic\nclass Speller(Atomic):\n    spelt: str = ''\n"

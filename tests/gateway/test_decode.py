@@ -23,7 +23,7 @@ def frame_of(dialect, **options):
 
 def decode(data, *flags):
     result = CliRunner().invoke(
-        application(), ["device", "decode", *flags, "-"], input=data, catch_exceptions=False
+        application(only=["device"]), ["device", "decode", *flags, "-"], input=data, catch_exceptions=False
     )
     return json.loads(result.stdout)
 

@@ -38,7 +38,7 @@ def frame_of(dialect, **options):
 
 def doctor(*flags, for_s=0.05):
     command = ["device", "doctor", *flags, f"--for={for_s}"]
-    return CliRunner().invoke(application(), command, catch_exceptions=False)
+    return CliRunner().invoke(application(only=["device"]), command, catch_exceptions=False)
 
 
 def report(*flags):

@@ -238,7 +238,9 @@ def test_a_whole_script_and_a_list_of_ports_can_be_set_from_the_command_line(tmp
 )
 def test_wrong_flags_are_refused(flags, cause):
     with pytest.raises(InputError, match=cause):
-        CliRunner().invoke(application(), ["device", "emulate", *flags], catch_exceptions=False)
+        CliRunner().invoke(
+            application(only=["device"]), ["device", "emulate", *flags], catch_exceptions=False
+        )
 
 
 @pytest.mark.soak
@@ -299,7 +301,9 @@ def test_a_rehearsal_by_hand(tmp_path, air):
         obu.reaches(lambda: obu.stdout), rsu.reaches(lambda: rsu.stdout)
         url = rsu.stdout.partition(" at ")[2].partition(",")[0]
         flags = ["device", "doctor", url, "--username=cotick", "--dialect=vanetza", "--json"]
-        (source,) = json.loads(CliRunner().invoke(application(), flags, env=env).stdout)["sources"]
+        (source,) = json.loads(CliRunner().invoke(application(only=["device"]), flags, env=env).stdout)[
+            "sources"
+        ]
         assert (source["source"], source["value"]["station_id"]) == ("vanetza/out/cam", 100)
         rsu.process.terminate()
         assert rsu.wait(130).stderr.strip() == ""

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 from enum import IntEnum
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -129,11 +130,13 @@ def described(value):
     return kind, repr(value.marks if kind is Token else value)
 
 
-NUMBERS = {described(value_of(number)): number for number in range(COUNT)}
+@cache  # as a global, the audit of every run would copy it again and again
+def numbers():
+    return {described(value_of(number)): number for number in range(COUNT)}
 
 
 def number_of(value):
-    number = NUMBERS.get(described(value))
+    number = numbers().get(described(value))
     assert number is not None, f"nobody has made {value!r}"
     return number
 

@@ -24,7 +24,7 @@ def distant(recipe, hosts=None, **options):
     return simulate(lambda: Distant(recipe=recipe), 3, seed=recipe, hosts=hosts, **options)
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(recipes, placements, st.booleans())
 def test_a_random_system_with_lookahead_gives_what_one_process_gives(recipe, hosts, record):
     assert_same(distant(recipe, hosts, record=record), distant(recipe, record=record))

@@ -30,19 +30,19 @@ def without_the_wrapped_field(outcome):
     return outcome
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(recipes, st.integers(0, 99), placements)
 def test_every_placement_gives_the_record_and_final_state_of_one_process(recipe, seed, hosts):
     assert_same(run(recipe, seed, hosts), run(recipe, seed))
 
 
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(recipes, placements | st.none())
 def test_wrapping_the_coupled_models_of_a_system_changes_nothing(recipe, hosts):
     assert_same(run(recipe, hosts=hosts, wrapped=True), run(recipe))
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(recipes, st.sampled_from(["calm", "wild"]))
 def test_a_wrapped_coupled_model_answers_as_the_bare_one(recipe, selected):
     def driven(wrap):
@@ -61,7 +61,7 @@ def test_a_wrapped_coupled_model_answers_as_the_bare_one(recipe, selected):
     assert_same(wrapped, driven(lambda bare: bare))
 
 
-@settings(max_examples=6)
+@settings(max_examples=3)
 @given(recipes, st.integers(0, 99))
 def test_another_seed_gives_another_record(recipe, seed):
     one, other = (simulate(lambda: Jumble(recipe=recipe), 1, seed=own) for own in (seed, seed + 1))

@@ -10,11 +10,11 @@ from cotick.kernel import messages, public_state, routing
 from cotick.values import codecs, copied, equal
 from tests.kernel.harness import assert_same, simulate
 from tests.kernel.random_models import Jumble
-from tests.kernel.random_values import COUNT, MAKERS, NUMBERS, Close, Crate, Open, number_of, spoil, value_of
+from tests.kernel.random_values import COUNT, MAKERS, Close, Crate, Open, number_of, numbers, spoil, value_of
 
 
 def test_each_value_is_told_from_all_others_and_from_its_spoilt_self():
-    assert len(NUMBERS) == COUNT
+    assert len(numbers()) == COUNT
     for number in range(COUNT):
         value = value_of(number)
         twin = copied(value)

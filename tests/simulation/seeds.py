@@ -5,13 +5,11 @@ python -m tests.simulation.seeds 1 4711     one, from 4711 on
 """
 
 import gc
-import inspect
 import logging
 import sys
 import tempfile
 import traceback
 from collections import Counter
-from functools import cache
 from pathlib import Path
 from random import Random
 from unittest.mock import patch
@@ -33,8 +31,6 @@ TESTS = Path(__file__).parent.parent
 DISTANT = f"{TESTS}/kernel/random_models.py:Distant"
 JUMBLE = f"{TESTS}/kernel/random_models.py:Jumble"
 
-source_lines = cache(inspect.getsourcelines)  # it parses a class's whole file, for every scenario
-
 
 def subject(seed):
     """A scenario, its overrides and its end time."""
@@ -54,11 +50,7 @@ def try_seed(seed):
     """What happened on the way, as counts."""
     gc.disable()  # the next run frees what this one leaves
     try:
-        with (
-            tempfile.TemporaryDirectory(prefix="cotick-simulation-") as scratch,
-            patch("os.fsync", id),
-            patch("inspect.getsourcelines", source_lines),
-        ):
+        with tempfile.TemporaryDirectory(prefix="cotick-simulation-") as scratch, patch("os.fsync", id):
             return _try(seed, Path(scratch))
     except Exception as error:
         raise AssertionError(f"seed {seed} fails; repeat it: python -m {__spec__.name} 1 {seed}") from error

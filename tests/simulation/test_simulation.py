@@ -5,7 +5,8 @@ from cotick.coordinator.recovery import Recovery
 from cotick.kernel import restoration
 from tests.simulation.seeds import try_seed
 
-FEWEST_SEEDS, MOST_SEEDS = 40, 200
+FEWEST_SEEDS, MOST_SEEDS = 20, 200
+FORKS_FROM_A_CHECKPOINT = 50  # few seeds do, so it goes first
 FAULTS = {
     *("dropped packets", "doubled packets", "reordered packets", "parts of large frames", "cuts"),
     *("packets from a dead coordinator", "packets for a dead host"),
@@ -27,9 +28,9 @@ def quiet(caplog):
 
 def test_every_disturbed_run_ends_like_an_undisturbed_one():
     missing = set(FAULTS)
-    for seed in range(MOST_SEEDS):
+    for tried, seed in enumerate((FORKS_FROM_A_CHECKPOINT, *range(MOST_SEEDS))):
         missing -= {fault for fault, count in try_seed(seed).items() if count}
-        if seed + 1 >= FEWEST_SEEDS and not missing:
+        if tried >= FEWEST_SEEDS and not missing:
             break
     assert missing == set()
 

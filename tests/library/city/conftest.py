@@ -1,6 +1,11 @@
 import pytest
 
 
+@pytest.fixture(scope="module", autouse=True)
+def every_sumo_forked(forked_sumo):
+    pass
+
+
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path_factory, monkeypatch):
     """So that no test finds what an earlier one has read or learned."""

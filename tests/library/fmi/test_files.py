@@ -89,7 +89,7 @@ def test_an_input_for_a_top_model_is_told_the_models_name(tmp_path, write):
 def test_check_runs_no_code_and_a_run_says_that_the_library_will_not_load(tmp_path, write):
     write_zip(tmp_path / "plant.fmu", NO_CODE)
     scenario, folder = write("entities: {plant: plant.fmu}"), Path.cwd()
-    assert "is valid" in CliRunner().invoke(application(), ["check", str(scenario)]).stdout
+    assert "is valid" in CliRunner().invoke(application(only=["check"]), ["check", str(scenario)]).stdout
     with pytest.raises(RunError, match=f"plant failed at 0 s: plant.fmu: Failed to load .* {BINARY}"):
         cotick.run(scenario, until=1)
     assert Path.cwd() == folder
