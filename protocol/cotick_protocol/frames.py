@@ -171,7 +171,9 @@ class Report(NamedTuple):
     final: tuple[FinalState, ...] = ()
     failure: Failure | None = None
     checkpoint: bytes | None = None
-    unsaved: str | None = None  # why there is no checkpoint
+    unsaved: str | None = (
+        None  # why there is no checkpoint; a SAVE gives no reason that the modeller has chosen
+    )
     ahead: tuple[Step, ...] = ()
     handed_over: dict[str, HandedOver] | None = None  # by host
     horizon: Tag | None = None  # before it, nothing that the host has kept in flight can reach another

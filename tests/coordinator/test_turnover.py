@@ -6,10 +6,12 @@ from pathlib import Path
 import pytest
 
 from cotick.coordinator import run_controller
+from cotick.errors import RunError
 from cotick.host import machine
+from cotick.kernel.checkpoint import Checkpointer
 from cotick.runs.journal import Journal
 from cotick.scenario import load_scenario
-from cotick_protocol.codec import pack
+from cotick_protocol.codec import pack, unpack
 from cotick_protocol.frames import Grant, Order, Phase, as_history, position_after
 from tests.coordinator.turnover import LOAD
 from tests.guards.bench import Bench
@@ -106,6 +108,20 @@ def test_a_checkpoint_is_taken_although_a_host_never_stops_between_two_instants(
         bench.now += 6
         run_to(bench, 20)
         assert (tmp_path / "recovery/checkpoint").exists()
+
+
+def test_a_host_says_so_if_it_cannot_read_its_checkpoint(tmp_path, monkeypatch):
+    with freight(tmp_path, checkpoint_every_s=1) as bench:
+        save = Checkpointer.save
+        monkeypatch.setattr(Checkpointer, "save", lambda self: pack(unpack(save(self))[1:]))
+        run_to(bench, 2)
+        bench.now += 2
+        run_to(bench, 5)
+        bench.publish(*bench.hosts["store"].farewell())
+        bench.hosts["store"] = bench.new_host("store", "successor")
+        bench.publish(*bench.hosts["store"].heartbeat())
+        with pytest.raises(RunError, match=r"host store.*cannot read its checkpoint.*`cotick replay`"):
+            bench.digest()
 
 
 @pytest.mark.parametrize("size", [10, *range(4070, 4085), 9000])

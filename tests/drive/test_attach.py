@@ -67,6 +67,8 @@ def test_any_client_feeds_a_port_and_a_repeat_counts_once(paused):
         expected = {"time": 2.5, "error": None, "time_ns": 25 * 10**8, "next_ns": 3 * 10**9, "paused": True}
         assert answers == [expected | {"until_ns": 10**11}] * 2
         assert ask(command="read", names=["tank"], id="c")["state"]["tank"]["public"] == {"litres": 61}
+        misspelt = ask(command="read", names=["tap", "tnak"], id="j")
+        assert "no member 'tnak'; did you mean 'tank'" in misspelt["error"] and "tap" in misspelt["state"]
         assert "needs `values`" in ask(command="feed", id="d")["error"]
         assert "no output" in ask(command="outputs", port="tank.inflow", id="e")["error"]
         assert "not a port" in ask(command="feed", values={"tank.!": {}}, id="f")["error"]

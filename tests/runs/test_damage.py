@@ -7,6 +7,7 @@ import pytest
 
 from cotick import InputError, load
 from cotick.runs.files import framed, read_entries
+from cotick_protocol.codec import pack, unpack
 from tests.commands import cotick, summary_of
 
 RELEASED = Path(__file__).parents[1] / "released/format-1"
@@ -120,6 +121,24 @@ def test_a_killed_run_resumes_with_a_torn_line_but_not_with_a_changed_one():
     assert "as far as that goes" in cotick("replay", "out").stderr
     assert summary_of("resume", "out")["digest"] == json.loads((calm / "summary.json").read_bytes())["digest"]
     load("out")
+
+
+def test_a_checkpoint_in_another_form_is_named():
+    Path("kill").touch()
+    walk("--checkpoint-every", "0.000001", status=-signal.SIGKILL)
+    Path("kill").unlink()
+    file = Path("out/recovery/checkpoint")
+    [(checkpoints, _)] = read_entries(file)
+    [(party, (segment, state))] = checkpoints.items()
+    time_manager, partition, census = state[3]
+    class_names, kinds, saved, attributes = unpack(partition)
+    snapshot = time_manager, pack((class_names, kinds, saved[:-1], attributes)), census
+    for other, status in (((*state, 0), 2), ((*state[:3], snapshot, state[4]), 1)):
+        file.write_bytes(framed({party: (segment, other)}))
+        said = cotick("resume", "out", status=status).stderr
+        assert "cannot read the checkpoint in" in said and "`cotick replay`" in said
+        assert "Traceback" not in said
+    cotick("replay", "out", "--until", 5)
 
 
 def test_a_replay_that_differs_fails_unless_the_code_has_changed():

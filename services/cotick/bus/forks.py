@@ -7,6 +7,8 @@ Invariant: if a fork, its server or the launcher is killed, the fork's own child
 """
 
 import contextlib
+import gc
+import importlib
 import os
 import runpy
 import signal
@@ -29,6 +31,10 @@ _HANDLED: Final = (signal.SIGCHLD, signal.SIGTERM)  # by the server
 class Request(NamedTuple):
     arguments: Sequence[str]
     environment: Mapping[str, str]
+
+
+class Preload(NamedTuple):
+    modules: Sequence[str]
 
 
 class Fork:
@@ -111,6 +117,13 @@ class ForkServer:
         runpy.run_module(_MODULE, run_name="__main__")
         sys.exit()
 
+    def preload(self, package: str) -> None:
+        """Has a running server import what this process has imported of one of cotick's packages."""
+        if self._stop_server:
+            modules = [name for name in sys.modules.copy() if name.startswith(package)]
+            with contextlib.suppress(ConnectionError):
+                self._connection.send(Preload(modules))
+
     def fork(self, arguments: Sequence[str], env: Mapping[str, str]) -> Fork:
         """Runs `cotick` with these arguments, and with `env` laid over this process's environment."""
         while self._stop_server and self.listen(0):  # it may have died
@@ -181,7 +194,12 @@ def serve(connection: Connection) -> Request:
     signal.signal(signal.SIGTERM, end)
     try:
         while True:
-            request: Request = connection.recv()
+            request: Request | Preload = connection.recv()
+            if isinstance(request, Preload):
+                for name in request.modules:
+                    importlib.import_module(name)
+                gc.freeze()
+                continue
             signal.pthread_sigmask(signal.SIG_BLOCK, _HANDLED)  # report a fork's start before its end
             if not (pid := os.fork()):
                 break

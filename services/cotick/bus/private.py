@@ -84,6 +84,17 @@ class PrivateBroker:
             else:
                 time.sleep(0.002)
 
+    def stop(self) -> None:
+        try:
+            if self.kind == "mosquitto" and self.process.poll() is None:
+                # It sees a signal only when its wait for packets ends, which by itself takes up to 0.1 s.
+                self.process.terminate()
+                with contextlib.suppress(OSError):
+                    socket.create_connection((self.broker.host, self.broker.port), _STOP_GRACE_S).close()
+        finally:
+            stop([self.process], _STOP_GRACE_S)
+            self.log.close()
+
 
 @contextlib.contextmanager
 def private_broker(
@@ -107,8 +118,7 @@ def private_broker(
             private.await_ready()
         yield private
     finally:
-        stop([private.process], _STOP_GRACE_S)
-        private.log.close()
+        private.stop()
 
 
 def _start_on_some_port(kind: Kind, port: int | None, password: str) -> PrivateBroker:

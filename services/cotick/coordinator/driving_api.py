@@ -14,7 +14,7 @@ from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage
 from cotick.kernel.switch_controller import HOLD
 from cotick.scenario.blueprint import member_path, split_port
 from cotick.simulation import commands
-from cotick.simulation.requests import answered, look, next_instant
+from cotick.simulation.requests import answered, check_names, look, next_instant
 from cotick.values import plain
 from cotick_protocol.codec import to_json
 from cotick_protocol.outside import MAX_INPUT_BYTES, Command, Progress
@@ -70,7 +70,12 @@ class DrivingApi:
     def _read(self, command: Command, answer: Callable[..., None]) -> Generator[Any, Any, None]:
         wanted = [segments(member_path(name)) for name in command.names]
         state, properties = yield from look(self._simulation, wanted, whole_arrays=command.whole_arrays)
-        answer(state=state, properties=properties)
+        try:
+            check_names(self._simulation, wanted)
+        except ModelError as error:
+            answer(str(error), state=state, properties=properties)
+        else:
+            answer(state=state, properties=properties)
 
     def _outputs(self, command: Command, answer: Callable[..., None]) -> None:
         try:

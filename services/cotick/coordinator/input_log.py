@@ -3,14 +3,12 @@
 What foreign hosts report is stored with it, since a replay has no other way to their models.
 """
 
-import logging
-from collections.abc import Collection, Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Final, NamedTuple, Self
 
-from cotick.errors import listing
 from cotick.kernel.foreign_node import Reported
 from cotick.kernel.joining import Join, Leave
 from cotick.kernel.outside import OutsideChange, OutsideEvent, OutsideInput, OutsideMessage, OutsideNote
@@ -25,8 +23,6 @@ from cotick.values.copying import identical
 from cotick_protocol.frames import Phase, Record
 from cotick_protocol.messages import Switch
 from cotick_protocol.time import Tag
-
-log = logging.getLogger(__name__)
 
 _INPUT_KINDS: Final = (OutsideEvent, OutsideMessage, OutsideNote, OutsideChange, Join, Leave, Reported)
 _VALUE: Final = 2  # the place of an event's value, and of a message's content
@@ -97,14 +93,6 @@ def cut_off_at(file: Path) -> Tag | None:
             elif phase == Phase.FINISH:
                 return None
     return last if present else None
-
-
-def warn_of_recordings(paths: Collection[str]) -> None:
-    if paths:
-        log.warning(
-            "the output of %s is repeated from the recording: it answers no change, and ends where that does",
-            listing(sorted(paths)),
-        )
 
 
 class InputLog(HashedAppender, Observer):

@@ -16,6 +16,7 @@ from typing import Any, Final, NamedTuple, TypeAlias
 from cotick.errors import RunError
 from cotick.kernel.failure import ModelFailedError
 from cotick.runs.journal import Entry, Journal
+from cotick.runs.restoring import restoring
 from cotick.simulation.simulation import Result, Steps, Wait
 from cotick_protocol.codec import pack_frame
 from cotick_protocol.envelope import decode
@@ -121,14 +122,15 @@ class JournalledTransport:
             raise strayed(next(iter(grants.values())).tag)
         reports = {}
         for host, (_, packed, position) in entry.items():
-            reports[host] = report = decode(Report, packed)
+            with restoring("the journal"):
+                reports[host] = report = decode(Report, packed)
             if position != position_after(orders[host], len(report.ahead)):
                 raise strayed(grants[host].tag)
             self.positions[host] = position
         self.replay_next()
         return reports
 
-    def history(self, host: str, restoring: Callable[[bytes], Grant]) -> Iterator[bytes]:
+    def history(self, host: str, grant_for: Callable[[bytes], Grant]) -> Iterator[bytes]:
         """The packed orders that bring a new process to where this host should be."""
         if self._failure:
             raise ModelFailedError(self._failure)
@@ -136,7 +138,7 @@ class JournalledTransport:
         began = self._beginning(host, saved.segment)
         if saved.state and began is None:
             position, checkpoint = saved.state
-            yield pack_frame(Order(position, restoring(checkpoint)))
+            yield pack_frame(Order(position, grant_for(checkpoint)))
         last_reports: dict[str, bytes] = {}
         for kind, entry in islice(self._journal.since(saved.segment), began, None):
             if position == self.positions.get(host, 0):

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from cotick.coordinator.change_log import ChangeLog, changes_file
 from cotick.coordinator.input_log import InputLog, PastInput
 from cotick.coordinator.journalling import JournalledTransport, Orders, strayed
-from cotick.errors import RunError
+from cotick.errors import InputError, RunError
 from cotick.kernel.outside import OutsideInput
 from cotick.kernel.placement import COORDINATOR
 from cotick.runs.branch_points import BranchPoint, keep, read_point
@@ -24,10 +24,11 @@ from cotick.runs.files import replace_file
 from cotick.runs.folder import RunFolder
 from cotick.runs.journal import Entry, Journal
 from cotick.runs.record import RecordWriter
+from cotick.runs.restoring import BRANCH_WITHOUT, restoring
 from cotick.simulation.commands import Admission, Bounds, Decision
 from cotick.simulation.moving import Relocation, relocate
 from cotick.simulation.simulation import Origin, Simulation, Snapshot, Steps
-from cotick.values.snapshot import MARKED_REPLAY_ONLY, UnsavableError
+from cotick.values.snapshot import ReplayOnlyError, UnsavableError
 from cotick_protocol.frames import Grant, Phase, Report, Setup
 from cotick_protocol.time import Tag
 
@@ -51,12 +52,13 @@ class Recovery:
         self._journal = Journal(folder.recovery)
         self.transport = JournalledTransport(self._journal, lambda: simulation.observers.set_replaying(False))
         self._segment, state = self._journal.saved(COORDINATOR)
-        self._saved = _Checkpoint(*state or ())
+        with restoring(f"the checkpoint in {folder.recovery}", failure=InputError):
+            self._saved = _Checkpoint(*state or ())
         self._folder = folder
-        self._origin: Origin | None = None
+        self._origin: Any = None  # the parent's, as plain data
         if state is None and folder.origin_file.exists():
             point = read_point(folder.origin_file)
-            self._origin = Origin(*point.origin)
+            self._origin = point.origin
             self._saved = _Checkpoint(
                 point.record_length, point.inputs_length, (), None, point.changes_length
             )
@@ -141,7 +143,8 @@ class Recovery:
                 self._changes.length if self._changes else 0,
             )
         except UnsavableError as error:
-            self._note_unsaved("the coordinator" if states else "this run", str(error))
+            if not isinstance(error, ReplayOnlyError):
+                self._note_unsaved("the coordinator" if states else "this run", str(error))
             if only_whole:
                 return
             states[COORDINATOR] = None
@@ -180,8 +183,7 @@ class Recovery:
     def _note_unsaved(self, party: str, reason: str | None) -> None:
         if reason and party not in self._unsaved:
             self._unsaved.add(party)
-            level = logging.DEBUG if reason.endswith(MARKED_REPLAY_ONLY) else logging.INFO
-            log.log(level, "%s takes no checkpoint, and would come back by replay: %s", party, reason)
+            log.info("%s takes no checkpoint, and would come back by replay: %s", party, reason)
 
     def checksums(self) -> dict[str, Any]:
         return checksums_of(self.record, self._input_log)
@@ -213,17 +215,15 @@ class Recovery:
         self._simulation.observers.set_replaying(True)
         self.transport.replay_since(self._segment)
         origin, self._origin = self._origin, None
-        if saved.snapshot is None and origin is None:
+        if origin:
+            with restoring("the parent's checkpoint", BRANCH_WITHOUT):
+                yield from self.transport.carry(self._simulation.branch(Origin(*origin), setup))
+        elif saved.snapshot is None:
             yield from self.transport.carry(self._simulation.start(script, setup))
-            return
-        self.transport.positions.update(saved.positions)
-        try:
-            if origin:
-                yield from self.transport.carry(self._simulation.branch(origin, setup))
-            else:
+        else:
+            with restoring(f"the checkpoint in {self._folder.recovery}"):
+                self.transport.positions.update(saved.positions)
                 self._simulation.restore(Snapshot(*saved.snapshot))
-        except UnsavableError as error:
-            raise RunError(f"{error}; `cotick replay` can run the record again from its start") from None
 
     def replay(self) -> Orders[None]:
         """Goes through the whole journal, even after a stop, since a host's checkpoint may be later."""
@@ -254,10 +254,10 @@ class Recovery:
     # Bringing a host back
 
     def history(self, host: str) -> Iterator[bytes]:
-        def restoring(checkpoint: bytes) -> Grant:
+        def grant_for(checkpoint: bytes) -> Grant:
             return Grant(Phase.RESTORE, self._simulation.tag, setup=self._setup, checkpoint=checkpoint)
 
-        return self.transport.history(host, restoring)
+        return self.transport.history(host, grant_for)
 
     def check_return(self, host: str, report: Report) -> None:
         """A host that has been through its history must be where its predecessor was."""

@@ -196,7 +196,8 @@ class AttachedRun:
 
     def _ask(self, **command: Any) -> Progress:
         self._last = Progress.model_validate_json(self._exchange(**command))
-        if self._last.error:
+        # A read of an unknown name has a state too, with which the driver words the error for its expression.
+        if self._last.error and "state" not in self._last.model_fields_set:
             raise InputError(self._last.error)
         return self._last
 

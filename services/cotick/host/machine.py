@@ -17,7 +17,8 @@ from cotick.kernel.checkpoint import Checkpointer
 from cotick.kernel.failure import ModelFailedError, blame
 from cotick.kernel.partition import Partition
 from cotick.monitor.whereabouts import CallWatch
-from cotick.values.snapshot import UnsavableError
+from cotick.runs.restoring import BRANCH_WITHOUT, restoring
+from cotick.values.snapshot import ReplayOnlyError, UnsavableError
 from cotick_protocol.codec import UNUSABLE_CONTENT, CodecError, pack_frame
 from cotick_protocol.envelope import (
     MAX_FRAME_BYTES,
@@ -275,17 +276,23 @@ class Host:
         self._checkpointer = Checkpointer(self._partition, self._modules)
         self._modules = self._checkpointer.modules
         self._executor = self.executor_class(self._partition, self._checkpointer)
-        if grant.checkpoint and grant.phase in (Phase.RESTORE, Phase.MOVE):
-            self._checkpointer.restore(grant.checkpoint, self.name if grant.phase is Phase.MOVE else None)
-        elif grant.checkpoint:  # those of all the partitions of the run that this one is a branch of
-            partitions = decode(tuple[bytes, ...], grant.checkpoint)
-            self._checkpointer.restore_into(self.name, setup.placement, partitions, ())
-        else:
+        if not grant.checkpoint:
             self._partition.distribute(self.name, setup.placement)
+        elif grant.phase is Phase.MOVE:
+            self._checkpointer.restore(grant.checkpoint, self.name)
+        elif grant.phase is Phase.RESTORE:
+            with restoring("its checkpoint"):
+                self._checkpointer.restore(grant.checkpoint)
+        else:  # those of all the partitions of the run that this one is a branch of
+            with restoring("the parent's checkpoint", BRANCH_WITHOUT):
+                partitions = decode(tuple[bytes, ...], grant.checkpoint)
+                self._checkpointer.restore_into(self.name, setup.placement, partitions, ())
 
     def _save(self) -> Report:
         try:
             checkpoint = self._checkpointer.save()
+        except ReplayOnlyError:
+            return Report()
         except UnsavableError as error:
             return Report(unsaved=str(error))
         if len(checkpoint) > 0.9 * MAX_FRAME_BYTES:

@@ -29,7 +29,7 @@ from cotick.model.foreign import Foreign, foreign_class
 from cotick.model.network import Network, reset_topology
 from cotick.model.proxy import proxy_class
 from cotick.values.codecs import set_attributes
-from cotick.values.snapshot import MARKED_REPLAY_ONLY, Packer, Unpacker, UnsavableError
+from cotick.values.snapshot import Packer, ReplayOnlyError, Unpacker, UnsavableError
 from cotick_protocol.codec import pack, unpack
 
 
@@ -57,9 +57,8 @@ class Checkpointer:
                 )
                 attributes.append(packer.pack(_attributes(model, is_proxy=is_proxy)))
             except (UnsavableError, RecursionError) as error:
-                raise UnsavableError(
-                    f"{model.path or type(model).__name__} cannot be saved: {error}"
-                ) from None
+                cause = type(error) if isinstance(error, UnsavableError) else UnsavableError
+                raise cause(f"{model.path or type(model).__name__} cannot be saved: {error}") from None
         try:
             return pack((packer.class_names(), kinds, saved, attributes))
         except UnicodeError as error:
@@ -113,7 +112,7 @@ def _attributes(model: Model, *, is_proxy: bool) -> dict[str, Any]:
         raise UnsavableError("it has left the run, and another model still holds it")
     elif node.local and not is_proxy:
         if model.replay_only:
-            raise UnsavableError(MARKED_REPLAY_ONLY)
+            raise ReplayOnlyError("it is marked replay_only")
         if "saved_state" in description.overridden:
             with Blaming(node.path, node.state.tag):
                 return description.attributes(model, fields_only=True) | {WRAPPED_STATE: model.saved_state()}

@@ -8,20 +8,21 @@ input. So it replays, resumes and forks like any run, and has the same result fr
 import json
 import logging
 import os
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Final
 
 from cotick.coordinator.change_log import changes_file, kept_changes_file
-from cotick.coordinator.input_log import PastInput, recorded_entities, stored_inputs, warn_of_recordings
+from cotick.coordinator.input_log import PastInput, stored_inputs
 from cotick.errors import InputError, ModelError, RunError, listing
 from cotick.kernel.outside import OutsideChange
 from cotick.kernel.overriding import try_out
 from cotick.launch.hosting import Hosting
 from cotick.launch.launcher import Launcher
 from cotick.launch.manifests import new_manifest
+from cotick.launch.recordings import Recordings, warn_of_recordings
 from cotick.runs.branch_points import BranchPoint, keep, nearest
 from cotick.runs.damage import check_files, check_resumable
 from cotick.runs.files import replace_file
@@ -60,8 +61,8 @@ class Brancher(Launcher):
         _check_times(fork, stored, self._ending)
         if self._ending:
             check_files(fork.parent)
-        recorded = recorded_entities(fork.parent.inputs_file)
-        _check_no_joiner_is_set(fork.overrides, recorded - scenario.commands.keys())
+        joiners, suppliers, startable = Recordings.of(fork.parent, scenario)
+        _check_no_joiner_is_set(fork.overrides, joiners)
         overrides = checked_overrides(scenario, stored.settings, fork.overrides)
         self._past = list(stored_inputs(fork.parent.inputs_file))
         seed = None if fork.seed == _seed_at(fork.at_ns, stored, self._past) else fork.seed
@@ -79,17 +80,16 @@ class Brancher(Launcher):
         )
         self._is_same_end = manifest.until_ns == stored.until_ns
         may_differ = bool(self._changes) or not self._is_same_end or self._ending.get("status") != "completed"
-        startable = recorded & {name for name, command in scenario.commands.items() if command}
         if startable and self._changes and where.in_process:  # its recording would give another result
             raise InputError(
-                f"{listing(sorted(startable))} must answer the change, and cannot run in this process; "
+                f"{listing(startable)} must answer the change, and cannot run in this process; "
                 "give the branch hosts"
             )
         if may_differ and not where.in_process:  # they are asked again, from the start
-            recorded -= startable
-        manifest.recorded = tuple(sorted(recorded & scenario.commands.keys()))
+            suppliers = tuple(name for name in suppliers if name not in startable)
+        manifest.recorded = suppliers
         if may_differ:
-            warn_of_recordings(recorded)
+            warn_of_recordings(joiners + suppliers)
         super().__init__(scenario, manifest, replace(where, with_devices=False), began_at)
         if seed is not None and self.commands:
             log.warning("the new seed does not reach %s, which keeps its own streams", listing(self.commands))
@@ -169,7 +169,7 @@ def _check_times(fork: Fork, stored: Manifest, ending: dict[str, Any]) -> None:
         )
 
 
-def _check_no_joiner_is_set(overrides: Sequence[str], joiners: Set[str]) -> None:
+def _check_no_joiner_is_set(overrides: Sequence[str], joiners: Sequence[str]) -> None:
     for override in overrides:
         if (name := member_path(override).partition("/")[0]) in joiners:
             raise InputError(

@@ -60,6 +60,9 @@ class Launcher:
     def __init__(self, scenario: Scenario, manifest: Manifest, where: Hosting, began_at: float) -> None:
         """Builds the model, so that bad input is refused before anything is written or started."""
         self.where = where
+        # A user's code may have to run before the library is imported, to set numpy's threads for example.
+        if where.forks and not scenario.has_own_code:
+            where.forks.preload("cotick.library")
         self.scenario, self._project = scenario, scenario.project
         self._expectations, self._measures = scenario.expectations, scenario.measures
         if self._expectations and not manifest.record:

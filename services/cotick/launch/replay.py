@@ -6,17 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from cotick.coordinator.input_log import (
-    cut_off_at,
-    recorded_entities,
-    stored_inputs,
-    warn_of_recordings,
-)
+from cotick.coordinator.input_log import cut_off_at, stored_inputs
 from cotick.coordinator.membership import Policy
 from cotick.errors import InputError, RunError, listing
 from cotick.launch.hosting import Hosting
 from cotick.launch.launcher import Launcher
 from cotick.launch.manifests import new_manifest
+from cotick.launch.recordings import Recordings, warn_of_recordings
 from cotick.runs.compare import goes_on_from
 from cotick.runs.damage import check_inputs, check_record, damaged
 from cotick.runs.folder import RunFolder
@@ -50,9 +46,9 @@ class Replayer(Launcher):
         where = Hosting(in_process=True, with_devices=False, policy=Policy(checkpoint_every_s=None))
         manifest = new_manifest(scenario, where, stored.name, pace=0.0, **stored.settings._asdict())
         manifest.until_ns = stored.until_ns if until_ns is None else until_ns
-        recorded = recorded_entities(source.inputs_file)
-        manifest.recorded = tuple(sorted(recorded & scenario.commands.keys()))
-        if overrides and (startable := [name for name in manifest.recorded if scenario.commands[name]]):
+        joiners, manifest.recorded, startable = Recordings.of(source, scenario)
+        recorded = joiners + manifest.recorded
+        if overrides and startable:
             raise InputError(
                 f"{listing(startable)} must answer the change, and a replay has only its recording; "
                 f"use `cotick fork {source.path} --at 0 --set ...`, or run the scenario again"

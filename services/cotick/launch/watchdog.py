@@ -56,6 +56,9 @@ class Watchdog(Observer):
                 if whereabouts_there:
                     log.warning("interrupted %s, on host %s", whereabouts_there, host)
 
+    def on_start(self) -> None:
+        self._recounts.run_if_due(time.monotonic())
+
     def on_status(self, status: Status) -> None:
         self._recounts.run_if_due(time.monotonic())
         self._modes = self._listed.modes()

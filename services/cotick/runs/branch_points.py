@@ -12,6 +12,7 @@ from typing import Any, Final, NamedTuple
 from cotick.errors import InputError
 from cotick.runs.files import framed, read_entries, replace_file
 from cotick.runs.folder import RunFolder
+from cotick.runs.restoring import restoring
 from cotick.version import __version__
 
 log = logging.getLogger(__name__)
@@ -21,6 +22,7 @@ MOST_BYTES: Final = 256 * 2**20
 
 # A checkpoint holds the kernel's own objects, and the layout of Python's sets.
 _WRITER: Final = f"cotick {__version__} on Python {sys.version_info[0]}.{sys.version_info[1]}"
+_REMEDY: Final = "a branch can do without it"
 
 
 class BranchPoint(NamedTuple):
@@ -36,10 +38,11 @@ class BranchPoint(NamedTuple):
 
 
 def read_point(path: Path) -> BranchPoint:
-    for (writer, fields), _ in read_entries(path, "a branch can do without it"):
-        if writer != _WRITER:
-            raise InputError(f"{path} was written by {writer}, and this is {_WRITER}")
-        return BranchPoint(*fields)
+    with restoring(path, _REMEDY, InputError):
+        for (writer, fields), _ in read_entries(path, _REMEDY):
+            if writer != _WRITER:
+                raise InputError(f"{path} was written by {writer}, and this is {_WRITER}")
+            return BranchPoint(*fields)
     raise InputError(f"{path} is cut short")
 
 

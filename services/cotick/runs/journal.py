@@ -8,12 +8,11 @@ that could not be saved keeps its earlier checkpoint, or none, and so simply rep
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, Final, NamedTuple
+from typing import Any, NamedTuple
 
 from cotick.errors import InputError
 from cotick.runs.files import Appender, framed, read_entries, replace_file
-
-_REMEDY: Final = "`cotick replay` can run the record again from its start"
+from cotick.runs.restoring import REPLAY, restoring
 
 
 class Entry(IntEnum):
@@ -35,7 +34,7 @@ class Journal:
         self._folder = folder
         self._checkpoint = folder / "checkpoint"
         self._segment = max((saved.segment for saved in self._checkpoints().values()), default=0)
-        ends = (end for _, end in read_entries(self._path(self._segment), _REMEDY))
+        ends = (end for _, end in read_entries(self._path(self._segment), REPLAY))
         self._file = Appender(self._path(self._segment), max(ends, default=0))
 
     @property
@@ -49,7 +48,7 @@ class Journal:
     def since(self, segment: int) -> Iterator[tuple[Entry, Any]]:
         self._file.flush()
         for number in range(segment, self._segment + 1):
-            for (kind, content), _ in read_entries(self._path(number), _REMEDY):
+            for (kind, content), _ in read_entries(self._path(number), REPLAY):
                 yield Entry(kind), content
 
     def append(self, kind: Entry, content: Any) -> None:
@@ -87,6 +86,7 @@ class Journal:
     def _checkpoints(self) -> dict[str, Saved]:
         if not self._checkpoint.exists():
             return {}
-        for checkpoints, _ in read_entries(self._checkpoint, _REMEDY):
-            return {party: Saved(*saved) for party, saved in checkpoints.items()}
-        raise InputError(f"{self._checkpoint} is damaged; {_REMEDY}")
+        for checkpoints, _ in read_entries(self._checkpoint, REPLAY):
+            with restoring(self._checkpoint, failure=InputError):
+                return {party: Saved(*saved) for party, saved in checkpoints.items()}
+        raise InputError(f"{self._checkpoint} is damaged; {REPLAY}")

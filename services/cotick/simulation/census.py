@@ -42,10 +42,7 @@ class Census(Observer):
 
     def entities(self) -> Iterator[Node]:
         """Those that are no part of another entity. A wrapped coupled model may hold some."""
-        state = self._partition.state
-        for node in (
-            self._partition.root.walk(into_placed=False) if state.has_entities or state.foreign else ()
-        ):
+        for node in self._partition.root.walk(into_placed=False):
             if is_entity(node):
                 yield node
             elif node.placed:

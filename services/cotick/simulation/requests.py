@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from cotick.kernel.failure import ModelFailedError
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
-from cotick.kernel.outside import OutsideInput
+from cotick.kernel.outside import OutsideInput, find
 from cotick.simulation.commands import Input, Request
 from cotick.simulation.simulation import Simulation
 from cotick.values import recorded
@@ -63,6 +63,17 @@ def look(
         properties = {node.path: as_json_data(node.network.properties) for node in networks}
     found.sort(key=lambda one: one.rank)
     return {one.summary_path: json.loads(one.fields) for one in found if one.summary_path}, properties
+
+
+def check_names(simulation: Simulation, wanted: Iterable[Names]) -> None:
+    """Raises ModelError for one that leads neither into an entity, nor to a network or its property."""
+    root = simulation.partition.root
+    for names in wanted:
+        node, rest = _holder(root, names)
+        if not rest or node.placed:
+            continue
+        if isinstance(node, NetworkNode) and rest[0] not in node.network.properties:
+            find(root, "/".join(names))
 
 
 def look_at_end(summary: dict[str, Any]) -> tuple[Fields, Fields] | None:

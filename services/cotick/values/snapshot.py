@@ -23,11 +23,13 @@ from cotick.values.standard import STANDARD
 
 _MAX_DEPTH: Final = 150  # what is saved must also fit in msgpack, and on the stack when it is restored
 
-MARKED_REPLAY_ONLY: Final = "it is marked replay_only"  # the one reason that a modeller has chosen
-
 
 class UnsavableError(Exception):
     """A value cannot be saved. The model that holds it recovers by replay."""
+
+
+class ReplayOnlyError(UnsavableError):
+    """The modeller has chosen that, so it is no news."""
 
 
 class _Form(IntEnum):
