@@ -15,6 +15,7 @@ FAULTS = {
     *("torn journal files", "torn record files", "torn inputs files", "torn checkpoint files"),
     *("restored hosts", "restored coordinators", "refused checkpoints", "outside inputs"),
     *("pauses", "bundles", "tags alone", "tags within the lookahead", "promised ends", "hand-overs"),
+    *("tags after a settling", "posts of a lone host"),
     *("moves", "drained hosts", "new hosts", "joins", "leaves", "foreign reports"),
     *("joiners that ask", "joiners that die", "joiners that hang", "joiners that vanish"),
     *("forks from a checkpoint", "changed forks", "unchanged forks", "holds by a driver"),

@@ -126,6 +126,8 @@ class World:
         def answering(executor, grant, patience):
             report = answer(executor, grant, patience)
             self.tally["tags alone" if grant.alone else "tags within the lookahead"] += len(report.ahead)
+            self.tally["tags after a settling"] += len(report.ahead) if grant.phase is Phase.SETTLE else 0
+            self.tally["posts of a lone host"] += sum(len(sent) for *_, sent in report.ahead if grant.alone)
             self.tally["promised ends"] += grant.ended
             self.tally["hand-overs"] += len(grant.handed_over)
             if grant.phase is Phase.EXPORT and report.checkpoint:

@@ -23,7 +23,7 @@ from cotick.model.ports import Output
 from cotick.values import decode, encode
 from cotick_protocol.codec import pack, unpack
 from cotick_protocol.frames import Change, HandedOver
-from cotick_protocol.time import Tag, successor
+from cotick_protocol.time import Tag
 
 _HANDED_OVER_BYTES: Final = 4 * 2**20  # at a time, so that the frames stay within their limit
 
@@ -103,18 +103,6 @@ def _sole_host(route: Route, if_none: str) -> str:
     """The host that has all of a route's targets. If no host does, the coordinator is needed."""
     hosts = {target.host for target in route} or {if_none}
     return hosts.pop() if len(hosts) == 1 else COORDINATOR
-
-
-def due_after_settling(partition: Partition, tag: Tag) -> tuple[Tag | None, int | None]:
-    """The earliest that the coordinator's next tag and next settling can be, once it has settled here."""
-    state, times = partition.state, [partition.state.settling.first_instant_after(tag[0])]
-    for node in state.settling.instants.get(tag[0], ()):
-        if not (isinstance(node, NetworkNode) and node.only_measures):
-            return successor(tag), None
-        times.append(node.sample_from(tag[0] + 1))
-    return successor(tag) if state.joins_and_leaves else partition.next_tag, min(
-        filter(None, times), default=None
-    )
 
 
 def hand_over(partition: Partition, lookahead_ns: int) -> tuple[dict[str, HandedOver], Tag | None]:

@@ -17,7 +17,6 @@ from cotick.model.switching import resolutions_in
 from cotick.values import copied, encode, message_content
 from cotick_protocol.frames import OrderKey
 from cotick_protocol.messages import Message, Switch
-from cotick_protocol.names import name_fault
 
 
 class OutsideEvent(NamedTuple):
@@ -66,21 +65,6 @@ def find(root: Node, path: str) -> Node:
             raise ModelError(f"{where} no member {name!r}; {suggestion(name, members)}")
         node = members[name]
     return node
-
-
-def check_receiver(root: Node, path: str) -> None:
-    """Refuses a path that nobody could ever answer to. Entities and changing networks may, later."""
-    names = () if path == ROOT else tuple(path.removeprefix("/").split("/"))
-    names = names[:-1] if names[-1:] == messages.EVERYONE else names
-    if fault := next(filter(None, map(name_fault, names)), None):
-        raise ModelError(f"{path!r:.80} is not a path: {fault}")
-    node = root
-    for name in names:
-        if not isinstance(node, ParentNode) or node.placed:
-            return
-        if not (member := node.member(name)) and (node.network.kinds or len(node.network_names) > 1):
-            return
-        node = member or find(node, name)
 
 
 def checked(root: Node, outside: OutsideInput) -> OutsideInput:

@@ -20,7 +20,8 @@ from typing import Any, Final, NamedTuple, TypeAlias
 from cotick.errors import RunError, listing
 from cotick.kernel import agreement, lookahead, loops, posts
 from cotick.kernel.failure import Blaming, ModelFailedError
-from cotick.kernel.hosts import Hosts, deliver
+from cotick.kernel.hosts import Due, Hosts, deliver
+from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.outside import OutsideInput
 from cotick.kernel.partition import Partition
 from cotick.kernel.placement import COORDINATOR
@@ -85,7 +86,7 @@ class TimeManager:
     @property
     def handed_over(self) -> list[bytes]:
         """What is in flight and in no partition. A run that is restored in another placement needs it."""
-        return self._hosts.all_handed_over()
+        return [post for waiting in self._hosts.handed_over.values() for _, post in waiting]
 
     def save(self) -> Any:
         """Between moves, as plain data."""
@@ -120,17 +121,13 @@ class TimeManager:
         self.tag = tag
         yield from self.ask(dict.fromkeys(hosts, first or Grant(Phase.PROMISE, tag)))
 
-    def next_instant(self, *, with_samples: bool) -> int | None:
-        """Between moves: when something is next due, whatever the end time."""
-        tag, settle_at = self._due()
-        times = [tag[0]] if tag else []
-        return min(
-            [*times, settle_at] if settle_at is not None and (tag or with_samples) else times, default=None
-        )
+    def due(self) -> Due:
+        """Of its own partition and of the hosts, whatever the end time."""
+        return self._hosts.first_due(self.partition.next_tag, self.partition.settle_at)
 
     def plan(self) -> Move | None:
         """The next move, or None if the run is over."""
-        tag, settle_at = self._due()
+        tag, settle_at = self.due()
         if self._ahead:
             tag = min(tag or _NO_HORIZON, self._ahead[0][0])
         if tag and self.until_ns is not None and tag[0] > self.until_ns:
@@ -222,16 +219,14 @@ class TimeManager:
             deliver(posts.packed(partition.pending.take_posts()).items(), inbound)
         else:
             partition.state.set_tag(tag)
-        reports = yield from self.ask(self._step_grants(tag, limit, inbound))
-        self._commit(records, reports.values())
-
-    def _step_grants(self, tag: Tag, limit: Tag, inbound: dict[str, list[bytes]]) -> dict[str, Grant]:
-        horizon, is_alone, hosts = self._reach(tag, limit, list(inbound))
+        horizon, is_alone, involved = self._reach(tag, limit, list(inbound))
         grant = Grant(Phase.STEP, tag, horizon, alone=is_alone, lookahead_ns=self._lookahead())
-        if (time := self.partition.settle_at) is not None and time <= (horizon or tag)[0]:
-            sample = tuple([network.path for network in self.partition.sampling_networks(time)])
+        if involved and (time := partition.settle_at) is not None and time <= (horizon or tag)[0]:
+            sample = tuple([network.path for network in partition.sampling_networks(time)])
             grant = grant._replace(sample=sample, sample_at=time if sample else None)
-        return {host: grant._replace(posts=tuple(inbound.get(host, ()))) for host in hosts}
+        grants = {host: grant._replace(posts=tuple(inbound.get(host, ()))) for host in involved}
+        reports = yield from self.ask(grants)
+        self._commit(records, reports.values())
 
     def _reach(self, tag: Tag, limit: Tag, involved: list[str]) -> tuple[Tag | None, bool, list[str]]:
         """The horizon beyond a tag, whether one host has it alone, and the hosts that are given it."""
@@ -241,16 +236,14 @@ class TimeManager:
             if common > tag and (len(side_by_side) > 1 or self._ahead):
                 self._time_slices += bool(side_by_side)
                 return common, False, side_by_side
-        lone = self._lone_horizon(tag, limit, involved, self.partition.next_tag, self.partition.settle_at)
+        lone = self._lone_horizon(tag, limit, involved, (self.partition.next_tag, self.partition.settle_at))
         return lone, bool(lone), involved
 
-    def _lone_horizon(
-        self, tag: Tag, limit: Tag, involved: list[str], own_tag: Tag | None, own_settle_at: int | None
-    ) -> Tag | None:
+    def _lone_horizon(self, tag: Tag, limit: Tag, involved: list[str], own: Due) -> Tag | None:
         """If one host takes part in a tag: when its own partition or another host is next due."""
         if len(involved) != 1 or self._ahead:
             return None
-        horizon = min(limit, self._horizon(*self._hosts.first_due(own_tag, own_settle_at, but=involved[0])))
+        horizon = min(limit, self._horizon(*self._hosts.first_due(*own, but=involved[0])))
         return horizon if horizon > successor(tag) else None
 
     def _lookahead(self) -> int:
@@ -266,10 +259,6 @@ class TimeManager:
         own = self._horizon(self.partition.next_tag, self.partition.settle_at)
         return min(end, own, *self._hosts.first_not_handed_over())
 
-    def _due(self) -> tuple[Tag | None, int | None]:
-        """The first tag, and the first instant to settle, of its own partition and of the hosts."""
-        return self._hosts.first_due(self.partition.next_tag, self.partition.settle_at)
-
     def _horizon(self, tag: Tag | None = None, settle_at: int | None = None) -> Tag:
         """The first tag that cannot be taken before this tag, this settling, or the end."""
         horizon = tag or _NO_HORIZON
@@ -280,7 +269,7 @@ class TimeManager:
 
     def _catch_up(self) -> None:
         """Passes the tags that hosts have taken, until it meets one with something left to do."""
-        ahead, horizon = self._ahead, self._horizon(*self._due())
+        ahead, horizon = self._ahead, self._horizon(*self.due())
         while ahead and ahead[0][0] < horizon:
             steps = self._take_ahead(ahead[0][0])
             if any(sent for _, _, sent in steps):
@@ -313,10 +302,8 @@ class TimeManager:
         sample = tuple(network.path for network in networks)
         grant = Grant(Phase.SETTLE, tag, sample=sample, lookahead_ns=self._lookahead())
         ends, unended = self._hosts.take_promised_ends(tag, wanted)
-        if unended:
-            own_tag, sample_at = lookahead.due_after_settling(partition, tag)
-            if horizon := self._lone_horizon(tag, limit, unended, own_tag, sample_at):
-                grant = grant._replace(horizon=horizon, alone=True, sample_at=sample_at)
+        if unended and (horizon := self._lone_horizon(tag, limit, unended, own := self._due_after(tag))):
+            grant = grant._replace(horizon=horizon, alone=True, sample_at=own[1])
         reports = yield from self.ask(dict.fromkeys(unended, grant))
         partition.settle(tag, _samples_of([*ends, *reports.values()]))
         records = partition.pending.take_records() + [record for end in ends for record in end.records]
@@ -329,6 +316,16 @@ class TimeManager:
         if partition.state.foreign or len(self.hosts) > len(partition.state.placement.load):
             yield from self._follow_foreign_hosts()
         self._commit(records, reports.values())
+
+    def _due_after(self, settling: Tag) -> Due:
+        """The soonest that its own partition can be due once it has settled."""
+        state, time = self.partition.state, settling[0]
+        due = state.settling.instants.get(time, ())
+        only_measures = all(isinstance(node, NetworkNode) and node.only_measures for node in due)
+        if state.joins_and_leaves or not only_measures:
+            return successor(settling), None
+        times = state.settling.first_instant_after(time), *(node.sample_from(time + 1) for node in due)
+        return self.partition.next_tag, min(filter(None, times), default=None)
 
     def _follow_foreign_hosts(self) -> Exchange:
         """Releases the hosts of foreign models that have left, and starts those of new ones."""

@@ -5,7 +5,7 @@ from typing import Any, Final
 from cotick.errors import suggestion
 from cotick.kernel.network_node import NetworkNode
 from cotick.kernel.node import Node
-from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage, check_receiver, find
+from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage, find
 from cotick.kernel.partition import Partition
 from cotick.model.base import ports_of
 from cotick.model.ports import Input
@@ -13,6 +13,7 @@ from cotick.scenario.blueprint import member_path, split_port
 from cotick.scenario.classes import Classes
 from cotick.scenario.items import Item, Scalar, Table
 from cotick.scenario.values import integer_of, value_of
+from cotick.simulation.inputs import check_receiver
 from cotick.values import plain
 from cotick.values.registries import content_types
 from cotick_protocol.messages import Switch

@@ -7,12 +7,16 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 
 from cotick.errors import ModelError
+from cotick.kernel import messages
 from cotick.kernel.failure import MODEL_EXCEPTIONS
-from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage, check_receiver
+from cotick.kernel.node import ROOT, Node
+from cotick.kernel.outside import OutsideEvent, OutsideInput, OutsideMessage, find
 from cotick.kernel.partition import Partition
+from cotick.kernel.structure import ParentNode
 from cotick.kernel.time_manager import Move
 from cotick.model.declaration import naming
 from cotick.simulation.commands import Admission, Input
+from cotick_protocol.names import name_fault
 from cotick_protocol.time import Tag
 
 
@@ -71,3 +75,18 @@ class InputQueue:
         if isinstance(outside, OutsideMessage):
             check_receiver(self._partition.root, outside.receiver)
         return self._partition.check(outside)
+
+
+def check_receiver(root: Node, path: str) -> None:
+    """Refuses a path that nobody could ever answer to. Entities and changing networks may, later."""
+    names = () if path == ROOT else tuple(path.removeprefix("/").split("/"))
+    names = names[:-1] if names[-1:] == messages.EVERYONE else names
+    if fault := next(filter(None, map(name_fault, names)), None):
+        raise ModelError(f"{path!r:.80} is not a path: {fault}")
+    node = root
+    for name in names:
+        if not isinstance(node, ParentNode) or node.placed:
+            return
+        if not (member := node.member(name)) and (node.network.kinds or len(node.network_names) > 1):
+            return
+        node = member or find(node, name)

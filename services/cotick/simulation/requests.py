@@ -91,7 +91,10 @@ def as_json_data(value: Any) -> Any:
 def next_instant(simulation: Simulation) -> int | None:
     """Samples alone do not keep a run going that has no end time."""
     has_end = simulation.partition.state.settings.until_ns is not None
-    return simulation.time_manager.next_instant(with_samples=has_end)
+    tag, settle_at = simulation.time_manager.due()
+    if tag:
+        return tag[0] if settle_at is None else min(tag[0], settle_at)
+    return settle_at if has_end else None
 
 
 def _holder(node: Node, names: Names) -> tuple[Node, Names]:
