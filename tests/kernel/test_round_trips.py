@@ -5,9 +5,9 @@ from itertools import repeat
 
 import pytest
 
-from cotick import Entity, Network, Resolution, resolution
+from cotick import Coupled, Entity, Network, Resolution, network, resolution
 from cotick_protocol.frames import Phase
-from tests.kernel.harness import EACH, Run, assert_same, everywhere, failure, net, simulate
+from tests.kernel.harness import EACH, Run, assert_same, everywhere, failure, net, simulate, switch
 from tests.kernel.parts import Clock, Ports, Probe, heard
 
 
@@ -119,6 +119,21 @@ class Prodding(Sampling):
 
 def test_a_host_waits_for_a_settling_in_which_a_network_operates():
     assert heard(on_hosts(net(base=Prodding, probe=Probe), 3)) == [(0, 0), (1, 1), (2, 2), (3, 3)]
+
+
+class Shifts(Coupled):
+    @network
+    def day(self):
+        return net(mill=Mill)()
+
+    @network
+    def night(self):
+        return net(clock=Clock)()
+
+
+def test_a_host_waits_for_a_settling_in_which_a_network_is_exchanged():
+    outcome = on_hosts(net(shifts=Shifts), 5, inputs=[switch(2, "shifts", "night")])
+    assert outcome.trace("property", "time") == [0, 1, 2]
 
 
 class Echo(Relay):
