@@ -7,6 +7,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from enum import Enum
+from functools import cache
 from importlib import import_module
 from itertools import takewhile
 from pathlib import Path
@@ -227,9 +228,14 @@ def is_shown(member: ast.stmt, owner: type) -> bool:
     if isinstance(member, ast.FunctionDef):
         overrides = any(name in vars(base) for base in owner.__mro__[1:-1] if name != "__init__")
         return not is_complete_model and not overrides
-    if is_complete_model and "Final[" in inspect.getsource(owner):  # then its other fields are its state
+    if is_complete_model and has_parameters(owner):  # then its other fields are its state
         return bool(re.search(r"\b(Final|Input|Output|Signal)\[", ast.unparse(member)))
     return True
+
+
+@cache
+def has_parameters(model: type) -> bool:
+    return "Final[" in inspect.getsource(model)
 
 
 def declaration(node: ast.stmt, lines: list[str], thing: Any) -> Iterator[str]:
@@ -272,12 +278,17 @@ def first_line(node: ast.stmt) -> int:
     return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
 
 
+@cache
+def parsed(module: Any) -> tuple[ast.Module, list[str]]:
+    source = inspect.getsource(module)
+    return ast.parse(source), source.splitlines()
+
+
 def definition(module: Any, name: str) -> tuple[ast.stmt, list[str]]:
     """Of a name in a module, following its imports. It comes with the lines of its file."""
-    source = inspect.getsource(module)
-    tree = ast.parse(source)
+    tree, lines = parsed(module)
     if own := [node for node in tree.body if name_of(node) == name]:
-        return own[-1], source.splitlines()  # any before the last are overloads
+        return own[-1], lines  # any before the last are overloads
     imports = (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom))
     home = next(node.module for node in imports if name in (alias.name for alias in node.names))
     return definition(import_module(home or ""), name)

@@ -54,6 +54,7 @@ def pytest_collection():
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     """A share has one case of each of its tests, so a test with many cases does not crowd out the others."""
+    items.sort(key=lambda item: item.path.name != "test_docs.py")  # at the end, long tests leave a core idle
     if key := config.getoption("share"):
         cases, dice = defaultdict(list), Random(key)
         for item in items:

@@ -63,7 +63,7 @@ def test_hosts_give_what_one_process_gives(case, placement, kind, tmp_path):
     if kind == "mosquitto":
         require("mosquitto")
     # With "random", the hosts hash in another way than the coordinator. It costs a new start of Python.
-    hash_seed = 0 if (case, placement, kind) in QUICK and case not in ("jumble0", "ring") else "random"
+    hash_seed = 0 if (case, placement, kind) in QUICK and case != "jumble0" else "random"
     flags = (*PLACEMENTS[placement], "--private-broker", kind)
     spread = run_command(case, *flags, cwd=tmp_path, hash_seed=hash_seed)
     assert outcome(spread) == outcome(run_here(case))
@@ -72,6 +72,7 @@ def test_hosts_give_what_one_process_gives(case, placement, kind, tmp_path):
     assert placement == "default" or len(pids) == 2
 
 
+@pytest.mark.soak
 def test_the_hash_seed_changes_nothing(tmp_path):
     first, second = (run_command("jumble2", "--in-process", cwd=tmp_path, hash_seed=seed) for seed in (1, 2))
     assert outcome(first) == outcome(second)

@@ -9,7 +9,7 @@ from cotick.runs.folder import RunFolder
 
 
 @pytest.fixture(scope="module")
-def opening(tmp_path_factory):
+def opening(tmp_path_factory, forked_sumo):
     folder = tmp_path_factory.mktemp("city") / "run"
     result = cotick.run("city", overrides=["self_taught=false"], until=70, out=folder)
     return result, [json.loads(line) for line in RunFolder(folder).view_file.read_bytes().splitlines()]

@@ -93,6 +93,7 @@ def with_share(application, share, *overrides, until=None):
     )
 
 
+@pytest.mark.usefixtures("forked_sumo")
 def test_the_equipped_share_of_the_study_hears_the_junctions():
     public = with_share("advice", 0.5, until=10).state["v2x"]["public"]
     assert (

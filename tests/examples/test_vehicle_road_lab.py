@@ -28,25 +28,16 @@ def run(*arguments, **options):
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory):
-    """The first spends most of its time waiting for the clock, so the other way is run meanwhile."""
+def out(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lab")
-    record = folder / "out" / "record.jsonl"
     with started(folder / "logs", *command("vehicle-road-lab", folder / "out", 7, ["obu", "rsu"])) as lab:
-        lab.reaches(lambda: record.exists() and OUTSIDE_CAR.encode() in record.read_bytes())
-        run(OTHER_WAY, folder / "other", 1, ["signals", "camera"], "--in-process")
         lab.wait()
-    return folder
+    return folder / "out"
 
 
-@pytest.fixture
-def out(runs):
-    return runs / "out"
-
-
-@pytest.fixture
-def other_way(runs):
-    return stored_summary(runs / "other")["state"]
+@pytest.fixture(scope="module")
+def other_way(tmp_path_factory):
+    return run(OTHER_WAY, tmp_path_factory.mktemp("other"), 1, ["signals", "camera"], "--in-process")["state"]
 
 
 def values(out, device, direction):
@@ -98,12 +89,14 @@ def test_a_replay_has_the_same_digest(out, tmp_path):
     assert again["digest"] == stored_summary(out)["digest"]
 
 
+@pytest.mark.soak
 def test_a_real_spat_drives_the_signals(other_way):
     assert other_way["roadside"]["mode"] == ["real"]
     lights = other_way["vehicles"]["public"]["lights"]
     assert (lights["turn"], lights["colour"]) == ("cross", "green")  # its own plan begins with main
 
 
+@pytest.mark.soak
 def test_the_participants_of_an_rsm_are_on_the_road(other_way):
     cyclist, broken_down = other_way["vehicles"]["public"]["real"]
     assert (cyclist["name"], cyclist["lane"], cyclist["speed_mps"]) == ("participant:1", 0, pytest.approx(2))

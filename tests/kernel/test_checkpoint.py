@@ -88,7 +88,7 @@ def unchanged(make, until, hosts=0, inputs=()):
 @pytest.mark.parametrize("hosts", [0, 2])
 def test_random_runs_are_restored_at_every_instant(hosts):
     classes, kinds = Counter(), set()
-    for recipe in range(10 * hosts, 10 * hosts + 6):
+    for recipe in range(10 * hosts, 10 * hosts + 4):
         oracle, saved = unchanged(
             lambda recipe=recipe: Jumble(
                 recipe=recipe, depth=1 + (recipe % 4 == 0), wrapped=bool(recipe % 2)

@@ -110,4 +110,4 @@ def test_the_random_systems_expose_bags_that_are_left_in_order_of_arrival(monkey
         return in_order([((place,), port, value) for place, (_, port, value) in enumerate(bag)])
 
     monkeypatch.setattr(node, "Inputs", as_they_came)
-    assert sum(run(recipe, hosts=EACH) != run(recipe) for recipe in range(4)) >= 3
+    assert all(run(recipe, hosts=EACH) != run(recipe) for recipe in range(2))

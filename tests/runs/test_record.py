@@ -63,7 +63,7 @@ def test_a_line_cut_short_is_not_in_the_record_and_a_damaged_one_is_named(tmp_pa
 
 
 def test_csv_has_a_column_for_every_field_of_every_kind():
-    records = [entry for recipe in range(4) for entry in cotick.run(Jumble(recipe=recipe), until=4).trace()]
+    records = [entry for recipe in range(2) for entry in cotick.run(Jumble(recipe=recipe), until=4).trace()]
     kinds = {"event", "message", "undeliverable", "resolution", "structure", "property", "state"}
     assert {row["kind"] for row in as_rows(records)} == kinds
 

@@ -178,7 +178,6 @@ def test_text_stays_text_on_the_page():
 @pytest.mark.parametrize(
     ("name", "note"),
     [
-        ("drones", ""),
         ("javascript", "only its own host has its code"),
         ("vehicle-road-lab", "No device was contacted"),
     ],

@@ -84,7 +84,7 @@ def test_one_that_returns_early_for_ever_is_named(build):
     [
         (2, "VanDerPol", USUAL),
         (3, "BouncingBall", [*USUAL, "returns_early", "event_mode"]),
-        (3, "Stair", USUAL),
+        pytest.param(3, "Stair", USUAL, marks=pytest.mark.soak),
     ],
 )
 def test_verify_finds_it_pure_repeatable_and_restorable(version, system, abilities, build, write):

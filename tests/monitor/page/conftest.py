@@ -15,9 +15,9 @@ FLAGS = [
 expect.set_options(timeout=1000 * commands.PATIENCE_S)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
-    """It lasts for one module only, because Playwright holds the thread's event loop while it is open."""
+    """It lasts for this package only, because Playwright holds the thread's event loop while it is open."""
     program = require("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=FLAGS)

@@ -173,6 +173,7 @@ def test_a_report_opens_with_its_verdicts_and_follows_its_slider(page, tmp_path)
     assert requests == [folder.report_file.as_uri()]
 
 
+@pytest.mark.soak
 def test_three_hundred_entities_fit_a_narrow_window(page, tmp_path):
     cotick.run(Farm(pairs=150, switches=5), until=40, out=tmp_path)
     with (tmp_path / "record.jsonl").open("a") as record:  # as if it had much more to say

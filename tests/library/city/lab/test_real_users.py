@@ -61,7 +61,7 @@ def crossing(tmp_path_factory):
     inputs += reports((70, 198.4), 40, 65, speed_mps=8, station_id=2)
     inputs += reports((199.5, 100), 82, 105, 0.3, kind="PersonState", station_id=3, station_type="pedestrian")
     inputs += reports((201.6, 40), 120, 150, 4, 0, kind="PersonState", station_id=4, station_type="cyclist")
-    return labs.run(town, 150, inputs, switches=[(0, 0, "sumo")], radius_m=1000)
+    return labs.run(town, 150, inputs, switches=[(0, 0, "sumo")], radius_m=1000, step_s=0.5)
 
 
 def test_a_car_gives_way_to_a_real_one(crossing):
