@@ -1,6 +1,7 @@
 """How long a file of a run was, and its hash, at a checkpoint or at the run's end."""
 
 import hashlib
+import queue
 import threading
 from pathlib import Path
 from typing import Final, NamedTuple
@@ -9,6 +10,7 @@ from cotick.runs.files import Appender
 
 _BLOCK_BYTES: Final = 1024 * 1024
 _WORTH_A_THREAD_BYTES: Final = 512 * 1024
+_MOST_UNHASHED_WRITES: Final = 16
 
 
 class Checksum(NamedTuple):
@@ -36,24 +38,37 @@ class HashedAppender(Appender):
         self.path = path
         with path.open("rb") as file:
             self._hash = hashlib.file_digest(file, "sha256")
-        self._hashing: threading.Thread | None = None
+        self._unhashed = queue.Queue[bytes | None](_MOST_UNHASHED_WRITES)
+        self._hasher: threading.Thread | None = None  # an executor would refuse work once `main` has returned
 
     def write(self, data: bytes) -> None:
         super().write(data)
-        update = self.hashed().update
-        if len(data) < _WORTH_A_THREAD_BYTES:
-            update(data)
-        else:
-            thread = threading.Thread(target=update, args=(data,), name="cotick-hash")
-            thread.start()
-            self._hashing = thread
+        if len(data) < _WORTH_A_THREAD_BYTES and not self._unhashed.unfinished_tasks:
+            self._hash.update(data)
+            return
+        if not self._hasher:
+            hasher = threading.Thread(target=self._hash_until_closed, name="cotick-hash", daemon=True)
+            hasher.start()
+            self._hasher = hasher
+        self._unhashed.put(data)
+
+    def _hash_until_closed(self) -> None:
+        while (data := self._unhashed.get()) is not None:
+            self._hash.update(data)
+            self._unhashed.task_done()
+        self._unhashed.task_done()
 
     def hashed(self) -> "hashlib._Hash":
         """The hash of all that has been written."""
-        if self._hashing:
-            self._hashing.join()
-            self._hashing = None
+        self._unhashed.join()
         return self._hash
+
+    def close(self) -> None:
+        if self._hasher:
+            self._unhashed.put(None)
+            self._hasher.join()
+            self._hasher = None
+        super().close()
 
     def checksum(self) -> Checksum:
         return Checksum(self.length, self.hashed().hexdigest())

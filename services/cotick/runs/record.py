@@ -22,7 +22,7 @@ _COLUMNS: Final = (
     *("direction", "utc", "topic", "bytes", "receipt", "wire_time", "rules"),
 )
 _FEWEST_LINES: Final = 256  # in a block, unless it is flushed
-_MOST_LINES: Final = 2048  # so that one block of a large tag is hashed while the next is written
+_MOST_LINES: Final = 4096  # so that one block of a large tag is hashed while the next is written
 _line_of: Final = attrgetter("line")
 _FORMULA: Final = re.compile(r"[\t\r]|\s*[=+\-@]")
 
