@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from copy import deepcopy
+from itertools import accumulate
 from random import Random
 
 import numpy as np
@@ -14,6 +15,7 @@ from cotick.library.city.coarse.queues import QueueModel
 from cotick.library.city.engine import Census, Place, Request, Step
 from cotick.library.city.reading.signals import Greens, Program
 from cotick.library.city.state import Border
+from cotick.library.city.steps import longest_step_s
 from cotick.library.city.trips import Departure
 from tests.library.city import towns
 from tests.library.city.towns import avenue, network, program, run, state_at, trips, write
@@ -131,6 +133,30 @@ def test_a_jam_takes_about_as_long_in_any_cut_and_the_longest_steps(tmp_path):
     assert whole["arrived"] == cut["arrived"] and whole["mean_depart_delay_s"] > 10
     for name in ("mean_duration_s", "mean_depart_delay_s"):
         assert cut[name] == pytest.approx(whole[name], rel=0.03)
+
+
+def road(lengths_m):
+    starts_m = dict(zip("ABCDE", accumulate(lengths_m, initial=0), strict=True))
+    return network({name: (x, 0) for name, x in starts_m.items()}, ["AB", "BC", "CD", "DE"], signals="D")
+
+
+ALONG = '<flow id="f" begin="0" period="2" number="150"><route edges="AB BC CD DE"/></flow>'
+
+
+@pytest.mark.parametrize(("edge_m", "step_s"), [(60, 10), (220, 20), (500, 30)])
+def test_steps_are_as_long_as_the_edges_at_the_borders_allow(edge_m, step_s, tmp_path):
+    assert longest_step_s(towns.plan(tmp_path, road([edge_m] * 4), ALONG, districts=4)) == step_s
+
+
+def test_long_steps_neither_throttle_a_short_border_edge_nor_go_on_when_it_is_empty(tmp_path):
+    file = write(tmp_path, road([5000, 5000, 60, 5000]), STEADY + ALONG, program((50, "G"), (20, "r")))
+    whole, cut = (
+        cotick.run(towns.scenario(tmp_path / "town.yaml", file, districts=count, period=30), until=5000)
+        for count in (1, 4)
+    )
+    assert cut.state["d0"]["longest_step_s"] == 30 and cut.properties["arrived"] == 150
+    assert cut.properties["mean_duration_s"] == pytest.approx(whole.properties["mean_duration_s"], abs=10)
+    assert max(state["time"] for state in cut.trace("state")) < 2000
 
 
 def test_each_district_gets_its_own_vehicles_exactly_as_they_left(tmp_path):

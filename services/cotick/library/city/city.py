@@ -12,13 +12,13 @@ from cotick.library.city.district import District
 from cotick.library.city.lab.exchange import Detection
 from cotick.library.city.lab.settings import Lab
 from cotick.library.city.plan import Plan, Share, SumoConfiguration, plan_of
+from cotick.library.city.steps import USUAL_STEP_S, longest_step_s, step_within
 from cotick.library.city.store import files_of
 from cotick.library.city.teaching.cache import lessons_of
 from cotick.library.v2x import Broadcast, VehicleState
 
 log = logging.getLogger("cotick.city")
 
-_STEPS_S: Final = (10, 5, 2, 1)  # each divides the period of the reports for routing
 _LONGEST_LAB_STEP_S: Final = 5  # a district that a real vehicle nears goes into SUMO when its step ends
 _WHILE_FOLLOWED: Final = Threshold(field="followed", above=0.5, high="sumo", low="queues")
 
@@ -63,9 +63,7 @@ class City(Network):
             plan.roads.point_of(0, 0)  # refuses a network that is nowhere
         resolution, follows = self.resolution or "queues", bool(followed or self.follow_tracked)
         switching = self.switching or (_WHILE_FOLLOWED if follows else None)
-        # Steps end on the samples. Detail that follows a vehicle must not come late.
-        most_s = 1 if follows else _LONGEST_LAB_STEP_S if self.lab else max(_STEPS_S)
-        step_s = next(span_s for span_s in _STEPS_S if span_s <= most_s and self.period % span_s == 0)
+        step_s = step_within(int(self.period), self._longest_step_s(plan, follows=follows))
         in_sumo = {part.number for part in plan.parts if part.stays_in_sumo}
         new_district: Callable[..., District] = District
         if self.lab:  # a city without one need not import it
@@ -144,6 +142,14 @@ class City(Network):
         if self.districts is not None:
             return self.districts
         return default_districts(files_of(self.configuration.path), has_lab=bool(self.lab))
+
+    def _longest_step_s(self, plan: Plan, *, follows: bool) -> int:
+        """A district goes into SUMO when its step ends, and detail that is asked for must not come late."""
+        if follows:
+            return 1
+        if self.lab:
+            return _LONGEST_LAB_STEP_S
+        return USUAL_STEP_S if self.switching else longest_step_s(plan)
 
     def _add_lab(self, lab: Lab, share: Share) -> None:
         from cotick.library.city.lab.district import LabDistrict

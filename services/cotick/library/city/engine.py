@@ -13,6 +13,12 @@ from cotick.library.city.trips import Departure, Log, Trip
 
 AT_ORIGIN: Final = -1  # for a lane
 HORIZON_M: Final = 40  # a queue that ends further than this from a border does not concern the neighbour
+_FILLING_MPS: Final = 4  # a queue grows no faster
+
+
+def horizon_m(span_s: int) -> int:
+    """In a long step a queue can come back from further away."""
+    return max(HORIZON_M, _FILLING_MPS * span_s)
 
 
 class Place(NamedTuple):

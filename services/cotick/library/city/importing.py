@@ -9,6 +9,7 @@ from typing import NamedTuple
 from cotick import InputError, RunError
 from cotick.library.city.plan import Part, Plan, lessons_name, plan_of
 from cotick.library.city.reading.flows import Departures
+from cotick.library.city.steps import longest_step_s
 from cotick.library.city.teaching.cache import lessons_of
 from cotick.library.city.teaching.trial import SumoTrial
 
@@ -18,8 +19,8 @@ _SCENARIO = """\
 params:
   configuration: {configuration}
   districts: {districts}
-  period: 10s  # between samples of the properties and of the picture
-state_period: 10s
+  period: {period_s}s  # between samples of the properties and of the picture
+state_period: {period_s}s
 """
 
 
@@ -46,6 +47,7 @@ def import_sumo(file: Path, districts: int, scenario: Path, *, may_replace: bool
             notes="".join(f"# Note: {line}\n" for note in notes for line in note.splitlines()),
             configuration=json.dumps(name.as_posix(), ensure_ascii=False),
             districts=len(plan.parts),
+            period_s=longest_step_s(plan),
         )
         _write(scenario, text.encode(), may_replace)
         taught = lessons_of(plan.files, scenario.with_name(lessons_name(file)), sumo)

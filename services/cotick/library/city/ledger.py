@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from cotick import ModelError
 from cotick.errors import suggestion
 from cotick.library.city.congestion import Congestion
-from cotick.library.city.engine import Census, Handover, Picture, Place, Step
+from cotick.library.city.engine import Census, Handover, Picture, Place, Step, horizon_m
 from cotick.library.city.lessons import Lesson
 from cotick.library.city.plan import Part
 from cotick.library.city.state import Border
@@ -90,9 +90,13 @@ class Ledger:
         return entering + self.congestion.routed(part, begin_s, part.departures[first:last])
 
     def rooms(self, part: Part, just_left: Sequence[Place]) -> dict[int, float]:
-        """Beyond the border. The neighbours have not counted those that have just left."""
+        """Beyond the border, for the open step. The neighbours have not counted those that have just left."""
+        far_m = horizon_m(self.span_s)
         rooms: dict[int, float] = {
-            lane: room_m for told in self.rooms_beyond.values() for lane, room_m in told if lane in part.exits
+            lane: room_m
+            for told in self.rooms_beyond.values()
+            for lane, room_m in told
+            if lane in part.exits and room_m < far_m
         }
         for place in just_left:
             if place.lane in rooms:

@@ -19,7 +19,16 @@ from cotick.library.city.coarse.traffic import (
     SavedOrigin,
     SavedQueue,
 )
-from cotick.library.city.engine import AT_ORIGIN, HORIZON_M, Handover, Picture, Place, Request, Step
+from cotick.library.city.engine import (
+    AT_ORIGIN,
+    HORIZON_M,
+    Handover,
+    Picture,
+    Place,
+    Request,
+    Step,
+    horizon_m,
+)
 from cotick.library.city.jumps import landing
 from cotick.library.city.numerics import Floats, hundredths
 from cotick.library.city.plan import Part
@@ -125,11 +134,12 @@ class QueueModel(Lanes):
     # A step
 
     def step(self, request: Request) -> Step:
-        self._teleports = 0
+        self._teleports, span_s = 0, request.end_s - request.begin_s
         self._leaving: list[Place] = []
         self._trips: list[Trip] = []
+        far_m = float(horizon_m(span_s))
         for queue in self._exits:
-            queue.room_m = request.rooms.get(queue.number, HORIZON_M)
+            queue.room_m = float(request.rooms.get(queue.number, far_m))
         for queue in self._entries:
             queue.outflow_m = 0.0
         if request.phases or self._books.holds:
@@ -141,7 +151,7 @@ class QueueModel(Lanes):
                 self._enter(car, self._roomiest(car, car.leg, since_s), 0.0, since_s)
         self._run_until(request.end_s)
         return Step(
-            *(self._books.census, tuple(self._leaving), tuple(self._trips), self._rooms(request)),
+            *(self._books.census, tuple(self._leaving), tuple(self._trips), self._rooms(span_s)),
             self._teleports,
             picture=self._picture() if request.wants_picture else None,
             slowness=self._slowness() if request.wants_slowness else None,
@@ -226,16 +236,15 @@ class QueueModel(Lanes):
 
     # All lanes at once
 
-    def _rooms(self, request: Request) -> tuple[tuple[int, int], ...]:
+    def _rooms(self, span_s: int) -> tuple[tuple[int, int], ...]:
         """Over a long step, about as many will make room as have just done so."""
-        is_long = request.end_s - request.begin_s > 1
-        return tuple(
-            [
-                (queue.number, math.ceil(room_m))
-                for queue in self._entries
-                if (room_m := queue.room_m + queue.outflow_m * is_long) <= HORIZON_M - 1
-            ]
-        )
+        rooms, far_m = [], horizon_m(span_s)
+        for queue in self._entries:
+            room_m = queue.room_m + queue.outflow_m if span_s > 1 else queue.room_m
+            # A lane may be shorter than the horizon of a long step, and an empty one is no news.
+            if room_m <= (far_m if queue.cars else HORIZON_M) - 1:
+                rooms.append((queue.number, math.ceil(room_m)))
+        return tuple(rooms)
 
     def _counts(self) -> tuple[list[int], list[int]]:
         """On each edge, how many cars there are, and how many of them stand."""
