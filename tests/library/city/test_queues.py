@@ -143,7 +143,7 @@ def road(lengths_m):
 ALONG = '<flow id="f" begin="0" period="2" number="150"><route edges="AB BC CD DE"/></flow>'
 
 
-@pytest.mark.parametrize(("edge_m", "step_s"), [(60, 10), (220, 20), (500, 30)])
+@pytest.mark.parametrize(("edge_m", "step_s"), [(60, 10), (250, 20), (500, 30)])
 def test_steps_are_as_long_as_the_edges_at_the_borders_allow(edge_m, step_s, tmp_path):
     assert longest_step_s(towns.plan(tmp_path, road([edge_m] * 4), ALONG, districts=4)) == step_s
 

@@ -4,7 +4,7 @@ import json
 import os
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from cotick import InputError, RunError
 from cotick.library.city.plan import Part, Plan, lessons_name, plan_of
@@ -13,14 +13,15 @@ from cotick.library.city.steps import longest_step_s
 from cotick.library.city.teaching.cache import lessons_of
 from cotick.library.city.teaching.trial import SumoTrial
 
+_FEWEST_PICTURES: Final = 50
 _SCENARIO = """\
 # A city in districts d0 to d{last}. It runs until the last vehicle has arrived.
 {notes}model: cotick.library.city:City
 params:
   configuration: {configuration}
   districts: {districts}
-  period: {period_s}s  # between samples of the properties and of the picture
-state_period: {period_s}s
+  period: {period_s}s  # between samples of the properties and of the queues
+state_period: {state_period_s}s  # between the pictures that are kept
 """
 
 
@@ -47,11 +48,18 @@ def import_sumo(file: Path, districts: int, scenario: Path, *, may_replace: bool
             notes="".join(f"# Note: {line}\n" for note in notes for line in note.splitlines()),
             configuration=json.dumps(name.as_posix(), ensure_ascii=False),
             districts=len(plan.parts),
-            period_s=longest_step_s(plan),
+            period_s=(period_s := longest_step_s(plan)),
+            state_period_s=_state_period_s(plan, period_s),
         )
         _write(scenario, text.encode(), may_replace)
         taught = lessons_of(plan.files, scenario.with_name(lessons_name(file)), sumo)
     return Import([*map(_about, plan.parts), *filter(None, [taught.report])], notes)
+
+
+def _state_period_s(plan: Plan, period_s: int) -> int:
+    """A whole number of samples, and a minute at most. A short demand gets a picture of every sample."""
+    demand_s = plan.vehicles[-1].depart_s - plan.vehicles[0].depart_s if plan.vehicles else 0
+    return period_s * max(int(min(demand_s / _FEWEST_PICTURES, 60) // period_s), 1)
 
 
 def _write(scenario: Path, content: bytes, may_replace: bool) -> None:

@@ -8,6 +8,7 @@ from itertools import accumulate
 from random import Random
 from typing import Final, Generic, NamedTuple, TypeVar
 
+from cotick.library.city.numerics import thousandths
 from cotick.library.city.reading.elements import Element
 
 T = TypeVar("T")
@@ -111,7 +112,7 @@ class SpeedFactor(NamedTuple):
         for _ in range(_DRAWS):
             if self.least <= (factor := random.gauss(self.mean, self.deviation)) <= self.most:
                 break
-        return round(min(max(factor, self.least), self.most), 3)
+        return thousandths(min(max(factor, self.least), self.most))
 
 
 @dataclass(frozen=True, eq=False, slots=True)
