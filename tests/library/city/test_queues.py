@@ -1,5 +1,6 @@
 """The queue model against what can be worked out by hand."""
 
+import re
 import subprocess
 import sys
 from copy import deepcopy
@@ -10,12 +11,14 @@ import numpy as np
 import pytest
 
 import cotick
+from cotick.library.city import importing
 from cotick.library.city.coarse.calibration import Calibration
 from cotick.library.city.coarse.queues import QueueModel
 from cotick.library.city.engine import Census, Place, Request, Step
 from cotick.library.city.reading.signals import Greens, Program
 from cotick.library.city.state import Border
 from cotick.library.city.steps import longest_step_s
+from cotick.library.city.teaching.checked import CheckedLessons
 from cotick.library.city.trips import Departure
 from tests.library.city import towns
 from tests.library.city.towns import avenue, network, program, run, state_at, trips, write
@@ -146,6 +149,17 @@ ALONG = '<flow id="f" begin="0" period="2" number="150"><route edges="AB BC CD D
 @pytest.mark.parametrize(("edge_m", "step_s"), [(60, 10), (250, 20), (500, 30)])
 def test_steps_are_as_long_as_the_edges_at_the_borders_allow(edge_m, step_s, tmp_path):
     assert longest_step_s(towns.plan(tmp_path, road([edge_m] * 4), ALONG, districts=4)) == step_s
+
+
+@pytest.mark.parametrize(("end_s", "state_period_s"), [(300, 20), (2100, 40), (9000, 60)])
+def test_an_import_samples_each_step_and_keeps_fewer_pictures_of_a_long_demand(
+    end_s, state_period_s, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(importing, "lessons_of", lambda *_: CheckedLessons())
+    monkeypatch.setattr(importing.SumoTrial, "start", lambda _: None)
+    file = write(tmp_path, road([250] * 4), ALONG.replace('period="2"', f'end="{end_s}"'))
+    importing.import_sumo(file, 4, scenario := tmp_path / "town.yaml")
+    assert re.findall(r"period: (\d+)s", scenario.read_text()) == ["20", str(state_period_s)]
 
 
 def test_long_steps_neither_throttle_a_short_border_edge_nor_go_on_when_it_is_empty(tmp_path):

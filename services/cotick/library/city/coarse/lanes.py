@@ -2,7 +2,8 @@
 
 Only the foremost car of a lane is on the agenda, so the cost grows with the number of junctions
 passed, and not with the time spent on the road or the size of the network. `_discharge`, `_line_up` and
-`_book` run at every junction; they leave whatever is rare to other methods.
+`_book` run at every junction; they leave whatever is rare to other methods. A car before a full lane tries
+again only when that lane can have room.
 
 Invariant: a lane or origin with cars is on the agenda for the second in which its `due_s` lies, if it can
 ever go. Its entries for other seconds are out of date, and are skipped.
