@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import os
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -24,9 +25,11 @@ def sumo(
 ) -> None:
     """Cut a SUMO city into districts, each of which runs as queues or in SUMO."""
     from cotick.library.city.importing import import_sumo
-    from cotick.scenario.source import Where, existing_file
 
-    existing_file(file, Where("FILE", None))
+    if not os.path.isfile(file):  # noqa: PTH113 (`is_file` may raise)
+        from cotick.scenario.source import Where, existing_file  # slow, and the teaching waits for it
+
+        existing_file(file, Where("FILE", None))
     imported = import_sumo(file, districts, out, may_replace=force)
     for note in imported.notes:
         print(f"note: {note}", file=sys.stderr)

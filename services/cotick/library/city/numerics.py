@@ -1,7 +1,7 @@
 """How the city rounds, and what it calls an array.
 
-Only routing, teaching and the lab need numpy. It takes a tenth of a small city's run to import, so the
-modules that every run loads import it where they use it.
+Only routing, teaching and the lab need numpy. It is slow to import, so the modules that every run loads
+import it where they use it.
 """
 
 from math import floor

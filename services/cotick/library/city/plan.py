@@ -33,6 +33,12 @@ def lessons_name(configuration: Path) -> str:
     return f"{configuration.stem}.lessons.json"
 
 
+@lru_cache(maxsize=1)
+def _drawn(files: Files, seed: int) -> tuple[list[Vehicle], int]:
+    """An import needs the same vehicles in its districts, and in the whole city that teaches them."""
+    return draw(files.orders, seed, files.configuration.begin_s, files.configuration.scale)
+
+
 class Plan:
     """A vehicle's number is its place in `vehicles`, in every district."""
 
@@ -43,7 +49,7 @@ class Plan:
         self.roads, self.programs, self.configuration = files.roads, files.programs, files.configuration
         self.begin_s = files.configuration.begin_s
         self.owners = [0] * len(files.roads.edges) if districts is None else cut(files, districts)  # by edge
-        self.vehicles, early = draw(files.orders, seed, self.begin_s, files.configuration.scale)
+        self.vehicles, early = _drawn(files, seed)
         if self.is_whole_sumo:
             self.vehicles = []
         self.left_out = early + files.unroutable

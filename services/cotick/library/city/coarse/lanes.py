@@ -92,10 +92,10 @@ class Lanes:
                 for one in due:  # it grows meanwhile
                     now_s = one.due_s
                     if now_s < next_s:
-                        if type(one) is Queue:
+                        if isinstance(one, Queue):
                             self._discharge(one, now_s)
                         else:
-                            self._depart(one, now_s)  # type: ignore[arg-type]
+                            self._depart(one, now_s)
                 del agenda[second]
             if second in gaps:
                 for queue, metres in gaps.pop(second):
