@@ -16,7 +16,7 @@ demo: .venv/installed
 	$(BIN)/cotick run vehicle-road
 
 test:
-	@$(MAKE) --silent --jobs 2 .venv/installed-dev $(AEDES)
+	@$(MAKE) --no-print-directory --jobs 2 .venv/installed-dev $(AEDES)
 	$(BIN)/pytest -q -n 4 --dist worksteal
 
 lint: .venv/installed-dev

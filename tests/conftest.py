@@ -2,7 +2,6 @@ import fcntl
 import os
 import signal
 from collections import defaultdict
-from contextlib import nullcontext
 from random import Random
 from unittest.mock import patch
 
@@ -21,7 +20,7 @@ os.environ["PATH"] += os.pathsep + "/usr/sbin"
 # The threads of OpenBLAS spin as they start, in each process that imports numpy or scipy.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 # A full collection walks over all that pytest holds, so free the garbage of earlier runs less often.
-collector._MOST_SHARE_OF_TIME = 0.01
+collector._MOST_SHARE_OF_TIME = 0.004
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
@@ -53,8 +52,9 @@ def pytest_collection():
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    """A share has one case of each of its tests, so a test with many cases does not crowd out the others."""
-    items.sort(key=lambda item: item.path.name != "test_docs.py")  # at the end, long tests leave a core idle
+    # The manual's tests are the longest. At the end of the suite, they would leave a core idle.
+    items.sort(key=lambda item: item.path.name != "test_docs.py")
+    # A share has one case of each of its tests, so a test with many cases does not crowd out the others.
     if key := config.getoption("share"):
         cases, dice = defaultdict(list), Random(key)
         for item in items:
@@ -65,17 +65,21 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(scope="session", autouse=True)
 def collecting_as_in_a_run():
-    """It is set once for all runs, because setting it counts every object that pytest holds."""
-    with (
-        collector.seldom_collecting(),
-        patch("cotick.launch.process_settings.seldom_collecting", nullcontext),
-    ):
+    """Runs ask only whether any object is frozen. The true count would walk over all that pytest holds."""
+    with collector.seldom_collecting(), patch("gc.get_freeze_count", lambda: 1):
         yield
 
 
 @pytest.fixture(scope="module")
 def forked_sumo():
     with patch("cotick.library.city.fine.process.subprocess", forks):
+        yield
+
+
+@pytest.fixture
+def one_hash_seed():
+    """Spares `verify` its second process, for a test that has nothing to do with the order of sets."""
+    with patch("cotick.study.verify.try_second_hash_seed"):
         yield
 
 

@@ -24,8 +24,6 @@ PLACEMENTS = {"two-hosts": ["--hosts", 2], "default": []}
 
 # `make test` takes a cut through the matrix.
 QUICK = {
-    ("devstone", "two-hosts", "amqtt"),
-    ("ring", "two-hosts", "mosquitto"),
     ("tank", "default", "amqtt"),
     ("jumble0", "two-hosts", "mosquitto"),
     ("vehicle-road-opening", "two-hosts", "mosquitto"),

@@ -37,14 +37,14 @@ def distant(recipe):
     toured(lambda: Distant(recipe=recipe), 3, recipe, inputs=LATE_INPUT, record=recipe % 4 > 0)
 
 
-@pytest.mark.parametrize("recipe", range(2))
+@pytest.mark.parametrize("recipe", [0])
 def test_random_systems(recipe):
     jumble(recipe, depth=1)
     distant(recipe)
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("recipe", range(2, 150))
+@pytest.mark.parametrize("recipe", range(1, 150))
 def test_many_more_systems(recipe):
     jumble(recipe, depth=1 + (recipe % 3 == 0))
     distant(recipe)

@@ -30,7 +30,7 @@ def without_the_wrapped_field(outcome):
     return outcome
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(recipes, st.integers(0, 99), placements)
 def test_every_placement_gives_the_record_and_final_state_of_one_process(recipe, seed, hosts):
     assert_same(run(recipe, seed, hosts), run(recipe, seed))

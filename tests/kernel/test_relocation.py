@@ -26,9 +26,7 @@ def shuffled(make, until, seed=0, **options):
     assert_same(run.finish(), simulate(make, until, seed=seed, **options))
 
 
-@pytest.mark.parametrize(
-    "recipe", [0, 1, *(pytest.param(one, marks=pytest.mark.soak) for one in range(2, 150))]
-)
+@pytest.mark.parametrize("recipe", [0, *(pytest.param(one, marks=pytest.mark.soak) for one in range(1, 150))])
 def test_random_systems(recipe):
     shuffled(lambda: Jumble(recipe=recipe, depth=1, wrapped=recipe % 2 == 1), 4, recipe, inputs=LATE_INPUT)
     shuffled(lambda: Distant(recipe=recipe), 3, recipe, inputs=LATE_INPUT, record=recipe % 4 > 0)

@@ -5,8 +5,8 @@ from cotick.coordinator.recovery import Recovery
 from cotick.kernel import restoration
 from tests.simulation.seeds import try_seed
 
-FEWEST_SEEDS, MOST_SEEDS = 20, 200
-FORKS_FROM_A_CHECKPOINT = 50  # few seeds do, so it goes first
+FEWEST_SEEDS, MOST_SEEDS = 12, 200
+WITH_RARE_FAULTS = (14, 22, 25, 33, 49, 50)  # they go first, only so that the test ends sooner
 FAULTS = {
     *("dropped packets", "doubled packets", "reordered packets", "parts of large frames", "cuts"),
     *("packets from a dead coordinator", "packets for a dead host"),
@@ -29,7 +29,7 @@ def quiet(caplog):
 
 def test_every_disturbed_run_ends_like_an_undisturbed_one():
     missing = set(FAULTS)
-    for tried, seed in enumerate((FORKS_FROM_A_CHECKPOINT, *range(MOST_SEEDS))):
+    for tried, seed in enumerate(dict.fromkeys((*WITH_RARE_FAULTS, *range(MOST_SEEDS))), start=1):
         missing -= {fault for fault, count in try_seed(seed).items() if count}
         if tried >= FEWEST_SEEDS and not missing:
             break
@@ -37,7 +37,7 @@ def test_every_disturbed_run_ends_like_an_undisturbed_one():
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("first", range(FEWEST_SEEDS, FEWEST_SEEDS + 2000, 100))
+@pytest.mark.parametrize("first", range(0, 2000, 100))
 def test_a_hundred_more_seeds(first):
     for seed in range(first, first + 100):
         try_seed(seed)
@@ -58,10 +58,13 @@ BUGS = {
     "a checkpoint does not wait for the record": (Recovery, "sync", lambda recovery: recovery.record.flush()),
     "input is acknowledged before it is on disk": (Recovery, "sync_inputs", lambda recovery: None),
 }
+QUICK = {"any report is taken for the awaited one", "a checkpoint forgets the random streams"}
 LATE_STARTS = {"input is acknowledged before it is on disk": 50}  # few seeds catch it
 
 
-@pytest.mark.parametrize("bug", BUGS)
+@pytest.mark.parametrize(
+    "bug", [pytest.param(bug, marks=() if bug in QUICK else pytest.mark.soak) for bug in BUGS]
+)
 def test_a_planted_bug_is_caught_with_its_seed(bug, monkeypatch):
     monkeypatch.setattr(*BUGS[bug])
     with pytest.raises(AssertionError, match=r"seed (\d+) fails; repeat it: python -m \S+ 1 \1$"):

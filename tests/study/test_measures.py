@@ -180,7 +180,7 @@ def test_a_mistake_is_refused(folder, written, reason):
 
 def test_a_sweep_takes_them(folder):
     texts = ["peak(pulse.level)", "1000 * integral(pulse.level) / pulse.height"]
-    sweep = Sweep(f"{folder}/m.py:Pulse", [1], {"height": ["2", "5"]}, measures=texts, until_ns=10**9)
+    sweep = Sweep(f"{folder}/m.py:Pulse", [1], {"height": ["2", "5"]}, measures=texts, until="1s")
     rows = sweep.run(folder / "out", 1).rows
     assert [row.as_data()["mean"] for row in rows if row.measure in texts] == pytest.approx([2, 5, 1, 1])
 

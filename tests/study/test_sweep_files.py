@@ -46,6 +46,7 @@ WAYS = {
     "native code": ("", "in_c('price')"),
     "native code, outside the project": ("", "in_c('../price')"),
 }
+QUICK = {"open", "a listing", "a program", "native code"}
 
 
 @pytest.fixture(autouse=True)
@@ -88,7 +89,9 @@ def as_format_1():
     results.write_text("".join(without(line, "files", "cwd", "project") for line in lines))
 
 
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(
+    "way", [pytest.param(way, marks=() if way in QUICK else pytest.mark.soak) for way in WAYS]
+)
 def test_runs_are_kept_until_their_file_changes(way):
     write_model(*WAYS[way])
     more = way in ("open", "native code, outside the project")  # a second seed costs an import of scipy

@@ -3,7 +3,7 @@ import pytest
 
 @pytest.fixture(scope="module", autouse=True)
 def every_sumo_forked(forked_sumo):
-    pass
+    """It lasts for a module, because modules keep runs in their own fixtures."""
 
 
 @pytest.fixture(autouse=True)

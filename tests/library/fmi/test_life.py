@@ -82,7 +82,7 @@ def test_one_that_returns_early_for_ever_is_named(build):
 @pytest.mark.parametrize(
     ("version", "system", "abilities"),
     [
-        (2, "VanDerPol", USUAL),
+        pytest.param(2, "VanDerPol", USUAL, marks=pytest.mark.soak),
         (3, "BouncingBall", [*USUAL, "returns_early", "event_mode"]),
         pytest.param(3, "Stair", USUAL, marks=pytest.mark.soak),
     ],

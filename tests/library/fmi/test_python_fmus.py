@@ -97,6 +97,7 @@ def test_it_ends_itself(battery):
     assert series(result, "cell_soc")[-1] == (2, pytest.approx(0.449, abs=0.001))
 
 
+@pytest.mark.usefixtures("one_hash_seed")
 def test_verify_restores_it(battery, write):
     params = "{step_s: 1, parameters: {current: 0.1}}"
     scenario = write(f"{{until: 9, entities: {{plant: {{model: '{battery}', params: {params}}}}}}}")

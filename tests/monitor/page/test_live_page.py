@@ -9,6 +9,7 @@ import signal
 import threading
 from urllib.parse import urlsplit
 
+import pytest
 from playwright.sync_api import expect
 
 import cotick
@@ -146,6 +147,7 @@ def test_a_dead_host_is_named_to_a_hidden_page(page, tmp_path):
     expect(page.locator(".member:has(.dot.bad) .name")).to_have_text(host["entities"])
 
 
+@pytest.mark.soak
 def test_a_hidden_page_is_told_that_the_whole_run_was_killed(page, tmp_path):
     with watched(tmp_path, FARM, "--in-process") as (run, url):
         with page.expect_request("**/last"):

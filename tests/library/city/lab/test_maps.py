@@ -23,7 +23,9 @@ WALKABLE = "--sidewalks.guess --crossings.guess"
 
 
 @pytest.fixture(
-    scope="module", params=["grid", towns.COLOGNE, towns.BOLOGNA], ids=["grid", "cologne", "bologna"]
+    scope="module",
+    params=["grid", towns.COLOGNE, pytest.param(towns.BOLOGNA, marks=pytest.mark.soak)],
+    ids=["grid", "cologne", "bologna"],
 )
 def city(request, tmp_path_factory):
     if (configuration := request.param) == "grid":
