@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from ctypes.util import find_library
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -34,7 +35,7 @@ def _made(program, options, **files):
         return Path(folder, "made.xml").read_text()
 
 
-def network(places, streets, options="", signals="", kinds=None):
+def network(places, streets, options="", signals="", kinds=None, rings=()):
     """`streets` are named by their two junctions, and may have attributes after a blank."""
     kinds = dict.fromkeys(signals, "traffic_light") | (kinds or {})
     nodes = "".join(
@@ -42,6 +43,8 @@ def network(places, streets, options="", signals="", kinds=None):
         for name, (x, y) in places.items()
     )
     edges = "".join(f'<edge id="{s[:2]}" from="{s[0]}" to="{s[1]}" {s[2:]}/>' for s in streets)
+    for ring in rings:  # the junctions of a roundabout, in order
+        edges += f'<roundabout edges="{" ".join(map("".join, pairwise(ring + ring[0])))}"/>'
     options = f"-n nodes -e edges --no-turnarounds {options}"
     return _made("netconvert", options, nodes=f"<nodes>{nodes}</nodes>", edges=f"<edges>{edges}</edges>")
 
@@ -52,11 +55,17 @@ def avenue(signals="D", options=""):
     return network(places, ["AB", "BC", "CD", "DE"], options, signals)
 
 
+def generated(options):
+    return _made("netgenerate", options)
+
+
+def converted(file, options):
+    return _made("netconvert", f"-s net {options}", net=file.read_text())
+
+
 def grid(options=""):
     layout = "--grid --grid.number 3 --grid.length 90 --grid.attach-length 90 --no-turnarounds"
-    return _made(
-        "netgenerate", f"{layout} --tls.guess --tls.guess.threshold 50 --tls.cycle.time 40 {options}"
-    )
+    return generated(f"{layout} --tls.guess --tls.guess.threshold 50 --tls.cycle.time 40 {options}")
 
 
 def crossing_flows(per_hour, end_s, turning=True):
