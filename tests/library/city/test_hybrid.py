@@ -208,6 +208,42 @@ def test_a_signal_before_a_border_lets_as_many_through_as_in_one_sumo(tmp_path):
     assert {name: trip["arrival_s"] for name, trip in made.items()} == pytest.approx(own, abs=1)
 
 
+def flow(origin, destination, period_s, begin_s):
+    ends = f'from="{origin}" to="{destination}"'
+    return f'<flow id="{origin}" {ends} begin="{begin_s}" period="{period_s}" number="40"/>'
+
+
+LINE = {name: (120 * index, 0) for index, name in enumerate("ABCDE")}
+MAIN_ROAD = [f'{street} priority="3"' for street in ("AB", "BC", "CD", "DE")]
+SIDE_ROAD = {"N": (240, 120), "S": (240, -120)}, ["NC", "CS"]
+BORDER_CASES = {
+    "departing past it": ({}, [], "", flow("AB", "DE", 2.3, 0) + flow("CD", "DE", 4, 0.2)),
+    "departing into a jam": (*SIDE_ROAD, "D", flow("AB", "DE", 3, 0) + flow("CD", "DE", 5, 0.2)),
+    "merging into a jam": (*SIDE_ROAD, "D", flow("AB", "DE", 4, 0) + flow("NC", "DE", 6, 0.2)),
+    "crossing a jam": (*SIDE_ROAD, "D", flow("AB", "DE", 3, 0) + flow("NC", "CS", 5, 0.2)),
+    "giving way past it": (
+        {"D": (295, 0), "N": (295, 120), "S": (295, -120)},
+        ["ND", "DS"],
+        "",
+        flow("AB", "DE", 5.3, 0) + flow("ND", "DS", 4, 0.2),
+    ),
+}
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("case", BORDER_CASES)
+def test_steady_drivers_arrive_as_if_there_were_no_border(case, tmp_path):
+    places, streets, signals, demand = BORDER_CASES[case]
+    net = towns.network(LINE | places, MAIN_ROAD + streets, signals=signals)
+    file = write(tmp_path, net, STEADY + demand, program((15, "G"), (3, "y"), (42, "r")) * bool(signals))
+    plan = plan_of(file, 3, 1)
+    assert len({plan.owners[plan.roads.edge_by_id[name].number] for name in ("BC", "CD")}) == 2
+    result = run(file, districts=3, resolution="sumo")
+    own = {name: float(trip["arrival"]) for name, trip in towns.plain_sumo(file).items()}
+    assert {name: trip["arrival_s"] for name, trip in trips(result).items()} == pytest.approx(own, abs=1)
+    assert result.properties["collisions"] == 0
+
+
 @pytest.mark.soak
 def test_an_actuated_signal_keeps_its_own_detector_and_teaches_its_phases(tmp_path):
     signal = """<inductionLoop id="loop" lane="CD_0" pos="120" file="loop.xml"/>

@@ -39,6 +39,19 @@ class Place(NamedTuple):
     is_teleporting: bool = False  # SUMO has taken it off the road, and it needs a gap on this edge
 
 
+class Ghost(NamedTuple):
+    """A vehicle near a border, for the SUMO on the other side."""
+
+    district: int  # that shows it
+    time_s: float
+    vehicle: int
+    edges: tuple[int, ...]  # the part of its route around the border
+    lane: str  # SUMO's, which may be an internal one
+    position_m: float
+    speed_mps: float
+    acceleration_mps2: float | None  # None if it may drive as the road allows
+
+
 class Census(NamedTuple):
     waiting: int = 0  # to depart
     driving: int = 0
@@ -67,6 +80,8 @@ class Request(NamedTuple):
     wants_slowness: bool = False
     wants_lessons: bool = False
     phases: Mapping[str, int] = {}  # in which a program holds signals
+    neighbours_in_sumo: tuple[int, ...] = ()
+    ghosts: tuple[str, ...] = ()  # the latest of each of those
 
 
 class Step(NamedTuple):
@@ -76,7 +91,7 @@ class Step(NamedTuple):
     leaving: tuple[Place, ...] = ()
     trips: tuple[Trip, ...] = ()
     rooms: tuple[
-        tuple[int, int], ...
+        tuple[int, float], ...
     ] = ()  # metres to the queue's end, on lanes from a border where it is near
     teleports: int = 0
     collisions: int = 0
@@ -84,6 +99,7 @@ class Step(NamedTuple):
     slowness: Floats | None = None  # the share of each edge's limit that its traffic loses
     lessons: tuple[Lesson, ...] = ()
     expects_more: bool = False  # it has vehicles of its own to come
+    ghosts: str = ""  # for its neighbours in SUMO, which alone read them
 
 
 class Handover(NamedTuple):

@@ -30,10 +30,11 @@ class Ledger:
     step: Step | None = field(default_factory=lambda: Step(Census(), expects_more=True))
     handover: Handover | None = None  # between two resolutions
     inbox: list[Place] = field(default_factory=list)
-    rooms_beyond: dict[int, tuple[tuple[int, int], ...]] = field(default_factory=dict)  # by neighbour
+    rooms_beyond: dict[int, tuple[tuple[int, float], ...]] = field(default_factory=dict)  # by neighbour
     neighbours_in_sumo: tuple[int, ...] = ()
+    ghosts: dict[int, str] = field(default_factory=dict)  # by neighbour
     congestion: Congestion = field(default_factory=Congestion)
-    told: tuple[bool, tuple[tuple[int, int], ...]] = (False, ())  # whether it is in SUMO, and its rooms
+    told: tuple[bool, tuple[tuple[int, float], ...]] = (False, ())  # whether it is in SUMO, and its rooms
     just_told: tuple[Lesson, ...] = ()  # until the entity has learned them
     phases: dict[str, int] | None = None  # in which signals are held; None until the first order
 
@@ -52,7 +53,7 @@ class Ledger:
     def hear(self, part: Part, time_s: float, border: Border) -> None:
         self.inbox += border.vehicles_for(part.number)
         if border.district in part.neighbours:
-            self.rooms_beyond[border.district] = border.rooms
+            self.rooms_beyond[border.district], self.ghosts[border.district] = border.rooms, border.ghosts
             if border.is_in_sumo != (border.district in self.neighbours_in_sumo):
                 self.neighbours_in_sumo = tuple(sorted({*self.neighbours_in_sumo} ^ {border.district}))
         if border.slowness is not None:

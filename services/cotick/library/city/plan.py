@@ -146,6 +146,11 @@ class Part:
         return [self.plan.configuration.first_step_s(vehicle.depart_s) for vehicle in self.departures]
 
     @cached_property
+    def entries_from(self) -> dict[int, int]:
+        """The district before each lane that comes from a border."""
+        return {lane.number: self.plan.owners[_feeding(lane.edge)[0].edge.number] for lane in self.entries}
+
+    @cached_property
     def neighbours(self) -> list[int]:
         lanes = [*self.exits.values(), *(other for lane in self.entries for other in _feeding(lane.edge))]
         return sorted({self.plan.owners[lane.edge.number] for lane in lanes} - {self.number})

@@ -54,7 +54,8 @@ class Stepping(Atomic, Resolution[DistrictState]):
 
     def output(self) -> Outputs:
         if step := self._open_step():
-            if step.leaving or step.slowness is not None or (self.IS_SUMO, step.rooms) != self._ledger.told:
+            has_news = step.leaving or step.ghosts or step.slowness is not None
+            if has_news or (self.IS_SUMO, step.rooms) != self._ledger.told:
                 yield self.border_out(self._border(step))
             for trip in step.trips:
                 yield self.trips(trip)
@@ -164,6 +165,8 @@ class Stepping(Atomic, Resolution[DistrictState]):
             wants_slowness=part.plan.files.has_trips and run_s % REPORT_PERIOD_S == 0,
             wants_lessons=run_s % LESSON_PERIOD_S == 0,
             phases=self._ledger.phases or {},
+            neighbours_in_sumo=self._ledger.neighbours_in_sumo,
+            ghosts=tuple(self._ledger.ghosts.values()),
         )
 
     def _hear(self, inputs: Inputs) -> None:

@@ -44,8 +44,9 @@ class Border(NamedTuple):
     is_in_sumo: bool
     # For each district that gets any, their places as JSON. Text is checked, copied and recorded at once.
     vehicles: tuple[tuple[int, str], ...]
-    rooms: tuple[tuple[int, int], ...]  # lane, and metres to the end of its queue; where that is near
+    rooms: tuple[tuple[int, float], ...]  # lane, and metres to the end of its queue; where that is near
     slowness: Floats | None  # of its edges, for routing
+    ghosts: str = ""  # of its vehicles near a border with SUMO
 
     @classmethod
     def after(cls, step: Step, part: Part, *, is_in_sumo: bool) -> "Border":
@@ -53,7 +54,7 @@ class Border(NamedTuple):
         for place in step.leaving:
             bound_for[part.plan.owner_of(place)].append(place)
         vehicles = tuple([(owner, _encode(places).decode()) for owner, places in bound_for.items()])
-        return cls(part.number, is_in_sumo, vehicles, step.rooms, step.slowness)
+        return cls(part.number, is_in_sumo, vehicles, step.rooms, step.slowness, step.ghosts)
 
     def vehicles_for(self, district: int) -> list[Place]:
         for owner, places in self.vehicles:

@@ -1,7 +1,7 @@
 """SUMO's side of a border: vehicles come in when there is room, and a neighbour's queue stands in the way."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from itertools import chain, count
 from typing import Final
 
@@ -9,16 +9,14 @@ import libsumo
 from libsumo import vehicle as sumo
 
 from cotick.library.city.engine import HORIZON_M, Place
-from cotick.library.city.fine.fleet import Fleet, Track
-from cotick.library.city.fine.layout import fitted
+from cotick.library.city.fine.fleet import DIGITS, Fleet, Track
+from cotick.library.city.fine.layout import driven_in, fitted
 from cotick.library.city.fine.loading import PHANTOM, PHANTOM_LENGTH_M
-from cotick.library.city.fine.observing import STANDING_MPS
+from cotick.library.city.fine.observing import STANDING_MPS, overrun_m
 from cotick.library.city.plan import Part
 from cotick.library.city.reading.roads import Lane
 
 _APPROACH_M: Final = HORIZON_M + 15.0  # so that more than two who wait to come in count, on any lane
-_LEADING_M: Final = 25.0  # beyond a border; further on, a vehicle hardly slows the next one before it
-_SIGHT_M: Final = 40.0  # nobody further from a border needs to brake for it yet
 
 
 class Entries:
@@ -34,10 +32,11 @@ class Entries:
     def places(self) -> Iterator[Place]:
         return chain.from_iterable(self._waiting.values())
 
-    def admit(self) -> Iterator[tuple[Track, Place]]:
+    def admit(self, in_sumo: Container[int]) -> Iterator[tuple[Track, Place]]:
         for number, waiting in list(self._waiting.items()):
             ahead = self._hindmost(self._part.plan.roads.lanes[number])
-            while waiting and (place := fitted(waiting[0], self._part, ahead)).position_m >= 0:
+            fit = driven_in if self._part.entries_from.get(number) in in_sumo else fitted
+            while waiting and (place := fit(waiting[0], self._part, ahead)).position_m >= 0:
                 del waiting[0]
                 yield self._fleet.put(place), place
                 ahead = place
@@ -49,25 +48,32 @@ class Entries:
             if not waiting:
                 del self._waiting[number]
 
-    def rooms(self) -> tuple[tuple[int, int], ...]:
+    def is_blocked(self, lane: int) -> bool:
+        return lane in self._waiting
+
+    def rooms(self, in_sumo: Container[int]) -> tuple[tuple[int, float], ...]:
         vehicles, rooms = self._part.plan.vehicles, []
         for lane in self._part.entries:
             room_m = min(self._room_m(lane), _APPROACH_M)
+            if self.is_blocked(lane.number) and self._part.entries_from[lane.number] in in_sumo:
+                room_m = min(room_m, 0.0)  # else the next would drive into the one that waits
             for place in self._waiting.get(lane.number, ()):
                 room_m -= vehicles[place.vehicle].type.space_m
             if room_m <= HORIZON_M - 1:
-                rooms.append((lane.number, math.ceil(room_m)))
+                rooms.append((lane.number, round(room_m, DIGITS)))
         return tuple(rooms)
 
     def _room_m(self, lane: Lane) -> float:
         """What is left when the moving vehicles have closed up to the last that stands."""
         moving_m = 0.0
         for name in libsumo.lane.getLastStepVehicleIDs(lane.id):  # the hindmost comes first
-            if name not in self._fleet.driving:  # a real road user, whom the neighbour sees for itself
+            if name not in self._fleet.driving:  # a ghost or a real road user; the neighbour sees those
                 continue
             kind = self._fleet.driving[name].vehicle.type
-            if sumo.getSpeed(name) < STANDING_MPS:
-                return float(sumo.getLanePosition(name)) - kind.length_m - moving_m
+            room_m: float = sumo.getLanePosition(name) - kind.length_m - moving_m
+            # Those further ahead can only leave more room.
+            if room_m >= _APPROACH_M or sumo.getSpeed(name) < STANDING_MPS:
+                return room_m
             moving_m += kind.space_m
         return lane.length_m - moving_m
 
@@ -80,49 +86,6 @@ class Entries:
             longer_m = self._part.plan.vehicles[0].type.length_m - sumo.getLength(name)
             return Place(0, 0, 0, lane.number, motion[0] + longer_m, motion[1])
         return None
-
-
-class Leaders:
-    """The last vehicle to have crossed onto each lane drives on for a while, as a copy.
-
-    Without it the next one would have no leader, and the junction would be free before its tail has left.
-    A border would then carry more traffic than the same street does in one SUMO.
-    """
-
-    def __init__(self, part: Part) -> None:
-        self._lanes = part.plan.roads.lanes
-        self._by_lane: dict[int, Track] = {}
-
-    def add(self, track: Track, lane: int) -> None:
-        self._remove(lane)
-        self._by_lane[lane] = track
-        sumo.setLaneChangeMode(track.name, 0)
-
-    def forget(self, name: str) -> None:
-        """One that has arrived."""
-        self._by_lane = {lane: track for lane, track in self._by_lane.items() if track.name != name}
-
-    def clear(self) -> None:
-        for lane in list(self._by_lane):
-            self._remove(lane)
-
-    def rooms_ahead(self, rooms: Mapping[int, float]) -> dict[int, float]:
-        """The rooms without the copies. One is removed if it is far off, or no longer its queue's last."""
-        ahead = dict(rooms)
-        for lane, track in list(self._by_lane.items()):
-            name, room_m = track.name, rooms.get(lane, math.inf) + track.vehicle.type.space_m
-            if sumo.getLaneID(name) != self._lanes[lane].id or sumo.getLanePosition(name) > _LEADING_M:
-                self._remove(lane)
-            elif lane in rooms:
-                if _needs_m(name) <= room_m:
-                    ahead[lane] = room_m
-                else:
-                    self._remove(lane)
-        return ahead
-
-    def _remove(self, lane: int) -> None:
-        if track := self._by_lane.pop(lane, None):
-            sumo.remove(track.name)
 
 
 class Phantoms:
@@ -140,7 +103,15 @@ class Phantoms:
         for edge in dict.fromkeys(lane.edge for lane in part.exits.values()):
             libsumo.route.add(f"{PHANTOM}:{edge.number}", [edge.id])
 
+    def forget(self, name: str) -> None:
+        """One that SUMO no longer has."""
+        for number in [number for number, other in self._names.items() if other == name]:
+            del self._at_m[number], self._names[number]
+
     def show(self, rooms: Mapping[int, float]) -> None:
+        rooms = {
+            number: room_m for number, room_m in rooms.items() if room_m <= self._lanes[number].length_m - 1
+        }
         for number in [number for number in self._at_m if number not in rooms]:
             del self._at_m[number]
             sumo.remove(self._names.pop(number))
@@ -148,17 +119,26 @@ class Phantoms:
             lane, was_m = self._lanes[number], self._at_m.get(number)
             at_m = max(room_m, 0.0)
             if was_m is None or at_m < was_m:
-                at_m = min(max(at_m, _overrun_m(lane)), math.inf if was_m is None else was_m)
+                at_m = min(max(at_m, overrun_m(lane)), math.inf if was_m is None else was_m)
             if at_m == was_m or at_m > lane.length_m - 1:
                 continue
-            if was_m is None:
-                self._names[number] = f"{PHANTOM}:{next(self._serials)}"
-                sumo.add(self._names[number], f"{PHANTOM}:{lane.edge.number}", PHANTOM)
-            sumo.moveTo(name := self._names[number], lane.id, at_m + PHANTOM_LENGTH_M)
-            if was_m is None:
-                sumo.setSpeed(name, 0)
-                sumo.setLaneChangeMode(name, 0)
+            # SUMO keeps the order of a lane's vehicles when one is moved along it, even past another.
+            if was_m is not None and libsumo.lane.getLastStepVehicleIDs(lane.id)[-1:] == (
+                self._names[number],
+            ):
+                sumo.moveTo(self._names[number], lane.id, at_m + PHANTOM_LENGTH_M)
+            else:
+                self._put(lane, at_m)
             self._at_m[number] = at_m
+
+    def _put(self, lane: Lane, at_m: float) -> None:
+        if lane.number in self._names:
+            sumo.remove(self._names[lane.number])
+        name = self._names[lane.number] = f"{PHANTOM}:{next(self._serials)}"
+        sumo.add(name, f"{PHANTOM}:{lane.edge.number}", PHANTOM)
+        sumo.moveTo(name, lane.id, at_m + PHANTOM_LENGTH_M)
+        sumo.setSpeed(name, 0)
+        sumo.setLaneChangeMode(name, 0)
 
 
 def beside_queue(place: Place, part: Part, rooms: Mapping[int, float]) -> Place:
@@ -173,23 +153,3 @@ def beside_queue(place: Place, part: Part, rooms: Mapping[int, float]) -> Place:
     ]
     nearest = min(free, key=lambda lane: abs(lane.index - own.index), default=own)
     return place._replace(lane=nearest.number)
-
-
-def _needs_m(name: str) -> float:
-    """How far along its lane a vehicle needs, to stop and keep its gap. SUMO's drivers react at once."""
-    stopping_m = sumo.getSpeed(name) ** 2 / (2 * sumo.getDecel(name))
-    return float(sumo.getLanePosition(name) + stopping_m + sumo.getMinGap(name))
-
-
-def _overrun_m(lane: Lane, behind_m: float = 0.0) -> float:
-    """How far onto the border's lane those who approach this lane need, to stop and keep their gap."""
-    needs_m = [0.0]
-    for movement in lane.feeders:
-        line_m = behind_m + movement.length_m
-        starts_m = {name: line_m - start_m for name, start_m in movement.inside.items()}
-        starts_m[movement.lane.id] = line_m + movement.lane.length_m
-        for lane_id, start_m in starts_m.items():
-            needs_m += [_needs_m(name) - start_m for name in libsumo.lane.getLastStepVehicleIDs(lane_id)[-2:]]
-        if starts_m[movement.lane.id] < _SIGHT_M:
-            needs_m.append(_overrun_m(movement.lane, starts_m[movement.lane.id] + 1))
-    return max(needs_m)

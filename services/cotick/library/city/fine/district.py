@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from cotick import RunError
 from cotick.library.city.coarse.driving import depart_speed_mps, free_speed_mps, lost_s
 from cotick.library.city.engine import AT_ORIGIN, Census, Handover, Picture, Place, Request, Step
-from cotick.library.city.fine.borders import Entries, Leaders, Phantoms, beside_queue
+from cotick.library.city.fine.borders import Entries, Phantoms, beside_queue
 from cotick.library.city.fine.fleet import Fleet, Track, measured
+from cotick.library.city.fine.ghosts import Followers, Leaders
 from cotick.library.city.fine.holds import HeldSignals
 from cotick.library.city.fine.layout import lay_out
 from cotick.library.city.fine.loading import PHANTOM, Extent, load_district
+from cotick.library.city.fine.lookout import Lookout, ghosts_for
 from cotick.library.city.fine.observing import picture_of, steps_until
 from cotick.library.city.fine.teacher import Teacher
 from cotick.library.city.fine.teleports import Teleports
@@ -45,7 +47,8 @@ class SumoDistrict:
         load_district(part, extent, max(time_s - lead_s, part.plan.begin_s), self._seed)
         self._teacher, self._fleet = Teacher(part, time_s), Fleet(part, extent)
         self._entries, self._phantoms = Entries(part, self._fleet), Phantoms(part)
-        self._teleports, self._leaders = Teleports(part, self._fleet), Leaders(part)
+        self._teleports, self._followers = Teleports(part, self._fleet), Followers(part, self._fleet)
+        self.leaders, self.lookout = Leaders(part, self._fleet), Lookout(part, self._fleet, self._entries)
         for place in parked:
             self._fleet.park(place._replace(time_s=time_s))
         for earlier_s in steps_until(time_s):
@@ -83,11 +86,15 @@ class SumoDistrict:
         self._catch_up(begin_s)
         self._held.show(request)
         self._take(request.entering)
-        for track, place in self._entries.admit():
+        leaders, followers = ghosts_for(self._part, begin_s, request.ghosts)
+        self.leaders.show(leaders, begin_s)
+        self._followers.show(())  # one may have driven on to where its vehicle now comes in
+        for track, place in self._entries.admit(request.neighbours_in_sumo):
             self._teacher.entered(track)
             if place.speed_mps > 1:
                 track.since_s = begin_s - place.position_m / place.speed_mps
-        self._phantoms.show(self._leaders.rooms_ahead(request.rooms))
+        self._phantoms.show(self.leaders.rooms_ahead(request.rooms))
+        self._followers.show_needed(followers)
         self._leaving: list[Place] = []
         self._trips: list[Trip] = []
         waiting, driving, self._roll = self._census.with_also(request.entering)
@@ -97,8 +104,10 @@ class SumoDistrict:
             departed += self._note_departures(time_s)
             self._note_arrivals(time_s, end_s)
             teleported.update(simulation.getEndingTeleportIDList())
-            teleports += simulation.getStartingTeleportNumber()
-            collisions = max(collisions, len(simulation.getCollisions()))
+            teleports += sum(not name.startswith(PHANTOM) for name in simulation.getStartingTeleportIDList())
+            collisions = max(
+                collisions, sum(one.collider in self._fleet.driving for one in simulation.getCollisions())
+            )
         self._teacher.watch(begin_s, request.rooms)
         crossed = sorted(self._follow(end_s, teleported), key=lambda place: -place.position_m)
         self._leaving += [beside_queue(place, self._part, request.rooms) for place in crossed]
@@ -119,19 +128,21 @@ class SumoDistrict:
                 self._census,
                 tuple(self._leaving),
                 tuple(self._trips),
-                self._entries.rooms(),
+                self._entries.rooms(request.neighbours_in_sumo),
                 teleports,
                 collisions,
             ),
             picture=self._picture() if request.wants_picture else None,
             slowness=self._slowness() if request.wants_slowness else None,
             lessons=self._teacher.lessons() if request.wants_lessons or not any(self._census) else (),
+            ghosts=self.lookout.report(end_s, request.neighbours_in_sumo),
         )
 
     def _catch_up(self, time_s: int) -> None:
         """An empty district is not stepped, but its signals must go on."""
         if simulation.getTime() < time_s:
-            self._leaders.clear()
+            self.leaders.clear()
+            self._followers.show(())
             self._phantoms.show({})
             libsumo.simulationStep(time_s)
             self._teacher.restart(time_s)
@@ -177,7 +188,8 @@ class SumoDistrict:
         fleet, plan = self._fleet, self._part.plan
         for name in simulation.getArrivedIDList():
             if not (track := fleet.driving.pop(name, None)):
-                self._leaders.forget(name)
+                for stand_ins in (self.leaders, self._followers, self._phantoms):
+                    stand_ins.forget(name)
                 continue
             self._teacher.forget(track)
             if plan.files.diversions:
@@ -222,7 +234,7 @@ class SumoDistrict:
         if place.is_teleporting or track.past_line:
             self._fleet.remove(track)
         else:
-            self._leaders.add(self._fleet.driving.pop(track.name), place.lane)
+            self.leaders.add(self._fleet.driving.pop(track.name), place.lane)
 
     def _at_exit(self, track: Track, place: Place) -> Place:
         """For one that is teleported over the border."""

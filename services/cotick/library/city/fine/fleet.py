@@ -16,6 +16,7 @@ from cotick.library.city.reading.stops import Stop
 from cotick.library.city.reading.vehicles import Vehicle
 from cotick.library.city.trips import Log
 
+DIGITS: Final = 4  # of metres; SUMO calls it a collision if a gap is a millimetre short
 _PARKING: Final = 1  # a stop's flags
 _AT: Final = {"busStop": 8, "trainStop": 8, "containerStop": 16, "chargingStation": 32, "parkingArea": 64}
 
@@ -104,6 +105,13 @@ class Fleet:
         del (self.driving if track.name in self.driving else self.waiting)[track.name]
         sumo.remove(track.name)
 
+    def route_over(self, edges: list[str]) -> str:
+        """SUMO's name for it."""
+        if (route := self._routes.get(key := tuple(edges))) is None:
+            route = self._routes[key] = f"cotick:{len(self._routes)}"
+            libsumo.route.add(route, edges)
+        return route
+
     def log_of(self, track: Track) -> Log:
         waits, log = int(measured(track.name, "waitingCount")), track.entered.log
         waiting_s = float(measured(track.name, "waitingTime")) if waits else 0.0
@@ -126,7 +134,7 @@ class Fleet:
             position_m = min(position_m + movement.inside[track.seen_on] - movement.length_m, -0.01)
         elif not track.seen_on:  # parked, or teleporting
             position_m, speed_mps = stops[stop].end_m if dwelt_s else 0.0, 0.0
-        where = leg, lane.number, round(position_m, 2), round(speed_mps, 2)
+        where = leg, lane.number, round(position_m, DIGITS), round(speed_mps, DIGITS)
         way = track.vehicle.stage, track.vehicle.detour
         return Place(track.vehicle.number, time_s, *where, track.entered.departure, log, stop, dwelt_s, *way)
 
@@ -192,10 +200,7 @@ class Fleet:
             edges.append(leg.edge.id)
             if leg.edge.end not in self._extent.junctions:
                 break
-        if (route := self._routes.get(key := tuple(edges))) is None:
-            route = self._routes[key] = f"cotick:{len(self._routes)}"
-            libsumo.route.add(route, edges)
-        given = dict(vehicle.manner.for_sumo)
+        route, given = self.route_over(edges), dict(vehicle.manner.for_sumo)
         wanted = ["line"]
         if place.leg + len(edges) == len(legs):
             wanted += () if vehicle.itinerary.sequel else ("arrivalLane", "arrivalSpeed")

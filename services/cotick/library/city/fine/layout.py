@@ -41,7 +41,7 @@ def fitted(place: Place, part: Part, ahead: Place | None) -> Place:
     line_m = lane.length_m - gap_m
     movement = lane.movements.get(onto) if onto else None
     # A queue that is leaving must not start again from a standstill, or each switch would cost it a vehicle.
-    obstacles = [(line_m + (movement.length_m if movement and _state(movement) in "GMO" else 0), 0.0)]
+    obstacles = [(line_m + (movement.length_m if movement and state_of(movement) in "GMO" else 0), 0.0)]
     if ahead:
         obstacles.append((ahead.position_m - vehicles[ahead.vehicle].type.length_m - gap_m, ahead.speed_mps))
     obstacles += [
@@ -54,7 +54,17 @@ def fitted(place: Place, part: Part, ahead: Place | None) -> Place:
     return place._replace(position_m=position_m, speed_mps=min(place.speed_mps, *speeds))
 
 
-def _state(movement: Movement) -> str:
+def driven_in(place: Place, part: Part, ahead: Place | None) -> Place:
+    """One from a neighbour's SUMO has kept its gap, so it stays as it is if it can brake in time."""
+    safe, plan = fitted(place, part, ahead), part.plan
+    braking_mps = plan.vehicles[place.vehicle].type.deceleration_mps2 * plan.configuration.step_s
+    is_safe = (
+        place.position_m <= safe.position_m + MARGIN_M and place.speed_mps <= safe.speed_mps + braking_mps
+    )
+    return place if is_safe else safe
+
+
+def state_of(movement: Movement) -> str:
     if not movement.signal:
         return movement.priority
     return str(trafficlight.getRedYellowGreenState(movement.signal)[movement.link])
@@ -107,7 +117,7 @@ def _further(place: Place, wanted: dict[int, list[Place]], part: Part) -> Place 
     last_leg = min([len(itinerary.legs) - 1, *(stop.leg for stop in itinerary.stops[place.stop :])])
     for leg in range(place.leg + 1, last_leg + 1):
         movement = lane.movements[itinerary.legs[leg].edge]
-        if not part.owns[movement.onto.number] or (movement.signal and _state(movement) not in GO):
+        if not part.owns[movement.onto.number] or (movement.signal and state_of(movement) not in GO):
             break
         lane = max(itinerary.legs[leg].lanes, key=lambda other: _free_m(other, wanted[other.number], part))
         if _free_m(lane, [*wanted[lane.number], place], part) >= 0:

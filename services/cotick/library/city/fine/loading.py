@@ -25,8 +25,9 @@ _PHANTOM_TYPE: Final = (
 class Extent:
     """What a district's SUMO has of the network.
 
-    That is its own junctions and the next ones beyond its exits, so that drivers choose their lanes
-    before a border as they would without one. Rerouters and pedestrians need the whole network.
+    That is its own junctions and the next ones beyond its borders. So drivers choose their lanes before
+    a border as they would without one, and ghosts can approach.
+    Rerouters and pedestrians need the whole network.
     """
 
     def __init__(self, part: Part) -> None:
@@ -64,6 +65,7 @@ class Extent:
     def _with_surroundings(self) -> set[str]:
         files = self._part.plan.files
         junctions = self._part.junctions | {lane.edge.end for lane in self._part.exits.values()}
+        junctions |= {lane.edge.start for lane in self._part.entries}
         rings = [(edge.start, edge.end) for edge in files.roads.edges if edge.circulates]
         groups = [*files.index.signals.values(), *rings]
         while cut := [

@@ -11,11 +11,12 @@ from typing import Any, Final
 
 from cotick import Atomic, Entity, Input, Inputs, ModelError, Output, Outputs, Resolution, resolution
 from cotick.library.applications import Avoid, ChangeLane, Drive, Favour, RoadsideView, Speed, VehicleView
+from cotick.library.city.engine import Ghost
 from cotick.library.city.lab import scene
 from cotick.library.city.lab.channel import RadioChannel
 from cotick.library.city.lab.connected import ConnectedVehicles
 from cotick.library.city.lab.equipment import Equipment
-from cotick.library.city.lab.exchange import Detection, Leader, Observation, Orders, Wanted
+from cotick.library.city.lab.exchange import Detection, Observation, Orders, Wanted
 from cotick.library.city.lab.real_users import RealUsers
 from cotick.library.city.lab.roadside import RoadsideUnit
 from cotick.library.city.lab.settings import Lab
@@ -58,7 +59,7 @@ class Stations(Atomic, Resolution[LabState]):
         self._units_by_name = {unit.name: unit for unit in self._units.values()}
         self._vehicles = ConnectedVehicles(lab, self._site.projection, equipment)
         self._others: dict[str, str | None] = {}  # senders that neither the tracker nor a unit knows
-        self._leaders: tuple[Leader, ...] = ()
+        self._leaders: tuple[Ghost, ...] = ()
         self._observations: list[Observation] = []
         self._outbox: list[Any] = []
         self._broadcasts: list[Broadcast] = []

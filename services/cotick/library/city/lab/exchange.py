@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Final, Literal, NamedTuple
 
 from cotick.library.applications import Drive
+from cotick.library.city.engine import Ghost
 from cotick.library.city.lab.groups import Groups
 from cotick.library.city.numerics import Floats
 from cotick.library.v2x import Passage, SignalGroup
@@ -72,15 +73,6 @@ class RealUser(NamedTuple):
     direction: str = "s"  # SUMO's letter for the turn that it indicates
 
 
-class Leader(NamedTuple):
-    """The hindmost vehicle on a lane that comes from a border."""
-
-    lane: int
-    position_m: float
-    speed_mps: float
-    length_m: float
-
-
 class Orders(NamedTuple):
     """For one step. Vehicles are given by their numbers, and junctions by their ids in V2X messages."""
 
@@ -91,7 +83,7 @@ class Orders(NamedTuple):
     lanes: tuple[tuple[int, int], ...] = ()
     avoided: tuple[tuple[int, str], ...] = ()
     asked: tuple[int, ...] = ()  # whose `Drive` an application needs after the step
-    leaders: tuple[Leader, ...] = ()  # as the districts observed them, two steps before this one's end
+    leaders: tuple[Ghost, ...] = ()  # as the districts observed them, two steps before this one's end
     bench: Point | None = None  # where the bench unit's vehicle is
 
 
@@ -115,4 +107,4 @@ class Observation(NamedTuple):
     signals: tuple[tuple[int, tuple[SignalGroup, ...]], ...]
     detections: tuple[Detection, ...]
     on_road: tuple[str, ...]  # of the real road users
-    leaders: tuple[Leader, ...]
+    leaders: tuple[Ghost, ...]

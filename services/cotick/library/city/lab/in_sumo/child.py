@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Final
 
 from libsumo import simulation
 
@@ -12,10 +12,11 @@ from cotick.library.city.fine.loading import PHANTOM
 from cotick.library.city.lab.exchange import Observation, Orders, Setup
 from cotick.library.city.lab.in_sumo.detectors import Detectors
 from cotick.library.city.lab.in_sumo.engines import LabDistrictEngine, LabWholeCity
-from cotick.library.city.lab.in_sumo.leaders import BorderLeaders
 from cotick.library.city.lab.in_sumo.real_users import REAL, RealUsers
 from cotick.library.city.lab.in_sumo.signals import Signals
 from cotick.library.city.lab.in_sumo.vehicles import Vehicles
+
+_LONGEST_RELAY_STEP_S: Final = 0.2  # with longer ones, a relayed leader is hardly newer than a district's own
 
 
 class LabServer(Server):
@@ -36,7 +37,10 @@ class LabServer(Server):
         engine.take_over(time_s, handover)
         self._engine, self._vehicles = engine, Vehicles(engine, setup)
         self._real_users, self._detectors = RealUsers(), Detectors(setup.detectors)
-        self._leaders = BorderLeaders(part, setup.step_s)
+        # Districts tell each other of their leaders once a second. A driver would speed up into the gap
+        # meanwhile, and real units would hear of two vehicles in one place. So the lab passes them on too.
+        is_quick = setup.step_s <= _LONGEST_RELAY_STEP_S
+        self._relayed = engine if is_quick and isinstance(engine, LabDistrictEngine) else None
         self._signals = [Signals(head) for head in setup.lights if head.signal in part.signals]
 
     def is_loaded(self) -> bool:
@@ -55,7 +59,9 @@ class LabServer(Server):
         while (begin_s := simulation.getTime()) < end_s:
             _, (orders,) = self.receive()
             self._vehicles.steer(orders, may_reroute=is_first)
-            self._leaders.show(orders.leaders)
+            if self._relayed and not is_first:
+                own = (ghost for ghost in orders.leaders if ghost.district == self._part.number)
+                self._relayed.leaders.show(own, begin_s)
             for signals in self._signals:
                 signals.obey(orders)
             while (time_s := simulation.getTime()) < begin_s + self._setup.step_s - 1e-4:
@@ -72,7 +78,9 @@ class LabServer(Server):
             tuple((one.intersection_id, one.groups()) for one in self._signals if not one.is_controlled),
             self._detectors.changes(),
             self._real_users.on_road,
-            tuple(self._leaders.leaders()),
+            tuple(self._relayed.lookout.leaders(simulation.getTime(), self._part.neighbours))
+            if self._relayed
+            else (),
         )
 
 
