@@ -11,6 +11,7 @@ from cotick.host import machine
 from cotick.kernel.checkpoint import Checkpointer
 from cotick.runs.journal import Journal
 from cotick.scenario import load_scenario
+from cotick.simulation.commands import Advance, Request
 from cotick_protocol.codec import pack, unpack
 from cotick_protocol.frames import Grant, Order, Phase, as_history, position_after
 from tests.coordinator.turnover import LOAD
@@ -108,6 +109,18 @@ def test_a_checkpoint_is_taken_although_a_host_never_stops_between_two_instants(
         bench.now += 6
         run_to(bench, 20)
         assert (tmp_path / "recovery/checkpoint").exists()
+
+
+def test_a_request_does_not_wait_for_the_end_of_a_long_advance(tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "_TAGS_LIVED_PER_TAG_AHEAD", 1)
+    scenario, plan, served_at = load_scenario(f"{MODELS}:Watched"), {"mill": "mill"}, []
+    with Bench(tmp_path, scenario=scenario, plan=plan, until_ns=30 * 10**9) as bench:
+        simulation = bench.controller.simulation
+        simulation.submit(Advance(29 * 10**9))
+        run_to(bench, 10)
+        simulation.submit(Request(lambda: served_at.append(simulation.time)))
+        run_to(bench, 20)
+        assert served_at in ([10], [11])
 
 
 def test_a_host_says_so_if_it_cannot_read_its_checkpoint(tmp_path, monkeypatch):

@@ -43,6 +43,14 @@ class Meter(Atomic):
         assert self.litres < 1000, "the meter has burst"
 
 
+class Crier(Atomic):
+    def start(self):
+        self.hold(1)
+
+    def output(self):
+        yield self.send("tap", "news", "x" * 20_000)
+
+
 class Site(Network):
     min_transit_time = 0.5
 
@@ -254,6 +262,16 @@ def test_a_replay_of_a_killed_run_ends_with_the_recording_of_its_joiner(site):
     folder = site.controller.folder
     replayed = Replayer(folder, None, (), None, 0.0).run(folder.path.with_name("again"))
     assert (replayed["end_time"], replayed["state"]["meter"]["litres"]) == (2, 2)
+
+
+def test_its_history_has_a_large_message_that_was_promised_before_it_joined(tmp_path):
+    text = 'until: 5\nopen_to: [tap]\nentities: {crier: "site.py:Crier"}'
+    with Site(tmp_path, text, {"crier": "host"}) as site:
+        joiner = site.join(connections=())
+        site.controller.simulation.submit(Step(2 * 10**9))
+        site.pass_time(0)
+        joiner.release()  # it now answers OUT_OF_STEP, as it would to a new coordinator
+        assert "tap" in site.finish()["state"]
 
 
 def move(site, entity, host):

@@ -10,7 +10,6 @@ Invariants:
 """
 
 from collections.abc import Callable, Generator, Iterator, Mapping
-from itertools import islice
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from cotick.errors import RunError
@@ -140,12 +139,13 @@ class JournalledTransport:
             position, checkpoint = saved.state
             yield pack_frame(Order(position, grant_for(checkpoint)))
         last_reports: dict[str, bytes] = {}
-        for kind, entry in islice(self._journal.since(saved.segment), began, None):
+        # A post that a joiner gets may be in a report from before it came.
+        for number, (kind, entry) in enumerate(self._journal.since(saved.segment)):
             if position == self.positions.get(host, 0):
                 return
             if kind is not Entry.EXCHANGE:
                 continue
-            if host in entry:
+            if host in entry and number >= (began or 0):
                 stored, report, position = entry[host]
                 order = (
                     stored if isinstance(stored, bytes) else _whole(host, _Abridged(*stored), last_reports)

@@ -35,7 +35,7 @@ class Pausing:
 
     @property
     def watches_each_tag(self) -> bool:
-        """A goal stops the run by itself. Without one, a request must be looked for after each tag."""
+        """With a goal, a request is looked for between moves. Without one, after each tag."""
         return bool((self.pause and not self.is_held) or (self.requests and not self.goal))
 
     def obey(self, command: Advance | Request | Pause | Step | Continue) -> None:

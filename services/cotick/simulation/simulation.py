@@ -258,7 +258,8 @@ class Simulation:
             limits = [limit for limit in self.limits if limit.binds]
             now = clock()
             # Hosts that run ahead may never stop between two instants by themselves.
-            ends_instant = now >= deadline and time_manager.hosts and self._is_within_an_instant()
+            is_awaited = (now >= deadline and time_manager.hosts) or (pausing.requests and pausing.goal)
+            ends_instant = is_awaited and self._is_within_an_instant()
             is_free = self._set_bounds(self.now_ns if ends_instant else until_ns, is_limited=bool(limits))
             move = time_manager.plan()
             if not is_free and self._before(move):
