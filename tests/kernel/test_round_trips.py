@@ -6,6 +6,7 @@ from itertools import repeat
 import pytest
 
 from cotick import Coupled, Entity, Network, Resolution, network, resolution
+from cotick_protocol.codec import pack
 from cotick_protocol.frames import Phase
 from tests.kernel.harness import EACH, Run, assert_same, everywhere, failure, net, simulate, switch
 from tests.kernel.parts import Clock, Ports, Probe, heard
@@ -146,6 +147,25 @@ def test_a_host_takes_the_tag_at_which_it_has_output_for_another_host():
     run = Patient(model, 10, hosts=[0, 0, 1], record=False)
     assert_same(run.finish(), simulate(model, 10, record=False))
     assert [host for host, grant in run.grants if grant.phase is Phase.STEP] == ["host0", "host1"] * 10
+
+
+class Bulky(Clock):
+    def output(self):
+        if self.now == 3:
+            yield self.out("x" * 2**21)
+
+
+def test_a_large_output_and_its_record_do_not_share_a_report():
+    run = Patient(net("bulky.out probe.into", bulky=Bulky, probe=Probe), 4, hosts=EACH)
+    answer, sizes = run._answer, []
+
+    def measured(host, grant):
+        sizes.append(len(pack(report := answer(host, grant))))
+        return report
+
+    run._answer = measured
+    run.advance()
+    assert [size >> 20 for size in sizes if size >> 20] == [2, 2]
 
 
 class Hurrying(Sampling):

@@ -36,6 +36,7 @@ from cotick_protocol.codec import to_json
 from cotick_protocol.frames import Change, Counts, End, FinalState, Involvement, Phase, Sample, Settings
 from cotick_protocol.time import Tag, successor
 
+_LARGE_RECORD_BYTES: Final = 2**20
 _NODE_CLASSES: Final = {
     Atomic: basic_node,
     Stepped: SteppedNode,
@@ -199,6 +200,9 @@ class Partition:
                 self.promise(tag)
                 # The coordinator may answer at this very tag, unless there is lookahead. A host may not.
                 if any((receiver == COORDINATOR) == alone for receiver in step.posts):
+                    return
+                # A large output and its record might not fit in one report, so the output goes as a promise.
+                if step.posts and sum(len(record.line) for record in step.records) > _LARGE_RECORD_BYTES:
                     return
                 self.step()
             else:
