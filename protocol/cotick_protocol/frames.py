@@ -171,16 +171,12 @@ class Report(NamedTuple):
     final: tuple[FinalState, ...] = ()
     failure: Failure | None = None
     checkpoint: bytes | None = None
-    unsaved: str | None = (
-        None  # why there is no checkpoint; a SAVE gives no reason that the modeller has chosen
-    )
+    unsaved: str | None = None  # why there is no checkpoint, unless the modeller has chosen to have none
     ahead: tuple[Step, ...] = ()
     handed_over: dict[str, HandedOver] | None = None  # by host
     horizon: Tag | None = None  # before it, nothing that the host has kept in flight can reach another
     end: End | None = None
-    built: dict[str, tuple[int, int, tuple[int, ...]]] | None = (
-        None  # checksums of each network that it built
-    )
+    built: dict[str, tuple[int, int, tuple[int, ...]]] | None = None  # checksums, by network
 
 
 class Declaration(NamedTuple):
