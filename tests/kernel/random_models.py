@@ -370,6 +370,20 @@ class Jumble(Unruly):
         self.connect(ward.out, self.members["b"].into, delay=0.5)
 
 
+class Watchful(Group):
+    """A top network that only measures, so a host may go on from its settlings."""
+
+    checksum: int = 0
+    period = 0.25
+
+    def random_member(self, dice):
+        return Shifter(salt=dice.randrange(10**6), depth=0, mode=dice.choice(MODES))
+
+    def measure(self):
+        self.checksum = fold(self.checksum, self.glance())
+        return {"checksum": self.checksum}
+
+
 LEAST_S = 0.5  # below, all that passes between hosts takes this long, so that there is lookahead
 
 

@@ -30,6 +30,7 @@ from tests.simulation.world import World
 TESTS = Path(__file__).parent.parent
 DISTANT = f"{TESTS}/kernel/random_models.py:Distant"
 JUMBLE = f"{TESTS}/kernel/random_models.py:Jumble"
+WATCHFUL = f"{TESTS}/kernel/random_models.py:Watchful"
 
 
 def subject(seed):
@@ -43,6 +44,8 @@ def subject(seed):
     overrides = [f"recipe={seed}", f"depth={dice.choice((1,) * 19 + (2,))}", f"wrapped={dice.random() < 0.5}"]
     if seed % 5 == 4:
         return DISTANT, [f"recipe={seed}"], 1.5
+    if seed % 10 == 6:
+        return WATCHFUL, [f"recipe={seed}"], 2
     return others.get(seed % 50, (JUMBLE, overrides, dice.choice((1, 1, 1.5))))
 
 
