@@ -15,14 +15,27 @@ from libsumo import vehicle as sumo
 
 from cotick.library.city.engine import Ghost
 from cotick.library.city.fine.fleet import Fleet, Track
+from cotick.library.city.fine.layout import state_of
 from cotick.library.city.fine.loading import PHANTOM
 from cotick.library.city.fine.observing import needs_m, overrun_m, sight_m, stopping_m
-from cotick.library.city.plan import Part
+from cotick.library.city.plan import Part, Plan
 from cotick.library.city.reading.roads import Lane, Movement
 
 # SUMO's speed mode with all checks but that of red lights. Only the neighbour knows what its signals show.
 _IGNORING_SIGNALS: Final = 0b01111
+_GIVING_WAY: Final = "gso"  # of a signal's states
 _LEADING_M: Final = 25.0  # beyond a border; further on, a vehicle hardly slows the next one before it
+
+
+def yielding_to(major: Movement, plan: Plan) -> list[Movement]:
+    """Without those that a signal keeps apart from it."""
+    minors = [plan.roads.movements[number] for number in major.overrules]
+    if not (program := plan.programs.get(major.signal)) or major.signal in plan.files.sumo_signals:
+        return minors
+    states = [state for state in program.states if state[major.link] != "r"]
+    return [
+        one for one in minors if not one.signal or any(state[one.link] in _GIVING_WAY for state in states)
+    ]
 
 
 class Ghosts:
@@ -69,8 +82,7 @@ class Followers(Ghosts):
         self._minor: dict[tuple[int, ...], set[Movement]] = defaultdict(set)  # by the turn that they yield to
         for lane in part.entries:
             for onto, movement in lane.movements.items():
-                yielding = (part.plan.roads.movements[number] for number in movement.overrules)
-                self._minor[lane.edge.number, onto.number].update(yielding)
+                self._minor[lane.edge.number, onto.number].update(yielding_to(movement, part.plan))
 
     def show_needed(self, ghosts: Sequence[Ghost]) -> None:
         waiting = self._fleet.waiting.values() if ghosts else ()
@@ -87,6 +99,8 @@ class Followers(Ghosts):
         """Whether a vehicle is about to make it, or waits within the junction."""
         if any(map(libsumo.lane.getLastStepVehicleNumber, movement.inside)):
             return True
+        if movement.signal and state_of(movement) not in _GIVING_WAY:
+            return False
         for name in reversed(libsumo.lane.getLastStepVehicleIDs(movement.lane.id)):
             if track := self._fleet.driving.get(name):
                 line_m = movement.lane.length_m - sumo.getLanePosition(name)

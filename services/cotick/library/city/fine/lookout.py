@@ -10,6 +10,7 @@ from libsumo import vehicle as sumo
 from cotick.library.city.engine import HORIZON_M, Ghost
 from cotick.library.city.fine.borders import Entries
 from cotick.library.city.fine.fleet import DIGITS, Fleet, Track
+from cotick.library.city.fine.ghosts import yielding_to
 from cotick.library.city.fine.layout import state_of
 from cotick.library.city.fine.observing import sight_m, stopping_m
 from cotick.library.city.plan import Part
@@ -29,7 +30,7 @@ class Lookout:
             (lane.edge, onto)
             for lane in part.exits.values()
             for onto, movement in lane.movements.items()
-            if movement.overrules
+            if yielding_to(movement, part.plan)
         }
         origins = {vehicle.itinerary.legs[0].edge for vehicle in part.plan.vehicles}
         self._watched = {edge for edge, _ in self._major} | {
