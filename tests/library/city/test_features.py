@@ -219,6 +219,7 @@ def test_what_the_queues_cannot_model_stays_in_sumo(feature, tmp_path):
         ('<vType id="t"><param key="has.glosa.device" value="true"/></vType>', "", "has.glosa.device"),
         (rerouter('<parkingAreaReroute id="p"/>'), "", "<parkingAreaReroute>"),
         ("", '<lateral-resolution value="0.8"/>', "the option lateral-resolution"),
+        ("", '<lanechange.duration value="3"/>', "the option lanechange.duration"),
         ("", '<max-depart-delay value="5"/>', "the option max-depart-delay"),
     ],
 )

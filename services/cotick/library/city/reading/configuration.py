@@ -30,9 +30,10 @@ _FOR_DEMAND: Final = re.compile(
     r"scale(-suffix)?|junction-taz|device\.rerouting\.adaptation-(steps|interval)|routing-algorithm"
 )
 # These change how SUMO drives. The queues read some, and learn the effect of the others.
-# `lateral-resolution` is not among them: a border and a switch put vehicles in single file.
+# `lateral-resolution` and `lanechange.duration` are not among them, since they let a vehicle be on two lanes.
+# SUMO 1.28 crashes if such a vehicle is removed while its tail is in a junction, as it is at a border.
 _FOR_DRIVING: Final = re.compile(
-    r"step-length|step-method\..*|default\..*|carfollow\.model|lanechange\..*"
+    r"step-length|step-method\..*|default\..*|carfollow\.model|lanechange\.overtake-right"
     r"|collision\.(action|check-junctions.*|mingap-factor)|tls\.(all-off|(actuated|delay_based|yellow)\..*)"
     r"|time-to-(teleport|impatience)|ignore-(junction-blocker|route-errors|accidents)|eager-insert"
     r"|pedestrian\.(striping\..*|timegap-crossing)|persontrip\.walkfactor|parking\.maneuver|railsignal.*"
