@@ -105,5 +105,12 @@ def test_verify_tells_taught_queues_from_queues_that_are_too_fast(tmp_path):
 
 
 @pytest.mark.soak
+def test_a_town_without_left_turns_passes_verify_at_a_districts_own_limits(tmp_path):
+    file = write(tmp_path, towns.grid(), towns.crossing_flows(200, 400, turning=False))
+    scenario = towns.scenario(tmp_path / "town.yaml", file.name, districts=2, self_taught=True)
+    assert "Passed" in cotick("verify", scenario, patience_s=600).stdout
+
+
+@pytest.mark.soak
 def test_the_example_passes_verify(tmp_path):
     assert "Passed" in cotick("verify", "city", cwd=tmp_path, patience_s=900).stdout

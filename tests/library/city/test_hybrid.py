@@ -148,6 +148,13 @@ def test_sumo_teaches_the_queues_and_the_lessons_carry_to_another_run(tmp_path):
     assert error(run(file, seed=2, resolution="sumo", switches=[(150, 0, "queues")])) < 0.1
 
 
+def test_the_districts_travel_times_add_up_to_the_trips(tmp_path):
+    result = run(write(tmp_path, avenue(""), FLOW.replace('period="2"', 'period="3.1"')), districts=4)
+    states = [result.state[f"d{number}"]["public"] for number in range(4)]
+    travel_s, trips_s = (sum(state[name] for state in states) for name in ("travel_time_s", "durations_s"))
+    assert travel_s == pytest.approx(trips_s, rel=0.03)
+
+
 def test_detail_follows_a_chosen_vehicle(tmp_path):
     result = run(write(tmp_path, avenue(""), FLOW), districts=2, follow="f.5")
     assert modes(result) == [("d0", "sumo"), ("d0", "queues"), ("d1", "sumo"), ("d1", "queues")]

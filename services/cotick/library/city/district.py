@@ -30,13 +30,13 @@ class District(Entity[DistrictState], Drawable):
         "durations_s": Tolerance(0.1, absolute=1000),
         "depart_delays_s": Tolerance(0.15, absolute=10),
         **dict.fromkeys(("arrived", "trips.count"), Tolerance(0.05, absolute=8)),
-        **dict.fromkeys(("driving", "waiting"), Tolerance(0.15, absolute=10)),
+        **dict.fromkeys(("driving", "waiting", "followed"), Tolerance(0.15, absolute=10)),
         # A platoon may catch a green light in one mode, and just miss it in the other.
         **dict.fromkeys(("queued", "loads"), Tolerance(0.3, absolute=12)),
-        # These tell of single vehicles, or only SUMO has them.
-        **dict.fromkeys(
-            ("roll", "followed", "trips", "border_out", "cars", "measured"), Tolerance(absolute=math.inf)
-        ),
+        # These tell of the last single vehicles, which differ even between two of SUMO's seeds. The counts
+        # above cover them: whoever has neither arrived nor stayed has gone out over a border.
+        **dict.fromkeys(("roll", "trips", "border_out"), Tolerance(absolute=math.inf)),
+        **dict.fromkeys(("cars", "measured"), Tolerance(absolute=math.inf)),  # only SUMO has them
     }
 
     listens = False

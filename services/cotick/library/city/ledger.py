@@ -83,6 +83,7 @@ class Ledger:
         entering = [place for place in self.inbox if place.time_s < end_s]
         self.inbox = [place for place in self.inbox if place.time_s >= end_s]
         self.census = self.census.with_also(entering)
+        self.travel_time_s -= _driven_s(entering, begin_s)
         first = self.next_departure
         self.next_departure = last = bisect_left(part.departures_s, end_s, first)
         if not part.plan.files.has_trips:
@@ -107,7 +108,9 @@ class Ledger:
     def close_step(self, step: Step) -> None:
         self.step, self.census, self.just_told = None, step.census, step.lessons
         self.picture = step.picture or self.picture
-        self.travel_time_s, self.span_s = self.travel_time_s + step.census.driving * self.span_s, 0
+        self.travel_time_s += step.census.driving * self.span_s
+        self.travel_time_s += _driven_s(step.leaving, self.next_step_s - self.span_s)
+        self.span_s = 0
         self.teleports += step.teleports
         self.collisions += step.collisions
         if step.trips:
@@ -126,3 +129,8 @@ class Ledger:
             leaving=(*step.leaving, *crossing),
             lessons=step.lessons + handover.lessons,
         )
+
+
+def _driven_s(places: Sequence[Place], since_s: int) -> int:
+    """Until they crossed a border. A step counts only those that it ends with, for its whole span."""
+    return round(sum([place.time_s - since_s for place in places if place.departure]))
