@@ -1,9 +1,10 @@
 """The accuracy of a city on many kinds of network, against SUMO alone.
 
-    python -m tests.benchmarks.city_kinds [NAME...] [--seeds 3] [--resolution sumo]
+    python -m tests.benchmarks.city_kinds [NAME...] [--seeds 3] [--minutes 15] [--resolution sumo]
 
 Each town is generated, or has a real network that comes with SUMO. Both sides are means over the seeds.
 "Spread" is the standard deviation of SUMO's own mean trip from seed to seed; an error below it says little.
+A town that ran in one SUMO is off only by chance, which is large where some seeds gridlock.
 """
 
 import argparse
@@ -21,7 +22,6 @@ import cotick
 from cotick.library.city import sumo_program
 from tests.library.city import towns
 
-DEMAND_S = 900
 TYPES = '<vType id="car"/><vType id="truck" vClass="truck"/><vType id="bus" vClass="bus"/>'
 
 
@@ -87,7 +87,7 @@ TOWNS = {
 }
 
 
-def demand(town, net, draw):
+def demand(town, net, draw, end_s):
     edges = [edge for edge in net.getEdges() if edge.allows("passenger") and edge.allows("truck")]
 
     origins = destinations = [edge for edge in edges if edge.getLength() > 20]
@@ -111,10 +111,10 @@ def demand(town, net, draw):
         path = max((route("bus") for _ in range(5)), key=len)
         long = [edge for edge in path[1:] if edge.getLength() > 50]
         stops = "".join(f'<stop edge="{edge.getID()}" endPos="40" duration="20"/>' for edge in long[::2])
-        yield f'<flow id="line{line}" type="bus" begin="0" end="{DEMAND_S}" period="120">'
+        yield f'<flow id="line{line}" type="bus" begin="0" end="{end_s}" period="120">'
         yield f'<route edges="{names(path)}"/>{stops}</flow>'
     time_s = 0.0
-    while (time_s := time_s + draw.expovariate(town.per_hour / 3600)) < DEMAND_S:
+    while (time_s := time_s + draw.expovariate(town.per_hour / 3600)) < end_s:
         kind = "truck" if draw.random() < town.trucks else "car"
         path = route("truck" if kind == "truck" else "passenger")
         common = f'id="{time_s:.6f}" type="{kind}" depart="{time_s:.2f}" departLane="best"'
@@ -124,12 +124,12 @@ def demand(town, net, draw):
             yield f'<trip {common} from="{path[0].getID()}" to="{path[-1].getID()}"/>'
 
 
-def write(name, folder):
+def write(name, folder, end_s):
     """Returns the configuration."""
     town = TOWNS[name]
     towns.write(folder, network := town.network())
     net = sumolib.net.readNet(str(folder / "town.net.xml"))
-    return towns.write(folder, network, "\n".join(demand(town, net, random.Random(name))))
+    return towns.write(folder, network, "\n".join(demand(town, net, random.Random(name), end_s)))
 
 
 def alone(file, seed):
@@ -139,8 +139,8 @@ def alone(file, seed):
     return duration_s, duration_s + delay_s
 
 
-def compare(name, folder, seeds, resolution):
-    file = write(name, folder)
+def compare(name, folder, seeds, resolution, end_s):
+    file = write(name, folder, end_s)
     sumos = [alone(file, seed) for seed in seeds]
     scenario = towns.scenario(
         folder / "town.yaml", file, districts=4, self_taught=True, resolution=resolution
@@ -163,13 +163,15 @@ def main():
     parser.add_argument("names", nargs="*", default=list(TOWNS), help=f"of {', '.join(TOWNS)}")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--resolution", choices=("queues", "sumo"), help="in place of the default")
+    parser.add_argument("--minutes", type=int, default=15, help="of demand; teaching sees a part")
     arguments = parser.parse_args()
     print("| Town | SUMO's mean trip | Spread | Ran in | Error | With departure delay |")
     print("|---|---|---|---|---|---|")
     for name in arguments.names:
         with tempfile.TemporaryDirectory() as folder:
             os.environ["XDG_CACHE_HOME"] = folder
-            compare(name, Path(folder), range(1, arguments.seeds + 1), arguments.resolution)
+            seeds = range(1, arguments.seeds + 1)
+            compare(name, Path(folder), seeds, arguments.resolution, 60 * arguments.minutes)
 
 
 if __name__ == "__main__":
