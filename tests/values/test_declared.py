@@ -12,7 +12,7 @@ from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar
 import numpy as np
 import pytest
 from numpy.typing import ArrayLike, NDArray
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, RootModel
 from typing_extensions import TypedDict
 
 from cotick import ModelError, Variant, register_type
@@ -211,6 +211,28 @@ def test_the_record_has_the_fields_that_a_nested_subclass_adds():
         pet: Pet
 
     assert recorded(Home(pet=Dog(name="a", tricks=2))) == {"pet": {"name": "a", "tricks": 2}}
+
+
+def test_the_record_sorts_a_set_at_any_depth_of_a_pydantic_model():
+    class Tags(RootModel[set[int]]):
+        pass
+
+    class Shelf(BaseModel):
+        own: set[int] = Field(serialization_alias="ownTags")
+        by_row: dict[int, list[frozenset[int]]]
+        tags: Tags
+        row: list[int]
+
+    tags = {8, 1, 100, 33}
+    assert [*tags] != sorted(tags)
+    shelf = Shelf(own=tags, by_row={1: [frozenset(tags)]}, tags=Tags(tags), row=[2, 1])
+    ordered = (1, 8, 33, 100)
+    assert recorded(shelf) == {
+        "ownTags": ordered,
+        "by_row": {"1": (ordered,)},
+        "tags": ordered,
+        "row": (2, 1),
+    }
 
 
 @pytest.mark.parametrize("wrap", [lambda coin: coin, lambda coin: (coin,), Box])

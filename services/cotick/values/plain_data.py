@@ -10,7 +10,7 @@ from random import Random
 from types import SimpleNamespace
 from typing import Any, Final
 
-from pydantic import BaseModel
+from pydantic import BaseModel, RootModel
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from cotick.errors import ModelError
@@ -104,11 +104,7 @@ class _Flattener:
         return data
 
     def _set(self, value: Any) -> tuple[Any, ...]:
-        items = self._sequence(value)
-        try:
-            return tuple(sorted(items))
-        except TypeError:
-            return tuple(sorted(items, key=repr))
+        return _sorted(self._sequence(value))
 
     def _array(self, array: Any) -> dict[str, Any]:
         form = {"dtype": arrays.dtype_name(array.dtype), "shape": array.shape}
@@ -128,11 +124,12 @@ class _Flattener:
     def _other(self, value: Any) -> Any:
         """As pydantic writes it, or else by its parts."""
         try:
-            return self.flatten(to_jsonable_python(value, fallback=self._parts, serialize_as_any=True))
+            data = self.flatten(to_jsonable_python(value, fallback=self._parts, serialize_as_any=True))
         except (PydanticSerializationError, UnicodeError, TypeError):
             if isinstance(value, deque):
                 return self._sequence(value)
             return self._mapping(dict(value)) if isinstance(value, BaseModel) else self._parts(value)
+        return _with_sets_sorted(value, data)
 
     def _parts(self, value: Any) -> Any:
         if self._by_class[type(value)] != self._other:
@@ -143,6 +140,34 @@ class _Flattener:
         if isinstance(value, Random) and self._for_record:
             return arrays.short_hash(to_json(header))
         return self.flatten(header if not parts else parts if header is None else (header, *parts))
+
+
+def _sorted(items: tuple[Any, ...]) -> tuple[Any, ...]:
+    try:
+        return tuple(sorted(items))
+    except TypeError:
+        return tuple(sorted(items, key=repr))
+
+
+def _with_sets_sorted(value: Any, data: Any) -> Any:
+    """`data` is pydantic's form of the value. It lists a set in an order that depends on the hash seed."""
+    if type(data) in SCALARS:
+        return data
+    if isinstance(value, RootModel):
+        return _with_sets_sorted(value.root, data)
+    if isinstance(data, tuple):
+        if not isinstance(value, tuple | list | deque | set | frozenset) or len(value) != len(data):
+            return data
+        items = tuple(map(_with_sets_sorted, value, data))
+        return _sorted(items) if isinstance(value, set | frozenset) else items
+    if isinstance(value, Mapping) and len(value) == len(data):
+        return dict(zip(data, map(_with_sets_sorted, value.values(), data.values()), strict=True))
+    fields = type(value).model_fields if isinstance(value, BaseModel) else {}
+    names = {field.serialization_alias: name for name, field in fields.items()}
+    return {
+        key: _with_sets_sorted(getattr(value, names.get(key, str(key)), None), item)
+        for key, item in data.items()
+    }
 
 
 plain: Final = _Flattener(for_record=False).flatten
