@@ -96,6 +96,16 @@ class Mixed(Atomic):
 """
 
 
+def test_the_table_of_fields_exports_to_parquet(tmp_path):
+    from pyarrow import parquet
+
+    cotick.run(TANK, until=3, record="fields", out=tmp_path / "run")
+    run = cotick.load(tmp_path / "run")
+    run.to_parquet(tmp_path / "fields.parquet", "fields", source="tank")
+    rows = parquet.read_table(tmp_path / "fields.parquet").to_pylist()
+    assert rows and rows == run.table("fields", source="tank")
+
+
 def test_results_have_timestamps_and_export_to_parquet(tmp_path, out):
     from pyarrow import parquet
 

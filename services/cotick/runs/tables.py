@@ -25,7 +25,7 @@ from cotick_protocol.codec import number_restored
 
 Table: TypeAlias = list[dict[str, Any]]
 
-_VALUES: Final = frozenset({"value", "public", "content", "valid_time"})  # not names
+_VALUES: Final = frozenset({"value", "public", "content", "valid_time"})  # these hold a model's values
 
 
 class _OfKind:
@@ -76,13 +76,11 @@ class StoredRun:
         self, kind: str, *, source: str | None = None, start: float = 0.0, end: float = float("inf")
     ) -> Table:
         """One kind of entry, from a source or its parts, between two times in seconds, both included."""
-        if kind == FIELDS:
-            return list(self._fields(Selection([], [source] if source else [], start, end)))
-        return list(self._rows(Selection([kind], [source] if source else [], start, end)))
+        return list(self._rows_of(kind, source, start, end))
 
     def to_parquet(self, file: str | os.PathLike[str], kind: str, *, source: str | None = None) -> None:
         """Writes a table, which need not fit in memory. It needs the `parquet` extra."""
-        self.write_parquet(Selection([kind], [source] if source else [], 0.0, math.inf), file)
+        write_parquet(partial(self._rows_of, kind, source, 0.0, math.inf), self.calendar, file)
 
     def write_parquet(self, selection: Selection, out: BinaryIO | str | os.PathLike[str]) -> None:
         """Like `to_parquet`, for the entries that `cotick trace` selects."""
@@ -99,6 +97,12 @@ class StoredRun:
                 if self.calendar
                 else entry
             )
+
+    def _rows_of(self, kind: str, source: str | None, start: float, end: float) -> Iterator[dict[str, Any]]:
+        sources = [source] if source else []
+        if kind == FIELDS:
+            return self._fields(Selection([], sources, start, end))
+        return self._rows(Selection([kind], sources, start, end))
 
     def _rows(self, selection: Selection) -> Iterator[dict[str, Any]]:
         """The rows have a column `kind` only if several kinds are selected."""
