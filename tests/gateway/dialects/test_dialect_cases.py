@@ -50,6 +50,20 @@ def heard(dialect, value):
     return dialect.device_encode(value, UTC, own=False)[0].payload
 
 
+@pytest.mark.parametrize(
+    ("dialect", "reference"), [(Vanetza(), "centre"), (EtsiUper(), "centre"), (J2735(), "front")], ids=repr
+)
+@pytest.mark.parametrize(
+    ("field", "given"), [("heading_deg", nan), ("length_m", nan), ("latitude", 91), ("latitude", nan)]
+)
+def test_an_invalid_field_is_sent_as_unavailable_if_the_reference_point_differs(
+    dialect, reference, field, given
+):
+    received = through(dialect, replace(CAR, reference=reference, **{field: given}))
+    assert getattr(received, field) is None
+    assert (received.longitude, received.speed_mps) == (CAR.longitude, CAR.speed_mps)
+
+
 @pytest.mark.parametrize("dialect", [Vanetza(), Vanetza(cam="flat"), EtsiUper(), J2735()], ids=repr)
 @pytest.mark.parametrize(
     ("field", "given", "etsi", "sae"),

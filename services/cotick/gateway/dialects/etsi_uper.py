@@ -11,10 +11,11 @@ from cotick.gateway.dialects.base import Dialect, Frame, FrameError
 from cotick.gateway.dialects.map_data import KEPT_MAPS, write_map
 from cotick.gateway.dialects.topics import check_topic, matching_topic
 from cotick.library.v2x import Broadcast, Hazard, IntersectionMap, PersonState, VehicleState
+from cotick.library.v2x.geography import is_on_earth
 
 _NOTATION: Final = Notation()
 _MESSAGES: Final = {kind: message for kind, message in etsi.MESSAGES.items() if kind != "cpm"}
-# By the first two bytes: the protocol version and the message id. The first VAM had today's CPM's id.
+# By the first two bytes: the protocol version and the message id. VAM version 1 had the id 14, now the CPM's.
 _KINDS: Final = {bytes((one.version, one.message_id)): kind for kind, one in _MESSAGES.items()} | {
     bytes(start): "vam" for start in ((1, 14), (1, 16), (2, 16))
 }
@@ -85,7 +86,7 @@ def as_packet(message: bytes, value: Broadcast, utc: float) -> bytes:
         etsi.STATION_CODES[getattr(value, "station_type", "roadside_unit")],
         units.its_time_ms(utc),
     )
-    has_fix = latitude is not None and longitude is not None and abs(latitude) <= 90 and abs(longitude) <= 180
+    has_fix = latitude is not None and longitude is not None and is_on_earth(latitude, longitude)
     if has_fix:
         source = source._replace(
             latitude=units.LATITUDE.write(latitude),

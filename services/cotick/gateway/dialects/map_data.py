@@ -18,10 +18,11 @@ from cotick.gateway.dialects.units import (
     whole_or_none,
 )
 from cotick.library.v2x import Connection, IntersectionMap, Lane, LaneUse, LaneUser, Manoeuvre, RoadFrame
+from cotick.library.v2x.geography import is_on_earth
 
 Nodes = tuple[tuple[float, float], ...]
 
-KEPT_MAPS: Final = 256  # as bytes, since each is sent every second and takes milliseconds to encode
+KEPT_MAPS: Final = 256  # encoded maps are cached: each is sent every second, and takes milliseconds to encode
 
 _LANE_WIDTH: Final = Scale("lane width", 100, 1, 32_767, 0)
 _LANE_TYPES: Final[dict[LaneUse, tuple[str, str]]] = {
@@ -99,7 +100,7 @@ def write_map(value: IntersectionMap, notation: Notation) -> Tree:
 
 def _plane(latitude: float | None, longitude: float | None) -> RoadFrame | None:
     """A frame for a road that runs east, so that `along` is east and `left` is north."""
-    if latitude is None or longitude is None or not (abs(latitude) <= 90 and abs(longitude) <= 180):
+    if latitude is None or longitude is None or not is_on_earth(latitude, longitude):
         return None
     return RoadFrame(latitude, longitude, bearing_deg=90)
 

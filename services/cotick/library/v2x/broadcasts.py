@@ -7,9 +7,10 @@ a replay.
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from math import isfinite
 from typing import Final, Literal, Self
 
-from cotick.library.v2x.geography import RoadFrame
+from cotick.library.v2x.geography import RoadFrame, is_on_earth
 from cotick.values import Variant
 
 StationType = Literal[
@@ -116,11 +117,13 @@ class VehicleState(Broadcast, kind="VehicleState"):
     def measured_at(self, reference: Literal["front", "centre"]) -> Self:
         """The same vehicle, with the position of its front or of its centre.
 
-        It is unchanged if the position, the heading or the length is missing.
+        It is unchanged if the position, the heading or the length is missing or invalid.
         """
         if reference == self.reference or self.latitude is None or self.longitude is None:
             return self
         if self.heading_deg is None or self.length_m is None:
+            return self
+        if not (is_on_earth(self.latitude, self.longitude) and isfinite(self.heading_deg + self.length_m)):
             return self
         ahead_m = self.length_m / 2 if reference == "front" else -self.length_m / 2
         there = RoadFrame(self.latitude, self.longitude, self.heading_deg).to_earth(ahead_m)

@@ -1,4 +1,4 @@
-"""Between WGS 84 and the metres of a straight road.
+"""Converts between WGS 84 and metres along a straight road.
 
 A road's plane is the azimuthal equidistant projection around its origin, so the road itself is a
 geodesic and distances along it are exact at any length.
@@ -38,7 +38,7 @@ class RoadFrame:
     bearing_deg: float = 0.0
 
     def __post_init__(self) -> None:
-        if not (abs(self.latitude) <= 90 and abs(self.longitude) <= 180 and isfinite(self.bearing_deg)):
+        if not (is_on_earth(self.latitude, self.longitude) and isfinite(self.bearing_deg)):
             raise ValueError(
                 f"{self} is not on Earth; give latitude from -90 to 90 and longitude from -180 to 180, "
                 "and the bearing, in degrees"
@@ -65,10 +65,14 @@ class RoadFrame:
         return self.bearing_deg + (back + 180 - outward)
 
 
+def is_on_earth(latitude: float, longitude: float) -> bool:
+    return abs(latitude) <= 90 and abs(longitude) <= 180
+
+
 def offset_m(
     latitude: float, longitude: float, to_latitude: float, to_longitude: float
 ) -> tuple[float, float]:
-    """Metres east and north to a place nearby. The Earth is taken as flat: 1 cm is lost in about 300 m."""
+    """Metres east and north to a place nearby. The Earth is taken as flat, an error of 1 cm at 300 m."""
     east_m, north_m = _metres_in_a_degree(latitude)
     return ((to_longitude - longitude + 180) % 360 - 180) * east_m, (to_latitude - latitude) * north_m
 
