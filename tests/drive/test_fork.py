@@ -154,7 +154,7 @@ def test_a_damaged_checkpoint_is_passed_over(plant, tmp_path, caplog):
     *_, last = RunFolder(tmp_path / "run").kept_checkpoints().values()
     last.write_bytes(last.read_bytes().replace(b"dice", b"mice"))
     assert forked(tmp_path / "run", tmp_path / "branch", 5)["digest"] == summary["digest"]
-    assert "beginning earlier" in caplog.text
+    assert "starts from an earlier point" in caplog.text
 
 
 def test_expectations_are_judged_from_time_0(tank, tmp_path):

@@ -69,5 +69,5 @@ def nearest(folder: RunFolder, time_ns: int) -> BranchPoint | None:
             try:
                 return read_point(path)
             except InputError as error:
-                log.warning("%s; beginning earlier", error)
+                log.warning("%s; the branch starts from an earlier point", error)
     return None

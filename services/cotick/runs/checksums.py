@@ -75,7 +75,7 @@ class HashedAppender(Appender):
 
 
 def checksums_of(*files: HashedAppender) -> dict[str, dict[str, int | str]]:
-    """By name. A file that a full disk has cut short gets none: it is torn, as after a kill."""
+    """By file name. A file that a full disk has cut short gets no checksum, as after a kill."""
     return {
         file.path.name: file.checksum()._asdict()
         for file in files

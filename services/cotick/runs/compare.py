@@ -22,7 +22,7 @@ class Difference(NamedTuple):
 
 
 def first_difference(first: RunFolder, second: RunFolder) -> Difference | None:
-    """Of a run that kept no record, only the end can be compared."""
+    """If either run kept no record, only their final states are compared."""
     recorded = [folder.read_manifest().record for folder in (first, second)]
     check_files(first)
     check_files(second)
@@ -47,7 +47,7 @@ def first_difference(first: RunFolder, second: RunFolder) -> Difference | None:
 
 
 def parent_of(branch: RunFolder) -> RunFolder | None:
-    """Where it was when the branch was made, or else beside the branch. None if it is in neither place."""
+    """Looks for the parent where it was at the fork, and then beside the branch. None if it is not found."""
     if parent := branch.read_manifest().parent:
         for path in (Path(parent.folder), branch.path.resolve().with_name(Path(parent.folder).name)):
             with suppress(InputError):
@@ -64,7 +64,7 @@ def final_differences(first: RunFolder, second: RunFolder) -> list[tuple[str, An
 
 
 def _rows(name: str, theirs: Any, ours: Any) -> Iterator[tuple[str, Any, Any]]:
-    """A table shows only the start of a list, so give long ones' lengths and first item that differs."""
+    """A table cannot show two long lists, so give their lengths and the first item that differs."""
     if not all(isinstance(one, list) and len(one) > _SHORT_LIST for one in (theirs, ours)):
         yield name, theirs, ours
         return

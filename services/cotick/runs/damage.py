@@ -41,7 +41,7 @@ def check_resumable(folder: RunFolder) -> None:
 
 
 def check_taken_up(folder: RunFolder, record_length: int, inputs_length: int) -> None:
-    """For a checkpoint with no checksums: both files must have whole entries up to these lengths."""
+    """A kill can leave a checkpoint without checksums. Both files must then be whole up to these lengths."""
     if folder.checksums_file.exists() or not (record_length or inputs_length):
         return
     lines, end = read_checked(folder.record_file), 0

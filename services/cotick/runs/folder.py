@@ -20,7 +20,7 @@ from cotick.working_folder import anchored
 from cotick_protocol.frames import Settings
 from cotick_protocol.time import LagPolicy
 
-FORMAT: Final = 2  # it only adds keys, files and kinds of input to format 1, so that is read as it is
+FORMAT: Final = 2  # format 2 only adds keys, files and kinds of input, so format 1 needs no conversion
 DEFAULT_PARENT: Final = Path("runs")
 
 _OWN_FILES: Final = ("summary.json", "broker.json", "record.jsonl", "view.jsonl", "inputs.bin", "run.json")
@@ -61,11 +61,11 @@ class Manifest(BaseModel):
     on_lag: LagPolicy = "catch-up"
     max_lag_s: float = 0.1
     placement: dict[str, str] | None = None  # None until the hosts have joined; empty for one process
-    recorded: tuple[str, ...] = ()  # the foreign entities that have no host, and repeat an earlier run
+    recorded: tuple[str, ...] = ()  # supplied entities that have no host, and repeat their recorded output
     broker: str | None = None  # its address, unless it was a private one
     start: str | None = None  # the date of time 0, in ISO 8601 with its offset
     zone: str | None = None  # where dates are shown, such as Europe/Berlin; None for the offset of `start`
-    units: dict[str, dict[str, str]] = {}  # of the outputs of the models that it began with, by path
+    units: dict[str, dict[str, str]] = {}  # by path and output, for the models that existed at the start
     parent: Parentage | None = None
 
     @property
@@ -97,7 +97,7 @@ class RunFolder:
 
     @property
     def path(self) -> Path:
-        """As it was given, unless a model has changed the working folder."""
+        """The path as it was given. It is absolute if a model has changed the working folder."""
         return self._as_given if self._as_given.absolute() == self._absolute else self._absolute
 
     @classmethod
@@ -120,7 +120,7 @@ class RunFolder:
 
     @classmethod
     def the_running_one(cls, name: str | None) -> Self:
-        """Here, or under ./runs."""
+        """The only run in progress, in the working folder or under ./runs."""
         candidates = [cls(path) for path in (Path(), *sorted(DEFAULT_PARENT.glob("*")))]
         running = [
             folder
@@ -142,7 +142,7 @@ class RunFolder:
         return (self.broker_file.exists() or self.status_file.exists()) and self.is_in_use()
 
     def is_in_use(self) -> bool:
-        """By a run, from its set-up until it has written its summary."""
+        """Whether a run holds the folder, as it does from its set-up until it has written its summary."""
         descriptor = os.open(self.path, os.O_RDONLY)
         try:
             return not _lock(descriptor, fcntl.LOCK_SH)  # shared, since others may be asking too

@@ -18,7 +18,7 @@ from cotick.runs.restoring import REPLAY, restoring
 class Entry(IntEnum):
     INPUT = 0  # outside input, and the tag after which it was submitted
     EXCHANGE = 1  # by host: an order, its report, and the host's position after it
-    TOLD = 2  # a tag whose output has gone to a device
+    TOLD = 2  # a tag whose output was sent to a device
     BOUNDS = 3  # a tag, and how far moves may go after it
     MOVE = 4  # a tag, and the entities that go to another host after it
 

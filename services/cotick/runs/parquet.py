@@ -15,7 +15,7 @@ from cotick.values.arrays import is_array
 _ROWS_IN_A_GROUP: Final = 20_000
 _LARGEST_EXACT: Final = 2**53  # of the integers that a float holds
 
-# A Parquet column has one type. Of the kinds of value under one name, the first here keeps that name.
+# A Parquet column has one type. If a name has several kinds of value, the first listed keeps the name.
 _KINDS: Final = ("date", "number", "numbers", "truth", "text", "json")
 
 

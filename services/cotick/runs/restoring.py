@@ -1,4 +1,4 @@
-"""What is said of stored state that passes its checksum, and still cannot be used."""
+"""The error for stored state that passes its checksum, and still cannot be used."""
 
 import contextlib
 import logging

@@ -33,17 +33,18 @@ class Selection:
             if entry["time"] > self._end_s:
                 return
             if entry["time"] >= self._start_s and entry["kind"] in self.kinds:
-                if f"{entry['source']}/".startswith(self._prefixes):
+                if self._has_source(entry):
                     self._found = True
                     yield line, entry
                 elif len(self._passed_over) < _REMEMBERED_SOURCES:
                     self._passed_over.add(entry["source"])
 
     def takes(self, entry: dict[str, Any]) -> bool:
-        """By its time and source, whatever its kind."""
-        return self._start_s <= entry["time"] <= self._end_s and f"{entry['source']}/".startswith(
-            self._prefixes
-        )
+        """Whether the entry's time and source are selected. Its kind is ignored."""
+        return self._start_s <= entry["time"] <= self._end_s and self._has_source(entry)
+
+    def _has_source(self, entry: dict[str, Any]) -> bool:
+        return f"{entry['source']}/".startswith(self._prefixes)
 
     def hint(self) -> str:
         """Call this after `of`. It explains an empty result, if a source is the cause."""

@@ -17,8 +17,9 @@ from cotick.values.codecs import codecs, compares_by_fields, optional_codecs, pl
 from cotick.values.names import directory
 
 _LONG: Final = 8  # checking a shorter tuple again is as fast as caching it
-_REMEMBERED: Final = 16  # of any size,
-_REMEMBERED_ITEMS: Final = 100_000  # and more while they are small together
+# The cache is cleared when it has reached both of these limits.
+_REMEMBERED: Final = 16
+_REMEMBERED_ITEMS: Final = 100_000
 
 are_scalars: Final = SCALARS.issuperset
 

@@ -22,7 +22,7 @@ _MAX_DEPTH: Final = 16
 
 
 def annotation_of(shape: Shape, depth: int = 0) -> Any:
-    """Raises ModelError if it is no shape."""
+    """Raises ModelError if the shape is invalid."""
     if depth > _MAX_DEPTH:
         raise ModelError(f"a type is nested more than {_MAX_DEPTH} deep")
     match shape:
@@ -43,7 +43,7 @@ def annotation_of(shape: Shape, depth: int = 0) -> Any:
 
 
 def shape_of(annotation: Any, within: tuple[type, ...] = ()) -> Shape:
-    """Of the plain form of its values. Where no shape is exact, it is `any`."""
+    """The shape of the annotation's values as plain data. It is `any` where no other shape is exact."""
     kind, annotation = class_of(annotation), unaliased(annotation)
     if hasattr(annotation, "__metadata__"):
         return shape_of(annotation.__origin__, within)
@@ -73,7 +73,7 @@ def fits(source: Shape, target: Shape) -> bool:
 
 
 def is_of_fitting_shape(source: Any, target: Any) -> bool:
-    """Of two annotations. A union has no shape, so its options are compared."""
+    """Like `fits`, for two annotations. A union has no shape, so its options are compared."""
     source, target = unaliased(source), unaliased(target)
     if source is Any or target is Any:
         return True
@@ -85,7 +85,7 @@ def is_of_fitting_shape(source: Any, target: Any) -> bool:
 
 
 def blank(shape: Shape) -> Any:
-    """Zero, or the nearest thing to it."""
+    """The zero or empty value of a shape."""
     if isinstance(shape, dict):
         return {name: blank(part) for name, part in shape.items()}
     return None if shape == "any" else _SCALARS[shape]() if isinstance(shape, str) else ()

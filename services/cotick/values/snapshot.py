@@ -29,7 +29,7 @@ class UnsavableError(Exception):
 
 
 class ReplayOnlyError(UnsavableError):
-    """The modeller has chosen that, so it is no news."""
+    """The model is marked `replay_only`, so no warning is needed."""
 
 
 class _Form(IntEnum):
@@ -170,7 +170,7 @@ def _view_of(base: Any, place: Sequence[Any]) -> Any:
 
 class Unpacker:
     def __init__(self, class_names: Iterable[Name], *, any_hash_seed: bool = False) -> None:
-        """With `any_hash_seed`, a set may get another order if this process cannot give it its own."""
+        """With `any_hash_seed`, a set whose order cannot be restored gets another order."""
         self._any_hash_seed = any_hash_seed
         self.classes = [(find_class(*name), f"{name[2]} of {name[1]}") for name in class_names]
         self.objects: list[Any] = []
@@ -197,7 +197,7 @@ class Unpacker:
         kind, name = self.classes[number]
         if kind is None or not fits(kind):
             raise UnsavableError(
-                f"the checkpoint names the class {name}, which is not here, or not of its kind"
+                f"the checkpoint names the class {name}, which is not here, or has changed its kind"
             )
         return kind
 

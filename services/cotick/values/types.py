@@ -62,7 +62,7 @@ class ValueType:
 
 
 class PlainType(ValueType):
-    """Of values that travel as plain data. It feeds, and is fed by, any type of the same shape."""
+    """The type of values that travel as plain data. It connects to any type of the same shape."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(annotation_of(shape))

@@ -42,9 +42,9 @@ class CnRsu(Dialect):
     esn: str = "rsu1"
     """The unit's serial number, which stands for `{esn}` in topics."""
     unit_id: int | None = None
-    """The `station_id` of its RSMs, which name no unit, though each unit numbers participants for itself."""
+    """The `station_id` of its RSMs. An RSM names no unit, so two units' participant ids could clash."""
     platform: Literal["openv2x", "huawei"] = "openv2x"
-    """Whose topics are the default, and whose form of RSM we send. Both are read."""
+    """The platform whose topics are the default, and whose form of RSM is sent. Both forms are read."""
     rsm_up: str | None = None
     rsi_up: str | None = None
     bsm_up: str | None = None

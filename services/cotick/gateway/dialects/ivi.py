@@ -118,9 +118,7 @@ def _write_zone(zone: Zone, value: RoadSigns, notation: Notation) -> Any:
     for before, place in pairwise([(value.latitude, value.longitude), *zone]):
         north, east = map(offset, before, place)
         if north is None or east is None:
-            raise FrameError(
-                f"{place} is too far from the point before it; a zone's steps reach 0.013 degrees"
-            )
+            raise FrameError(f"{place} is too far from the zone's previous point; the limit is 0.013 degrees")
         steps.append(write_step(north, east, notation))
     return notation.choice("segment", {"line": notation.choice("deltaPositions", steps)})
 

@@ -89,7 +89,7 @@ class J2735(Dialect):
     sign: bool = False
     """Whether the unit is asked to sign what it transmits."""
     edition: Literal[2016, 2020, 2024] = 2016
-    """Whose code for an unknown time we send. All are read."""
+    """The edition whose code for an unknown time is sent. All editions are read."""
 
     def __post_init__(self) -> None:
         for option in ("offset", "channel", *(f"{kind.lower()}_psid" for kind in _CLASSES)):

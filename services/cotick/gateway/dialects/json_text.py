@@ -21,7 +21,7 @@ def serialise(data: Any) -> bytes:
 
 
 def outline(document: Any) -> str:
-    """A few words on a document that is none of the forms expected."""
+    """Describes an unexpected document, for an error message."""
     if isinstance(document, dict):
         return f"an object with the keys {list(document)[:8]!s:.160}"
     return f"{document!r:.60}"

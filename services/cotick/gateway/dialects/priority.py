@@ -6,7 +6,16 @@ from cotick.gateway.dialects import units
 from cotick.gateway.dialects.asn1 import Notation, Tree, ascii_name
 from cotick.gateway.dialects.base import FrameError
 from cotick.gateway.dialects.roles import basic_role_code, read_basic_role
-from cotick.gateway.dialects.units import MAX_STATION_ID, Scale, present, whole, whole_or_none
+from cotick.gateway.dialects.spat import read_reference, write_reference
+from cotick.gateway.dialects.units import (
+    LAST_MS_OF_MINUTE,
+    MAX_STATION_ID,
+    NO_MINUTE,
+    Scale,
+    present,
+    whole,
+    whole_or_none,
+)
 from cotick.library.v2x import Passage, PriorityAnswer, PriorityRequest, PriorityStatus
 
 _ACTIONS: Final[dict[int | None, Literal["request", "update", "cancel"]]] = {
@@ -18,8 +27,6 @@ _ACTION_CODES: Final = {action: code for code, action in _ACTIONS.items()}
 _ANSWERS: Final[tuple[PriorityAnswer | None, ...]] = (None, *get_args(PriorityAnswer))
 _DURATION: Final = Scale("duration", 1000, 0, 65_534, 65_535)
 _SCHEDULE: Final = Scale("deviation from the schedule", 0.1, -121, 121, -122)
-_NO_MINUTE: Final = 527_040
-_LONGEST_MS: Final = 60_999
 _DAY_S: Final = 86_400
 
 
@@ -48,7 +55,7 @@ def read_requests(srm: Tree, utc: float, notation: Notation) -> list[PriorityReq
                 action=_ACTIONS.get(
                     notation.read_code("PriorityRequestType", request["requestType"]), "request"
                 ),
-                **_read_intersection(request["id"]),
+                **read_reference(request["id"]),
                 **_read_times(package, srm, utc),
                 **of_the_vehicle,
             )
@@ -59,7 +66,7 @@ def read_requests(srm: Tree, utc: float, notation: Notation) -> list[PriorityReq
 def write_request(value: PriorityRequest, utc: float, notation: Notation) -> Tree:
     inbound, outbound = _write_passage(value.passage, notation)
     request = {
-        "id": _write_intersection(value),
+        "id": write_reference(value.intersection_id, value.region),
         "requestID": whole(value.request_id, "request_id", 255),
         "requestType": notation.code("PriorityRequestType", _ACTION_CODES[value.action] or 0),
         "inBoundLane": inbound,
@@ -96,7 +103,7 @@ def read_statuses(ssm: Tree, station_id: int | None, utc: float, notation: Notat
                     requester_id=_read_vehicle_id(asker["id"], notation) if asker else None,
                     request_id=whole(asker.get("request", 0), "the request's id", 255),
                     sequence=whole(asker.get("sequenceNumber", 0), "the sequence number", 127),
-                    **_read_intersection(intersection["id"]),
+                    **read_reference(intersection["id"]),
                     **_read_times(package, ssm, utc),
                 )
             )
@@ -118,7 +125,8 @@ def write_status(value: PriorityStatus, utc: float, notation: Notation) -> Tree:
             "sequenceNumber": whole(value.sequence, "sequence", 127),
         }
     count = round(utc * 10) % 128  # it must change with the content, and a dialect keeps no counter
-    status = {"sequenceNumber": count, "id": _write_intersection(value), "sigStatus": [present(package)]}
+    reference = write_reference(value.intersection_id, value.region)
+    status = {"sequenceNumber": count, "id": reference, "sigStatus": [present(package)]}
     return {**_write_clock(utc), "sequenceNumber": count, "status": [status]}
 
 
@@ -129,18 +137,6 @@ def _read_vehicle_id(item: Any, notation: Notation) -> int:
     return whole(
         int.from_bytes(number) if isinstance(number, bytes) else number, "a vehicle's id", MAX_STATION_ID
     )
-
-
-def _read_intersection(identity: Tree) -> dict[str, Any]:
-    return {
-        "intersection_id": whole(identity["id"], "the intersection's id", 65_535),
-        "region": whole_or_none(identity.get("region"), "the region", 65_535),
-    }
-
-
-def _write_intersection(value: PriorityRequest | PriorityStatus) -> Tree:
-    region = whole_or_none(value.region, "region", 65_535)
-    return present({"region": region, "id": whole(value.intersection_id, "intersection_id", 65_535)})
 
 
 def _read_passage(inbound: Any, outbound: Any, notation: Notation) -> Passage:
@@ -172,7 +168,7 @@ def _write_place(value: PriorityRequest, notation: Notation) -> Tree | None:
         "long": notation.quantity(units.LONGITUDE, value.longitude),
     }
     speed = {
-        "transmisson": notation.enumerated("unavailable", 7),
+        "transmisson": notation.enumerated("unavailable", 7),  # the standard's spelling
         "speed": units.SAE_SPEED.write(value.speed_mps),
     }
     return {"position": position, "heading": units.SAE_HEADING.write(value.heading_deg), "speed": speed}
@@ -192,7 +188,7 @@ def _write_times(value: PriorityRequest | PriorityStatus, utc: float) -> Tree:
 
 
 def _read_times(package: Tree, message: Tree, utc: float) -> dict[str, Any]:
-    """The arrival time is relative to the message's own timestamp, as far as the message has one."""
+    """The arrival time is relative to the message's own timestamp. `utc` supplies any missing part."""
     minute, ms = _read_moment(package.get("minute"), package.get("second"))
     now_minute, now_ms = _read_moment(message.get("timeStamp"), message.get("second"))
     if now_ms is None:
@@ -200,7 +196,7 @@ def _read_times(package: Tree, message: Tree, utc: float) -> dict[str, Any]:
     if now_minute is None:
         now_minute = units.minute_of_year(utc + (now_ms / 1000 - utc + 30) % 60 - 30)
     eta_s: float | None
-    if minute is not None:  # by the day, since a year has whole days whatever its length
+    if minute is not None:  # modulo a day, which also works across the end of a year
         eta_s = (minute - now_minute) * 60 + ((ms or 0) - now_ms) / 1000
         eta_s = round((eta_s + _DAY_S / 2) % _DAY_S - _DAY_S / 2, 3)
     else:
@@ -209,5 +205,5 @@ def _read_times(package: Tree, message: Tree, utc: float) -> dict[str, Any]:
 
 
 def _read_moment(minute: Any, ms: Any) -> tuple[int | None, int | None]:
-    minute, ms = whole_or_none(minute, "a minute", _NO_MINUTE), whole_or_none(ms, "a second", 65_535)
-    return None if minute == _NO_MINUTE else minute, None if ms is None or ms > _LONGEST_MS else ms
+    minute, ms = whole_or_none(minute, "a minute", NO_MINUTE), whole_or_none(ms, "a second", 65_535)
+    return None if minute == NO_MINUTE else minute, None if ms is None or ms > LAST_MS_OF_MINUTE else ms

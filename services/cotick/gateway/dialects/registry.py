@@ -39,7 +39,7 @@ def find_dialect(name: str) -> type[Dialect]:
 
 
 def named_dialect(name: str, where: Where, classes: Classes) -> type[Dialect]:
-    """As a user names one, which may also be `file.py:Class` or `package.module:Class`."""
+    """Finds a dialect by its short name, by `file.py:Class` or by `package.module:Class`."""
     if ":" not in name and not name.endswith(".py"):
         try:
             return find_dialect(name)

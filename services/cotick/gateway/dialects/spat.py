@@ -9,7 +9,15 @@ from typing import Any, Final, get_args
 
 from cotick.gateway.dialects.asn1 import Notation, Tree
 from cotick.gateway.dialects.base import FrameError
-from cotick.gateway.dialects.units import minute_of_year, ms_of_minute, present, whole, whole_or_none
+from cotick.gateway.dialects.units import (
+    LAST_MS_OF_MINUTE,
+    NO_MINUTE,
+    minute_of_year,
+    ms_of_minute,
+    present,
+    whole,
+    whole_or_none,
+)
 from cotick.library.v2x import IntersectionMap, Phase, SignalGroup, SignalState, SignalStates
 
 _STATES: Final[tuple[SignalState | None, ...]] = (None, *get_args(SignalState))
@@ -28,7 +36,6 @@ _STATE_NAMES: Final = (
 _HOUR_S: Final = 3600
 _OVER_AN_HOUR: Final = 36_000
 _LAST_MARK: Final = 36_111  # "unknown" in J2735 from 2020 on
-_NO_MINUTE: Final = 527_040
 # Controllers go on sending a minimum end that passed minutes ago; it does not mean the next hour.
 _PAST_S: Final = 300
 
@@ -57,26 +64,33 @@ def write_spat(signals: SignalStates, utc: float, notation: Notation) -> Tree:
     return {"intersections": [intersection]}
 
 
-def read_identity(intersection: Tree) -> dict[str, Any]:
+def read_reference(reference: Tree) -> dict[str, Any]:
+    """An IntersectionReferenceID."""
     return {
-        "intersection_id": whole(intersection["id"]["id"], "the intersection's id", 65_535),
-        "region": whole_or_none(intersection["id"].get("region"), "the region", 65_535),
-        "revision": whole(intersection["revision"], "the revision", 127),
+        "intersection_id": whole(reference["id"], "the intersection's id", 65_535),
+        "region": whole_or_none(reference.get("region"), "the region", 65_535),
     }
+
+
+def write_reference(intersection_id: int, region: int | None) -> Tree:
+    region = whole_or_none(region, "region", 65_535)
+    return present({"region": region, "id": whole(intersection_id, "intersection_id", 65_535)})
+
+
+def read_identity(intersection: Tree) -> dict[str, Any]:
+    revision = whole(intersection["revision"], "the revision", 127)
+    return {**read_reference(intersection["id"]), "revision": revision}
 
 
 def write_identity(value: SignalStates | IntersectionMap) -> Tree:
-    identity = {
-        "region": whole_or_none(value.region, "region", 65_535),
-        "id": whole(value.intersection_id, "intersection_id", 65_535),
-    }
-    return {"id": present(identity), "revision": whole(value.revision, "revision", 127)}
+    reference = write_reference(value.intersection_id, value.region)
+    return {"id": reference, "revision": whole(value.revision, "revision", 127)}
 
 
 def _second_of_hour(minute: int | None, ms: int | None, utc: float) -> float:
     """The time of a message within the hour. Parts that it does not state come from its arrival time."""
-    second = None if ms is None or ms > 60_999 else ms / 1000
-    if minute is None or minute == _NO_MINUTE:
+    second = None if ms is None or ms > LAST_MS_OF_MINUTE else ms / 1000
+    if minute is None or minute == NO_MINUTE:
         return (utc if second is None else utc + (second - utc + 30) % 60 - 30) % _HOUR_S
     if second is None:
         second = utc % 60 if minute % 60 == utc // 60 % 60 else 0.0

@@ -78,6 +78,8 @@ SAE_LENGTH: Final = Scale("length", 100, 1, 4095, 0)
 SAE_WIDTH: Final = Scale("width", 100, 1, 1023, 0)
 
 MAX_STATION_ID: Final = 2**32 - 1
+NO_MINUTE: Final = 527_040  # the code for an unknown minute of the year
+LAST_MS_OF_MINUTE: Final = 60_999  # with a leap second; a higher code means "unknown"
 
 
 def number(value: Any, name: str) -> float:
@@ -109,7 +111,7 @@ _LEAP_MS: Final = 5000
 
 
 def its_time_ms(utc: float) -> int:
-    """ETSI's clock: since 2004, with the leap seconds that Unix time leaves out."""
+    """ETSI's time: milliseconds since 2004, with the leap seconds that Unix time leaves out."""
     return max(0, round(utc * 1000) - _ITS_EPOCH_MS + _LEAP_MS)
 
 

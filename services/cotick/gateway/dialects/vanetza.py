@@ -13,7 +13,7 @@ from cotick.library.v2x import Broadcast, Hazard, Participants, PersonState, Veh
 
 # The unit reads the station id that it is given as a signed 32-bit number.
 _MAX_GIVEN_ID: Final = 2**31 - 1
-# In order: a MAPEM has intersections too.
+# The key that identifies each kind. The order matters, because a MAPEM has `intersections` too.
 _TELLTALE_KEYS: Final = {
     "camParameters": "cam",
     "management": "denm",
@@ -38,7 +38,7 @@ class Vanetza(Dialect):
     cam: Literal["nested", "flat"] = "nested"
     """The form of the CAMs that we send. Both are read."""
     release: Literal[1, 2] = 2
-    """Whose field names we send: ETSI's release 1 for older units, with nested CAMs on `cam_full`."""
+    """The ETSI release whose field names are sent. Older units use 1, with nested CAMs on `cam_full`."""
     cpm: Literal["bare", "named"] = "bare"
     """Whether the containers of the CPMs that we send are wrapped in their types' names. Both are read."""
 

@@ -40,7 +40,7 @@ class Site(NamedTuple):
 
 @dataclass(frozen=True)
 class Code:
-    """`start(v, given)` sets the initial values, but for those levels and constants whose slots are `given`.
+    """`start(v, given)` sets the initial values, except in the slots that are `given`.
 
     `compute(v)` sets the auxiliaries and rates. `levels(v)` returns the levels one Euler step later.
     """

@@ -73,7 +73,7 @@ class Declarations:
                 raise loop.card.place(element.at).error(f"{element.name} stands for another index already")
 
     def add(self, equation: Equation, scope: Scope, layer: int) -> list[Key]:
-        """Returns what it defines."""
+        """Returns the variables that the equation defines."""
         kind = "R" if (equation.kind, equation.target.subscript) == ("A", "KL") else equation.kind
         keys = []
         for key, value, indices in self._unrolled(equation, scope, layer):

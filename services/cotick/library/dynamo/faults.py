@@ -19,7 +19,7 @@ class ListingError(InputError):
 
 
 class _RequestError(ListingError, ModelError):
-    """A request to a listing is wrong. In a scenario, the error names the line of the request."""
+    """A `--set` or a parameter is wrong. In a scenario, the error names the line that gives it."""
 
 
 class SimulationError(RunError):

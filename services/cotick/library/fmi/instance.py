@@ -285,6 +285,6 @@ def _fmi2_callbacks() -> Any:
     fmi2 = import_extra("fmpy").fmi2
     defaults = fmi2.defaultCallbacks
     callbacks = fmi2.fmi2CallbackFunctions(_fmi2_logger(), defaults.allocateMemory, defaults.freeMemory)
-    with contextlib.suppress(OSError):  # FMPy has no proxy for this processor; texts stay unfilled
+    with contextlib.suppress(OSError):  # with no proxy for this processor, messages are not formatted
         import_extra("fmpy.logging").addLoggerProxy(ctypes.byref(callbacks))
     return callbacks

@@ -44,9 +44,7 @@ class Car:
     arrived_s: float = 0.0  # when it came to the road's entry
     risk_s2: float = 0.0  # its time-integrated time to collision (TIT) so far
     # A car that meets a hazard warns the others once, and is "stopping" from then on.
-    alarm: Literal["hazard", "stopping", "warned"] | None = (
-        None  # "hazard" turns to "stopping" after one step
-    )
+    alarm: Literal["hazard", "stopping", "warned"] | None = None
     alarm_until_s: float = 0.0  # when the alarm ends
 
     @property

@@ -16,7 +16,7 @@ _LOW_FREQUENCY_S: Final = 0.5
 _TURN_DEG: Final = 4.0
 _MOVE_M: Final = 4.0
 _SPEED_CHANGE_MPS: Final = 0.5
-_REPEATS: Final = 3  # of an interval that motion has set
+_REPEATS: Final = 3  # how often an interval is repeated after motion has shortened it
 
 _BSM_HZ: Final = 10.0
 _PATH_M: Final = 200.0
@@ -63,7 +63,7 @@ class Sender:
     corners: list[_Fix] = field(default_factory=list)  # of its path, newest first
 
     def say(self, state: VehicleState, now: float) -> VehicleState | None:
-        """The message that is due, if one is. `state` has all that the vehicle knows but its path."""
+        """The message that is due, if one is. `state` is complete except for the path history."""
         if state.latitude is None or state.longitude is None:
             return None
         fix = self._extend_path(state.latitude, state.longitude, state, now)
@@ -104,7 +104,7 @@ class Sender:
     def _extend_path(self, latitude: float, longitude: float, state: VehicleState, now: float) -> _Fix:
         """The last fix becomes a corner if a chord to this one would be too long, or cut a bend."""
         rules = _BSM_PATH if self.bsm else _CAM_PATH
-        # After a break, where it has been meanwhile is not known.
+        # After a gap of over a second, the path starts again.
         last = self.last if self.last and now - self.last.time_s <= _LONGEST_INTERVAL_S + _SLACK_S else None
         driven_m = last.driven_m + _distance_m(last, latitude, longitude) if last else 0.0
         self.last = fix = _Fix(

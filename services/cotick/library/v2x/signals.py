@@ -26,7 +26,7 @@ class Stage(NamedTuple):
 def timed_groups(group_ids: Iterable[int], stages: Iterable[Stage]) -> tuple[SignalGroup, ...]:
     """The groups of a SPaT, each with its next state.
 
-    `stages` start with what is left of the present one. A state that lasts through the last has no end.
+    The first stage is the rest of the present one. A state that lasts through the last stage has no end time.
     """
     stages = tuple(stages)
     groups = []
@@ -53,7 +53,7 @@ def _phases(group_id: int, stages: tuple[Stage, ...]) -> Iterator[Phase]:
 
 @dataclass
 class RealController:
-    """A model keeps one in a field for each junction that a real controller may drive."""
+    """The signal states in a real controller's SPaT. Keep one in a field for each junction."""
 
     intersection_id: int
     group_ids: tuple[int, ...]
@@ -66,10 +66,10 @@ class RealController:
 
     heard_s: float | None = None
     states: dict[int, SignalState] = field(default_factory=dict)  # red where the SPaT gave no colour
-    ignored: dict[int, str] = field(default_factory=dict)  # why each intersection's SPaT was of no use
+    ignored: dict[int, str] = field(default_factory=dict)  # why each intersection's SPaT was ignored
 
     def hear(self, spat: SignalStates, now: float) -> bool:
-        """Whether it gives one of this junction's groups a colour. Dark and flashing signals have none."""
+        """Takes a SPaT. Returns whether it gives any group a colour; dark and flashing do not count."""
         if spat.intersection_id != self.intersection_id:
             if len(self.ignored) < _MOST_IGNORED:
                 self.ignored[spat.intersection_id] = f"is not simulated here, where {self.intersection_id} is"
@@ -98,7 +98,7 @@ class RealController:
         return self.heard_s is not None and round(now - self.heard_s, 9) <= self.silence_s
 
     def senders(self) -> dict[str, str | None]:
-        """For the model's field `heard_senders`: why each intersection's SPaT was of no use, or None."""
+        """For the model's field `heard_senders`: why each intersection's SPaT was ignored, or None."""
         own = {} if self.heard_s is None else {self.intersection_id: None}
         return {f"intersection {number}": why for number, why in (self.ignored | own).items()}
 

@@ -1,7 +1,7 @@
 """Follows real road users from their reports, on any road.
 
-Invariants: a track keeps its name when its station id changes. Its state has a position, and holds
-nothing that cannot be true: what a report gets wrong or leaves out is worked out from the reports before.
+Invariants: a track keeps its name when its station id changes. Its state has a position, and only
+plausible values. A value that is missing or implausible is derived from earlier reports.
 """
 
 import math
@@ -45,7 +45,7 @@ class Track:
 
     @property
     def has_radio(self) -> bool:
-        """It reports itself, so it can hear its neighbours too."""
+        """Whether it reports itself, and so can hear its neighbours too."""
         return self.state.station_id is not None
 
     @property
@@ -53,7 +53,7 @@ class Track:
         return self.state.station_type not in ("pedestrian", "cyclist")
 
     def at(self, now: float) -> VehicleState:
-        """Its state if it has kept its heading and acceleration since, and has not gone into reverse."""
+        """Extrapolates its state, with constant heading and acceleration. It stops instead of reversing."""
         state, speed = self.state, self.state.speed_mps or 0.0
         if state.heading_deg is None:
             return state
@@ -72,13 +72,13 @@ class Track:
 class Tracker:
     """Follows real road users. Give it each report, and tell it whether each track is on your road."""
 
-    tracks: dict[str, Track] = field(default_factory=dict)  # by name; the longest silent first
+    tracks: dict[str, Track] = field(default_factory=dict)  # by name; the least recently heard first
     names: dict[int, str] = field(default_factory=dict)  # by present station id
     # By station id: how near to the road it has come, infinite with no position; None once it was on it.
     misses_m: dict[int, float | None] = field(default_factory=dict)
 
     def hear(self, report: VehicleState | Participants, now: float) -> list[Track]:
-        """The tracks that the report has moved."""
+        """Takes a report, and returns the tracks that it has updated."""
         if isinstance(report, Participants):
             reports = list(_participants(report))
         elif report.station_id is None or report.station_type == "roadside_unit":
@@ -117,7 +117,7 @@ class Tracker:
                 self.misses_m[station_id] = None  # it was on the road under its last id
 
     def senders(self) -> dict[str, str | None]:
-        """For the model's field `heard_senders`: why each station was of no use, or None if it was of use."""
+        """For the model's field `heard_senders`: why each station was ignored, or None if it was used."""
         return {f"station {station_id}": _reason(miss_m) for station_id, miss_m in self.misses_m.items()}
 
     def _identify(self, station_id: int, state: VehicleState, now: float) -> str | None:
@@ -142,7 +142,7 @@ class Tracker:
         return name
 
     def _part(self, track: Track) -> str:
-        """Two vehicles were taken for one. The later moves to a track of its own; the name is free again."""
+        """Splits a track that has merged two vehicles. The later one gets a new name. Returns the old one."""
         assert track.state.station_id is not None
         name = f"station:{track.state.station_id}"
         while name in self.tracks:
@@ -204,7 +204,7 @@ def _position(state: VehicleState) -> tuple[float, float]:
 
 
 def _misfit(track: Track, state: VehicleState, now: float) -> float:
-    """At most 1 if the track's vehicle could have sent this report, and the less the better it fits."""
+    """At most 1 if the track's vehicle could have sent this report. A lower value is a better fit."""
     last, span_s = track.state, now - track.heard_s
     both_typed = last.station_type and state.station_type
     if span_s > _MEMORY_S or (both_typed and last.station_type != state.station_type):
@@ -258,14 +258,14 @@ def _with_speed_marked(track: Track, speed_mps: float | None, now: float) -> Tra
 
 
 def _checked(claimed_mps2: float | None, measured_mps2: float) -> float | None:
-    """Vanetza's own CAMs report 100 times the true value, so it must agree with the speeds."""
+    """Uses the claim only if it agrees with the speeds. Vanetza's own CAMs claim 100 times too much."""
     if claimed_mps2 is None or abs(claimed_mps2 - measured_mps2) <= 0.2 + abs(measured_mps2) / 2:
         return claimed_mps2
     return measured_mps2
 
 
 def _completed(state: VehicleState, velocity_mps: tuple[float, float]) -> VehicleState:
-    """With the speed and the heading that its positions show, where it has given none."""
+    """Fills in a missing speed or heading from the velocity that the positions show."""
     speed, course_deg = math.hypot(*velocity_mps), math.degrees(math.atan2(*velocity_mps)) % 360
     if state.heading_deg is None and speed > _CLEAR_MOTION_MPS:
         state = replace(state, heading_deg=course_deg)

@@ -8,7 +8,7 @@ from cotick import ModelError
 from cotick.library.v2x import RealController
 from cotick.library.v2x.awareness import STEP_S
 
-STATION_IDS: Final = 1_000_000  # that the simulated cars take in turn
+STATION_IDS: Final = 1_000_000  # the simulated cars take this many ids in turn
 
 _BOUNDS: Final = {
     "latitude": (-90, 90),
