@@ -123,9 +123,7 @@ class Phantoms:
             if at_m == was_m or at_m > lane.length_m - 1:
                 continue
             # SUMO keeps the order of a lane's vehicles when one is moved along it, even past another.
-            if was_m is not None and libsumo.lane.getLastStepVehicleIDs(lane.id)[-1:] == (
-                self._names[number],
-            ):
+            if self._names.get(number) in libsumo.lane.getLastStepVehicleIDs(lane.id)[-1:]:
                 sumo.moveTo(self._names[number], lane.id, at_m + PHANTOM_LENGTH_M)
             else:
                 self._put(lane, at_m)

@@ -20,7 +20,7 @@ from cotick.library.city.fine.holds import HeldSignals
 from cotick.library.city.fine.layout import lay_out
 from cotick.library.city.fine.loading import PHANTOM, Extent, load_district
 from cotick.library.city.fine.lookout import Lookout, ghosts_for
-from cotick.library.city.fine.observing import picture_of, steps_until
+from cotick.library.city.fine.observing import SumoStep, picture_of, steps_until
 from cotick.library.city.fine.teacher import Teacher
 from cotick.library.city.fine.teleports import Teleports
 from cotick.library.city.fine.tracking import follow
@@ -35,7 +35,7 @@ _PARKING_S: Final = 3  # for each vehicle that parks on one lane
 class SumoDistrict:
     def __init__(self, part: Part, seed: int) -> None:
         self._part, self._seed = part, seed
-        self.steps_until: Callable[[int], Iterator[float]] = steps_until  # a lab acts between them
+        self.steps_until: Callable[[int], Iterator[SumoStep]] = steps_until  # a lab acts between them
         self._held = HeldSignals(part.plan.programs)
 
     def take_over(self, time_s: int, handover: Handover) -> None:
@@ -51,7 +51,7 @@ class SumoDistrict:
         self.leaders, self.lookout = Leaders(part, self._fleet), Lookout(part, self._fleet, self._entries)
         for place in parked:
             self._fleet.park(place._replace(time_s=time_s))
-        for earlier_s in steps_until(time_s):
+        for earlier_s, _ in steps_until(time_s):
             self._note_departures(earlier_s)
         for signal, (phase, spent_s) in handover.phases.items():
             if (phase, spent_s) != self._phase_of(signal, time_s):
@@ -100,9 +100,9 @@ class SumoDistrict:
         waiting, driving, self._roll = self._census.with_also(request.entering)
         teleports = collisions = departed = 0
         teleported: set[str] = set()
-        for time_s in self.steps_until(end_s):
+        for time_s, arrived in self.steps_until(end_s):
             departed += self._note_departures(time_s)
-            self._note_arrivals(time_s, end_s)
+            self._note_arrivals(arrived, time_s, end_s)
             teleported.update(simulation.getEndingTeleportIDList())
             teleports += sum(not name.startswith(PHANTOM) for name in simulation.getStartingTeleportIDList())
             collisions = max(
@@ -184,9 +184,9 @@ class SumoDistrict:
                     begun += 1
         return begun
 
-    def _note_arrivals(self, time_s: float, end_s: int) -> None:
+    def _note_arrivals(self, names: Sequence[str], time_s: float, end_s: int) -> None:
         fleet, plan = self._fleet, self._part.plan
-        for name in simulation.getArrivedIDList():
+        for name in names:
             if not (track := fleet.driving.pop(name, None)):
                 for stand_ins in (self.leaders, self._followers, self._phantoms):
                     stand_ins.forget(name)

@@ -156,7 +156,7 @@ def _load(files: Files, seed: int, options: dict[str, Any]) -> None:
     options |= {
         "seed": seed,
         "device.tripinfo.probability": 1,
-        "keep-after-arrival": files.configuration.step_s,  # until its trip has been read
+        "keep-after-arrival": 2 * files.configuration.step_s,  # until its trip has been read
         # SUMO puts this before the last part of each output's path. Whichever element names the output,
         # and in whichever folder, the path then climbs to the root and ends in this process's own folder.
         "output-prefix": f"{'../' * _DEEPEST_FOLDER}{Path.cwd()}/",

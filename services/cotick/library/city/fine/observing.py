@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import Final
+from typing import Final, NamedTuple
 
 import libsumo
 from libsumo import simulation
 from libsumo import vehicle as sumo
 
 from cotick.library.city.engine import Picture
+from cotick.library.city.fine.loading import PHANTOM
 from cotick.library.city.reading.roads import Edge, Lane
 from cotick.library.city.reading.vehicle_types import VehicleType
 
@@ -16,11 +17,27 @@ STANDING_MPS: Final = 0.1
 _SIGHT_M: Final = 40.0  # nobody further from a border needs to brake for it yet
 
 
-def steps_until(end_s: int) -> Iterator[float]:
-    """Makes SUMO's steps, of the configuration's length. Yields the time of each, once it is made."""
-    while (time_s := simulation.getTime()) < end_s:
-        libsumo.simulation.step()
-        yield time_s
+class SumoStep(NamedTuple):
+    time_s: float
+    arrived: tuple[str, ...]  # it may repeat those of the step before
+
+
+def make_step() -> SumoStep:
+    """A teleport that runs off its route's end arrives in the next step.
+
+    If any vehicle is removed before then, it arrives at once, and that step would not list it.
+    """
+    time_s, early = simulation.getTime(), simulation.getArrivedIDList()
+    simulation.step()
+    return SumoStep(
+        time_s, (*[name for name in early if not name.startswith(PHANTOM)], *simulation.getArrivedIDList())
+    )
+
+
+def steps_until(end_s: int) -> Iterator[SumoStep]:
+    """Makes SUMO's steps, of the configuration's length."""
+    while simulation.getTime() < end_s:
+        yield make_step()
 
 
 def stopping_m(speed_mps: float, deceleration_mps2: float) -> float:

@@ -11,7 +11,7 @@ from cotick.library.city.engine import Census, Handover, Request, Step
 from cotick.library.city.fine.fleet import measured
 from cotick.library.city.fine.holds import HeldSignals
 from cotick.library.city.fine.loading import load_whole_city
-from cotick.library.city.fine.observing import picture_of, steps_until
+from cotick.library.city.fine.observing import SumoStep, picture_of, steps_until
 from cotick.library.city.plan import Part
 from cotick.library.city.trips import Departure, Trip, seconds
 
@@ -21,7 +21,7 @@ class WholeCity:
         load_whole_city(part.plan.files, seed, Path.cwd())
         self._roads, self._numbers = part.plan.roads, count()
         self._driving: dict[str, tuple[int, Departure]] = {}
-        self.steps_until: Callable[[int], Iterator[float]] = steps_until  # a lab acts between them
+        self.steps_until: Callable[[int], Iterator[SumoStep]] = steps_until  # a lab acts between them
         self._held = HeldSignals(part.plan.programs)
 
     def take_over(self, time_s: int, handover: Handover) -> None:
@@ -34,12 +34,10 @@ class WholeCity:
     def step(self, request: Request) -> Step:
         trips, teleports, collisions = [], 0, 0
         self._held.show(request)
-        for time_s in self.steps_until(request.end_s):
+        for time_s, arrived in self.steps_until(request.end_s):
             for name in simulation.getDepartedIDList():
                 self._note_departure(name)
-            trips += [
-                self._trip(name, time_s) for name in simulation.getArrivedIDList() if name in self._driving
-            ]
+            trips += [self._trip(name, time_s) for name in arrived if name in self._driving]
             teleports += simulation.getStartingTeleportNumber()
             collisions = max(collisions, len(simulation.getCollisions()))
         if not (expects_more := simulation.getMinExpectedNumber() > 0):

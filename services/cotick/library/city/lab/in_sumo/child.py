@@ -9,6 +9,7 @@ from libsumo import simulation
 from cotick.library.city.engine import Handover, Request, Step
 from cotick.library.city.fine.child import Server, main
 from cotick.library.city.fine.loading import PHANTOM
+from cotick.library.city.fine.observing import SumoStep, make_step
 from cotick.library.city.lab.exchange import Observation, Orders, Setup
 from cotick.library.city.lab.in_sumo.detectors import Detectors
 from cotick.library.city.lab.in_sumo.engines import LabDistrictEngine, LabWholeCity
@@ -54,7 +55,7 @@ class LabServer(Server):
     def hand_over(self, time_s: int) -> Handover:
         return super().hand_over(time_s)._replace(lessons=())
 
-    def _steps_until(self, end_s: int) -> Iterator[float]:
+    def _steps_until(self, end_s: int) -> Iterator[SumoStep]:
         is_first = True
         while (begin_s := simulation.getTime()) < end_s:
             _, (orders,) = self.receive()
@@ -64,11 +65,11 @@ class LabServer(Server):
                 self._relayed.leaders.show(own, begin_s)
             for signals in self._signals:
                 signals.obey(orders)
-            while (time_s := simulation.getTime()) < begin_s + self._setup.step_s - 1e-4:
+            while simulation.getTime() < begin_s + self._setup.step_s - 1e-4:
                 self._real_users.place(orders.real_users)
-                simulation.step()
+                step = make_step()
                 self._collisions = max(self._collisions, sum(map(_counts, simulation.getCollisions())))
-                yield time_s
+                yield step
             self.reply(self._observation(orders))
             is_first = False
 
