@@ -10,6 +10,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import sub
 
 from cotick import ModelError
 from cotick.errors import suggestion
@@ -90,6 +91,15 @@ class Ledger:
             due = zip(part.departures[first:last], part.departures_s[first:last], strict=True)
             return entering + [Place(vehicle.number, time_s) for vehicle, time_s in due]
         return entering + self.congestion.routed(part, begin_s, part.departures[first:last])
+
+    def shorten_step(self, part: Part, end_s: int, entering: Sequence[Place]) -> list[Place]:
+        """Takes back those who would have entered after the open step's new end, and returns the others."""
+        self.next_step_s, self.span_s = end_s, self.span_s - (self.next_step_s - end_s)
+        last = bisect_left(part.departures_s, end_s, hi=self.next_departure)
+        entering, self.next_departure = entering[: len(entering) - (self.next_departure - last)], last
+        later = [place for place in entering if place.time_s >= end_s]
+        self.inbox[:0], self.census = later, Census(*map(sub, self.census, Census().with_also(later)))
+        return [place for place in entering if place.time_s < end_s]
 
     def rooms(self, part: Part, just_left: Sequence[Place]) -> dict[int, float]:
         """Beyond the border, for the open step. The neighbours have not counted those that have just left."""

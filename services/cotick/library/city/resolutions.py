@@ -66,8 +66,10 @@ class Stepping(Atomic, Resolution[DistrictState]):
         time_s = self._part.plan.begin_s + round(self.now)
         if step := self._open_step():
             self._close(time_s, step)
-        begin_s = self._next_begin_s(time_s, step)
-        self._wake_at(self._open(time_s, step) if begin_s == time_s else begin_s)
+        if (begin_s := self._next_begin_s(time_s, step)) == time_s:
+            self._go_on(self._opened(time_s, step))
+        else:
+            self._wake_at(begin_s)
 
     def confluent(self, inputs: Inputs) -> None:
         self._hear(inputs)
@@ -130,16 +132,22 @@ class Stepping(Atomic, Resolution[DistrictState]):
         ledger.picture = Picture(0, (0,) * len(part.edges))
         return min(next_entry_s, time_s + until_sample_s)
 
-    def _open(self, time_s: int, last: Step | None) -> int:
-        """Opens the step that begins then, and returns its end."""
+    def _go_on(self, request: Request) -> None:
+        self._begin(request)
+        self._wake_at(request.end_s)
+
+    def _open(self, time_s: int, last: Step | None) -> None:
+        self._begin(self._opened(time_s, last))
+
+    def _opened(self, time_s: int, last: Step | None) -> Request:
+        """Opens the step that begins then in the ledger."""
         ledger, part = self._ledger, self._part
         span_s, run_s = self._span_s(), math.floor(self.now)
         end_s = part.plan.begin_s + run_s + span_s - run_s % span_s
         entering = ledger.open_step(part, time_s, end_s)
         if self.followed:
             ledger.chosen += tuple(place.vehicle for place in entering if place.vehicle in self.followed)
-        self._begin(self._request(time_s, end_s, entering, last))
-        return end_s
+        return self._request(time_s, end_s, entering, last)
 
     def _border(self, step: Step) -> Border:
         return Border.after(step, self._part, is_in_sumo=self.IS_SUMO)
@@ -184,22 +192,43 @@ class Stepping(Atomic, Resolution[DistrictState]):
 
 
 class Queues(Stepping):
+    """A long step is driven only in its last second.
+
+    Until then a switch, an order for a signal or a neighbour's going into SUMO can end it early.
+    """
+
     IS_SUMO = False
 
     longest_step_s: Final[int]
     self_taught: Final[bool]
     lessons: Final[Lessons]  # what the district had learned in this run when this began
 
+    def internal(self) -> None:
+        if self._undriven:
+            self._begin(self._undriven)
+            self._wake_at(self._ledger.next_step_s)
+        else:
+            super().internal()
+
+    def external(self, elapsed: float, inputs: Inputs) -> None:
+        super().external(elapsed, inputs)
+        if self._undriven and self._span_s() == 1:
+            self._begin(self._ending_now(self._undriven))
+            self._wake_at(self._ledger.next_step_s)
+
     def stop(self) -> None:
         if hasattr(self, "_model"):
+            if self._undriven:
+                self._begin(self._ending_now(self._undriven))
             self._ledger.keep(self._part, self._open_step(), self._model.hand_over(self._next_step_s()))
 
     def saved_state(self) -> Any:
-        return self._model.saved(), self._step, self._ledger
+        return self._model.saved(), self._step, self._ledger, self._undriven
 
     def restore_state(self, state: Any) -> None:
         self._part, saved, self._ledger = self.share.part(), state[0], state[2]
         self._step: Step | None = state[1]  # the open one; as a field, each transition would check it
+        self._undriven: Request | None = state[3]
         self._model = QueueModel(self._part, self._calibration(), saved)
 
     def _calibration(self) -> Calibration:
@@ -210,16 +239,29 @@ class Queues(Stepping):
     def _take_over(self, time_s: int, handover: Handover) -> None:
         self._model = QueueModel(self._part, self._calibration())
         self._model.take_over(time_s, handover)
-        self._step = None
+        self._step = self._undriven = None
+
+    def _go_on(self, request: Request) -> None:
+        if request.end_s - request.begin_s > 1:
+            self._undriven = request
+            self._wake_at(request.end_s - 1)
+        else:
+            super()._go_on(request)
 
     def _begin(self, request: Request) -> None:
-        self._step = self._model.step(request)
+        self._step, self._undriven = self._model.step(request), None
+
+    def _ending_now(self, request: Request) -> Request:
+        """With the second that is under way. No sample and no report falls within a step."""
+        end_s = max(self._part.plan.begin_s + math.ceil(self.now), request.begin_s + 1)
+        entering = self._ledger.shorten_step(self._part, end_s, request.entering)
+        return request._replace(end_s=end_s, entering=entering, wants_picture=False, wants_slowness=False)
 
     def _open_step(self) -> Step | None:
         return self._ledger.step or self._step
 
     def _is_idle(self) -> bool:
-        return self._open_step() is None
+        return not (self._open_step() or self._undriven)
 
     def _close(self, time_s: int, step: Step) -> None:
         super()._close(time_s, step)
