@@ -2,8 +2,11 @@
 
 A headway that is too long makes a queue grow without end, and one that is as much too short changes
 little. So errors do not cancel, and each headway is taken one standard error short. Where the queues
-still hold more vehicles than SUMO did, it is shortened further, and it is never lengthened. What is
-left of the difference is spread over the kilometres driven.
+still hold more vehicles than SUMO did, it is shortened further. At a bottleneck whose headway was right,
+that makes the queues far too fast. The shortening is then taken back as far as needed, but no headway
+becomes longer than was measured. What is left of the difference is spread over the kilometres driven.
+
+In these trials each trip takes the way that it took in SUMO, so that the same traffic is compared.
 """
 
 import math
@@ -17,7 +20,7 @@ from cotick.library.city.coarse.calibration import REMAINDER, Calibration
 from cotick.library.city.coarse.queues import QueueModel
 from cotick.library.city.lessons import Lesson, Subject
 from cotick.library.city.plan import Part
-from cotick.library.city.teaching.trial import Observation, Trial
+from cotick.library.city.teaching.trial import Detours, Observation, Progress, Trial
 
 _STEP_S: Final = 10  # as in a run
 _ROUNDS: Final = 2
@@ -26,6 +29,7 @@ _FEWEST_SAMPLES: Final = 25  # a headway with fewer leans on the others of its k
 _GAIN: Final = 0.45  # of a headway, for an edge's relative excess of vehicles
 _LARGEST_CUT: Final = 0.25
 _CHANCE_VEHICLES: Final = 3  # on an edge with fewer, an excess says little
+_FAR_TOO_FAST: Final = 0.1  # of SUMO's time for a kilometre
 
 
 class Fitter:
@@ -33,38 +37,51 @@ class Fitter:
         """`part` is the whole city."""
         self._part, self._begin_s, self._counted = part, begin_s, counted
 
-    def trial(self, lessons: Mapping[Subject, Lesson]) -> Trial:
+    def trial(self, lessons: Mapping[Subject, Lesson], detours: Detours | None = None) -> Trial:
         queues = QueueModel(self._part, Calibration(self._part.plan, lessons))
-        return Trial(self._part, queues, self._begin_s, _STEP_S, self._counted)
+        return Trial(self._part, queues, self._begin_s, _STEP_S, self._counted, detours)
 
     def fitted(self, sumo: Observation, since: Observation | None = None) -> dict[Subject, Lesson]:
         """The remainder is that of the time `since` an earlier observation, when the streets had filled."""
         cuts = np.zeros(len(self._part.edges))
         for _ in range(_ROUNDS):
-            loads = self.trial(self._with_cuts(sumo.lessons, cuts)).run_until(sumo.until_s).mean_loads
+            loads = self.trial(self._shortened(sumo, cuts), sumo.detours).run_until(sumo.until_s).mean_loads
             scale = np.maximum(loads, sumo.mean_loads) + _CHANCE_VEHICLES
             cuts = np.clip(cuts + _GAIN * np.subtract(loads, sumo.mean_loads) / scale, 0, _LARGEST_CUT)
-        queues = self.trial(lessons := self._with_cuts(sumo.lessons, cuts))
+        lessons, wanted = self._shortened(sumo, cuts), since.until(sumo) if since else sumo.progress
+        if (remainder_s := self._remainder_s(lessons, sumo, since)) is None:
+            return lessons
+        if remainder_s > _FAR_TOO_FAST * _seconds_per_km(wanted):
+            as_measured_s = self._remainder_s(sumo.lessons, sumo, since)
+            if as_measured_s is not None and as_measured_s < remainder_s:
+                share = max(-as_measured_s, 0) / (remainder_s - as_measured_s)
+                lessons, remainder_s = self._shortened(sumo, cuts, share), max(as_measured_s, 0.0)
+        return lessons | {REMAINDER: Lesson(*REMAINDER, round(remainder_s, 3), 1)}
+
+    def _remainder_s(
+        self, lessons: Mapping[Subject, Lesson], sumo: Observation, since: Observation | None
+    ) -> float | None:
+        """What a kilometre takes longer in SUMO than in the queues. None if nobody drove."""
+        queues = self.trial(lessons, sumo.detours)
         if since:
-            ours, wanted = (
-                queues.run_until(since.until_s).until(queues.run_until(sumo.until_s)),
-                since.until(sumo),
-            )
+            ours = queues.run_until(since.until_s).until(queues.run_until(sumo.until_s))
+            wanted = since.until(sumo)
         else:
             ours, wanted = queues.run_until(sumo.until_s).progress, sumo.progress
-        if ours.distance_m > 0 < wanted.distance_m:
-            remainder_s = 1000 * (wanted.driving_s / wanted.distance_m - ours.driving_s / ours.distance_m)
-            lessons[REMAINDER] = Lesson(*REMAINDER, round(remainder_s, 3), 1)
+        return _seconds_per_km(wanted) - _seconds_per_km(ours) if ours.distance_m > 0 < wanted.distance_m else None
+
+    def _shortened(
+        self, sumo: Observation, cuts: NDArray[np.float64], share: float = 1.0
+    ) -> dict[Subject, Lesson]:
+        """Each headway loses this share of its standard error and of its edge's cut."""
+        lessons, lanes = dict(sumo.lessons), self._part.plan.roads.lane_by_id
+        for subject, lesson in sumo.lessons.items():
+            if lesson.quantity == "headway" and lesson.at:
+                error = _SPREAD / math.sqrt(max(lesson.samples, _FEWEST_SAMPLES))
+                lost = 1 - (1 - float(cuts[lanes[lesson.at].edge.number])) * (1 - error)
+                lessons[subject] = lesson._replace(mean_s=round(lesson.mean_s * (1 - share * lost), 3))
         return lessons
 
-    def _with_cuts(
-        self, lessons: Mapping[Subject, Lesson], cuts: NDArray[np.float64]
-    ) -> dict[Subject, Lesson]:
-        return {subject: self._cut(lesson, cuts) for subject, lesson in lessons.items()}
 
-    def _cut(self, lesson: Lesson, cuts: NDArray[np.float64]) -> Lesson:
-        if lesson.quantity != "headway" or not lesson.at:
-            return lesson
-        cut = float(cuts[self._part.plan.roads.lane_by_id[lesson.at].edge.number])
-        error = _SPREAD / math.sqrt(max(lesson.samples, _FEWEST_SAMPLES))
-        return lesson._replace(mean_s=round(lesson.mean_s * (1 - cut) * (1 - error), 3))
+def _seconds_per_km(progress: Progress) -> float:
+    return 1000 * progress.driving_s / progress.distance_m

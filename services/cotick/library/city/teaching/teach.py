@@ -29,6 +29,7 @@ _NEARLY_ALL: Final = 0.85  # of the departures; the rest would make no fair chec
 _STALLED_SHARE: Final = 0.001  # of the vehicles' time
 _LONGER_HEADWAYS: Final = 1.12
 _MUCH_SLOWER: Final = 1.15
+_CLEARING_S: Final = 1800  # after the last departure, since a jam is at its worst then
 _SMALL_VEHICLE_S: Final = 500_000  # SUMO drives such a city in a few seconds
 _GRIDLOCK_SHARE: Final = 0.005  # of the vehicles, that SUMO has to teleport
 _GRIDLOCK_TELEPORTS: Final = 3
@@ -93,7 +94,7 @@ def _is_near_capacity(fitter: Fitter, lessons: Mapping[Subject, Lesson], sumo: P
         else lesson
         for subject, lesson in lessons.items()
     }
-    slower = fitter.trial(reduced).run_until(last_s).progress
+    slower = fitter.trial(reduced).run_until(last_s + _CLEARING_S).progress
     return slower.driving_s * sumo.distance_m > _MUCH_SLOWER * sumo.driving_s * slower.distance_m
 
 

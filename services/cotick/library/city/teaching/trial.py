@@ -1,19 +1,22 @@
 """One engine drives a stretch of the whole city, outside any run."""
 
 from bisect import bisect_left
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from operator import add
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, TypeAlias
 
-from cotick.library.city.congestion import REPORT_PERIOD_S
+from cotick.library.city.congestion import REPORT_PERIOD_S, Congestion
 from cotick.library.city.engine import AT_ORIGIN, Engine, Picture, Place, Request, Step
 from cotick.library.city.fine.process import Child
 from cotick.library.city.ledger import Ledger
 from cotick.library.city.lessons import Lesson, Subject, merged
 from cotick.library.city.plan import Part
+from cotick.library.city.reading.vehicles import Vehicle
 from cotick.library.city.state import Border
 
 _STALLED_AFTER_S: Final = 120  # on one spot, which is longer than a usual signal is red
+
+Detours: TypeAlias = Mapping[int, tuple[int, ...]]  # by vehicle
 
 
 class Progress(NamedTuple):
@@ -39,21 +42,47 @@ class Observation(NamedTuple):
     progress: Progress
     mean_loads: list[float]  # the vehicles on each edge
     lessons: dict[Subject, Lesson]
+    detours: Detours  # that its trips were given
 
     def until(self, later: "Observation") -> Progress:
         return Progress(*(then - now for now, then in zip(self.progress, later.progress, strict=True)))
 
 
+class _AsBefore(Congestion):
+    """Gives each trip the way that it had in another trial."""
+
+    def __init__(self, detours: Detours) -> None:
+        super().__init__()
+        self._detours = detours
+
+    def routed(self, part: Part, time_s: float, due: list[Vehicle]) -> list[Place]:
+        first_step_s = part.plan.configuration.first_step_s
+        return [
+            Place(one.number, first_step_s(one.depart_s), detour=self._detours.get(one.number, ()))
+            for one in due
+        ]
+
+
 class Trial:
-    def __init__(self, part: Part, engine: Engine, begin_s: int, span_s: int, counted: Set[int]) -> None:
+    def __init__(
+        self,
+        part: Part,
+        engine: Engine,
+        begin_s: int,
+        span_s: int,
+        counted: Set[int],
+        detours: Detours | None = None,
+    ) -> None:
         """The engine has taken over empty streets at `begin_s`. It makes steps of `span_s`.
 
-        Only the `counted` vehicles make its progress.
+        Only the `counted` vehicles make its progress. Without `detours`, it routes the trips by its traffic.
         """
         self._part, self._engine, self._begin_s, self._span_s = part, engine, begin_s, span_s
         self._counted = counted
         first = bisect_left(part.departures, float(begin_s), key=lambda vehicle: vehicle.depart_s)
-        self._ledger = Ledger(begin_s, first)
+        self._ledger = Ledger(begin_s, first, congestion=Congestion() if detours is None else _AsBefore(detours))
+        self._routes_trips = part.plan.files.has_trips and detours is None
+        self._detours: dict[int, tuple[int, ...]] = {}
         self._loads = [0] * len(part.edges)
         self._lessons: list[Lesson] = []
         self._finished: list[tuple[float, float, float]] = []
@@ -67,8 +96,10 @@ class Trial:
                 begin_s = int(min(max(ledger.next_entry_s(part), begin_s), time_s - 1))
             end_s = min(begin_s + self._span_s - begin_s % self._span_s, time_s)
             entering = ledger.open_step(part, begin_s, end_s)
+            if self._routes_trips:
+                self._detours |= {one.vehicle: one.detour for one in entering if not one.departure}
             is_sampled = end_s % REPORT_PERIOD_S == 0
-            wants = is_sampled, is_sampled and part.plan.files.has_trips
+            wants = is_sampled, is_sampled and self._routes_trips
             self._note(step := self._engine.step(Request(begin_s, end_s, entering, {}, *wants)))
             ledger.close_step(step)
             ledger.hear(part, end_s, Border.after(step, part, is_in_sumo=False))
@@ -83,6 +114,7 @@ class Trial:
             Progress(driving_s, waiting_s, distance_m, departed, ledger.teleports, self._stalled_s),
             [load * REPORT_PERIOD_S / max(time_s - self._begin_s, 1) for load in self._loads],
             merged({}, self._lessons),
+            dict(self._detours),
         )
 
     def _note(self, step: Step) -> None:
