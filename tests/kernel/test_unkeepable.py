@@ -102,6 +102,15 @@ class Library(Entity[Shelf]):
     leaking = resolution(lambda self: Leaking())
 
 
+class Lenient(Entity[Shelf]):
+    ticking = resolution(lambda self: Leaking())
+    period: float | None = 0.5
+
+    def perceive(self, inputs):
+        if self.now == 1.5:
+            self.tolerances["books"] = Handle()
+
+
 class Outer(Entity[None]):
     nested = resolution(lambda self: net(part=Nested)())
 
@@ -114,6 +123,7 @@ class Outer(Entity[None]):
         (Governor, "a failed at 2 s: field 'hoard'"),
         (Adder, "a failed at 2 s: field 'says'"),
         (Outer, "a/part failed at 2 s: field 'hoard'"),
+        (Lenient, "a failed at 1.5 s: field 'tolerances'"),
         (Library, "a failed at 2 s: the public state"),
         (once(2, lambda self: self.out([Handle()])), "a failed at 2 s: port 'out'"),
         (once(2, lambda self: self.send("a", "note", {1: Handle()})), "a failed at 2 s: "),

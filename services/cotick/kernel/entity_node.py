@@ -6,7 +6,8 @@ once a tag.
 """
 
 from collections.abc import Collection
-from typing import Any
+from operator import attrgetter
+from typing import Any, Final
 
 from cotick.errors import ModelError
 from cotick.kernel import tree
@@ -20,16 +21,21 @@ from cotick.kernel.switch_controller import HOLD, SwitchController, record_cause
 from cotick.model.agent import Deliberating, run_cycle
 from cotick.model.base import Model, check_ports_join, is_taken, ports_of
 from cotick.model.checks import NotConservedError, first_loss
+from cotick.model.description import LIMITS
 from cotick.model.entity import Entity, Resolution
+from cotick.model.field_check import check_fields
 from cotick.model.ports import NO_INPUTS, Bag, Inputs, NotedInputs
 from cotick.values import copied, equal, recorded
 from cotick_protocol.messages import Switched
 from cotick_protocol.time import Tag, successor
 
+_limits_of: Final = attrgetter(*LIMITS)
+
 
 class EntityNode(GateNode):
     notice_ports = ("x_res", "y_res")
     unreported_start: dict[str, Any] | None = None  # `start` has no step in which to record it
+    _checked_limits: object = None  # a copy
 
     def __init__(self, state: PartitionState, parent: Node | None, name: str, model: Entity[Any]) -> None:
         super().__init__(state, parent, name, model)
@@ -40,6 +46,12 @@ class EntityNode(GateNode):
         self.selects = "select" in self.description.overridden or bool(self.controller)
         self.reads_input = self.selects or self.description.deliberates
         self.listens = self.description.listens or bool(model.switching and model.switching.leader)
+
+    def check_fields(self) -> None:
+        super().check_fields()
+        if (limits := _limits_of(self.model)) != self._checked_limits:
+            check_fields(self.model, LIMITS, {})
+            self._checked_limits = copied(limits)
 
     def final_fields(self) -> dict[str, Any]:
         fields = {**super().final_fields(), "public": recorded(self._published())}

@@ -23,6 +23,8 @@ from cotick.values.arrays import is_read_only
 # The attributes that cotick adds to a model. A restored model gets new links, and keeps the saved ones.
 _LINKS: Final = ("_context", "_topology")
 _SAVED: Final = ("_wrapped", "_held")
+# These fields of an entity would take longer to check than all its state, so only a change is checked.
+LIMITS: Final = ("tolerances", "stray_limits")
 
 
 class Description:
@@ -33,8 +35,7 @@ class Description:
         self.derived = kind._derived
         self.hooks = kind._hooks
         self.builders: tuple[str, ...] = ()  # the methods marked @resolution or @network
-        # An entity's limits are declarations, which would take longer to check than all its state.
-        limits = ("tolerances", "stray_limits") if issubclass(kind, Entity) else ()
+        limits = LIMITS if issubclass(kind, Entity) else ()
         self.variables = tuple(
             name for name, field in kind._fields.items() if not field.final and name not in limits
         )

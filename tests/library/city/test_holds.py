@@ -33,6 +33,13 @@ def test_a_phase_is_held_until_the_next_order_and_the_program_then_goes_on(tmp_p
     assert arrivals_s == pytest.approx([22, 101 + 13, 145 + 22, 145 + 60 + 13], abs=3)
 
 
+def test_the_first_order_takes_effect_within_a_second_of_a_long_step(tmp_path):
+    """The car reaches the signal at 11 s."""
+    town = towns.write(tmp_path, towns.avenue(), CARS, GREEN_FIRST)
+    trips = towns.trips(towns.run(town, period=30, inputs=orders((5.5, 2), (100, 0))))
+    assert trips["at0"]["arrival_s"] == pytest.approx(101 + 13, abs=3)
+
+
 def test_a_change_goes_through_amber_and_all_red_and_is_finished_before_the_next():
     programs = {"s": Program(0, (9, 2, 1, 9, 2), ("GGr", "Gyr", "rrr", "GrG", "Gry"), True)}
     holds, shown = {"s": Hold(0, -5, "GGr")}, ["GGr"]

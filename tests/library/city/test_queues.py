@@ -173,6 +173,20 @@ def test_long_steps_neither_throttle_a_short_border_edge_nor_go_on_when_it_is_em
     assert max(state["time"] for state in cut.trace("state")) < 2000
 
 
+@pytest.mark.parametrize(("length_m", "period_s"), [(16.5, 3.1), (10, 2.3)])
+def test_a_full_flow_of_long_vehicles_drives_freely_along_a_motorway_and_over_its_borders(
+    length_m, period_s, tmp_path
+):
+    """SUMO lets each of them depart on time, too."""
+    demand = f"""<vType id="DEFAULT_VEHTYPE" speedDev="0" length="{length_m}"/>
+        <flow id="f" end="600" period="{period_s}" departSpeed="max"><route edges="AB BC CD DE"/></flow>"""
+    places = {name: (1500 * index, 0) for index, name in enumerate("ABCDE")}
+    file = write(tmp_path, network(places, ["AB", "BC", "CD", "DE"], "--default.speed 30"), demand)
+    properties = run(file, districts=4, period=30).properties
+    assert properties["mean_depart_delay_s"] < 1
+    assert properties["mean_duration_s"] == pytest.approx(1.05 * 6000 / 30, abs=2)
+
+
 def test_each_district_gets_its_own_vehicles_exactly_as_they_left(tmp_path):
     plan = towns.plan(tmp_path, towns.grid(), towns.crossing_flows(700, 10), districts=4)
     departure = Departure(0.1 + 0.2, 'Straße "1"', 1, 5.0, 1 / 3)
@@ -182,6 +196,32 @@ def test_each_district_gets_its_own_vehicles_exactly_as_they_left(tmp_path):
     ]
     border = Border.after(Step(Census(), tuple(leaving)), plan.parts[0], is_in_sumo=False)
     assert [border.vehicles_for(district) for district in range(4)] == [[], *([one] for one in leaving)]
+
+
+def test_a_switch_within_a_long_step_takes_effect_within_a_second(tmp_path):
+    """The neighbour ends its step too, since SUMO cannot take a vehicle in late."""
+    file = write(tmp_path, road([500] * 4), STEADY + ALONG, program((60, "G")))
+    town = towns.scenario(tmp_path / "town.yaml", file, [(64.5, 1, "sumo")], districts=4, period=30)
+    with cotick.Simulation(town) as simulation:
+        simulation.advance(64)
+        with simulation.fork() as restored:
+            theirs, ours = simulation.finish(), restored.finish()
+    assert ours.digest == theirs.digest and theirs.state["d0"]["longest_step_s"] == 30
+    result = run(file, districts=4, period=30, switches=[(64.5, 1, "sumo")])
+    for district in ("d0", "d1"):
+        news_s = [event["time"] for event in result.trace("event") if event["source"].startswith(district)]
+        assert min(time_s for time_s in news_s if time_s > 60) == 65
+    assert len(trips(result)) == 150 and result.properties["collisions"] == 0
+
+
+def test_a_step_that_ends_early_changes_no_trip(tmp_path):
+    """Departures and the ends of jumps that are due later in the step must still happen, and only once."""
+    jumper = """<vehicle id="jumper" depart="0"><route edges="AB CD DE"/>
+        <stop edge="AB" duration="1" jump="40"/></vehicle>"""
+    file = write(tmp_path, road([500] * 4), STEADY + jumper + ALONG, program((60, "G")))
+    order = {"at": 63.5, "to": "signals", "value": {"D": None}}
+    whole, ended = (run(file, period=30, inputs=inputs, seed=1) for inputs in ([], [order]))
+    assert trips(ended) == trips(whole) and len(trips(whole)) == 151
 
 
 def test_a_vehicle_waits_for_ever_at_a_red_light_if_nobody_is_moved_on(tmp_path):

@@ -7,8 +7,11 @@ from statistics import fmean
 import pytest
 
 from cotick.library.city import store
+from cotick.library.city.coarse.calibration import REMAINDER
 from cotick.library.city.plan import plan_of
+from cotick.library.city.reading.routing import Router
 from cotick.library.city.teaching import cache, checked, teach
+from cotick.library.city.teaching.fitting import Fitter
 from cotick.library.city.teaching.stretch import choose_stretch
 from tests.commands import cotick
 from tests.library.city import towns
@@ -31,6 +34,7 @@ def test_the_default_run_is_taught_once_and_is_near_sumo(tmp_path, own_cache, mo
     file = slow_town(tmp_path)
     wanted_s = fmean(float(trip["duration"]) for trip in towns.plain_sumo(file).values())
     taught = run(file, self_taught=True, seed=1)
+    assert taught.state["d0"]["mode"] == ["queues"]
     assert taught.properties["mean_duration_s"] == pytest.approx(wanted_s, rel=0.1)
     assert run(file, seed=1).properties["mean_duration_s"] < 0.8 * wanted_s
 
@@ -113,6 +117,25 @@ def test_a_city_that_gridlocks_has_exactly_sumos_trips_by_default(tmp_path):
     assert {name: (trip["depart_s"], trip["arrival_s"]) for name, trip in towns.trips(result).items()} == {
         name: (float(trip["depart"]), float(trip["arrival"])) for name, trip in towns.plain_sumo(file).items()
     }
+
+
+def test_the_sign_of_a_jam_counts_the_time_after_the_last_departure(tmp_path):
+    """The signal passes half of this demand. Most of the waiting is done when the last car has departed."""
+    demand = '<flow id="f" end="200" period="2"><route edges="AB BC CD DE"/></flow>'
+    part = towns.plan(tmp_path, avenue(), demand, program((30, "G"), (30, "r"))).parts[0]
+    fitter = Fitter(part, 0, range(100))
+    early = fitter.trial({}).run_until(200).progress
+    assert teach._is_near_capacity(fitter, {}, early, 200)
+
+
+def test_the_queues_are_fitted_on_the_ways_that_the_trips_took_in_sumo(tmp_path, monkeypatch):
+    part = towns.plan(tmp_path, towns.grid(), towns.crossing_flows(700, 200)).parts[0]
+    fitter = Fitter(part, 0, range(len(part.departures)))
+    routed = fitter.trial({}).run_until(300)
+    monkeypatch.setattr(Router, "route", lambda *_: pytest.fail("a trip was routed again"))
+    assert any(routed.detours.values())
+    assert fitter.trial({}, routed.detours).run_until(300).progress == routed.progress
+    assert fitter.fitted(routed)[REMAINDER].mean_s == 0
 
 
 def test_the_rush_hour_teaches_and_not_the_night(tmp_path):

@@ -144,7 +144,7 @@ class City(Network):
         return default_districts(files_of(self.configuration.path), has_lab=bool(self.lab))
 
     def _longest_step_s(self, plan: Plan, *, follows: bool) -> int:
-        """A district goes into SUMO when its step ends, and detail that is asked for must not come late."""
+        """A controller sees a district's state only when a step ends, and detail must not come late."""
         if follows:
             return 1
         if self.lab:

@@ -94,11 +94,13 @@ class Ledger:
 
     def shorten_step(self, part: Part, end_s: int, entering: Sequence[Place]) -> list[Place]:
         """Takes back those who would have entered after the open step's new end, and returns the others."""
-        self.next_step_s, self.span_s = end_s, self.span_s - (self.next_step_s - end_s)
+        begin_s = self.next_step_s - self.span_s
+        self.next_step_s, self.span_s = end_s, end_s - begin_s
         last = bisect_left(part.departures_s, end_s, hi=self.next_departure)
         entering, self.next_departure = entering[: len(entering) - (self.next_departure - last)], last
         later = [place for place in entering if place.time_s >= end_s]
         self.inbox[:0], self.census = later, Census(*map(sub, self.census, Census().with_also(later)))
+        self.travel_time_s += _driven_s(later, begin_s)
         return [place for place in entering if place.time_s < end_s]
 
     def rooms(self, part: Part, just_left: Sequence[Place]) -> dict[int, float]:

@@ -61,6 +61,11 @@ class Plan:
     def numbers(self) -> dict[str, int]:
         return {vehicle.id: vehicle.number for vehicle in self.vehicles}
 
+    @cached_property
+    def mean_space_m(self) -> float:
+        """That a vehicle takes in a queue."""
+        return sum([vehicle.type.space_m for vehicle in self.vehicles]) / max(len(self.vehicles), 1)
+
     def vehicle_at(self, place: Place) -> Vehicle:
         """With the itinerary that it is on."""
         vehicle = self.vehicles[place.vehicle]

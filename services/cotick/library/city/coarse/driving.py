@@ -7,7 +7,8 @@ from cotick.library.city.reading.roads import Lane
 from cotick.library.city.reading.vehicles import Vehicle
 
 CAR_SPACE_M: Final = 7.0
-WAVE_SPEED_MPS: Final = 5.0  # at which a gap travels back through a queue: a car's space in 1.4 s
+WAVE_SPEED_MPS: Final = 5.0  # at which a gap travels back through a queue of cars
+_REACTION_S: Final = 1.5  # in which a gap passes one vehicle, so it travels faster among long ones
 ANTICIPATION_S: Final = 3.0  # one who enters a junction needs the room beyond it only this much later
 LEAST_STORAGE_M: Final = 15.0  # so that an edge of a few centimetres does not limit the flow
 _CREEPING_MPS: Final = 0.001  # under a sign that shows 0
@@ -17,9 +18,10 @@ def storage_m(lane: Lane) -> float:
     return max(lane.length_m, LEAST_STORAGE_M)
 
 
-def wave_s(lane: Lane) -> int:
+def wave_s(lane: Lane, mean_space_m: float) -> int:
     """From a vehicle's leaving to there being room for another at the lane's start."""
-    return max(math.ceil(lane.length_m / WAVE_SPEED_MPS - ANTICIPATION_S), 0)
+    wave_mps = max(mean_space_m / _REACTION_S, WAVE_SPEED_MPS)
+    return max(math.ceil(lane.length_m / wave_mps - ANTICIPATION_S), 0)
 
 
 def headways(vehicle: Vehicle) -> float:

@@ -64,8 +64,11 @@ class Lanes:
         self._second = self._end_s = 0  # the one that is being run, and the end of the step
         self._patience_s = float(part.plan.configuration.patience_s)
         self._diversions = part.plan.files.diversions
+        space_m = part.plan.mean_space_m
         self._queues = {
-            lane.number: Queue(lane, lane.number, True, wave_s(lane), storage_m(lane), lane.speed_mps)
+            lane.number: Queue(
+                lane, lane.number, True, wave_s(lane, space_m), storage_m(lane), lane.speed_mps
+            )
             for lane in part.lanes
         } | {number: Queue(lane, number, False, 0, HORIZON_M) for number, lane in part.exits.items()}
         self._turns = _Turns(self._new_turns)
@@ -186,7 +189,8 @@ class Lanes:
 
     def _roomiest(self, car: Car, leg: int, now_s: float) -> Turn:
         """Of the lanes on which it can drive this leg; one that is closed only if all are."""
-        return self._roomiest_of(self._turns[car.legs[leg]], car, now_s)
+        turns = self._turns[car.legs[leg]]
+        return turns[0] if len(turns) == 1 else self._roomiest_of(turns, car, now_s)
 
     def _roomiest_of(self, turns: list[Turn], car: Car, now_s: float) -> Turn:
         if self._diversions:

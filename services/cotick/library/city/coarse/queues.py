@@ -36,6 +36,7 @@ from cotick.library.city.reading.roads import Lane, Movement
 from cotick.library.city.trips import Departure, Trip, trip_of
 
 _QUEUED_AFTER_S: Final = 1.0
+_FULL_FLOW_MPS: Final = 8.0  # the space of the vehicles that a lane can pass in a second, long ones too
 
 
 class QueueModel(Lanes):
@@ -137,7 +138,7 @@ class QueueModel(Lanes):
         self._teleports, span_s = 0, request.end_s - request.begin_s
         self._leaving: list[Place] = []
         self._trips: list[Trip] = []
-        far_m = float(horizon_m(span_s))
+        far_m = max(_FULL_FLOW_MPS * span_s, float(HORIZON_M))  # a lane that is not reported limits no flow
         for queue in self._exits:
             queue.room_m = float(request.rooms.get(queue.number, far_m))
         for queue in self._entries:

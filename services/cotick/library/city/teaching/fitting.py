@@ -68,7 +68,11 @@ class Fitter:
             wanted = since.until(sumo)
         else:
             ours, wanted = queues.run_until(sumo.until_s).progress, sumo.progress
-        return _seconds_per_km(wanted) - _seconds_per_km(ours) if ours.distance_m > 0 < wanted.distance_m else None
+        return (
+            _seconds_per_km(wanted) - _seconds_per_km(ours)
+            if ours.distance_m > 0 < wanted.distance_m
+            else None
+        )
 
     def _shortened(
         self, sumo: Observation, cuts: NDArray[np.float64], share: float = 1.0

@@ -80,7 +80,9 @@ class Trial:
         self._part, self._engine, self._begin_s, self._span_s = part, engine, begin_s, span_s
         self._counted = counted
         first = bisect_left(part.departures, float(begin_s), key=lambda vehicle: vehicle.depart_s)
-        self._ledger = Ledger(begin_s, first, congestion=Congestion() if detours is None else _AsBefore(detours))
+        self._ledger = Ledger(
+            begin_s, first, congestion=Congestion() if detours is None else _AsBefore(detours)
+        )
         self._routes_trips = part.plan.files.has_trips and detours is None
         self._detours: dict[int, tuple[int, ...]] = {}
         self._loads = [0] * len(part.edges)
