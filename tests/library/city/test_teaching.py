@@ -7,7 +7,6 @@ from statistics import fmean
 import pytest
 
 from cotick.library.city import store
-from cotick.library.city.coarse.calibration import REMAINDER
 from cotick.library.city.plan import plan_of
 from cotick.library.city.reading.routing import Router
 from cotick.library.city.teaching import cache, checked, teach
@@ -128,14 +127,13 @@ def test_the_sign_of_a_jam_counts_the_time_after_the_last_departure(tmp_path):
     assert teach._is_near_capacity(fitter, {}, early, 200)
 
 
-def test_the_queues_are_fitted_on_the_ways_that_the_trips_took_in_sumo(tmp_path, monkeypatch):
+def test_a_trial_can_give_the_trips_the_ways_that_they_took_in_another(tmp_path, monkeypatch):
     part = towns.plan(tmp_path, towns.grid(), towns.crossing_flows(700, 200)).parts[0]
     fitter = Fitter(part, 0, range(len(part.departures)))
     routed = fitter.trial({}).run_until(300)
     monkeypatch.setattr(Router, "route", lambda *_: pytest.fail("a trip was routed again"))
     assert any(routed.detours.values())
     assert fitter.trial({}, routed.detours).run_until(300).progress == routed.progress
-    assert fitter.fitted(routed)[REMAINDER].mean_s == 0
 
 
 def test_the_rush_hour_teaches_and_not_the_night(tmp_path):

@@ -6,7 +6,8 @@ still hold more vehicles than SUMO did, it is shortened further. At a bottleneck
 that makes the queues far too fast. The shortening is then taken back as far as needed, but no headway
 becomes longer than was measured. What is left of the difference is spread over the kilometres driven.
 
-In these trials each trip takes the way that it took in SUMO, so that the same traffic is compared.
+Where edges are compared, each trip takes the way that it took in SUMO. For the remainder the queues
+route the trips themselves, as in a run.
 """
 
 import math
@@ -62,7 +63,7 @@ class Fitter:
         self, lessons: Mapping[Subject, Lesson], sumo: Observation, since: Observation | None
     ) -> float | None:
         """What a kilometre takes longer in SUMO than in the queues. None if nobody drove."""
-        queues = self.trial(lessons, sumo.detours)
+        queues = self.trial(lessons)
         if since:
             ours = queues.run_until(since.until_s).until(queues.run_until(sumo.until_s))
             wanted = since.until(sumo)
