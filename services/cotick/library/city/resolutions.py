@@ -84,21 +84,22 @@ class Stepping(Atomic, Resolution[DistrictState]):
         ledger = self._ledger
         waiting, driving, roll = ledger.census.with_also(ledger.inbox)
         queued, loads, cars = ledger.picture
-        return DistrictState(
-            waiting=waiting,
-            driving=driving,
-            roll=roll,
-            arrived=ledger.arrived,
-            durations_s=ledger.durations_s,
-            depart_delays_s=ledger.depart_delays_s,
-            teleports=ledger.teleports,
-            collisions=ledger.collisions,
-            followed=len(ledger.chosen) + len(ledger.tracked),
-            queued=queued,
-            loads=loads,
-            cars=cars,
-            travel_time_s=ledger.travel_time_s,
-        )
+        fields: dict[str, Any] = {
+            "waiting": waiting,
+            "driving": driving,
+            "roll": roll,
+            "arrived": ledger.arrived,
+            "durations_s": ledger.durations_s,
+            "depart_delays_s": ledger.depart_delays_s,
+            "teleports": ledger.teleports,
+            "collisions": ledger.collisions,
+            "followed": len(ledger.chosen) + len(ledger.tracked),
+            "queued": queued,
+            "loads": loads,
+            "cars": cars,
+            "travel_time_s": ledger.travel_time_s,
+        }
+        return public if vars(public) == fields else DistrictState(**fields)  # the same needs no new checks
 
     def _take_over(self, time_s: int, handover: Handover) -> None:
         raise NotImplementedError

@@ -119,7 +119,9 @@ class Car:
 
     @property
     def log(self) -> Log:
-        return _new(Log, (self.waiting_s, self.waits) + self._rest.log[2:])  # noqa: RUF005
+        if (log := self._rest.log).waits == self.waits:  # it has not stood since
+            return log
+        return _new(Log, (self.waiting_s, self.waits) + log[2:])  # noqa: RUF005
 
     @property
     def parks_next(self) -> bool:
