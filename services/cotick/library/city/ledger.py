@@ -54,7 +54,8 @@ class Ledger:
     def hear(self, part: Part, time_s: float, border: Border) -> None:
         self.inbox += border.vehicles_for(part.number)
         if border.district in part.neighbours:
-            self.rooms_beyond[border.district], self.ghosts[border.district] = border.rooms, border.ghosts
+            self.rooms_beyond[border.district] = border.rooms_by_lane()
+            self.ghosts[border.district] = border.ghosts
             if border.is_in_sumo != (border.district in self.neighbours_in_sumo):
                 self.neighbours_in_sumo = tuple(sorted({*self.neighbours_in_sumo} ^ {border.district}))
         if border.slowness is not None:

@@ -13,6 +13,7 @@ from cotick.library.city.plan import Part
 
 _encode: Final = msgspec.json.Encoder(enc_hook=methodcaller("item")).encode  # for numpy's scalars
 _decode: Final = msgspec.json.Decoder(list[Place]).decode
+_decode_rooms: Final = msgspec.json.Decoder(tuple[tuple[int, float], ...]).decode
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Border(NamedTuple):
     is_in_sumo: bool
     # For each district that gets any, their places as JSON. Text is checked, copied and recorded at once.
     vehicles: tuple[tuple[int, str], ...]
-    rooms: tuple[tuple[int, float], ...]  # lane, and metres to the end of its queue; where that is near
+    rooms: str  # as JSON too
     slowness: Floats | None  # of its edges, for routing
     ghosts: str = ""  # of its vehicles near a border with SUMO
 
@@ -54,7 +55,13 @@ class Border(NamedTuple):
         for place in step.leaving:
             bound_for[part.plan.owner_of(place)].append(place)
         vehicles = tuple([(owner, _encode(places).decode()) for owner, places in bound_for.items()])
-        return cls(part.number, is_in_sumo, vehicles, step.rooms, step.slowness, step.ghosts)
+        return cls(
+            part.number, is_in_sumo, vehicles, _encode(step.rooms).decode(), step.slowness, step.ghosts
+        )
+
+    def rooms_by_lane(self) -> tuple[tuple[int, float], ...]:
+        """Metres to the end of each lane's queue, where that is near."""
+        return _decode_rooms(self.rooms)
 
     def vehicles_for(self, district: int) -> list[Place]:
         for owner, places in self.vehicles:

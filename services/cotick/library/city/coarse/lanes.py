@@ -203,8 +203,7 @@ class Lanes:
 
     def _enter(self, car: Car, turn: Turn, from_m: float, since_s: float) -> None:
         """It comes onto an edge, where a rerouter may send it another way."""
-        lane = turn.queue.lane
-        if lane.edge in self._diversions:
+        if self._diversions and (lane := turn.queue.lane).edge in self._diversions:
             place = diverted(self._plan, car.vehicle, car.at(since_s, lane.number, from_m))
             car.put(self._plan.vehicle_at(place), place)
             turn = self._turn_from(lane, car) or self._roomiest(car, car.leg, since_s)
