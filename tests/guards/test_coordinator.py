@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from cotick.coordinator.control_api import MAX_INPUTS_PER_S, MAX_WAITING_BYTES, MAX_WAITING_INPUTS
-from cotick.errors import RunError
+from cotick.errors import BusError, RunError
 from cotick.scenario import load_scenario
 from cotick_protocol.codec import pack, to_json
 from cotick_protocol.envelope import (
@@ -65,6 +65,17 @@ def test_packets_of_this_run_and_of_another_sent_again_at_any_moment(tmp_path, d
 
         assert bench.digest(meddle) == digest
         assert bench.refused == {"stale": len(sent), "foreign run": len(sent)}
+
+
+def test_a_packet_between_two_outages_starts_the_wait_for_the_broker_anew(bench):
+    bench.now = 50
+    bench.coordinator.tick(connected=False)
+    bench.step()
+    bench.now = 100
+    bench.coordinator.tick(connected=False)
+    bench.now = 111
+    with pytest.raises(BusError, match="out of reach for 61 s"):
+        bench.coordinator.tick(connected=False)
 
 
 def is_report(topic, packet):

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from cotick.bus import access, connection
+from cotick.cli import device_decode
 from cotick.coordinator import control_api
 from cotick.coordinator.real_time import device_link, pacer
 from cotick.gateway import bridge, nmea
@@ -28,6 +29,7 @@ LIMITS = {
     "A scenario's CSV files together": spreadsheet.MAX_CSV_BYTES,
     "An entity's path in an access list": access.PATH_DEPTH,
     "A device's frame": bridge.MAX_FRAME_BYTES,
+    "A message for `cotick device decode`": device_decode._MAX_SAMPLE_BYTES,
     "Nesting of a device's value": outside.MAX_INPUT_DEPTH,
     "Devices' frames and values that wait for a step to end": pacer._MAX_WAITING,
     "A rig's frames in one step of lockstep": device_link._MAX_HELD,

@@ -226,6 +226,8 @@ class Coordinator:
     # Packets
 
     def receive(self, topic: str, payload: bytes) -> None:
+        if not self._is_connected:  # the broker is back, perhaps only until the next tick
+            self._connected_at = self.clock()
         try:
             if name := self._hosts_by_topic.get(topic):  # most packets
                 area = "host"
