@@ -10,7 +10,7 @@ AEDES := $(if $(shell command -v npm),tests/aedes/node_modules/installed)
 # A run has many processes, and each would compile cotick anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo deploy test lint soak bench docs clean
+.PHONY: demo deploy test slow lint soak bench docs clean
 
 demo: .venv/installed
 	$(BIN)/cotick run vehicle-road
@@ -18,6 +18,9 @@ demo: .venv/installed
 test:
 	@$(MAKE) --no-print-directory --jobs 2 .venv/installed-dev $(AEDES)
 	$(BIN)/pytest -q -n 4 --dist worksteal
+
+slow: .venv/installed-dev $(AEDES)
+	$(BIN)/pytest -q -n 4 --dist worksteal -m 'slow and not soak'
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -78,6 +78,7 @@ def test_compose_restarts_a_crashed_host_and_everything_ends_with_the_run(machin
     assert written.st_mode & stat.S_IWGRP
 
 
+@pytest.mark.slow
 def test_kubernetes_moves_the_coordinator_and_its_broker_while_the_hosts_wait(machines, gate, plant, digest):
     engine = applied(machines, plant, *EXPERIMENT, *UNWATCHED, "--hosts", "1")
     engine.until((gate / "reached").exists)

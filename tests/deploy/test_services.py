@@ -128,6 +128,7 @@ def test_a_supplier_gets_its_own_image_and_login_and_nothing_of_the_scenario(tmp
     assert container["image"] == pump["image"] and not container.keys() & {"command", "workingDir"}
 
 
+@pytest.mark.slow
 @given(st.text())
 @example("Ünï.cödé")
 @example("a" + "-" * 20 + "b" * 40)

@@ -52,6 +52,7 @@ def test_a_program_drives_a_tank(tank, hosts, tmp_path):
     assert replayed(tmp_path / "run")["digest"] == result.digest
 
 
+@pytest.mark.slow
 def test_stepping_and_looking_leave_the_digest_alone(plant, hosts):
     with Simulation(plant, until=9, seed=3, hosts=hosts) as sim:
         while sim.now < 9:
@@ -243,7 +244,7 @@ def printed_with_another_hash_seed(program, folder):
     return subprocess.check_output(command, cwd=folder, env=environment, timeout=PATIENCE_S)
 
 
-@pytest.mark.soak
+@pytest.mark.slow
 def test_the_order_of_a_set_is_the_commands_on_hosts_and_is_kept_for_a_replay(tmp_path):
     (tmp_path / "speller.py").write_text(
         "from cotick import Atomic\nclass Speller(Atomic):\n    spelt: str = ''\n"
@@ -260,6 +261,7 @@ def test_the_order_of_a_set_is_the_commands_on_hosts_and_is_kept_for_a_replay(tm
     assert json.loads(printed) == [summary_of(*command, cwd=tmp_path)["digest"] for command in commands]
 
 
+@pytest.mark.slow
 def test_a_set_of_text_is_forked_between_hash_seeds(tmp_path):
     (tmp_path / "speller.py").write_text(
         "from cotick import Atomic\nclass Speller(Atomic):\n    letters: set[str] = set()\n"

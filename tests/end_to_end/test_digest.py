@@ -70,7 +70,7 @@ def test_hosts_give_what_one_process_gives(case, placement, kind, tmp_path):
     assert placement == "default" or len(pids) == 2
 
 
-@pytest.mark.soak
+@pytest.mark.slow
 def test_the_hash_seed_changes_nothing(tmp_path):
     first, second = (run_command("jumble2", "--in-process", cwd=tmp_path, hash_seed=seed) for seed in (1, 2))
     assert outcome(first) == outcome(second)

@@ -82,6 +82,7 @@ def test_hosts_and_a_replay_give_the_same(first):
     assert summary_of("replay", "first", **shell)["digest"] == summary["digest"]
 
 
+@pytest.mark.slow
 def test_a_replay_and_a_resumed_run_have_the_seed_that_the_run_had(first):
     folder, usual = first
     chosen = summary_of(*RUN, "--in-process", "--out", "chosen", cwd=folder, env={"COTICK_HASH_SEED": "7"})
@@ -93,12 +94,14 @@ def test_a_replay_and_a_resumed_run_have_the_seed_that_the_run_had(first):
     assert resumed["digest"] == chosen["digest"]
 
 
+@pytest.mark.slow
 def test_the_hosts_of_a_program_with_another_seed_give_the_same(first):
     folder, summary = first
     program = "import cotick; print(cotick.run('speller.py:Speller', until=2, hosts=1).digest)"
     assert python("-c", program, cwd=folder, env={"PYTHONHASHSEED": "6"}).stdout.strip() == summary["digest"]
 
 
+@pytest.mark.slow
 def test_a_debugger_keeps_its_breakpoints_and_is_told_how_to_get_the_seed(first):
     commands = "tbreak speller.py:11\ncontinue\np 'stopped in ' + type(self).__name__\ncontinue\nquit\n"
     done = python("-m", "pdb", "-m", "cotick", "replay", "first", cwd=first[0], input=commands)

@@ -66,6 +66,7 @@ def test_what_a_model_prints_stays_out_of_the_json(placement, tmp_path):
         assert f"said {words}" in done.stderr
 
 
+@pytest.mark.slow
 def test_names_in_any_script_under_the_c_locale(tmp_path):
     text = """
         until: 3
@@ -84,6 +85,7 @@ def test_names_in_any_script_under_the_c_locale(tmp_path):
     assert summary["digest"] in report and r"\u6c34 \u69fd: lumped -> row" in report
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["auto", pytest.param("amqtt", marks=pytest.mark.soak)])
 def test_twenty_megabytes_arrive_whole(kind, tmp_path):
     summary = summary_of("run", f"{PLANT}:Freight", "--private-broker", kind, "--out", tmp_path)

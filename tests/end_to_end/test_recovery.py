@@ -63,6 +63,7 @@ def test_an_exception_is_not_retried_and_a_replay_repeats_it(lab):
     assert switches(lab.folder / "again") == [(10, "native")]
 
 
+@pytest.mark.slow
 def test_a_long_step_is_busy_and_a_frozen_host_is_unreachable_then_dead(lab):
     run = lab.run("wait:step10", "--host-timeout", 5)
     lab.reach("step10")

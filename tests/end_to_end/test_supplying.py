@@ -174,6 +174,7 @@ def supplied(folder, supplier, declared=DECLARED):
     return works(folder, f"{declared}    command: {json.dumps(command)}")
 
 
+@pytest.mark.slow
 def test_a_supplied_entity_does_what_it_would_in_the_scenario_and_survives_its_death(supplier, tmp_path):
     python, out = supplier / "env/bin/python", tmp_path / "out"
     unseen = subprocess.run([sys.executable, supplier / "pump.py"], capture_output=True, text=True)

@@ -15,6 +15,7 @@ def opening(tmp_path_factory, forked_sumo):
     return result, [json.loads(line) for line in RunFolder(folder).view_file.read_bytes().splitlines()]
 
 
+@pytest.mark.slow
 def test_detail_follows_a_bus_whose_route_leaves_a_district_and_comes_back_to_a_stop(opening):
     result, _ = opening
     assert [one["source"] for one in result.trace("resolution") if one["new"] == ["sumo"]][:2] == ["d0", "d2"]

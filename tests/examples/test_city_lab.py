@@ -35,12 +35,14 @@ def out(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_the_car_is_on_the_road_and_hears_the_junction_and_its_neighbours(out):
     assert stored_summary(out)["state"]["v2x"]["public"]["on_road"] == 1
     heard = {entry["value"]["kind"] for entry in record_of(out, "device") if entry.get("receipt")}
     assert heard >= {"IntersectionMap", "SignalStates", "VehicleState"}
 
 
+@pytest.mark.slow
 def test_tshark_finds_nothing_malformed_in_its_capture(out):
     capture = subprocess.run([*COTICK, "trace", out, "--format=pcap"], capture_output=True, check=True).stdout
     fields = [flag for name in ("_ws.col.Protocol", "_ws.malformed", "_ws.expert") for flag in ("-e", name)]

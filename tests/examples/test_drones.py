@@ -66,5 +66,6 @@ def test_every_placement_gives_one_result():
     assert len(everywhere(lambda: sky(sizes=(2, 3, 4, 3)), 30, seed=1).trace("structure")) > 9
 
 
+@pytest.mark.slow
 def test_real_hosts_give_the_digest_of_one_process():
     assert cotick.run("drones", until=30, hosts=2).digest == cotick.run("drones", until=30).digest

@@ -104,6 +104,7 @@ def test_it_cuts_its_reports_to_the_size_that_the_broker_takes(folder, tmp_path)
     assert summary["status"] == "completed"
 
 
+@pytest.mark.slow
 def test_it_comes_back_from_its_death(folder, twin, tmp_path):
     out, flags = tmp_path / "out", ("--pace", 1500, "--checkpoint-every", "100ms")
     with started(tmp_path / "logs", "run", folder / "scenario.yaml", "--out", out, *flags) as run:

@@ -38,6 +38,7 @@ def test_many_more_systems(recipe):
     assert_same(distant(recipe, EACH), oracle)
 
 
+@pytest.mark.slow
 def test_those_systems_do_run_ahead_and_expose_a_lookahead_that_is_too_long(monkeypatch):
     ahead = [recipe for recipe in range(6) if distant(recipe, EACH).windows]
     assert len(ahead) >= 3

@@ -36,6 +36,7 @@ def test_every_placement_gives_the_record_and_final_state_of_one_process(recipe,
     assert_same(run(recipe, seed, hosts), run(recipe, seed))
 
 
+@pytest.mark.slow
 @settings(max_examples=4)
 @given(recipes, placements | st.none())
 def test_wrapping_the_coupled_models_of_a_system_changes_nothing(recipe, hosts):
@@ -96,6 +97,7 @@ def features(outcome):
     return {name for name, present in found.items() if present} | set(outcome.trace("structure", "change"))
 
 
+@pytest.mark.slow
 def test_the_random_systems_reach_the_hard_cases():
     reached = [features(run(recipe)) for recipe in range(10)]
     cases = ["zero delays", "ties", "nested entities", "concurrent modes", "loss", "undeliverable"]
@@ -103,6 +105,7 @@ def test_the_random_systems_reach_the_hard_cases():
     assert [case for case in cases if sum(case in found for found in reached) < 3] == []
 
 
+@pytest.mark.slow
 def test_the_random_systems_expose_bags_that_are_left_in_order_of_arrival(monkeypatch):
     in_order = node.Inputs
 

@@ -21,6 +21,8 @@ from tests.system import require
 
 PLACE = at(-330)
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):

@@ -214,6 +214,7 @@ def test_a_restored_series_goes_on_as_it_would_have(folder, params):
         assert [bench.timeline(port) for port in "ab"] == [whole.timeline(port) for port in "ab"]
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_file(series):
     def peak_bytes(rows):
         lines = (f"{row * 60}" + f",{row:030}.25" * 20 + "\n" for row in range(rows))

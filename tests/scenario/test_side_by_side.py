@@ -108,6 +108,7 @@ def expected(size):
     return {f"data {size}", f"Note(size={size}, style=Style(size={size}))", "'undeclared here'"}
 
 
+@pytest.mark.slow
 def test_runs_that_take_turns_give_the_digests_that_they_give_alone(folders, alone, tmp_path):
     controllers = {}
     for size in SIZES:

@@ -63,7 +63,7 @@ LATE_STARTS = {"input is acknowledged before it is on disk": 50}  # few seeds ca
 
 
 @pytest.mark.parametrize(
-    "bug", [pytest.param(bug, marks=() if bug in QUICK else pytest.mark.soak) for bug in BUGS]
+    "bug", [pytest.param(bug, marks=() if bug in QUICK else pytest.mark.slow) for bug in BUGS]
 )
 def test_a_planted_bug_is_caught_with_its_seed(bug, monkeypatch):
     monkeypatch.setattr(*BUGS[bug])

@@ -124,6 +124,7 @@ def measures(folder, texts, base=BASE, **options):
     return cotick.run(file, **options)
 
 
+@pytest.mark.slow
 def test_they_are_exact_and_the_same_in_every_placement(folder):
     alone = measures(folder, EXACT | CURVED)
     found = alone.summary["measures"]

@@ -90,7 +90,7 @@ def as_format_1():
 
 
 @pytest.mark.parametrize(
-    "way", [pytest.param(way, marks=() if way in QUICK else pytest.mark.soak) for way in WAYS]
+    "way", [pytest.param(way, marks=() if way in QUICK else pytest.mark.slow) for way in WAYS]
 )
 def test_runs_are_kept_until_their_file_changes(way):
     write_model(*WAYS[way])

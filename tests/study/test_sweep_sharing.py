@@ -107,6 +107,7 @@ def test_a_cluster_gives_the_digests_of_one_machine(project, scheduler):
     assert str(project / "start.txt") in runs_in(project / "there")["stride=0", 1]["files"]
 
 
+@pytest.mark.slow
 def test_a_worker_with_other_files_makes_no_run(project, scheduler):
     job = Job("walk.py:Walk", (), (), 10**9, None)
     codes = {(): job.code_of(())}

@@ -180,6 +180,7 @@ def test_a_result_that_depends_on_the_hash_seed_fails(tmp_path, arrange, found):
     assert checks(report) == found and not report.left_out
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("one_hash_seed")
 def test_a_scenario_declares_limits_for_one_class_and_not_for_its_subclasses(tmp_path):
     def report_with(tank, limits=""):

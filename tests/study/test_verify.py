@@ -89,6 +89,7 @@ def test_a_bare_atomic_is_held_to_its_conduct(tap, check, field):
     assert {fault.check for fault in others} <= {"repeatability"}
 
 
+@pytest.mark.slow
 def test_unusual_but_sound_models_pass_and_are_all_stopped():
     tanks = faulty.Rounder, faulty.Saved, faulty.Replayed, faulty.Stochastic, faulty.Nested, faulty.Shapeless
     open_before = faulty.Handle.open
@@ -175,6 +176,7 @@ def test_text_stays_text_on_the_page():
     assert "<script>" not in page_of(report)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "note"),
     [

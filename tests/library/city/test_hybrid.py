@@ -85,6 +85,7 @@ def test_districts_in_sumo_agree_with_sumo_alone(tmp_path):
     assert result.properties["mean_duration_s"] == pytest.approx(wanted_s, rel=0.07)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -148,6 +149,7 @@ def test_sumo_teaches_the_queues_and_the_lessons_carry_to_another_run(tmp_path):
     assert error(run(file, seed=2, resolution="sumo", switches=[(150, 0, "queues")])) < 0.1
 
 
+@pytest.mark.slow
 def test_the_districts_travel_times_add_up_to_the_trips(tmp_path):
     result = run(write(tmp_path, avenue(""), FLOW.replace('period="2"', 'period="3.1"')), districts=4)
     states = [result.state[f"d{number}"]["public"] for number in range(4)]

@@ -112,6 +112,7 @@ def test_a_wrong_flag(command, monkeypatch, flags, message):
         command(RERUNS, *flags)
 
 
+@pytest.mark.slow
 def test_plot_draws_each_runs_curves(command, tmp_path):
     pytest.importorskip("matplotlib")
     command(RERUNS, "--plot", "curves.svg")

@@ -82,9 +82,9 @@ def test_one_that_returns_early_for_ever_is_named(build):
 @pytest.mark.parametrize(
     ("version", "system", "abilities"),
     [
-        pytest.param(2, "VanDerPol", USUAL, marks=pytest.mark.soak),
+        pytest.param(2, "VanDerPol", USUAL, marks=pytest.mark.slow),
         (3, "BouncingBall", [*USUAL, "returns_early", "event_mode"]),
-        pytest.param(3, "Stair", USUAL, marks=pytest.mark.soak),
+        pytest.param(3, "Stair", USUAL, marks=pytest.mark.slow),
     ],
 )
 def test_verify_finds_it_pure_repeatable_and_restorable(version, system, abilities, build, write):

@@ -76,6 +76,7 @@ def test_it_matches_fmpy(battery, monkeypatch):
     assert [value for _, value in events] == direct["cell.soc"].tolist()
 
 
+@pytest.mark.slow
 def test_fifty_run_side_by_side(battery):
     class Pack(cotick.Network):
         def build(self):
@@ -97,6 +98,7 @@ def test_it_ends_itself(battery):
     assert series(result, "cell_soc")[-1] == (2, pytest.approx(0.449, abs=0.001))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("one_hash_seed")
 def test_verify_restores_it(battery, write):
     params = "{step_s: 1, parameters: {current: 0.1}}"

@@ -58,6 +58,7 @@ def test_it_follows_a_state_that_another_resolution_owns(build, write):
     assert [event["value"] for event in events if event["port"] == "doubled"] == [20, 24]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("one_hash_seed")
 def test_verify_passes(build, write, monkeypatch):
     monkeypatch.setattr("cotick.study.verify.DRIFT_SWITCHES", 4)

@@ -60,6 +60,7 @@ def test_car25_brakes_harder_for_the_warning():
     assert heard["acceleration_mps2"] < unheard["acceleration_mps2"] - 1
 
 
+@pytest.mark.slow
 def test_the_risk_falls_with_the_transit_time():
     [slowest] = [
         record["value"]

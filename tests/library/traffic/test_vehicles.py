@@ -80,7 +80,7 @@ def test_a_switch_there_and_back_between_two_steps_changes_nothing(old, new):
     assert drive(old, 12, script=[(10.02, Switch(new)), (10.07, Switch(old))], demand=BUSY) == plain
 
 
-@pytest.mark.soak
+@pytest.mark.slow
 def test_a_thousand_switches_do_not_drift():
     script = [(0.013 + n * 0.037, Switch(mode)) for n, mode in zip(range(1000), cycle(MODES), strict=False)]
     steady, switched = (

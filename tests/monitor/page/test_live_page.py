@@ -83,6 +83,7 @@ def test_a_live_run_is_steered_by_its_buttons(page, tmp_path):
     assert (paced["pace"], paced["steps"] > 0, stored.summary["wall_s"] > 0) == (2, True, True)
 
 
+@pytest.mark.slow
 def test_a_late_page_has_the_record_and_the_miss_and_then_the_failure(page, tmp_path):
     with watched(tmp_path, DEPOT, "--in-process", "--set", "till.breaks_at=630") as (run, url):
         run.reaches(lambda: time_of(url, "step", seconds=620) == 0)
@@ -133,6 +134,7 @@ def test_a_late_page_has_the_record_and_the_miss_and_then_the_failure(page, tmp_
         expect(page.locator("#log td:last-child")).to_have_text(told)
 
 
+@pytest.mark.slow
 def test_a_dead_host_is_named_to_a_hidden_page(page, tmp_path):
     with watched(tmp_path, FARM, "--hosts", 2, "--on-failure", "abort") as (run, url):
         page.goto(url)
@@ -147,7 +149,7 @@ def test_a_dead_host_is_named_to_a_hidden_page(page, tmp_path):
     expect(page.locator(".member:has(.dot.bad) .name")).to_have_text(host["entities"])
 
 
-@pytest.mark.soak
+@pytest.mark.slow
 def test_a_hidden_page_is_told_that_the_whole_run_was_killed(page, tmp_path):
     with watched(tmp_path, FARM, "--in-process") as (run, url):
         with page.expect_request("**/last"):
@@ -160,6 +162,7 @@ def test_a_hidden_page_is_told_that_the_whole_run_was_killed(page, tmp_path):
         expect_text(page, "#banner", "it was killed. cotick resume out finishes")
 
 
+@pytest.mark.slow
 def test_stop_ends_the_run_and_its_folder_can_be_served_afterwards(page, tmp_path):
     with watched(tmp_path, FARM, "--in-process") as (run, url):
         page.goto(url)

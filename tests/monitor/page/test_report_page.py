@@ -47,6 +47,7 @@ def test_a_notebook_shows_a_branch_against_its_parent(page, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_first_screen_has_a_map_to_follow_and_charts_to_work_with(page, tmp_path):
     commands.cotick(
         "run", DEPOT, "--in-process", "--until", 190, "--record", "fields", "--out", tmp_path, status=1
@@ -173,7 +174,7 @@ def test_a_report_opens_with_its_verdicts_and_follows_its_slider(page, tmp_path)
     assert requests == [folder.report_file.as_uri()]
 
 
-@pytest.mark.soak
+@pytest.mark.slow
 def test_three_hundred_entities_fit_a_narrow_window(page, tmp_path):
     cotick.run(Farm(pairs=150, switches=5), until=40, out=tmp_path)
     with (tmp_path / "record.jsonl").open("a") as record:  # as if it had much more to say

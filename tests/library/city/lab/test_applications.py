@@ -59,6 +59,7 @@ def reports_of(result, name):
     ]
 
 
+@pytest.mark.slow
 def test_an_application_keeps_its_state_through_a_switch_and_a_border(counted):
     said = reports_of(counted, "car.0")
     cycles = [one["content"][0] for one in said]

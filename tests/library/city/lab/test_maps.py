@@ -24,7 +24,7 @@ WALKABLE = "--sidewalks.guess --crossings.guess"
 
 @pytest.fixture(
     scope="module",
-    params=["grid", towns.COLOGNE, pytest.param(towns.BOLOGNA, marks=pytest.mark.soak)],
+    params=["grid", towns.COLOGNE, pytest.param(towns.BOLOGNA, marks=pytest.mark.slow)],
     ids=["grid", "cologne", "bologna"],
 )
 def city(request, tmp_path_factory):

@@ -19,6 +19,7 @@ def parked(tmp_path_factory):
     return labs.run(town, 90, inputs, districts=2, radius_m=200)
 
 
+@pytest.mark.slow
 def test_cars_queue_behind_a_parked_car_across_a_border(parked):
     assert towns.state_at(parked, "d0", 40)["driving"] >= 4
     ways = labs.ways(parked)

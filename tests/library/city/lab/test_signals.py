@@ -23,6 +23,7 @@ TRAFFIC = (
 LOOP = '<inductionLoop id="advance" lane="SC_0" pos="-60" period="60" file="loop.xml"/>'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [pytest.param("static", marks=pytest.mark.soak), "actuated"])
 def test_each_state_ends_within_the_times_that_were_announced(tmp_path, kind):
     flows = '<flow id="a" from="SC" to="CN" end="25" period="2"/>'
