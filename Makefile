@@ -6,6 +6,8 @@ INDEX = $${PIP_INDEX_URL:-$$($(BIN)/pip config get global.index-url 2>/dev/null)
 INSTALL = UV_DEFAULT_INDEX="$(INDEX)" $(BIN)/uv pip install --quiet --system-certs --python .venv
 # A broker for the tests. Without npm, they skip it.
 AEDES := $(if $(shell command -v npm),tests/aedes/node_modules/installed)
+# A file goes to one worker, so that its fixtures are made once. Files keep their order, the longest first.
+PYTEST := $(BIN)/pytest -q -n 4 --dist loadfile --no-loadscope-reorder
 
 # A run has many processes, and each would compile cotick anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -17,10 +19,10 @@ demo: .venv/installed
 
 test:
 	@$(MAKE) --no-print-directory --jobs 2 .venv/installed-dev $(AEDES)
-	$(BIN)/pytest -q -n 4 --dist worksteal
+	$(PYTEST)
 
 slow: .venv/installed-dev $(AEDES)
-	$(BIN)/pytest -q -n 4 --dist worksteal -m 'slow and not soak'
+	$(PYTEST) -m 'slow and not soak'
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -167,6 +167,7 @@ async def test_heartbeats_resume_after_a_restart_in_the_middle_of_a_step(broker)
         await peer.link.close()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step_s", "keepalive_s"), [(5, 2), pytest.param(65, 15, marks=pytest.mark.soak)], ids=["short", "minute"]
 )

@@ -175,6 +175,7 @@ def test_an_interruption_ends_the_run_with_a_summary(tmp_path):
     assert cotick.load(tmp_path).summary["status"] == "interrupted"
 
 
+@pytest.mark.slow
 def test_hosts_work_within_an_event_loop_and_the_program_keeps_its_output(tank, capsys):
     async def cell():
         with Simulation(tank, until=2, hosts=1) as sim:

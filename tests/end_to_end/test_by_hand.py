@@ -85,6 +85,7 @@ def test_an_entity_that_never_joins_is_named(amqtt, tmp_path):
     assert json.loads(done.stdout)["status"] == "failed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["run", "status"])
 def test_an_unreachable_broker_is_named(command, tmp_path):
     with socket.socket() as deaf:  # bound, so that nobody else has the port, but not listening

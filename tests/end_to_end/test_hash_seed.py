@@ -75,6 +75,7 @@ def test_the_command_has_the_seed_0_whatever_the_shell_has(first):
     assert state["spelt"] == 2 * value_under("0", "''.join(set('abcdefghijklmnop'))")
 
 
+@pytest.mark.slow
 def test_hosts_and_a_replay_give_the_same(first):
     folder, summary = first
     shell = {"cwd": folder, "env": {"PYTHONHASHSEED": "random"}}

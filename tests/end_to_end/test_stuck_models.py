@@ -52,6 +52,7 @@ def folder(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("placement", ["--in-process", "--hosts=1"])
 def test_the_status_and_ctrl_c_name_a_stuck_model_and_its_line(placement, folder):
     def held_up():

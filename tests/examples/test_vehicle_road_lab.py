@@ -12,6 +12,8 @@ from tests.end_to_end.scenarios import record_of, stored_summary
 OTHER_WAY = examples()["vehicle-road-lab"].folder / "other-way.yaml"
 OUTSIDE_CAR = "station:4242"
 
+pytestmark = pytest.mark.slow
+
 
 def command(scenario, out, until, devices, *flags):
     # A loaded machine can hold any process up for longer than a lab would allow.
@@ -89,14 +91,12 @@ def test_a_replay_has_the_same_digest(out, tmp_path):
     assert again["digest"] == stored_summary(out)["digest"]
 
 
-@pytest.mark.slow
 def test_a_real_spat_drives_the_signals(other_way):
     assert other_way["roadside"]["mode"] == ["real"]
     lights = other_way["vehicles"]["public"]["lights"]
     assert (lights["turn"], lights["colour"]) == ("cross", "green")  # its own plan begins with main
 
 
-@pytest.mark.slow
 def test_the_participants_of_an_rsm_are_on_the_road(other_way):
     cyclist, broken_down = other_way["vehicles"]["public"]["real"]
     assert (cyclist["name"], cyclist["lane"], cyclist["speed_mps"]) == ("participant:1", 0, pytest.approx(2))

@@ -91,6 +91,7 @@ def bytes_held_by(*roots):
     return size
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("place", "hosts"), [(above, [0]), (inside, None)])
 @pytest.mark.parametrize(("forwards_to", "as_entities"), [("nobody", True), ("desk", False), ("next", True)])
 def test_checkpoints_and_memory_stay_flat(place, forwards_to, as_entities, hosts, monkeypatch):

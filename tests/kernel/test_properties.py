@@ -43,6 +43,7 @@ def test_wrapping_the_coupled_models_of_a_system_changes_nothing(recipe, hosts):
     assert_same(run(recipe, hosts=hosts, wrapped=True), run(recipe))
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(recipes, st.sampled_from(["calm", "wild"]))
 def test_a_wrapped_coupled_model_answers_as_the_bare_one(recipe, selected):

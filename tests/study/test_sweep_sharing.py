@@ -73,6 +73,7 @@ def runs_in(folder):
     return {(*entry["set"], entry["seed"]): entry for entry in entries}
 
 
+@pytest.mark.slow
 def test_the_warm_up_is_made_once_and_each_run_is_a_fork_of_it(project):
     def swept(warm_up="5s"):
         varied = {"stride": ["0", "2"]}

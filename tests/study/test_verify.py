@@ -143,6 +143,7 @@ def test_what_there_is_no_time_for_is_said():
     assert any(text.startswith("The run was stopped") for text in report.left_out)
 
 
+@pytest.mark.slow
 def test_the_command_passes_the_tank(tmp_path):
     done = cotick("verify", MODELS / "tank.yaml", "--html", tmp_path / "v.html")
     assert "6 kinds of switch on each of 5 states, drift over 1000 switches" in done.stdout

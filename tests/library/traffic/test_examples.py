@@ -139,6 +139,7 @@ def test_a_scenario_replaces_all_four_strategies(tmp_path):
     assert {record["time"] for record in result.trace("message")} == {64}
 
 
+@pytest.mark.slow
 def test_the_corridor_hands_on_cars_and_notices_and_changes_its_network():
     result = cotick.run("corridor")
     left = [record for record in result.trace("event") if record["port"] == "leaving"]

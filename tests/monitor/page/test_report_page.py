@@ -139,6 +139,7 @@ def test_among_many_members_those_alone_of_their_class_are_charted_at_first(page
     expect(page.locator(".charts .title", has_text="household")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_report_opens_with_its_verdicts_and_follows_its_slider(page, tmp_path):
     folder = RunFolder(tmp_path)
     summary = cotick.run(Farm(grows_at=5), until=10, seed=2**60 + 1, out=tmp_path).summary

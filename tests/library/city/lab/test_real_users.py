@@ -65,6 +65,7 @@ def crossing(tmp_path_factory):
     return labs.run(town, 150, inputs, switches=[(0, 0, "sumo")], radius_m=1000, step_s=0.5)
 
 
+@pytest.mark.slow
 def test_a_car_gives_way_to_a_real_one(crossing):
     ways = labs.ways(crossing)
     free_s, held_s = (next(time for time, _, y, _ in ways[number] if y > 198) for number in (0, 1))

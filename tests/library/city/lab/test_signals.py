@@ -56,6 +56,7 @@ def controlled(tmp_path_factory):
     return labs.run(town, 50, inputs, junctions=[OWN_GROUPS])
 
 
+@pytest.mark.slow
 def test_traffic_obeys_a_real_controller(controlled):
     ways = labs.ways(controlled)
     assert at(ways[0], 25)[0] > 220
