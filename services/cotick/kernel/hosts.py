@@ -27,7 +27,7 @@ class Hosts:
     def __init__(self) -> None:
         self.reports: dict[str, Report] = {}  # each one's last
         self._due: dict[str, Tag] = {}  # its next tag, or that of something handed over to it
-        self.handed_over: dict[str, list[HandedOver]] = {}
+        self._handed_over: dict[str, list[HandedOver]] = {}
         self._ended: set[str] = set()
 
     def note(self, reports: Mapping[str, Report]) -> None:
@@ -36,7 +36,7 @@ class Hosts:
             self._due.pop(host, None)
             if report.next_tag:
                 self._due[host] = report.next_tag
-            for waiting in self.handed_over.get(host, ()):
+            for waiting in self._handed_over.get(host, ()):
                 self._bring_forward(host, waiting)
         for report in reports.values():
             if report.handed_over:
@@ -50,17 +50,20 @@ class Hosts:
 
     def keep_for_hosts(self, handed_over: Mapping[str, HandedOver]) -> None:
         for host, waiting in handed_over.items():
-            self.handed_over.setdefault(host, []).append(waiting)
+            self._handed_over.setdefault(host, []).append(waiting)
             self._bring_forward(host, waiting)
 
     def _bring_forward(self, host: str, waiting: HandedOver) -> None:
         self._due[host] = min(self._due.get(host, (waiting[0], 0)), (waiting[0], 0))
 
     def add_news(self, grants: dict[str, Grant]) -> None:
-        for host in grants.keys() & (self.handed_over.keys() | self._ended):
-            posts = tuple(post for _, post in self.handed_over.pop(host, ()))
+        for host in grants.keys() & (self._handed_over.keys() | self._ended):
+            posts = tuple(post for _, post in self._handed_over.pop(host, ()))
             grants[host] = grants[host]._replace(ended=host in self._ended, handed_over=posts)
             self._ended.discard(host)
+
+    def all_handed_over(self) -> list[bytes]:
+        return [post for waiting in self._handed_over.values() for _, post in waiting]
 
     def first_due(self, tag: Tag | None, settle_at: int | None, but: str | None = None) -> Due:
         """The earlier of these and of the hosts' own."""
@@ -95,7 +98,7 @@ class Hosts:
         for host, report in self.reports.items():
             due = self._due.get(host, horizon)
             can_run = due < horizon and (report.settle_at is None or due[0] <= report.settle_at)
-            if can_run or sum(len(post) for _, post in self.handed_over.get(host, ())) > _WAITING_BYTES:
+            if can_run or sum(len(post) for _, post in self._handed_over.get(host, ())) > _WAITING_BYTES:
                 yield host
 
     def take_promised_ends(self, tag: Tag, wanted: Mapping[str, Set[str]]) -> tuple[list[End], list[str]]:
@@ -122,10 +125,10 @@ class Hosts:
             host: pack(report._replace(records=(), samples=None, ahead=(), handed_over=None, built=None))
             for host, report in self.reports.items()
         }
-        return reports, self.handed_over, sorted(self._ended)
+        return reports, self._handed_over, sorted(self._ended)
 
     def restore(self, saved: Any) -> None:
         reports, handed_over, ended = saved
-        self.handed_over = {host: list(waiting) for host, waiting in handed_over.items()}
+        self._handed_over = {host: list(waiting) for host, waiting in handed_over.items()}
         self._ended = set(ended)
         self.note({host: decode(Report, packed) for host, packed in reports.items()})

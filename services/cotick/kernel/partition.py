@@ -198,8 +198,9 @@ class Partition:
                 return
             elif is_distributed:
                 self.promise(tag)
-                # The coordinator may answer at this very tag, unless there is lookahead. A host may not.
-                if any((receiver == COORDINATOR) == alone for receiver in step.posts):
+                # Alone, it stops at a post for the coordinator, which may answer at this very tag.
+                # Within the lookahead, it stops at a post for another host, which may be running ahead too.
+                if COORDINATOR in step.posts if alone else step.posts.keys() - {COORDINATOR}:
                     return
                 # A large output and its record might not fit in one report, so the output goes as a promise.
                 if step.posts and sum(len(record.line) for record in step.records) > _LARGE_RECORD_BYTES:

@@ -86,7 +86,7 @@ class TimeManager:
     @property
     def handed_over(self) -> list[bytes]:
         """What is in flight and in no partition. A run that is restored in another placement needs it."""
-        return [post for waiting in self._hosts.handed_over.values() for _, post in waiting]
+        return self._hosts.all_handed_over()
 
     def save(self) -> Any:
         """Between moves, as plain data."""
@@ -361,11 +361,8 @@ class TimeManager:
                     failures.append(failure)
                     continue
                 self._failure = min(self._failure or failure, failure, key=attrgetter("tag", "model"))
-            for step in report.ahead:
-                if not self.tag < step[0] < horizon:
-                    raise RunError(f"host {host} reports a tag that it was not granted")
-                heappush(self._ahead, step)
-                self._furthest = max(self._furthest, step[0])
+            if report.ahead:
+                self._note_ahead(host, report.ahead, horizon)
             settles_earlier = report.settle_at is not None and report.settle_at < self.tag[0]
             if settles_earlier or (report.next_tag and report.next_tag < self.tag):
                 raise RunError(
@@ -379,6 +376,13 @@ class TimeManager:
                 with Blaming(node.path, self.tag):
                     node.hear(self.partition.pending, grants[node.host], reports[node.host])
         return reports
+
+    def _note_ahead(self, host: str, steps: tuple[Step, ...], horizon: Tag) -> None:
+        for step in steps:
+            if not self.tag < step[0] < horizon:
+                raise RunError(f"host {host} reports a tag that it was not granted")
+            heappush(self._ahead, step)
+            self._furthest = max(self._furthest, step[0])
 
     def _commit(self, records: list[Record], reports: Iterable[Report]) -> None:
         if self.partition.pending.records:  # the reports of foreign hosts have caused these
