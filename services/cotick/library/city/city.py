@@ -12,14 +12,13 @@ from cotick.library.city.district import District
 from cotick.library.city.lab.exchange import Detection
 from cotick.library.city.lab.settings import Lab
 from cotick.library.city.plan import Plan, Share, SumoConfiguration, plan_of
-from cotick.library.city.steps import USUAL_STEP_S, longest_step_s, step_within
+from cotick.library.city.steps import LAB_STEP_S, USUAL_STEP_S, longest_step_s, step_within
 from cotick.library.city.store import files_of
 from cotick.library.city.teaching.cache import lessons_of
 from cotick.library.v2x import Broadcast, VehicleState
 
 log = logging.getLogger("cotick.city")
 
-_LONGEST_LAB_STEP_S: Final = 5  # a district that a real vehicle nears goes into SUMO when its step ends
 _WHILE_FOLLOWED: Final = Threshold(field="followed", above=0.5, high="sumo", low="queues")
 
 
@@ -148,7 +147,7 @@ class City(Network):
         if follows:
             return 1
         if self.lab:
-            return _LONGEST_LAB_STEP_S
+            return LAB_STEP_S
         return USUAL_STEP_S if self.switching else longest_step_s(plan)
 
     def _add_lab(self, lab: Lab, share: Share) -> None:

@@ -11,6 +11,7 @@ from cotick.library.city.congestion import REPORT_PERIOD_S
 from cotick.library.city.plan import Plan
 
 USUAL_STEP_S: Final = 10  # on any edge that can be a border, this loses next to nothing
+LAB_STEP_S: Final = 5  # a district that a real vehicle nears goes into SUMO when its step ends
 _STEPS_S: Final = (30, 20, 15, USUAL_STEP_S, 5, 2, 1)
 _MOST_OVERDUE: Final = 0.02  # of the time that the city's traffic takes at the speed limits
 

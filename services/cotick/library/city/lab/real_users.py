@@ -8,13 +8,13 @@ from cotick.library.city.lab.exchange import RealUser, Wanted
 from cotick.library.city.lab.settings import Lab
 from cotick.library.city.lab.site import Site
 from cotick.library.city.plan import Plan
+from cotick.library.city.steps import LAB_STEP_S
 from cotick.library.v2x import Participants, Track, Tracker, VehicleState
 from cotick.scene import Point
 
 _SIZES_M: Final = {"vehicle": (5.0, 1.8), "cyclist": (1.8, 0.65), "pedestrian": (0.5, 0.5)}
 _START_UP_S: Final = 3  # for a district's SUMO before its switch, and a second more
 _READ_IN_A_SECOND: Final = 15_000  # for each so many vehicles and lanes of the city
-_LONGEST_STEP_S: Final = 5  # of the queues, at whose end SUMO takes over
 _LINGER_S: Final = 10  # before a district switches back, and again before its SUMO ends
 _BEYOND_THE_PROJECTION_M: Final = 10_000_000.0
 
@@ -57,7 +57,7 @@ class RealUsers:
 
     def need(self, point: Point, speed_mps: float, now: float) -> None:
         """Asks for districts so early that they are in SUMO when they come within the radius."""
-        reach_m = self._lab.radius_m + speed_mps * (self._start_up_s + _LONGEST_STEP_S)
+        reach_m = self._lab.radius_m + speed_mps * (self._start_up_s + LAB_STEP_S)
         for district in {self._plan.owners[edge] for edge in self._site.edges_near(point, reach_m)}:
             self._needed_s[district] = self._needed_s.get(district, (now, now))[0], now
 

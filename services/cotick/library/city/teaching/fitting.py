@@ -21,9 +21,9 @@ from cotick.library.city.coarse.calibration import REMAINDER, Calibration
 from cotick.library.city.coarse.queues import QueueModel
 from cotick.library.city.lessons import Lesson, Subject
 from cotick.library.city.plan import Part
+from cotick.library.city.steps import USUAL_STEP_S
 from cotick.library.city.teaching.trial import Detours, Observation, Progress, Trial
 
-_STEP_S: Final = 10  # as in a run
 _ROUNDS: Final = 2
 _SPREAD: Final = 0.3  # the standard deviation of single headways, as a share of their mean
 _FEWEST_SAMPLES: Final = 25  # a headway with fewer leans on the others of its kind
@@ -40,7 +40,7 @@ class Fitter:
 
     def trial(self, lessons: Mapping[Subject, Lesson], detours: Detours | None = None) -> Trial:
         queues = QueueModel(self._part, Calibration(self._part.plan, lessons))
-        return Trial(self._part, queues, self._begin_s, _STEP_S, self._counted, detours)
+        return Trial(self._part, queues, self._begin_s, USUAL_STEP_S, self._counted, detours)
 
     def fitted(self, sumo: Observation, since: Observation | None = None) -> dict[Subject, Lesson]:
         """The remainder is that of the time `since` an earlier observation, when the streets had filled."""

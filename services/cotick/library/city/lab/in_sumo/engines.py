@@ -60,7 +60,7 @@ class LabDistrictEngine(SumoDistrict):
             fleet.put(place._replace(detour=detour_over(new)))
 
     def _let_go(self, track: Track, place: Place) -> None:
-        """`BorderLeaders` shows drivers the vehicle itself, so they need no copy."""
+        """Drivers follow the ghost that its new district reports, so no copy drives on here."""
         self._fleet.remove(track)
 
 
