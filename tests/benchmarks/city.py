@@ -38,9 +38,9 @@ def cotick(*arguments):
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, timeout=PATIENCE_S)
 
 
-def alone(file, *options):
+def alone(file, *options, seed=1):
     """SUMO's arrivals, mean duration, mean departure delay and wall time."""
-    quiet = "--seed=1", "--no-step-log", "--xml-validation=never"
+    quiet = f"--seed={seed}", "--no-step-log", "--xml-validation=never"
     trips, wall_s = timed(lambda: towns.plain_sumo(file, *quiet, *options).values())
     return (
         len(trips),

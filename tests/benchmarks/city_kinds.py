@@ -20,6 +20,7 @@ import sumolib
 
 import cotick
 from cotick.library.city import sumo_program
+from tests.benchmarks.city import alone
 from tests.library.city import towns
 
 TYPES = '<vType id="car"/><vType id="truck" vClass="truck"/><vType id="bus" vClass="bus"/>'
@@ -132,16 +133,10 @@ def write(name, folder, end_s):
     return towns.write(folder, network, "\n".join(demand(town, net, random.Random(name), end_s)))
 
 
-def alone(file, seed):
-    """SUMO's mean trip, and the same with the departure delay."""
-    trips = towns.plain_sumo(file, f"--seed={seed}", "--xml-validation=never").values()
-    duration_s, delay_s = (fmean(float(trip[name]) for trip in trips) for name in ("duration", "departDelay"))
-    return duration_s, duration_s + delay_s
-
-
 def compare(name, folder, seeds, resolution, end_s):
     file = write(name, folder, end_s)
-    sumos = [alone(file, seed) for seed in seeds]
+    runs = (alone(file, seed=seed) for seed in seeds)
+    sumos = [(duration_s, duration_s + delay_s) for _, duration_s, delay_s, _ in runs]
     scenario = towns.scenario(
         folder / "town.yaml", file, districts=4, self_taught=True, resolution=resolution
     )
